@@ -1,0 +1,58 @@
+VERSION ?= 0.1.0
+GOBUILD := go build -trimpath -ldflags '-X main.version=$(VERSION)'
+
+# Prints a program's path, first installing it into .tools/ if it is not on PATH.
+TOOL := go run ./scripts/tool
+
+# The CLI that the demo and the end-to-end tests drive: tofu, terraform or a path.
+CLI ?= tofu
+# A pattern that selects tests, as for go test -run.
+RUN ?=
+PACKAGES ?= ./...
+# "outside" adds the tests that need outside programs.
+TAGS ?=
+# End-to-end tests spend part of their time waiting, so more of them run at once than there are cores.
+PARALLEL ?= 6
+GOTEST = cli=$$($(TOOL) '$(CLI)') && E2E_CLI="$$cli" go test -count=1 -tags '$(TAGS)' -parallel $(PARALLEL)
+
+.PHONY: build install demo test testacc lint docs snapshot check-generated dist clean
+
+build:
+	$(GOBUILD) -o bin/terraform-provider-proxmox .
+	$(GOBUILD) -o bin/pvetf ./cmd/pvetf
+
+install: build
+	scripts/install.sh $(VERSION)
+
+demo: build
+	@cli=$$($(TOOL) '$(CLI)') && scripts/demo.sh "$$cli"
+
+test:
+	$(GOTEST) -timeout 40m -run '$(RUN)' $(PACKAGES)
+
+# Tests named TestAcc... need only the API, so they also run on the cluster that PROXMOX_VE_* names. See e2e/README.md.
+testacc: PARALLEL = 2
+testacc:
+	export E2E_CLUSTER=1 && $(GOTEST) -timeout 3h -v -run '^TestAcc.*($(RUN))' ./e2e
+
+lint:
+	lint=$$($(TOOL) golangci-lint) && "$$lint" run --allow-serial-runners
+	go vet -tags outside ./...
+
+docs: build
+	scripts/docs.sh docs
+
+# Records the schema, so that a later change cannot drop or retype an attribute unnoticed.
+snapshot: SNAPSHOT = e2e/testdata/schema.txt
+snapshot:
+	$(GOTEST) -run '^TestSchemaKeepsItsAttributes$$' ./e2e -args -snapshot='$(CURDIR)/$(SNAPSHOT)'
+
+check-generated: build
+	scripts/check-generated.sh
+
+# Builds the release archives into dist/ and publishes nothing.
+dist:
+	goreleaser=$$($(TOOL) goreleaser) && VERSION=$(VERSION) "$$goreleaser" release --snapshot --clean --skip=sign
+
+clean:
+	rm -rf bin dist .tools
