@@ -1,0 +1,50 @@
+package pve
+
+// Privilege is a right that a role grants on a path.
+type Privilege string
+
+// The privileges. The guest agent takes VMMonitor on Proxmox VE 8, and the
+// Agent ones from 9.
+const (
+	VMAllocate                Privilege = "VM.Allocate"
+	VMAudit                   Privilege = "VM.Audit"
+	VMBackup                  Privilege = "VM.Backup"
+	VMClone                   Privilege = "VM.Clone"
+	VMMigrate                 Privilege = "VM.Migrate"
+	VMPowerMgmt               Privilege = "VM.PowerMgmt"
+	VMReplicate               Privilege = "VM.Replicate"
+	VMSnapshot                Privilege = "VM.Snapshot"
+	VMMonitor                 Privilege = "VM.Monitor"
+	AgentAudit                Privilege = "VM.GuestAgent.Audit"
+	AgentFileRead             Privilege = "VM.GuestAgent.FileRead"
+	AgentUnrestricted         Privilege = "VM.GuestAgent.Unrestricted"
+	ConfigCDROM               Privilege = "VM.Config.CDROM"
+	ConfigCloudinit           Privilege = "VM.Config.Cloudinit"
+	ConfigCPU                 Privilege = "VM.Config.CPU"
+	ConfigDisk                Privilege = "VM.Config.Disk"
+	ConfigHWType              Privilege = "VM.Config.HWType"
+	ConfigMemory              Privilege = "VM.Config.Memory"
+	ConfigNetwork             Privilege = "VM.Config.Network"
+	ConfigOptions             Privilege = "VM.Config.Options"
+	DatastoreAllocate         Privilege = "Datastore.Allocate"
+	DatastoreAllocateSpace    Privilege = "Datastore.AllocateSpace"
+	DatastoreAllocateTemplate Privilege = "Datastore.AllocateTemplate"
+	DatastoreAudit            Privilege = "Datastore.Audit"
+	SDNAllocate               Privilege = "SDN.Allocate"
+	SDNAudit                  Privilege = "SDN.Audit"
+	SDNUse                    Privilege = "SDN.Use"
+	PoolAllocate              Privilege = "Pool.Allocate"
+	PoolAudit                 Privilege = "Pool.Audit"
+	MappingAudit              Privilege = "Mapping.Audit"
+	MappingModify             Privilege = "Mapping.Modify"
+	MappingUse                Privilege = "Mapping.Use"
+	SysAccessNetwork          Privilege = "Sys.AccessNetwork"
+	SysAudit                  Privilege = "Sys.Audit"
+	SysConsole                Privilege = "Sys.Console"
+	SysModify                 Privilege = "Sys.Modify"
+	PermissionsModify         Privilege = "Permissions.Modify"
+	UserModify                Privilege = "User.Modify"
+	GroupAllocate             Privilege = "Group.Allocate"
+	RealmAllocate             Privilege = "Realm.Allocate"
+	RealmAllocateUser         Privilege = "Realm.AllocateUser"
+)
