@@ -1,0 +1,106 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform.local/pve/proxmox/internal/provider/connection"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Configure makes no request, so that a plan needs the cluster only for what
+// it reads.
+func (p *proxmox) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
+	var args arguments
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &args)...); resp.Diagnostics.HasError() {
+		return
+	}
+	conn := &connection.Connection{MaxRestarts: int(args.MaxRestarts.ValueInt64())}
+	unknown := unknownArguments(req.Config.Raw)
+	if !slices.Contains(unknown, "ssh") {
+		conn.SSH = sshSettings(ctx, args.SSH, &resp.Diagnostics)
+	}
+	// The API can be used without these.
+	unknown = slices.DeleteFunc(unknown, func(name string) bool { return name == "ssh" || strings.HasPrefix(name, "max_") })
+	if len(unknown) == 0 {
+		conn.Client = p.newClient(ctx, args, &resp.Diagnostics)
+	} else {
+		conn.Unknown = true
+		conn.Client = pve.Disabled(fmt.Errorf("%w (%s)", connection.ErrUnknownArguments, strings.Join(unknown, ", ")))
+		if req.ClientCapabilities.DeferralAllowed {
+			resp.Deferred = &provider.Deferred{Reason: provider.DeferredReasonProviderConfigUnknown}
+		}
+	}
+	if !resp.Diagnostics.HasError() {
+		resp.ResourceData, resp.DataSourceData, resp.EphemeralResourceData, resp.ListResourceData = conn, conn, conn, conn
+	}
+}
+
+// unknownArguments names those that depend on something not yet applied.
+func unknownArguments(config tftypes.Value) []string {
+	var values map[string]tftypes.Value
+	if err := config.As(&values); err != nil {
+		return []string{"all"}
+	}
+	var names []string
+	for name, value := range values {
+		if !value.IsFullyKnown() {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (p *proxmox) newClient(ctx context.Context, args arguments, diags *diag.Diagnostics) *pve.Client {
+	cfg := pve.Config{
+		Endpoint:      args.Endpoint.ValueString(),
+		APIToken:      args.APIToken.ValueString(),
+		Username:      args.Username.ValueString(),
+		Password:      args.Password.ValueString(),
+		OTP:           args.OTP.ValueString(),
+		CACertificate: args.CACertificate.ValueString(),
+		Fingerprint:   args.Fingerprint.ValueString(),
+		Insecure:      args.Insecure.ValueBool(),
+		MaxRequests:   int(args.MaxRequests.ValueInt64()),
+		UserAgent:     "terraform-provider-proxmox/" + p.version,
+		Transport:     p.transport,
+		Log:           logLine,
+	}
+	diags.Append(args.FallbackEndpoints.ElementsAs(ctx, &cfg.FallbackEndpoints, false)...)
+	diags.Append(args.Headers.ElementsAs(ctx, &cfg.Headers, false)...)
+
+	var client *pve.Client
+	cfg, err := cfg.WithEnvironment(os.Getenv)
+	if !args.Insecure.IsNull() {
+		cfg.Insecure = args.Insecure.ValueBool() // a written false beats the environment
+	}
+	if err == nil {
+		client, err = pve.New(cfg)
+	}
+	if bad, ok := errors.AsType[*pve.ConfigError](err); ok {
+		diags.AddAttributeError(path.Root(bad.Setting), "Cannot use the Proxmox provider's "+bad.Setting, bad.Error()+".")
+	} else if err != nil {
+		diags.AddError("Cannot configure the Proxmox provider", err.Error())
+	}
+	return client
+}
+
+func logLine(ctx context.Context, level slog.Level, message string) {
+	if level >= slog.LevelInfo {
+		tflog.Info(ctx, message)
+	} else {
+		tflog.Debug(ctx, message)
+	}
+}

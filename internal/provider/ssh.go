@@ -1,0 +1,104 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
+
+	"terraform.local/pve/proxmox/internal/provider/connection"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+type sshArguments struct {
+	Username    types.String      `tfsdk:"username"`
+	Password    types.String      `tfsdk:"password"`
+	PrivateKey  types.String      `tfsdk:"private_key"`
+	Agent       types.Bool        `tfsdk:"agent"`
+	AgentSocket types.String      `tfsdk:"agent_socket"`
+	Port        types.Int64       `tfsdk:"port"`
+	KnownHosts  types.String      `tfsdk:"known_hosts"`
+	HostKeys    []string          `tfsdk:"host_keys"`
+	Nodes       map[string]string `tfsdk:"nodes"`
+}
+
+func sshBlock() schema.Block {
+	return schema.SingleNestedBlock{
+		MarkdownDescription: "SSH access to the nodes. It is needed only to write snippets, which the API cannot do.",
+		Attributes: map[string]schema.Attribute{
+			"username":     text("User on the nodes. Default `root`. Environment: `PROXMOX_VE_SSH_USERNAME`."),
+			"password":     secret("That user's password. Environment: `PROXMOX_VE_SSH_PASSWORD`."),
+			"private_key":  secret("Private key, as PEM text. Environment: `PROXMOX_VE_SSH_PRIVATE_KEY`."),
+			"agent":        schema.BoolAttribute{Optional: true, MarkdownDescription: "Use the keys of an SSH agent. Environment: `PROXMOX_VE_SSH_AGENT`."},
+			"agent_socket": text("The agent's socket. Environment: `PROXMOX_VE_SSH_AUTH_SOCK`, `SSH_AUTH_SOCK`."),
+			"port": schema.Int64Attribute{
+				Optional: true, Validators: []validator.Int64{int64validator.Between(1, 65535)},
+				MarkdownDescription: "SSH port of the nodes. Default 22. Environment: `PROXMOX_VE_SSH_PORT`.",
+			},
+			"known_hosts": text("File with the nodes' host keys. Default `~/.ssh/known_hosts`. Environment: `PROXMOX_VE_SSH_KNOWN_HOSTS`."),
+			"host_keys": schema.ListAttribute{
+				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
+				MarkdownDescription: "Further host keys to trust, each a public key or its `SHA256:` fingerprint. Environment: `PROXMOX_VE_SSH_HOST_KEYS`, separated by commas.",
+			},
+			"nodes": schema.MapAttribute{
+				Optional: true, ElementType: types.StringType, Validators: []validator.Map{mapvalidator.NoNullValues()},
+				MarkdownDescription: "Address (`host` or `host:port`) by node name, where the one that the cluster reports cannot be reached.",
+			},
+		},
+	}
+}
+
+// sshSettings merges the block with the environment. It returns nil when
+// neither asks for SSH.
+func sshSettings(ctx context.Context, block types.Object, diags *diag.Diagnostics) *connection.SSH {
+	var args sshArguments
+	diags.Append(block.As(ctx, &args, basetypes.ObjectAsOptions{UnhandledNullAsEmpty: true})...)
+	wanted := !block.IsNull()
+	env := func(name string) string {
+		value := os.Getenv("PROXMOX_VE_SSH_" + name)
+		wanted = wanted || value != ""
+		return value
+	}
+	ssh := &connection.SSH{
+		Username:    cmp.Or(args.Username.ValueString(), env("USERNAME"), "root"),
+		Password:    cmp.Or(args.Password.ValueString(), env("PASSWORD")),
+		PrivateKey:  cmp.Or(args.PrivateKey.ValueString(), env("PRIVATE_KEY")),
+		Agent:       args.Agent.ValueBool(),
+		AgentSocket: cmp.Or(args.AgentSocket.ValueString(), env("AUTH_SOCK"), os.Getenv("SSH_AUTH_SOCK")),
+		Port:        int(args.Port.ValueInt64()),
+		KnownHosts:  cmp.Or(args.KnownHosts.ValueString(), env("KNOWN_HOSTS")),
+		HostKeys:    args.HostKeys,
+		Nodes:       args.Nodes,
+	}
+	if keys := env("HOST_KEYS"); keys != "" && ssh.HostKeys == nil {
+		ssh.HostKeys = strings.Split(keys, ",")
+	}
+	if agent := env("AGENT"); agent != "" && args.Agent.IsNull() {
+		var err error
+		if ssh.Agent, err = pve.ParseBool(agent); err != nil {
+			diags.AddError("Cannot use PROXMOX_VE_SSH_AGENT", err.Error()+".")
+		}
+	}
+	if text := cmp.Or(env("PORT"), "22"); ssh.Port == 0 {
+		port, err := strconv.ParseUint(text, 10, 16)
+		if err != nil || port == 0 {
+			diags.AddError("Cannot use PROXMOX_VE_SSH_PORT", fmt.Sprintf("%q is not a port between 1 and 65535.", text))
+		}
+		ssh.Port = int(port)
+	}
+	if !wanted {
+		return nil
+	}
+	return ssh
+}

@@ -1,0 +1,50 @@
+// Command terraform-provider-proxmox is the Terraform and OpenTofu provider
+// for Proxmox VE.
+package main
+
+import (
+	"context"
+	"flag"
+	"log"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+
+	"terraform.local/pve/proxmox/internal/provider"
+)
+
+// version is set when a release is linked.
+var version = "dev"
+
+func main() {
+	debugging := flag.Bool("debug", false, "serve until interrupted, for a debugger and TF_REATTACH_PROVIDERS")
+	flag.Parse()
+	if err := tune(); err != nil {
+		log.Fatal(err)
+	}
+	err := providerserver.Serve(context.Background(), provider.New(version), providerserver.ServeOpts{Address: provider.Address, Debug: *debugging})
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// tune removes two costs of a large plan: the framework's trace logs, which it
+// writes even when nobody reads them, and collecting its garbage too often.
+func tune() error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "TF_LOG") && name != "TF_LOG_PATH" && value != "" {
+			return nil
+		}
+	}
+	for _, name := range []string{"TF_LOG_SDK", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_PROTO"} {
+		if err := os.Setenv(name, "off"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
