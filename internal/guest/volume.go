@@ -1,0 +1,76 @@
+package guest
+
+import (
+	"regexp"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// allocation matches what asks PVE for a new volume: a storage and a size in GiB.
+var allocation = regexp.MustCompile(`^[^/:]+:\d+(\.\d+)?$`)
+
+// VolumeOf returns the volume in a drive string. Kind.Canonical has made it the item without a name.
+func VolumeOf(drive string) pve.VolumeID { return pve.VolumeID(pve.ParseProps(drive).Get("")) }
+
+// isFuture reports whether the volume has yet to get its name.
+func isFuture(volume pve.VolumeID) bool {
+	return allocation.MatchString(string(volume)) || strings.Contains(string(volume), option.UnknownText)
+}
+
+func volumeID(config option.Config, key string) option.Value {
+	volume := VolumeOf(config[key])
+	if isFuture(volume) {
+		return option.Unknown()
+	}
+	return option.OrNull(string(volume))
+}
+
+func volumeStorage(config option.Config, key string) option.Value { return StorageOf(config[key]) }
+
+// StorageOf returns the storage of a drive's volume, and null for a path on the node.
+func StorageOf(drive string) option.Value {
+	volume := string(VolumeOf(drive))
+	if strings.HasPrefix(volume, option.UnknownText) {
+		return option.Unknown()
+	}
+	if storage, _, found := strings.Cut(volume, ":"); found && !strings.HasPrefix(volume, "/") {
+		return option.Of(storage)
+	}
+	return option.Null()
+}
+
+func volumeFormat(config option.Config, key string) option.Value {
+	volume, format := VolumeOf(config[key]), config.Props(key).Get("format")
+	switch {
+	case !isFuture(volume) && volume.Storage() == "":
+		return option.Null()
+	case !isFuture(volume):
+		return option.Of(volume.Format())
+	case format == "" || format == option.UnknownText:
+		return option.Unknown()
+	}
+	return option.Of(format)
+}
+
+func volumeSize(config option.Config, key string) option.Value {
+	text := config.Props(key).Get("size")
+	if size, ok := option.ParseStoredSize(text); ok && size > 0 {
+		return option.Of(size.String())
+	}
+	if text == option.UnknownText {
+		return option.Unknown()
+	}
+	return option.Null()
+}
+
+// unusedKey returns the key under which the config lists a detached volume, or "".
+func unusedKey(config option.Config, volume pve.VolumeID) string {
+	for key, value := range config {
+		if option.Bus(key) == "unused" && VolumeOf(value) == volume {
+			return key
+		}
+	}
+	return ""
+}
