@@ -82,7 +82,7 @@ func (c *Client) deliver(ctx context.Context, req request) (Reply, error) {
 // tryEndpoints goes once through the endpoints, from the one in use, until one
 // answers. That one stays in use.
 func (c *Client) tryEndpoints(ctx context.Context, req request) (Reply, error) {
-	count := int32(len(c.endpoints)) //nolint:gosec // A handful.
+	count := int32(len(c.endpoints))
 	first := c.current.Load()
 	var down *Error
 	for n := range count {

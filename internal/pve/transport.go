@@ -63,7 +63,7 @@ func newTransport(cfg Config) (*http.Transport, error) {
 }
 
 func newTLSConfig(cfg Config) (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: cfg.Insecure} //nolint:gosec // The user asked for it.
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: cfg.Insecure}
 	if cfg.Insecure {
 		return config, nil
 	}
@@ -97,7 +97,7 @@ func loadCA(source string) (*x509.CertPool, error) {
 	pem := []byte(source)
 	if !strings.Contains(source, "-----BEGIN") {
 		var err error
-		if pem, err = os.ReadFile(source); err != nil { //nolint:gosec // The user names the file.
+		if pem, err = os.ReadFile(source); err != nil {
 			return nil, fmt.Errorf("it is neither PEM text nor a readable file: %w", err)
 		}
 	}

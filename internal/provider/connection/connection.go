@@ -35,5 +35,5 @@ type Connection struct {
 // first use. An area keeps its own state in it, under a type of its own.
 func Shared[T any](c *Connection, create func() T) T {
 	stored, _ := c.shared.LoadOrStore(reflect.TypeFor[T](), sync.OnceValue(create))
-	return stored.(func() T)() //nolint:forcetypeassert // The key is the type.
+	return stored.(func() T)()
 }

@@ -1,0 +1,143 @@
+package doctor
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// need is a set of privileges that one part of the provider's work takes.
+type need struct {
+	purpose    string
+	without    Level
+	privileges []pve.Privilege
+	paths      []string
+	anyPath    bool // one of the paths is enough
+}
+
+var manageGuests = []pve.Privilege{
+	pve.VMAllocate, pve.VMAudit, pve.VMPowerMgmt, pve.ConfigCDROM, pve.ConfigCloudinit, pve.ConfigCPU,
+	pve.ConfigDisk, pve.ConfigHWType, pve.ConfigMemory, pve.ConfigNetwork, pve.ConfigOptions,
+}
+
+func under(parent string, names []string) []string {
+	paths := make([]string, len(names))
+	for i, name := range names {
+		paths[i] = parent + "/" + name
+	}
+	return paths
+}
+
+func (e *examination) guestNeeds(held pve.Permissions) []need {
+	paths := under("/pool", e.scope.Pools)
+	if len(paths) == 0 {
+		paths = guestPaths(held)
+	}
+	agent := pve.AgentAudit
+	if !e.version.AtLeast(9, 0) {
+		agent = pve.VMMonitor
+	}
+	needs := []need{
+		{purpose: "manage guests", without: Failure, privileges: manageGuests, paths: paths},
+		{purpose: "clone guests", without: Warning, privileges: []pve.Privilege{pve.VMClone}, paths: paths},
+		{purpose: "migrate guests", without: Warning, privileges: []pve.Privilege{pve.VMMigrate}, paths: paths},
+		{purpose: "read addresses from the guest agent", without: Warning, privileges: []pve.Privilege{agent}, paths: paths},
+	}
+	if paths[0] != "/vms" {
+		needs = append(needs, need{purpose: "see which pool a guest is in", without: Warning, privileges: []pve.Privilege{pve.PoolAudit}, paths: paths})
+	}
+	return needs
+}
+
+// guestPaths guesses where the login is meant to keep its guests: everywhere,
+// in the pools where it may create some, or in those where it has extra rights.
+func guestPaths(held pve.Permissions) []string {
+	if has(held, "/vms", pve.VMAllocate) {
+		return []string{"/vms"}
+	}
+	for _, signs := range [][]pve.Privilege{{pve.VMAllocate}, manageGuests} {
+		pools := slices.DeleteFunc(slices.Sorted(maps.Keys(held)), func(path string) bool {
+			return !strings.HasPrefix(path+"/", "/pool/") ||
+				!slices.ContainsFunc(signs, func(p pve.Privilege) bool { return has(held, path, p) && !has(held, "/vms", p) })
+		})
+		if len(pools) > 0 {
+			return pools
+		}
+	}
+	return []string{"/vms"}
+}
+
+func (e *examination) storageNeeds(storages []pve.Storage) []need {
+	disks, files := under("/storage", holding(storages, diskContent...)), under("/storage", holding(storages, fileContent...))
+	// What a hidden storage holds is unknown until the login may see it.
+	for _, name := range e.scope.Storages {
+		if !hasStorage(storages, name) {
+			disks = append(disks, "/storage/"+name)
+		}
+	}
+	if len(storages)+len(disks) == 0 {
+		disks = []string{"/storage"}
+	}
+	inferred := len(e.scope.Storages) == 0
+	return []need{
+		{"allocate disks", Failure, []pve.Privilege{pve.DatastoreAllocateSpace, pve.DatastoreAudit}, disks, inferred},
+		{"upload and download files", Warning, []pve.Privilege{pve.DatastoreAllocateTemplate, pve.DatastoreAudit}, files, inferred},
+		{"delete files", Warning, []pve.Privilege{pve.DatastoreAllocate}, files, inferred},
+	}
+}
+
+func (e *examination) bridgeNeed(ctx context.Context, held pve.Permissions, nodes []string) need {
+	visible := map[string]pve.Bridge{}
+	for _, node := range nodes {
+		bridges, err := e.client.Bridges(ctx, node)
+		e.failed(Privileges, err)
+		for _, bridge := range bridges {
+			visible[bridge.Name] = bridge
+		}
+	}
+	n := need{purpose: "connect NICs", without: Failure, privileges: []pve.Privilege{pve.SDNUse}, anyPath: len(e.scope.Bridges) == 0}
+	names := e.scope.Bridges
+	if n.anyPath {
+		names = slices.Sorted(maps.Keys(visible))
+	}
+	for _, name := range names {
+		n.paths = append(n.paths, bridgePath(held, name, visible[name].Type == "vnet"))
+	}
+	if len(n.paths) == 0 {
+		n.paths = []string{localZone}
+	}
+	return n
+}
+
+const localZone = "/sdn/zones/localnetwork"
+
+// bridgePath finds where the use of a bridge is granted, which can be on one
+// VLAN of it. A node's list does not say which zone a vnet is in, so for one
+// the grant on any SDN zone counts.
+func bridgePath(held pve.Permissions, name string, isVNet bool) string {
+	own := localZone + "/" + name
+	if isVNet {
+		own = "/sdn/zones"
+	}
+	for _, path := range slices.Concat([]string{own}, slices.Sorted(maps.Keys(held))) {
+		rest, inZone := strings.CutPrefix(path, "/sdn/zones/")
+		parts := strings.Split(rest, "/")
+		covers := path == own || inZone && (len(parts) > 1 && parts[1] == name || len(parts) == 1 && isVNet && path != localZone)
+		if covers && has(held, path, pve.SDNUse) {
+			return path
+		}
+	}
+	return own
+}
+
+func nodeNeeds(held pve.Permissions, nodes []string) []need {
+	paths := under("/nodes", nodes)
+	download := need{purpose: "have a node download a URL", without: Warning, privileges: []pve.Privilege{pve.SysAccessNetwork}, paths: paths}
+	if older := []pve.Privilege{pve.SysAudit, pve.SysModify}; len(missing(held, "/", older)) == 0 {
+		download.privileges, download.paths = older, []string{"/"}
+	}
+	return []need{{purpose: "place guests by free memory", without: Warning, privileges: []pve.Privilege{pve.SysAudit}, paths: paths}, download}
+}
