@@ -117,6 +117,10 @@ func syntaxError(data string, cause error) error {
 	return &LineError{index + 1, "not valid YAML: " + problem}
 }
 
+func namesDefault(n *yaml.Node) bool {
+	return strings.Contains(n.Value, "default") || slices.ContainsFunc(n.Content, namesDefault)
+}
+
 // Overridden names the seed's settings that the user's own documents override,
 // each with the document and key that does so.
 func (s Seed) Overridden() []string {
@@ -124,6 +128,7 @@ func (s Seed) Overridden() []string {
 	for _, document := range []struct{ name, data string }{{"user_data", s.UserData}, {"vendor_data", s.VendorData}} {
 		var keys struct {
 			User, Password yaml.Node
+			Users          yaml.Node
 			Vendor         struct{ Enabled *bool } `yaml:"vendor_data"`
 		}
 		if !isCloudConfig(document.data) || yaml.Unmarshal([]byte(document.data), &keys) != nil {
@@ -134,6 +139,9 @@ func (s Seed) Overridden() []string {
 		}
 		if s.Password != "" && !keys.Password.IsZero() {
 			found = append(found, fmt.Sprintf("password, by the key password in %s", document.name))
+		}
+		if s.User == "" && (s.Password != "" || len(s.keys()) > 0) && keys.User.IsZero() && !keys.Users.IsZero() && !namesDefault(&keys.Users) {
+			found = append(found, fmt.Sprintf(`password and ssh_keys, by a list of users without "default" in %s`, document.name))
 		}
 		if on := keys.Vendor.Enabled; on != nil && !*on && s.User+s.Password+s.VendorData != "" {
 			found = append(found, fmt.Sprintf("user, password and vendor_data, by vendor_data.enabled in %s", document.name))

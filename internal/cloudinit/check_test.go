@@ -52,6 +52,11 @@ func TestOverriddenSettingsAreNamed(t *testing.T) {
 	if got := s.Overridden(); got != nil {
 		t.Errorf("nothing is overridden, got %q", got)
 	}
+	for users, overridden := range map[string]int{"[{name: a}]": 1, "[default, {name: a}]": 0} {
+		if got := (Seed{Password: "x", UserData: "#cloud-config\nusers: " + users}).Overridden(); len(got) != overridden {
+			t.Errorf("users: %s gave %q", users, got)
+		}
+	}
 	s.UserData, s.VendorData, s.NetworkData = "#cloud-config\nuser: x\nvendor_data: {enabled: false}", "#cloud-config\npassword: y", "version: 2"
 	got := strings.Join(s.Overridden(), "\n")
 	for _, want := range []string{"user in user_data", "vendor_data.enabled", "password in vendor_data", "by network_data"} {

@@ -17,8 +17,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
 
-	"terraform.local/pve/proxmox/internal/provider/connection"
 	"terraform.local/pve/proxmox/internal/pve"
+	"terraform.local/pve/proxmox/internal/sshfile"
 )
 
 type sshArguments struct {
@@ -40,7 +40,7 @@ func sshBlock() schema.Block {
 			"username":     text("User on the nodes. Default `root`. Environment: `PROXMOX_VE_SSH_USERNAME`."),
 			"password":     secret("That user's password. Environment: `PROXMOX_VE_SSH_PASSWORD`."),
 			"private_key":  secret("Private key, as PEM text. Environment: `PROXMOX_VE_SSH_PRIVATE_KEY`."),
-			"agent":        schema.BoolAttribute{Optional: true, MarkdownDescription: "Use the keys of an SSH agent. Environment: `PROXMOX_VE_SSH_AGENT`."},
+			"agent":        schema.BoolAttribute{Optional: true, MarkdownDescription: "Use the keys of an SSH agent. On by default without `private_key` and `password`. Environment: `PROXMOX_VE_SSH_AGENT`."},
 			"agent_socket": text("The agent's socket. Environment: `PROXMOX_VE_SSH_AUTH_SOCK`, `SSH_AUTH_SOCK`."),
 			"port": schema.Int64Attribute{
 				Optional: true, Validators: []validator.Int64{int64validator.Between(1, 65535)},
@@ -49,7 +49,7 @@ func sshBlock() schema.Block {
 			"known_hosts": text("File with the nodes' host keys. Default `~/.ssh/known_hosts`. Environment: `PROXMOX_VE_SSH_KNOWN_HOSTS`."),
 			"host_keys": schema.ListAttribute{
 				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
-				MarkdownDescription: "Further host keys to trust, each a public key or its `SHA256:` fingerprint. Environment: `PROXMOX_VE_SSH_HOST_KEYS`, separated by commas.",
+				MarkdownDescription: "Host keys to trust in place of `known_hosts`, each a public key or its `SHA256:` fingerprint. Environment: `PROXMOX_VE_SSH_HOST_KEYS`, separated by commas.",
 			},
 			"nodes": schema.MapAttribute{
 				Optional: true, ElementType: types.StringType, Validators: []validator.Map{mapvalidator.NoNullValues()},
@@ -61,7 +61,7 @@ func sshBlock() schema.Block {
 
 // sshSettings merges the block with the environment. It returns nil when
 // neither asks for SSH.
-func sshSettings(ctx context.Context, block types.Object, diags *diag.Diagnostics) *connection.SSH {
+func sshSettings(ctx context.Context, block types.Object, diags *diag.Diagnostics) *sshfile.Config {
 	var args sshArguments
 	diags.Append(block.As(ctx, &args, basetypes.ObjectAsOptions{UnhandledNullAsEmpty: true})...)
 	wanted := !block.IsNull()
@@ -70,11 +70,10 @@ func sshSettings(ctx context.Context, block types.Object, diags *diag.Diagnostic
 		wanted = wanted || value != ""
 		return value
 	}
-	ssh := &connection.SSH{
+	ssh := &sshfile.Config{
 		Username:    cmp.Or(args.Username.ValueString(), env("USERNAME"), "root"),
 		Password:    cmp.Or(args.Password.ValueString(), env("PASSWORD")),
 		PrivateKey:  cmp.Or(args.PrivateKey.ValueString(), env("PRIVATE_KEY")),
-		Agent:       args.Agent.ValueBool(),
 		AgentSocket: cmp.Or(args.AgentSocket.ValueString(), env("AUTH_SOCK"), os.Getenv("SSH_AUTH_SOCK")),
 		Port:        int(args.Port.ValueInt64()),
 		KnownHosts:  cmp.Or(args.KnownHosts.ValueString(), env("KNOWN_HOSTS")),
@@ -84,11 +83,17 @@ func sshSettings(ctx context.Context, block types.Object, diags *diag.Diagnostic
 	if keys := env("HOST_KEYS"); keys != "" && ssh.HostKeys == nil {
 		ssh.HostKeys = strings.Split(keys, ",")
 	}
-	if agent := env("AGENT"); agent != "" && args.Agent.IsNull() {
+	useAgent := ssh.Password == "" && ssh.PrivateKey == ""
+	if agent := env("AGENT"); !args.Agent.IsNull() {
+		useAgent = args.Agent.ValueBool()
+	} else if agent != "" {
 		var err error
-		if ssh.Agent, err = pve.ParseBool(agent); err != nil {
+		if useAgent, err = pve.ParseBool(agent); err != nil {
 			diags.AddError("Cannot use PROXMOX_VE_SSH_AGENT", err.Error()+".")
 		}
+	}
+	if !useAgent {
+		ssh.AgentSocket = ""
 	}
 	if text := cmp.Or(env("PORT"), "22"); ssh.Port == 0 {
 		port, err := strconv.ParseUint(text, 10, 16)

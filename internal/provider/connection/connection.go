@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"terraform.local/pve/proxmox/internal/pve"
+	"terraform.local/pve/proxmox/internal/sshfile"
 )
 
 // ErrUnknownArguments is how every request fails while Connection.Unknown holds.
@@ -21,8 +22,10 @@ type Connection struct {
 	// depend on something not yet applied. Read should then keep the state,
 	// and planning should skip its checks against the cluster.
 	Unknown bool
-	// SSH is nil when SSH is not configured, or not yet known.
-	SSH *SSH
+	// SSH is nil when SSH is not configured, or when SSHUnknown says that its
+	// settings are not known until apply.
+	SSH        *sshfile.Config
+	SSHUnknown bool
 	// MaxRestarts limits the guests that restart at once. Zero is no limit.
 	MaxRestarts int
 	// Planned records what this process has planned to create.

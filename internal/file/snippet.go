@@ -1,0 +1,105 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/pve"
+	"terraform.local/pve/proxmox/internal/sshfile"
+)
+
+// overSFTP prefers SFTP even for reading: the API shows neither a snippet's
+// text nor, to most tokens, that it exists.
+func (m *Manager) overSFTP(t Target) bool { return t.Content == pve.ContentSnippets && m.ssh != nil }
+
+// snippet connects to the target's node and returns the file's path there.
+func (m *Manager) snippet(ctx context.Context, t Target) (*sshfile.Host, string, error) {
+	var storages []struct {
+		Name pve.Text `json:"storage"`
+		Path string   `json:"path"`
+		Dirs pve.Text `json:"content-dirs"`
+	}
+	if err := m.client.Get(ctx, "/storage", nil, &storages); err != nil {
+		return nil, "", err
+	}
+	for _, s := range storages {
+		if string(s.Name) != t.Storage || s.Path == "" {
+			continue
+		}
+		dir := string(pve.ContentSnippets)
+		for _, override := range pve.SplitList(string(s.Dirs)) {
+			if custom, ok := strings.CutPrefix(override, "snippets="); ok {
+				dir = custom
+			}
+		}
+		host, err := m.ssh.Connect(ctx, t.Node, func() string { return m.nodeAddress(ctx, t.Node) })
+		return host, path.Join(s.Path, dir, t.Name), err
+	}
+	return nil, "", fmt.Errorf("no directory is known for storage %q. Check that it exists and that this login has Datastore.Audit on it", t.Storage)
+}
+
+// nodeAddress is where a node is reached unless the user says otherwise.
+func (m *Manager) nodeAddress(ctx context.Context, node string) string {
+	if cluster, err := m.client.Resources(ctx); err == nil && len(cluster.Nodes) == 1 {
+		return m.client.Endpoint().Host
+	}
+	var members []struct {
+		Type string   `json:"type"`
+		Name pve.Text `json:"name"`
+		IP   string   `json:"ip"`
+	}
+	// This needs Sys.Audit. Without it, the node's name is the best address.
+	_ = m.client.Get(ctx, "/cluster/status", nil, &members)
+	for _, member := range members {
+		if member.Type == "node" && string(member.Name) == node {
+			return cmp.Or(member.IP, node)
+		}
+	}
+	return node
+}
+
+func (m *Manager) statSnippet(ctx context.Context, t Target) (Stamp, bool, error) {
+	host, file, err := m.snippet(ctx, t)
+	if err != nil {
+		return Stamp{}, false, err
+	}
+	info, err := host.Inspect(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Stamp{}, false, nil
+	}
+	return Stamp{Size: info.Size, Changed: info.Modified.Unix(), SHA256: info.SHA256}, err == nil, err
+}
+
+func (m *Manager) putSnippet(ctx context.Context, t Target, s staged) error {
+	// A network storage that is not mounted is an empty directory on the node's own disk.
+	if storage, _, err := m.client.Storage(ctx, t.Node, t.Storage); err != nil {
+		return err
+	} else if !storage.Active {
+		return fmt.Errorf("storage %q is offline on node %s", t.Storage, t.Node)
+	}
+	host, file, err := m.snippet(ctx, t)
+	if err != nil {
+		return err
+	}
+	content, err := s.open()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = content.Close() }()
+	defer m.client.Forget()
+	return host.Write(file, content)
+}
+
+func (m *Manager) removeSnippet(ctx context.Context, t Target) error {
+	host, file, err := m.snippet(ctx, t)
+	if err != nil {
+		return err
+	}
+	defer m.client.Forget()
+	return host.Remove(file)
+}

@@ -1,0 +1,127 @@
+package sshfile
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/crypto/ssh"
+)
+
+const loginTimeout = 30 * time.Second
+
+// A host shows one key per connection, and the user may know only another. So
+// each kind is asked for in turn.
+var hostKeyKinds = [][]string{
+	{ssh.KeyAlgoED25519},
+	{ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521},
+	{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256},
+	{ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoRSASHA512v01},
+}
+
+// Pool keeps one connection to each node that was needed.
+type Pool struct {
+	config Config
+	mu     sync.Mutex
+	hosts  map[string]*Host
+	// failed keeps a refused login from being repeated for every file, which
+	// would get this machine banned.
+	failed map[string]error
+}
+
+// NewPool returns a pool. It connects to nothing yet.
+func NewPool(config Config) *Pool {
+	return &Pool{config: config, hosts: map[string]*Host{}, failed: map[string]error{}}
+}
+
+// Connect returns the connection to a node. locate gives its address if the
+// configuration does not.
+func (p *Pool) Connect(ctx context.Context, node string, locate func() string) (*Host, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if host, err := p.hosts[node], p.failed[node]; host != nil || err != nil {
+		return host, err
+	}
+	address := p.config.Nodes[node]
+	if address == "" {
+		address = locate()
+	}
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		address = net.JoinHostPort(strings.Trim(address, "[]"), strconv.Itoa(cmp.Or(p.config.Port, 22)))
+	}
+	client, err := p.config.connect(ctx, address)
+	if err != nil {
+		p.failed[node] = fmt.Errorf("SSH to node %s as %s at %s: %w", node, p.config.username(), address, err)
+		return nil, p.failed[node]
+	}
+	p.hosts[node] = &Host{sftp: client, user: p.config.username()}
+	go func() {
+		// A connection that ends, for whatever reason, is made again when next needed.
+		_ = client.Wait()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.hosts, node)
+	}()
+	return p.hosts[node], nil
+}
+
+func (c Config) connect(ctx context.Context, address string) (*sftp.Client, error) {
+	check, trustSource, err := c.trust()
+	if err != nil {
+		return nil, err
+	}
+	methods, done, err := c.logins(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	var refused []string
+	trusted := false
+	login := ssh.ClientConfig{User: c.username(), Auth: methods, HostKeyCallback: func(host string, remote net.Addr, key ssh.PublicKey) error {
+		err := check(host, remote, key)
+		if trusted = err == nil; !trusted {
+			refused = append(refused, ssh.FingerprintSHA256(key))
+		}
+		return err
+	}}
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
+	for _, login.HostKeyAlgorithms = range hostKeyKinds {
+		conn, dialErr := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if dialErr != nil && refused == nil {
+			return nil, fmt.Errorf("%w. If the node has another address from here, set it in ssh.nodes", dialErr)
+		} else if dialErr != nil {
+			break
+		}
+		var client *sftp.Client
+		if client, err = open(ctx, conn, address, &login); err == nil {
+			return client, nil
+		} else if trusted {
+			return nil, fmt.Errorf("%w. Check ssh.username and its key or password, and that the server offers SFTP", err)
+		}
+	}
+	if refused == nil {
+		return nil, err
+	}
+	return nil, fmt.Errorf("its host key %s is not trusted by %s. Compare it with `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` on the node, and if they agree add it to ssh.host_keys",
+		refused[0], trustSource)
+}
+
+func open(ctx context.Context, conn net.Conn, address string, login *ssh.ClientConfig) (*sftp.Client, error) {
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	session, channels, requests, err := ssh.NewClientConn(conn, address, login)
+	if err != nil {
+		return nil, err
+	}
+	client, err := sftp.NewClient(ssh.NewClient(session, channels, requests))
+	if err != nil {
+		_ = session.Close()
+	}
+	return client, err
+}
