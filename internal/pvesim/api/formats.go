@@ -114,3 +114,13 @@ func isCIDRv6(text string) bool {
 	prefix, err := netip.ParsePrefix(text)
 	return err == nil && prefix.Addr().Is6() && prefix.Bits() > 7
 }
+
+// OrEmpty makes a format accept the empty string too.
+func OrEmpty(check Format) Format {
+	return func(value string) error {
+		if value == "" {
+			return nil
+		}
+		return check(value)
+	}
+}

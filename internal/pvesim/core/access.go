@@ -103,7 +103,7 @@ func (a *Access) Privileges(caller, path string) Grants {
 	}
 	owner, tokenName, isToken := strings.Cut(caller, "!")
 	user := a.Users[owner]
-	if user == nil || isToken && user.Tokens[tokenName] == nil {
+	if path == "" || user == nil || isToken && user.Tokens[tokenName] == nil {
 		return Grants{}
 	}
 	if !isToken {

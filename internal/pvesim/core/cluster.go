@@ -50,6 +50,8 @@ type Node struct {
 	CPUs    int
 	Memory  int64
 	Booted  time.Time
+	// DNS holds search and dns1 to dns3 of its resolver.
+	DNS api.Params
 }
 
 // Cluster is the whole simulated state.

@@ -75,7 +75,7 @@ func checkDiskFormat(s *Storage, format string) error {
 	case s.Type == "rbd", slices.Contains(s.Formats(), format):
 		return nil
 	case s.Type == "lvmthin":
-		return api.FailAt("Storage/LvmThinPlugin.pm", 112, "unsupported format '"+format+"'")
+		return api.FailAt("Storage/LvmThinPlugin.pm", 102, "unsupported format '"+format+"'")
 	case s.Type == "lvm" && format == "qcow2":
 		return api.Failf("snapshot-as-volume-chain option need to be enabled to use qcow2 format")
 	}

@@ -23,8 +23,8 @@ type File struct {
 	Data []byte
 	// SHA256 is the hex digest of the whole file.
 	SHA256 string
-	// Checksum is the digest under the algorithm that the request named.
-	Checksum string
+	// Checksum is the digest under Algorithm, which the request named.
+	Algorithm, Checksum string
 	// Format is "qcow2" or "vmdk" if the header says so, else "raw".
 	Format string
 	// VirtualSize is the size of the disk in the image.
@@ -45,7 +45,7 @@ func SmallFile(data []byte) *File {
 
 func fileVolume(name VolumeName, file *File) *Volume {
 	v := &Volume{VolumeName: name, File: file, Size: file.Size, Created: time.Now()}
-	v.Contents = Contents{Origin: file.SHA256, Bootable: !file.Blank}
+	v.Contents = Contents{Origin: file.SHA256, Bootable: !file.Blank && name.Content != "iso"}
 	if name.Content == "import" && name.Format != "raw" {
 		v.Size = file.VirtualSize
 	}

@@ -65,6 +65,8 @@ type HA interface {
 	Request(id int, state string) error
 	// Migrate asks for a move to target. The manager acts later.
 	Migrate(id int, target string) error
+	// NodeState is what the manager thinks of a node, or "" if there is no manager.
+	NodeState(name string) string
 }
 
 // Hooks connect areas of the API that do not import each other. Each is set

@@ -1,7 +1,7 @@
 package core
 
 import (
-	"path"
+	"regexp"
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/pvesim/api"
@@ -64,5 +64,16 @@ func (r *Request) expand(template string) string {
 			parts[i] = r.Params[name]
 		}
 	}
-	return path.Clean("/" + strings.Join(parts, "/"))
+	return ACLPath(strings.Join(parts, "/"))
+}
+
+var aclPathChars = regexp.MustCompile(`^[A-Za-z0-9._/-]+$`)
+
+// ACLPath normalises a path of the ACL tree. It returns "" for an invalid one,
+// on which nobody but root has rights.
+func ACLPath(path string) string {
+	if !aclPathChars.MatchString(path) {
+		return ""
+	}
+	return "/" + strings.Join(pathParts(path), "/")
 }

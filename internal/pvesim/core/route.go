@@ -48,6 +48,8 @@ type Request struct {
 	Params api.Params
 	// Nulls names the parameters that were sent as JSON null.
 	Nulls []string
+	// Entry is the node that received the request, whichever node runs it.
+	Entry string
 	// Upload is the file of a multipart request.
 	Upload *File
 	// Extra is added to the reply beside "data", as "total" and "changes" are.
@@ -244,7 +246,7 @@ func (r *Request) proxyTo(name string) error {
 	}
 	node := r.FindNode(name)
 	if node == nil {
-		return api.Failf("hostname lookup '%s' failed - failed to get address info for: %s: Name or service not known", name, name)
+		return api.Failf("hostname lookup '%s' failed - failed to get address info for: %s: Temporary failure in name resolution", name, name)
 	}
 	if !node.Online {
 		return &api.Error{Status: StatusNoRoute, Message: "No route to host"}

@@ -16,6 +16,9 @@ type Storage struct {
 	Options api.Params
 }
 
+// RootDiskSize is the size of a node's own file system.
+const RootDiskSize int64 = 270553174016
+
 // layout is how a family of storage types names its volumes.
 type layout int
 
@@ -102,6 +105,14 @@ func (s *Storage) ResolveFormat(hint string) string {
 		return hint
 	}
 	return s.Formats()[0]
+}
+
+// Capacity is the storage's size in bytes.
+func (s *Storage) Capacity() int64 {
+	if s.Type == "dir" {
+		return RootDiskSize
+	}
+	return api.TiB
 }
 
 // SortedStorages returns all storages by id.

@@ -165,3 +165,24 @@ func (v *Volume) Rollback(snapshot string) {
 	saved := v.At(snapshot)
 	v.Contents, v.Size = saved.Contents, saved.Size
 }
+
+// Used is the space that the volume takes up. Disks are sparse.
+func (v *Volume) Used() int64 {
+	const block = 4 * api.KiB
+	switch {
+	case v.File != nil:
+		return api.RoundUp(v.File.Size, block)
+	case v.Origin != "":
+		return api.RoundUp(v.Size/4, block)
+	}
+	return block
+}
+
+// Used is the space taken on a storage, as the worker's node sees it.
+func (w *Worker) Used(storage *Storage) int64 {
+	var used int64
+	for _, v := range w.Volumes(storage) {
+		used += v.Used()
+	}
+	return min(used, storage.Capacity())
+}

@@ -212,7 +212,7 @@ func (w *Worker) CheckVolumeAccess(vmid int, id, content string) error {
 		if w.IsRoot() {
 			return nil
 		}
-		return api.FailAt("Storage.pm", 657, "Only root can pass arbitrary filesystem paths.")
+		return api.FailAt("Storage.pm", 651, "Only root can pass arbitrary filesystem paths.")
 	}
 	v, err := w.ParseVolume(id)
 	if err != nil {

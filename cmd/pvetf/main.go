@@ -1,0 +1,27 @@
+// Command pvetf holds the tools that go with the Proxmox provider.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// root is the command to which each tool adds itself from its own file.
+var root = &cobra.Command{
+	Use:          "pvetf",
+	Short:        "Tools for the Proxmox provider of Terraform and OpenTofu",
+	SilenceUsage: true,
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := root.ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		os.Exit(1)
+	}
+}
