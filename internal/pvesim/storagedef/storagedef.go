@@ -149,7 +149,7 @@ func checkLVM(c *section.Change) error {
 			return api.Failf("base storage ID '%s' does not exist", base)
 		}
 		if kind := c.File[base]["type"]; kind != "iscsi" {
-			return api.FailAt("Storage/LVMPlugin.pm", 476, "unsupported base type '"+kind+"'")
+			return api.FailAt("Storage/LVMPlugin.pm", 489, "unsupported base type '"+kind+"'")
 		}
 	}
 	const chains = "snapshot-as-volume-chain"

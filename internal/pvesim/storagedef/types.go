@@ -137,12 +137,12 @@ func blockSize(text string) error {
 		return nil
 	}
 	if match == nil {
-		return api.Failf("invalid block size '%s'", text)
+		return api.Failf("invalid ZFS blocksize format '%s'. Use a positive number (no leading zeros) with an optional 'k' or 'm' suffix.", text)
 	}
 	size, _ := strconv.ParseInt(match[1], 10, 64)
 	size *= map[string]int64{"": 1, "k": api.KiB, "m": api.MiB}[strings.ToLower(match[2])]
 	if size < 512 || size > 16*api.MiB || size&(size-1) != 0 {
-		return api.Failf("invalid block size '%s'", text)
+		return api.Failf("value '%s' is not a valid ZFS blocksize. Must be a power of 2 between 512B and 16MiB (e.g., 4k, 8k, 16k, 64k, 1m).", text)
 	}
 	return nil
 }
