@@ -104,7 +104,7 @@ func checkBackupRights(r *core.Request) error {
 // checkTarget demands the right to the job's storage, which need not exist.
 func checkTarget(r *core.Request, job api.Params) error {
 	if job.Has("dumpdir") && !r.IsRoot() {
-		return api.FailAt("API2/Backup.pm", 98, "only root@pam may edit jobs with a 'dumpdir' option.")
+		return api.FailAt("API2/Backup.pm", 85, "only root@pam may edit jobs with a 'dumpdir' option.")
 	}
 	return r.Check("/storage/"+job.Or("storage", "local"), "Datastore.Allocate")
 }
