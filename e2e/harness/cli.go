@@ -1,0 +1,159 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// runLimit ends a hung command with its output, long before go test gives up without any.
+const runLimit = 15 * time.Minute
+
+// A Process is a command that is still running.
+type Process struct {
+	e              *Env
+	cmd            *exec.Cmd
+	stdout, stderr bytes.Buffer
+	firstRequest   int
+	done           chan struct{}
+	err            error
+}
+
+// Start runs the CLI in the background.
+func (e *Env) Start(args ...string) *Process {
+	e.t.Helper()
+	return e.start(e.tools.cli, args)
+}
+
+// StartApply runs an apply in the background, for use with Hold, Interrupt and Kill.
+func (e *Env) StartApply(args ...string) *Process {
+	e.t.Helper()
+	return e.Start(append([]string{"apply", "-auto-approve"}, args...)...)
+}
+
+func (e *Env) start(program string, args []string) *Process {
+	e.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), runLimit)
+	p := &Process{e: e, cmd: exec.CommandContext(ctx, program, args...), firstRequest: len(e.Requests()), done: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Env = e.Dir, e.Environ()
+	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	// In a process group of its own, the CLI can be killed together with its provider.
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p.cmd.Cancel = p.kill
+	e.t.Cleanup(cancel)
+	e.must(p.cmd.Start())
+	go func() {
+		defer close(p.done)
+		p.err = p.cmd.Wait()
+	}()
+	e.t.Cleanup(func() {
+		cancel()
+		<-p.done
+	})
+	return p
+}
+
+func (p *Process) kill() error { return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
+
+// Interrupt presses Ctrl-C once.
+func (p *Process) Interrupt() {
+	p.e.t.Helper()
+	p.e.must(p.cmd.Process.Signal(os.Interrupt))
+}
+
+// Kill ends the CLI and the provider as a power cut would, and waits for that.
+func (p *Process) Kill() *Result {
+	p.e.t.Helper()
+	p.e.must(p.kill())
+	return p.Wait()
+}
+
+// Wait returns the outcome, whatever the exit code.
+func (p *Process) Wait() *Result {
+	p.e.t.Helper()
+	<-p.done
+	if _, exited := errors.AsType[*exec.ExitError](p.err); !exited {
+		p.e.must(p.err)
+	}
+	r := &Result{
+		t:        p.e.t,
+		command:  filepath.Base(p.cmd.Path) + " " + strings.Join(p.cmd.Args[1:], " "),
+		config:   p.e.config,
+		ExitCode: p.cmd.ProcessState.ExitCode(),
+		Stdout:   p.stdout.String(),
+		Text:     withoutOverrideNotice(p.stdout.String()) + p.stderr.String(),
+		Requests: p.e.Requests()[p.firstRequest:],
+	}
+	if os.Getenv("E2E_SHOW") != "" {
+		p.e.t.Log(r)
+	}
+	return r
+}
+
+// Run runs the CLI with any arguments and returns the outcome, whatever the exit code.
+func (e *Env) Run(args ...string) *Result {
+	e.t.Helper()
+	return e.Start(args...).Wait()
+}
+
+// Pvetf runs pvetf in the work folder and returns the outcome, whatever the exit code.
+func (e *Env) Pvetf(args ...string) *Result {
+	e.t.Helper()
+	path, err := buildPvetf()
+	e.must(err)
+	return e.start(path, args).Wait()
+}
+
+// Apply plans and applies in one run, which must succeed. The result holds the plan's actions and warnings too.
+func (e *Env) Apply(args ...string) *Result {
+	e.t.Helper()
+	return e.StartApply(args...).Wait().ExpectSuccess()
+}
+
+// Converge applies, and then expects an empty plan. It returns the result of the apply.
+func (e *Env) Converge(args ...string) *Result {
+	e.t.Helper()
+	r := e.Apply(args...)
+	e.ExpectEmptyPlan()
+	return r
+}
+
+// ApplyFails expects an error, while planning or applying, that has all the words.
+func (e *Env) ApplyFails(words ...string) *Result {
+	e.t.Helper()
+	return e.StartApply().Wait().ExpectError(words...)
+}
+
+// PlanFails expects the plan to be refused with an error that has all the words.
+func (e *Env) PlanFails(words ...string) *Result {
+	e.t.Helper()
+	return e.Run("plan").ExpectError(words...).ExpectNoWrites()
+}
+
+// ExpectEmptyPlan expects a plan that changes no resource and no output.
+func (e *Env) ExpectEmptyPlan() *Result {
+	e.t.Helper()
+	r := e.Run("plan", "-detailed-exitcode")
+	if r.ExitCode != 0 {
+		r.fatalf("want an empty plan")
+	}
+	return r.ExpectNoWrites()
+}
+
+// Destroy destroys everything in state, and must succeed.
+func (e *Env) Destroy(args ...string) *Result {
+	e.t.Helper()
+	return e.Apply(append([]string{"-destroy"}, args...)...)
+}
+
+// Import runs the import command, which must succeed and write nothing to the server.
+func (e *Env) Import(address, id string) *Result {
+	e.t.Helper()
+	return e.Run("import", address, id).ExpectSuccess().ExpectNoWrites()
+}
