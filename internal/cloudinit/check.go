@@ -17,6 +17,12 @@ const (
 	byteOrderMark     = "\ufeff"
 )
 
+var (
+	// A header with a gap in it, or below a comment, a --- or a Markdown fence.
+	misplacedHeader = regexp.MustCompile(`(?i)\A(?:[ \t]*(?:#.*|---.*|` + "```" + `.*|\r?)\n)*?[ \t]*#[ \t]*cloud[-_ ]config[ \t]*\r?\n`)
+	otherType       = regexp.MustCompile(`(?i)\A\s*#(?:!|#\s*template:|include|cloud-boothook|part-handler|ps1)`)
+)
+
 // LineError is a fault in one of the user's documents. It never quotes a
 // value, since any of them may be a secret.
 type LineError struct {
@@ -33,10 +39,13 @@ func CheckUserData(data string) error {
 	if strings.HasPrefix(data, byteOrderMark+"#") {
 		return &LineError{1, "it starts with a byte order mark, which hides its type from cloud-init; save it as UTF-8 without one"}
 	}
-	if !isCloudConfig(data) {
-		return nil
+	if isCloudConfig(data) {
+		return checkMapping(data)
 	}
-	return checkMapping(data)
+	if header := misplacedHeader.FindString(data); header != "" && !otherType.MatchString(data) {
+		return &LineError{strings.Count(header, "\n"), "cloud-init would ignore all of this: the very first line must be exactly " + cloudConfigHeader}
+	}
+	return nil
 }
 
 // CheckNetworkData refuses network data that is not a YAML mapping.

@@ -12,19 +12,23 @@ func TestBrokenCloudConfigIsRefusedWithItsLine(t *testing.T) {
 		line int
 		says string
 	}{
-		"indentation":  {"#cloud-config\nusers:\n  - name: a\n    shell: sh\n   sudo: x\nruncmd: []\n", 5, "not valid YAML"},
-		"tab":          {"#cloud-config\na: 1\nb:\n\t- x\nc: 1\n", 4, "tabs"},
-		"open quote":   {"#cloud-config\na: 1\nb: \"hunter2\nc: 1\nd: 2\n", 3, "not valid YAML"},
-		"open list":    {"#cloud-config\na: 1\npackages: [a, b\nc: 1\nd: 2\n", 3, "not valid YAML"},
-		"colon":        {"#cloud-config\r\na: 1\r\nb: c: d\r\n", 3, "not valid YAML"},
-		"last line":    {"#cloud-config\na: 1\n- b", 3, "not valid YAML"},
-		"leading gap":  {"\n  #Cloud-Config\na: b: c\n", 3, "not valid YAML"},
-		"alias":        {"#cloud-config\npassword: *hunter2\na: 1\n", 2, "anchor"},
-		"tag":          {"#cloud-config\npassword: !hunter2\n", 2, "quotes"},
-		"repeated key": {"#cloud-config\nruncmd: [a]\nb: 1\nruncmd: [c]\n", 4, "line 2"},
-		"list":         {"#cloud-config\n- a\n", 2, "mapping"},
-		"two docs":     {"#cloud-config\na: 1\n---\nb: 2\n", 3, "second"},
-		"BOM":          {"\ufeff#cloud-config\na: 1\n", 1, "byte order mark"},
+		"indentation":   {"#cloud-config\nusers:\n  - name: a\n    shell: sh\n   sudo: x\nruncmd: []\n", 5, "not valid YAML"},
+		"tab":           {"#cloud-config\na: 1\nb:\n\t- x\nc: 1\n", 4, "tabs"},
+		"open quote":    {"#cloud-config\na: 1\nb: \"hunter2\nc: 1\nd: 2\n", 3, "not valid YAML"},
+		"open list":     {"#cloud-config\na: 1\npackages: [a, b\nc: 1\nd: 2\n", 3, "not valid YAML"},
+		"colon":         {"#cloud-config\r\na: 1\r\nb: c: d\r\n", 3, "not valid YAML"},
+		"last line":     {"#cloud-config\na: 1\n- b", 3, "not valid YAML"},
+		"leading gap":   {"\n  #Cloud-Config\na: b: c\n", 3, "not valid YAML"},
+		"alias":         {"#cloud-config\npassword: *hunter2\na: 1\n", 2, "anchor"},
+		"tag":           {"#cloud-config\npassword: !hunter2\n", 2, "quotes"},
+		"repeated key":  {"#cloud-config\nruncmd: [a]\nb: 1\nruncmd: [c]\n", 4, "line 2"},
+		"list":          {"#cloud-config\n- a\n", 2, "mapping"},
+		"two docs":      {"#cloud-config\na: 1\n---\nb: 2\n", 3, "second"},
+		"marker first":  {"---\r\n#cloud-config\r\na: 1\r\n", 2, "first line"},
+		"note first":    {"# web\n\n#cloud-config\na: 1\n", 3, "first line"},
+		"fence":         {"```yaml\n#cloud-config\na: 1\n```\n", 2, "first line"},
+		"gap in header": {"# cloud-config\na: 1\n", 1, "first line"},
+		"BOM":           {"\ufeff#cloud-config\na: 1\n", 1, "byte order mark"},
 	} {
 		err := CheckUserData(c.data)
 		fault, ok := errors.AsType[*LineError](err)
@@ -38,7 +42,7 @@ func TestOtherUserDataIsAccepted(t *testing.T) {
 	for _, data := range []string{
 		"", "#cloud-config", "#cloud-config\n---\n", "#cloud-config\n---\na: 1\n...\n", "#cloud-config\r\na:\r\n  - b\r\n",
 		"#cloud-config\na: &x {b: 1}\nc: {<<: *x, b: 2}\nd: !!binary aGk=\n",
-		"#!/bin/sh\na: b: c", "## template: jinja\n#cloud-config\n{% if x %}", "#cloud-config-archive\n- a\n",
+		"#!/bin/sh\n#cloud-config\na: b: c", "## template: jinja\n#cloud-config\n{% if x %}", "#cloud-config-archive\n- a\n",
 		"Content-Type: multipart/mixed; boundary=x\n\n: :", "version: v1alpha1\n---\nkind: X\n",
 	} {
 		if err := CheckUserData(data); err != nil {
