@@ -4,7 +4,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"terraform.local/pve/proxmox/internal/pvesim/access"
@@ -26,7 +28,7 @@ func (s *Sim) Call(method, path string, params Params) (json.RawMessage, error) 
 	for name, value := range params {
 		call.Input[name] = value
 	}
-	reply := httpd.Execute(s.cluster, s.router, call)
+	reply := s.execute(call)
 	if reply.Status != http.StatusOK {
 		return nil, fmt.Errorf("%s %s: %d %s %s", method, path, reply.Status, reply.Reason, reply.Body)
 	}
@@ -82,6 +84,20 @@ func (s *Sim) Settle() {
 
 // RefreshList brings /cluster/resources up to date now.
 func (s *Sim) RefreshList() { s.cluster.Do(func() { nodes.Report(s.cluster) }) }
+
+// UpgradeToPVE9 upgrades a PVE 8 cluster in place. HA groups become rules, and
+// roles lose the privilege VM.Monitor.
+func (s *Sim) UpgradeToPVE9() {
+	s.cluster.Do(func() {
+		c := s.cluster
+		c.Version = core.PVE9
+		for role, privileges := range c.Access.Roles {
+			c.Access.Roles[role] = slices.DeleteFunc(slices.Clone(privileges), func(name string) bool { return name == "VM.Monitor" })
+		}
+		maps.Copy(c.Access.Roles, core.BuiltinRoles(core.PVE9))
+		ha.MigrateGroups(c)
+	})
+}
 
 // ExpireTickets makes every ticket issued so far invalid.
 func (s *Sim) ExpireTickets() { s.cluster.Do(func() { access.ExpireTickets(s.cluster) }) }

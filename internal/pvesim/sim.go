@@ -40,7 +40,6 @@ func lazyRouter(version core.Version) func() *core.Router {
 // Sim is a simulated cluster. Its methods are safe for concurrent use.
 type Sim struct {
 	cluster *core.Cluster
-	router  *core.Router
 	opts    Options
 	// endpoints maps each node to its URL. It is fixed once Listen has returned.
 	endpoints map[string]string
@@ -68,7 +67,7 @@ func New(opts Options) (*Sim, error) {
 	if err := addFixture(c, opts); err != nil {
 		return nil, err
 	}
-	s := &Sim{cluster: c, router: routers[version](), opts: opts, endpoints: map[string]string{}}
+	s := &Sim{cluster: c, opts: opts, endpoints: map[string]string{}}
 	for _, node := range c.Nodes {
 		s.endpoints[node.Name] = "https://" + node.Name + ".invalid:8006"
 	}

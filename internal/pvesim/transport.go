@@ -126,7 +126,7 @@ func (t nodeTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if refusal != nil {
 			return refusal
 		}
-		return httpd.Execute(s.cluster, s.router, call)
+		return s.execute(call)
 	})
 	if err == nil && reply.Delayed {
 		err = s.pause(ctx, s.cluster.Scaled(loginDelay))
@@ -141,6 +141,11 @@ func (t nodeTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	defer s.mu.Unlock()
 	entry.Status, entry.Reason = reply.Status, reply.Reason
 	return reply.Response(req), nil
+}
+
+func (s *Sim) execute(call httpd.Call) (reply *httpd.Reply) {
+	s.cluster.Do(func() { reply = httpd.Execute(s.cluster, routers[s.cluster.Version](), call) })
+	return reply
 }
 
 // begin logs a call and finds the fault that it triggers, if any.

@@ -34,6 +34,7 @@ type Prop struct {
 	defaultKey     bool
 	alias          string
 	keyAlias       string
+	variant        string
 }
 
 // String declares text.
@@ -66,6 +67,9 @@ func (p Prop) Kind() Kind { return p.kind }
 
 // Required makes the parameter mandatory.
 func (p Prop) Required() Prop { p.required = true; return p }
+
+// IsRequired reports whether the parameter is mandatory.
+func (p Prop) IsRequired() bool { return p.required }
 
 // Optional undoes Required.
 func (p Prop) Optional() Prop { p.required = false; return p }

@@ -59,14 +59,14 @@ func (s Schema) check(prefix string, input Input) (Params, map[string]string) {
 			}
 			name, prop = prop.alias, s[prop.alias]
 		}
-		params[name] = prop.checkValue(prefix+name, value, reasons)
+		params[name] = prop.checkValue(prefix+prop.variant+name, value, reasons)
 		if prop.requires != "" && input[prop.requires] == nil {
 			reasons[prefix+prop.requires] = fmt.Sprintf("missing property required by '%s'", prefix+name)
 		}
 	}
 	for name, prop := range s {
 		if prop.required && !params.Has(name) {
-			reasons[prefix+name] = "property is missing and it is not optional"
+			reasons[prefix+prop.variant+name] = "property is missing and it is not optional"
 		}
 	}
 	return params, reasons
@@ -209,4 +209,24 @@ func (s Schema) JSON(values Params) Object {
 		}
 	}
 	return object
+}
+
+// Optional returns the schema with nothing required, as an update has it.
+func (s Schema) Optional() Schema {
+	relaxed := make(Schema, len(s))
+	for name, prop := range s {
+		relaxed[name] = prop.Optional()
+	}
+	return relaxed
+}
+
+// Variant returns the schema as the alternative for one type of object. Errors
+// then name its parameters as "oneOf[type].name".
+func (s Schema) Variant(kind string) Schema {
+	marked := make(Schema, len(s))
+	for name, prop := range s {
+		prop.variant = "oneOf[" + kind + "]."
+		marked[name] = prop
+	}
+	return marked
 }

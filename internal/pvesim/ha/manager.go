@@ -28,6 +28,8 @@ type resource struct {
 	state string
 	// target is where an admin asked the guest to move.
 	target string
+	// stopping is set while a request to stop waits for the manager.
+	stopping bool
 	// due is when the manager will have noticed the last request.
 	due      time.Time
 	task     *core.Task
@@ -54,7 +56,7 @@ type stack struct {
 	resources map[int]*resource
 	groups    map[string]api.Params
 	rules     []*rule
-	// active is set once there has been a resource: until then no manager runs.
+	// active is set once the manager has woken up, which its first resource causes.
 	active  bool
 	looping bool
 }
@@ -90,9 +92,9 @@ func (s *stack) Status(id int) api.Object {
 		return api.Object{"managed": 0}
 	}
 	res := s.resources[id]
-	status := api.Object{"managed": 1, "state": res.state}
-	if res.state == "" {
-		status["state"] = res.wanted()
+	status := api.Object{"managed": 1, "state": nil}
+	if res.state != "" {
+		status["state"] = res.state
 	}
 	if group := res.options["group"]; group != "" {
 		status["group"] = group
@@ -121,16 +123,19 @@ func (s *stack) add(g *core.Guest, options api.Params) error {
 	if s.resources[g.ID] != nil {
 		return api.Failf("resource ID '%s' already defined", res.sid())
 	}
-	s.resources[g.ID], s.active = res, true
+	s.resources[g.ID] = res
 	s.changed(res)
 	return nil
 }
 
-// Request rewrites the resource's state.
+// Request rewrites the resource's state: for a start at once, for a stop when
+// the manager gets to it.
 func (s *stack) Request(id int, state string) error {
 	res, err := s.commandable(id)
 	if err == nil {
-		res.options["state"] = state
+		if res.stopping = state == stopped; !res.stopping {
+			res.options["state"] = state
+		}
 		s.changed(res)
 	}
 	return err
@@ -177,6 +182,7 @@ func (s *stack) round() {
 	if s.looping = len(s.resources) > 0; !s.looping {
 		return
 	}
+	s.active = true
 	for _, res := range s.sorted() {
 		if s.cluster.Quorate() && !time.Now().Before(res.due) {
 			if step := s.nextStep(res); step != nil {
@@ -200,6 +206,8 @@ func (s *stack) nextStep(res *resource) func() {
 	switch {
 	case res.task != nil:
 		return res.collect
+	case res.stopping:
+		return func() { res.stopping, res.options["state"] = false, stopped }
 	case wanted == ignored, res.state == failed && wanted != disabled:
 		return nil
 	case !s.cluster.FindNode(g.Node).Online:

@@ -20,7 +20,7 @@ type rule struct {
 }
 
 func (r *rule) covers(res *resource) bool {
-	return !r.options.Bool("disable") && slices.Contains(r.options.List("resources"), res.sid())
+	return !r.options.Bool("disable") && slices.Contains(r.members(), res.sid())
 }
 
 // preference is where a group or a node affinity rule wants a resource.
@@ -115,7 +115,7 @@ func (s *stack) remove(id int, purge bool) {
 		return
 	}
 	s.rules = slices.DeleteFunc(s.rules, func(r *rule) bool {
-		rest := slices.DeleteFunc(r.options.List("resources"), func(sid string) bool { return sid == res.sid() })
+		rest := slices.DeleteFunc(r.members(), func(sid string) bool { return sid == res.sid() })
 		r.options["resources"] = strings.Join(rest, ",")
 		return len(rest) == 0
 	})

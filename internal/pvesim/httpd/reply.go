@@ -33,24 +33,20 @@ func plain(status int, text string) *Reply {
 	return &Reply{Status: status, Reason: firstLine(text), Body: []byte(text)}
 }
 
-// Execute runs a call and encodes its result.
-func Execute(c *core.Cluster, router *core.Router, call Call) (reply *Reply) {
-	c.Do(func() {
-		r := &core.Request{Worker: c.Worker(call.Node, call.User), Entry: call.Node, Method: call.Method, Path: call.Path, Upload: call.Upload}
-		data, err := router.Serve(r, maps.Clone(call.Input))
-		if err != nil {
-			reply = Failure(api.AsError(err))
-			return
+// Execute runs a call and encodes its result. The caller holds the cluster's mutex.
+func Execute(c *core.Cluster, router *core.Router, call Call) *Reply {
+	r := &core.Request{Worker: c.Worker(call.Node, call.User), Entry: call.Node, Method: call.Method, Path: call.Path, Upload: call.Upload}
+	data, err := router.Serve(r, maps.Clone(call.Input))
+	if err != nil {
+		return Failure(api.AsError(err))
+	}
+	body := api.Object{"data": data}
+	for name, value := range r.Extra {
+		if value != any(0) && value != any("") {
+			body[name] = value
 		}
-		body := api.Object{"data": data}
-		for name, value := range r.Extra {
-			if value != any(0) && value != any("") {
-				body[name] = value
-			}
-		}
-		reply = encode(http.StatusOK, "OK", body)
-	})
-	return reply
+	}
+	return encode(http.StatusOK, "OK", body)
 }
 
 // Failure is the reply that carries an error.
