@@ -28,7 +28,7 @@ func (p *proxmox) Configure(ctx context.Context, req provider.ConfigureRequest, 
 	}
 	conn := &connection.Connection{MaxRestarts: int(args.MaxRestarts.ValueInt64())}
 	unknown := unknownArguments(req.Config.Raw)
-	if !slices.Contains(unknown, "ssh") {
+	if conn.SSHUnknown = slices.Contains(unknown, "ssh"); !conn.SSHUnknown {
 		conn.SSH = sshSettings(ctx, args.SSH, &resp.Diagnostics)
 	}
 	// The API can be used without these.

@@ -61,7 +61,7 @@ type Guest struct {
 // Node is a member of the cluster. Its figures are 0 without Sys.Audit.
 type Node struct {
 	Name        string
-	Online      bool
+	Online      bool   // also when Status is "unknown": such a node works, as one just started does
 	Status      string // "online", "offline", or "unknown" while it has sent no figures
 	CPUs        int
 	Mem, MaxMem int64 // bytes used, and in all
@@ -130,7 +130,7 @@ func (c *Client) Resources(ctx context.Context) (Resources, error) {
 				all.Guests = append(all.Guests, r.guest(string(r.Node), GuestType(r.Type)))
 			case "node":
 				all.Nodes = append(all.Nodes, Node{
-					Name: string(r.Node), Online: r.Status == "online", Status: r.Status,
+					Name: string(r.Node), Online: r.Status != "offline", Status: r.Status,
 					CPUs: int(r.MaxCPU), Mem: int64(r.Mem), MaxMem: int64(r.MaxMem),
 				})
 			}

@@ -37,6 +37,7 @@ func TestResourcesAreSortedIntoGuestsAndNodes(t *testing.T) {
 		{"type":"storage","storage":"local","node":"a"},
 		{"type":"qemu","vmid":100,"node":"a","name":123,"pool":"p","tags":"web;prod","template":1,"status":"stopped","hastate":"started","maxmem":"512"},
 		{"type":"node","node":"b","status":"offline"},
+		{"type":"node","node":"c","status":"unknown"},
 		{"type":"node","node":"a","status":"online","maxcpu":2,"mem":1,"maxmem":4}]`)).client(t).Resources(t.Context())
 	must(t, err)
 	equal(t, got, pve.Resources{
@@ -44,7 +45,7 @@ func TestResourcesAreSortedIntoGuestsAndNodes(t *testing.T) {
 			{ID: 100, Type: pve.QEMU, Node: "a", Name: "123", Pool: "p", Tags: []string{"prod", "web"}, Template: true, Status: "stopped", HAState: "started", MaxMem: 512},
 			{ID: 101, Type: pve.LXC, Node: "b", Status: "unknown"},
 		},
-		Nodes: []pve.Node{{Name: "a", Online: true, Status: "online", CPUs: 2, Mem: 1, MaxMem: 4}, {Name: "b", Status: "offline"}},
+		Nodes: []pve.Node{{Name: "a", Online: true, Status: "online", CPUs: 2, Mem: 1, MaxMem: 4}, {Name: "b", Status: "offline"}, {Name: "c", Online: true, Status: "unknown"}},
 	})
 }
 

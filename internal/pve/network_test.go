@@ -127,7 +127,7 @@ func TestUploadSendsItsFieldsInOrderAndNeverACutFile(t *testing.T) {
 	server, cfg := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		form, err := r.MultipartReader()
 		if err != nil || r.ContentLength <= 0 {
-			t.Errorf("length %d, error %v", r.ContentLength, err)
+			w.WriteHeader(http.StatusBadRequest)
 			return
 		}
 		var parts []string
@@ -153,4 +153,18 @@ func TestUploadSendsItsFieldsInOrderAndNeverACutFile(t *testing.T) {
 	}
 	server.Close()
 	equal(t, len(stored), 0)
+}
+
+func TestAnUploadThatIsHungUpOnGetsItsReason(t *testing.T) {
+	for kind, second := range map[error]answer{
+		pve.ErrForbidden:      refusal(403, "Permission check failed (/storage/local, Datastore.AllocateTemplate)"),
+		pve.ErrOutcomeUnknown: refusal(400, "Parameter verification failed."),
+	} {
+		file, opened := upload("hello", 5), 0
+		open := file.Open
+		file.Open = func() (io.ReadCloser, error) { opened++; return open() }
+		_, err := script(droppedConnection, second).client(t).Upload(t.Context(), file)
+		equal(t, kindsOf(err), []error{kind})
+		equal(t, opened, 1)
+	}
 }

@@ -54,6 +54,9 @@ func (c *Client) send(ctx context.Context, req request) (Reply, error) {
 		return nil, err
 	}
 	reply, err := c.deliver(ctx, req)
+	if req.upload != nil {
+		err = c.explainHangUp(ctx, req, err)
+	}
 	if req.ticket == nil || !errors.Is(err, ErrUnauthenticated) {
 		return reply, err
 	}

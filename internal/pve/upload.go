@@ -33,6 +33,20 @@ func (c *Client) Upload(ctx context.Context, file Upload) (UPID, error) {
 	return c.start(ctx, request{method: http.MethodPost, path: Path("nodes", file.Node, "storage", file.Storage, "upload"), upload: body})
 }
 
+// explainHangUp finds out whether an upload broke off because it was refused.
+// Proxmox hangs up on one that it refuses, and the reason is lost if the file
+// is still being sent. The same call without a file gets it, and stores nothing.
+func (c *Client) explainHangUp(ctx context.Context, req request, err error) error {
+	if e, ok := errors.AsType[*Error](err); !ok || e.Status != 0 || !e.Is(ErrOutcomeUnknown) || ctx.Err() != nil {
+		return err
+	}
+	req.upload = nil
+	if _, reason := c.deliver(ctx, req); errors.Is(reason, ErrForbidden) || errors.Is(reason, ErrUnauthenticated) {
+		return reason
+	}
+	return err
+}
+
 // uploadBody is the multipart frame around a file. It is built beforehand
 // because Proxmox needs a Content-Length.
 type uploadBody struct {

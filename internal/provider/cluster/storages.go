@@ -104,14 +104,14 @@ func (s *storagesSource) Read(ctx context.Context, req datasource.ReadRequest, r
 	resp.Diagnostics.Append(resp.State.Set(ctx, state)...)
 }
 
-// nodes returns the wanted node, or else all that are not offline.
+// nodes returns the wanted node, or else all that are online.
 func (s *storagesSource) nodes(ctx context.Context, wanted types.String) ([]string, error) {
 	cluster, err := s.Client.Resources(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if wanted.IsNull() {
-		cluster.Nodes = slices.DeleteFunc(cluster.Nodes, func(n pve.Node) bool { return n.Status == "offline" })
+		cluster.Nodes = slices.DeleteFunc(cluster.Nodes, func(n pve.Node) bool { return !n.Online })
 		return cluster.NodeNames(), nil
 	}
 	if _, ok := cluster.Node(wanted.ValueString()); !ok {
