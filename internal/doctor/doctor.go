@@ -145,9 +145,10 @@ func (e *examination) checkNodes(ctx context.Context) []string {
 	for _, node := range cluster.Nodes {
 		if node.Online {
 			online = append(online, node.Name)
-			continue
 		}
-		e.add(Warning, Nodes, fmt.Sprintf("the status of %s is %s", node.Name, node.Status), "# On that node:", "systemctl status corosync pve-cluster pvestatd")
+		if node.Status != "online" {
+			e.add(Warning, Nodes, fmt.Sprintf("the status of %s is %s", node.Name, node.Status), "# On that node:", "systemctl status corosync pve-cluster pvestatd")
+		}
 	}
 	if len(online) == 0 {
 		e.add(Failure, Nodes, "no node is online")
