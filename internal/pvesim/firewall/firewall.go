@@ -16,20 +16,16 @@ import (
 // Area is this part of the API.
 var Area = core.Area{Routes: routes, Setup: setup}
 
-// Scope names a list of rules, and for all but a group the file that holds it.
+// Scope names a list of rules, and for all but a group the file that holds it:
+// "cluster", "node/NAME", "guest/ID" or "group/NAME".
 type Scope string
 
-// Cluster is the scope of the whole cluster.
-const Cluster Scope = "cluster"
+// Rule is a firewall rule under the API's keys.
+type Rule = api.Params
 
-// Node is the scope of a node.
-func Node(name string) Scope { return Scope("node/" + name) }
+const clusterScope Scope = "cluster"
 
-// Guest is the scope of a VM or container.
-func Guest(id int) Scope { return Scope("guest/" + strconv.Itoa(id)) }
-
-// Group is the scope of a security group.
-func Group(name string) Scope { return Scope("group/" + name) }
+func guestScope(id int) Scope { return Scope("guest/" + strconv.Itoa(id)) }
 
 // list is an IP set or a security group, or the rules of a file. Its items are
 // never changed in place, so copies may share them.
@@ -49,15 +45,15 @@ type file struct {
 
 type state struct {
 	files   map[Scope]*file
-	history map[Scope][][]api.Params
+	history map[Scope][][]Rule
 }
 
 func setup(c *core.Cluster) {
 	st := core.State[state](c)
-	st.files, st.history = map[Scope]*file{}, map[Scope][][]api.Params{}
-	c.Hooks.GuestRemoved = append(c.Hooks.GuestRemoved, func(g *core.Guest, _ bool) { delete(st.files, Guest(g.ID)) })
+	st.files, st.history = map[Scope]*file{}, map[Scope][][]Rule{}
+	c.Hooks.GuestRemoved = append(c.Hooks.GuestRemoved, func(g *core.Guest, _ bool) { delete(st.files, guestScope(g.ID)) })
 	c.Hooks.GuestCloned = append(c.Hooks.GuestCloned, func(source, clone *core.Guest) {
-		st.files[Guest(clone.ID)] = st.file(Guest(source.ID)).clone()
+		st.files[guestScope(clone.ID)] = st.file(guestScope(source.ID)).clone()
 	})
 }
 
@@ -77,7 +73,7 @@ func (f *file) clone() *file {
 }
 
 // History returns a list of rules as it was after each write, oldest first.
-func History(c *core.Cluster, scope Scope) [][]api.Params {
+func History(c *core.Cluster, scope Scope) [][]Rule {
 	return slices.Clone(core.State[state](c).history[scope])
 }
 
@@ -101,7 +97,7 @@ type call struct {
 func (l level) reading(read func(c *call) (any, error)) core.Handler {
 	return func(r *core.Request) (any, error) {
 		st := core.State[state](r.Cluster)
-		return read(&call{Request: r, level: l, local: st.file(l.scope(r)), shared: st.file(Cluster)})
+		return read(&call{Request: r, level: l, local: st.file(l.scope(r)), shared: st.file(clusterScope)})
 	}
 }
 
@@ -115,18 +111,18 @@ func routes(rt *core.Router) {
 	cluster := level{
 		name: "cluster", path: "/cluster/firewall", options: clusterOptions,
 		audit: core.Need("/", "Sys.Audit"), modify: core.Need("/", "Sys.Modify"),
-		scope: func(*core.Request) Scope { return Cluster },
+		scope: func(*core.Request) Scope { return clusterScope },
 	}
 	node := level{
 		name: "host", path: "/nodes/{node}/firewall", options: nodeOptions,
 		audit: core.Need("/nodes/{node}", "Sys.Audit"), modify: core.Need("/nodes/{node}", "Sys.Modify"),
-		scope: func(r *core.Request) Scope { return Node(r.Node) },
+		scope: func(r *core.Request) Scope { return Scope("node/" + r.Node) },
 	}
 	// A guest's file goes by its id alone. PVE does not look for the guest.
 	vm := level{
 		name: "vm", path: "/nodes/{node}/qemu/{vmid}/firewall", options: guestOptions,
 		audit: core.Need("/vms/{vmid}", "VM.Audit"), modify: core.Need("/vms/{vmid}", "VM.Config.Network"),
-		scope: func(r *core.Request) Scope { return Guest(r.VMID()) },
+		scope: func(r *core.Request) Scope { return guestScope(r.VMID()) },
 	}
 	container := vm
 	container.name, container.path = "ct", "/nodes/{node}/lxc/{vmid}/firewall"

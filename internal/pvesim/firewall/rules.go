@@ -110,7 +110,7 @@ func (c *call) ruleRows(rules *list) []api.Object {
 func (c *call) saveRules(rules *list, items []api.Params) {
 	scope := c.level.scope(c.Request)
 	if c.inGroup() {
-		scope = Group(c.Params["group"])
+		scope = Scope("group/" + c.Params["group"])
 	}
 	rules.items = items
 	history := core.State[state](c.Cluster).history

@@ -12,20 +12,17 @@ import (
 // pciDevice is a device that every node has. Ids are hexadecimal, without 0x.
 type pciDevice struct {
 	path, class, id, subsystem string
-	vendorName, name           string
+	name, subsystemName        string
 	iommuGroup                 int
-	// mediated devices can be split among guests.
-	mediated bool
 }
 
-const intel, nvidia = "Intel Corporation", "NVIDIA Corporation"
+var vendors = map[string]string{"8086": "Intel Corporation", "10de": "NVIDIA Corporation"}
 
 var pciDevices = []pciDevice{
-	{"0000:00:00.0", "060000", "8086:3e30", "8086:2212", intel, "Host Bridge", 0, false},
-	{"0000:00:02.0", "030000", "8086:3e98", "8086:2212", intel, "UHD Graphics 630", 1, true},
-	{"0000:01:00.0", "030000", "10de:2204", "1458:403b", nvidia, "GA102 [GeForce RTX 3090]", 14, false},
-	{"0000:01:00.1", "040300", "10de:1aef", "1458:403b", nvidia, "GA102 High Definition Audio Controller", 14, false},
-	{"0000:02:00.0", "020000", "8086:1521", "8086:0001", intel, "I350 Gigabit Network Connection", 15, false},
+	{"0000:00:00.0", "060000", "8086:29c0", "8086:0000", "82G33/G31/P35/P31 Express DRAM Controller", "", 0},
+	{"0000:01:00.0", "030200", "10de:1eb8", "10de:12a2", "TU104GL [Tesla T4]", "", 1},
+	{"0000:02:00.0", "020000", "8086:1521", "8086:0001", "I350 Gigabit Network Connection", "Ethernet Server Adapter I350-T4", 2},
+	{"0000:02:00.1", "020000", "8086:1521", "8086:0001", "I350 Gigabit Network Connection", "Ethernet Server Adapter I350-T4", 3},
 }
 
 // usbDevice is a device that every node has, on bus 1. The hub has port 0.
@@ -69,11 +66,12 @@ func hardwareRoutes(rt *core.Router) {
 
 func (d pciDevice) object(verbose bool) api.Object {
 	object := api.Object{"id": d.path, "class": "0x" + d.class, "iommugroup": d.iommuGroup, "vendor": "0x" + d.id[:4], "device": "0x" + d.id[5:]}
-	if d.mediated {
-		object["mdev"] = 1
-	}
 	if verbose {
-		object["vendor_name"], object["device_name"] = d.vendorName, d.name
+		object["vendor_name"], object["device_name"] = vendors[d.id[:4]], d.name
+		object["subsystem_vendor_name"] = vendors[d.subsystem[:4]]
+		if d.subsystemName != "" {
+			object["subsystem_device_name"] = d.subsystemName
+		}
 		object["subsystem_vendor"], object["subsystem_device"] = "0x"+d.subsystem[:4], "0x"+d.subsystem[5:]
 	}
 	return object
@@ -93,7 +91,7 @@ func matchPCI(name string, mapping, device api.Params) error {
 		for _, prop := range []struct{ key, have, want string }{
 			{"id", found.id, device["id"]},
 			{"iommugroup", fmt.Sprint(found.iommuGroup), device["iommugroup"]},
-			{"mdev", fmt.Sprint(api.Flag(found.mediated)), mapping.Or("mdev", "0")},
+			{"mdev", "0", mapping.Or("mdev", "0")},
 			{"subsystem-id", found.subsystem, device["subsystem-id"]},
 		} {
 			switch {

@@ -107,7 +107,7 @@ func nodeRoutes(rt *core.Router) {
 func (st *state) resources(r *core.Request) []api.Object {
 	var rows []api.Object
 	for _, node := range r.Nodes {
-		for _, zone := range append([]string{network.LocalZone}, st.zonesOn(node.Name)...) {
+		for _, zone := range st.zonesOn(node.Name) {
 			if !r.Can("/sdn/zones/"+zone, "SDN.Audit") {
 				continue
 			}
@@ -115,10 +115,7 @@ func (st *state) resources(r *core.Request) []api.Object {
 			if r.Version == core.PVE8 {
 				row = api.Object{"id": "sdn/" + node.Name + "/" + zone, "type": "sdn", "sdn": zone}
 			}
-			row["node"], row["status"] = node.Name, "ok"
-			if zone != network.LocalZone {
-				row["status"], row["zone-type"] = st.zoneStatus(zone, node.Name), st.running[zones][zone]["type"]
-			}
+			row["node"], row["status"], row["zone-type"] = node.Name, st.zoneStatus(zone, node.Name), st.running[zones][zone]["type"]
 			rows = append(rows, row)
 		}
 	}

@@ -137,7 +137,7 @@ func acquireLock(r *core.Request) (any, error) {
 	st := stateOf(r.Cluster)
 	err := locked(r, "could not acquire lock for SDN config", func() error {
 		if st.pending() && !r.Params.Bool("allow-pending") {
-			return api.FailAt("API2/Network/SDN.pm", 149, "configuration has pending changes")
+			return api.FailAt("API2/Network/SDN.pm", 150, "configuration has pending changes")
 		}
 		st.lock = uuid.Must(uuid.NewV7()).String()
 		return nil
