@@ -1,0 +1,117 @@
+// Package tfconfig reads a user's configuration: root modules, the local
+// modules that they call, and the providers that each requires.
+package tfconfig
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+const (
+	// MaxFileSize is the size of the largest file that is read.
+	MaxFileSize = 10 << 20
+	// maxDepth keeps the recursive parser within its stack.
+	maxDepth = 200
+
+	byteOrderMark = "\uFEFF"
+)
+
+// File is one file of a module.
+type File struct {
+	Path string
+	// Source is the file's text without a byte-order mark. Ranges in Body refer to it.
+	Source string
+	Body   *hclsyntax.Body
+	marked bool
+}
+
+// Read returns the text of a regular file of at most MaxFileSize.
+func Read(path string) (string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return "", unreadable(path, err)
+	case !info.Mode().IsRegular():
+		return "", fmt.Errorf("%s is not a regular file; move it out of the module", path)
+	case info.Size() > MaxFileSize:
+		return "", fmt.Errorf("%s is larger than 10 MB; split it into several files", path)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", unreadable(path, err)
+	}
+	if bytes.HasPrefix(data, []byte{0xFF, 0xFE}) || bytes.HasPrefix(data, []byte{0xFE, 0xFF}) {
+		return "", fmt.Errorf("%s is saved as UTF-16, which Terraform cannot read either; save it as UTF-8", path)
+	}
+	return string(data), nil
+}
+
+func unreadable(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot read %s: %w", path, err)
+}
+
+// Parse reads the text of a file.
+func Parse(path, text string) (*File, error) {
+	file := &File{Path: path}
+	file.Source, file.marked = strings.CutPrefix(text, byteOrderMark)
+	if line := tooDeep(file.Source); line > 0 {
+		return nil, fmt.Errorf("%s:%d: brackets are nested more than %d deep; check that each is closed", path, line, maxDepth)
+	}
+	parsed, diags := hclsyntax.ParseConfig([]byte(file.Source), path, hcl.InitialPos)
+	for _, diag := range diags {
+		if diag.Severity == hcl.DiagError {
+			return nil, fmt.Errorf("%s:%d: syntax error: %s. %s", path, diag.Subject.Start.Line, diag.Summary, diag.Detail)
+		}
+	}
+	file.Body = parsed.Body.(*hclsyntax.Body)
+	return file, nil
+}
+
+// tooDeep returns the line on which nesting passes maxDepth, or 0.
+func tooDeep(source string) int {
+	tokens, _ := hclsyntax.LexConfig([]byte(source), "", hcl.InitialPos)
+	depth, signs := 0, 0
+	for _, token := range tokens {
+		if signs++; token.Type != hclsyntax.TokenBang && token.Type != hclsyntax.TokenMinus {
+			signs = 0
+		}
+		switch token.Type {
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+			depth++
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+			depth = max(depth-1, 0)
+		}
+		if depth+signs > maxDepth {
+			return token.Range.Start.Line
+		}
+	}
+	return 0
+}
+
+// Text returns the source in the range.
+func (f *File) Text(r hcl.Range) string { return f.Source[r.Start.Byte:r.End.Byte] }
+
+// OnDisk returns a source as this file stores it: with its byte-order mark, if it had one.
+func (f *File) OnDisk(source string) string {
+	if f.marked {
+		return byteOrderMark + source
+	}
+	return source
+}
+
+// IsOverride reports whether the file's blocks amend those of other files.
+func (f *File) IsOverride() bool {
+	name := strings.TrimSuffix(strings.TrimSuffix(f.Path, ".tf"), ".tofu")
+	name = name[strings.LastIndexAny(name, `/\`)+1:]
+	return name == "override" || strings.HasSuffix(name, "_override")
+}

@@ -1,0 +1,82 @@
+package tfconfig
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// Requirement is an entry of required_providers.
+type Requirement struct {
+	Name, Source, Version string
+	File                  *File
+	Attribute             *hclsyntax.Attribute
+}
+
+func requirements(m *Module) []Requirement {
+	var all []Requirement
+	for file, settings := range m.Blocks("terraform") {
+		for _, block := range settings.Body.Blocks {
+			if block.Type != "required_providers" {
+				continue
+			}
+			for _, attribute := range Attributes(block.Body) {
+				all = append(all, Requirement{
+					Name: attribute.Name, File: file, Attribute: attribute,
+					Source:  strings.ToLower(Literal(Field(attribute.Expr, "source"))),
+					Version: Literal(attribute.Expr) + Literal(Field(attribute.Expr, "version")),
+				})
+			}
+		}
+	}
+	return all
+}
+
+// SourceOf returns the source of the provider with the local name, in lower case, or "".
+func (m *Module) SourceOf(name string) string {
+	for _, requirement := range m.Requirements {
+		if requirement.Name == name {
+			return requirement.Source
+		}
+	}
+	return ""
+}
+
+// ProviderOf returns the local name and the alias of a resource's or data source's provider.
+func ProviderOf(block *hclsyntax.Block) (name, alias string) {
+	if name, alias = ProviderReference(Argument(block.Body, "provider")); name == "" {
+		name, _, _ = strings.Cut(block.Labels[0], "_")
+	}
+	return name, alias
+}
+
+// ProviderReference reads `name.alias`, also in the quotes that old configurations have.
+func ProviderReference(e hclsyntax.Expression) (name, alias string) {
+	text := Literal(e)
+	if text == "" {
+		text = strings.Join(Names(e), ".")
+	}
+	name, alias, _ = strings.Cut(text, ".")
+	return name, alias
+}
+
+// LockedVersions returns the versions in the module's lock file by provider address, if it has a readable one.
+func (m *Module) LockedVersions() map[string]string {
+	path := filepath.Join(m.Dir, ".terraform.lock.hcl")
+	text, err := Read(path)
+	if err != nil {
+		return nil
+	}
+	file, err := Parse(path, text)
+	if err != nil {
+		return nil
+	}
+	versions := map[string]string{}
+	for _, block := range file.Body.Blocks {
+		if block.Type == "provider" && len(block.Labels) == 1 {
+			versions[strings.ToLower(block.Labels[0])] = Literal(Argument(block.Body, "version"))
+		}
+	}
+	return versions
+}

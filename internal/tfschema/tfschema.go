@@ -1,0 +1,93 @@
+// Package tfschema gives the tools the provider's schema, as the CLI sees it.
+package tfschema
+
+import (
+	"context"
+	"sync"
+
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+
+	"terraform.local/pve/proxmox/internal/provider"
+)
+
+// Address is the provider's source address.
+const Address = provider.Address
+
+// Form is how something is written.
+type Form uint8
+
+// The forms. Object, Map and List are attributes whose objects have Fields.
+const (
+	Value Form = iota
+	Object
+	Map
+	List
+	Block
+)
+
+// Shape describes an attribute, a block or a whole resource.
+type Shape struct {
+	Form     Form
+	Fields   map[string]*Shape
+	ReadOnly bool
+}
+
+// Find returns the shape at the path of names below this one, or nil.
+func (s *Shape) Find(path ...string) *Shape {
+	for _, name := range path {
+		if s == nil {
+			return nil
+		}
+		s = s.Fields[name]
+	}
+	return s
+}
+
+// Of returns the shape of a top-level block, such as ("resource", "proxmox_vm") or ("provider", "proxmox"), or nil.
+func Of(blockType, name string) *Shape { return all().Find(blockType, name) }
+
+var all = sync.OnceValue(func() *Shape {
+	// The schema is static and a test pins it, so the call cannot fail.
+	schemas, _ := providerserver.NewProtocol6(provider.New("")())().GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{})
+	group := func(byName map[string]*tfprotov6.Schema) *Shape {
+		shape := &Shape{Fields: map[string]*Shape{}}
+		for name, schema := range byName {
+			shape.Fields[name] = ofBlock(schema.Block)
+		}
+		return shape
+	}
+	return &Shape{Fields: map[string]*Shape{
+		"provider":  group(map[string]*tfprotov6.Schema{"proxmox": schemas.Provider}),
+		"resource":  group(schemas.ResourceSchemas),
+		"data":      group(schemas.DataSourceSchemas),
+		"ephemeral": group(schemas.EphemeralResourceSchemas),
+	}}
+})
+
+func ofBlock(block *tfprotov6.SchemaBlock) *Shape {
+	shape := &Shape{Form: Block, Fields: ofAttributes(block.Attributes)}
+	for _, nested := range block.BlockTypes {
+		shape.Fields[nested.TypeName] = ofBlock(nested.Block)
+	}
+	return shape
+}
+
+var forms = map[tfprotov6.SchemaObjectNestingMode]Form{
+	tfprotov6.SchemaObjectNestingModeSingle: Object,
+	tfprotov6.SchemaObjectNestingModeMap:    Map,
+	tfprotov6.SchemaObjectNestingModeList:   List,
+	tfprotov6.SchemaObjectNestingModeSet:    List,
+}
+
+func ofAttributes(attributes []*tfprotov6.SchemaAttribute) map[string]*Shape {
+	fields := map[string]*Shape{}
+	for _, attribute := range attributes {
+		shape := &Shape{ReadOnly: !attribute.Optional && !attribute.Required}
+		if nested := attribute.NestedType; nested != nil {
+			shape.Form, shape.Fields = forms[nested.Nesting], ofAttributes(nested.Attributes)
+		}
+		fields[attribute.Name] = shape
+	}
+	return fields
+}
