@@ -272,6 +272,9 @@ func (o *Option) Triggers(word string) *Option { o.Spec.Trigger = word; return o
 // IsGroup reports whether the row holds other rows: an object, a block, or a map keyed by slot.
 func (o *Option) IsGroup() bool { return o.Kind >= KindObject || o.Spec.Slots != nil }
 
+// IsRepeated reports whether the row is a block that can be written many times: a list or set of blocks.
+func (o *Option) IsRepeated() bool { return o.Spec.Elem != nil && o.Spec.Elem.Kind == KindBlock }
+
 // Fields returns the rows of a group, or of the objects in a list, set or map.
 func (o *Option) Fields() Rows {
 	if o.Spec.Elem != nil {

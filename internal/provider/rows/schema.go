@@ -38,9 +38,22 @@ func members(table option.Rows, describe Describe, parent option.Role, inBlock b
 			blocks[row.Name] = block
 			continue
 		}
+		if row.IsRepeated() {
+			blocks[row.Name] = repeatedBlock(row, describe, role)
+			continue
+		}
 		attributes[row.Name] = attribute(row, describe, role, inBlock)
 	}
 	return attributes, blocks
+}
+
+func repeatedBlock(row *option.Option, describe Describe, role option.Role) schema.Block {
+	var object schema.NestedBlockObject
+	object.Attributes, object.Blocks = members(row.Fields(), describe, role, false)
+	if row.Kind == option.KindSet {
+		return schema.SetNestedBlock{NestedObject: object, MarkdownDescription: describe(row)}
+	}
+	return schema.ListNestedBlock{NestedObject: object, MarkdownDescription: describe(row)}
 }
 
 func attribute(row *option.Option, describe Describe, role option.Role, inBlock bool) schema.Attribute {

@@ -1,0 +1,138 @@
+package object
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Cluster is a client with what its objects' writes share. It is safe for concurrent use.
+type Cluster struct {
+	*pve.Client
+	// Password is that of the client's own login. PVE asks for it again before it changes a password.
+	Password string
+
+	// applying lets one transaction run at a time. An SDN apply takes every
+	// node's staged edits with it, and nodes that reload together can lose quorum.
+	applying sync.Mutex
+	mu       sync.Mutex
+	waiting  map[string][]*stagedWrite
+}
+
+// Guest finds a guest wherever it is now, or returns ErrGone.
+func (c *Cluster) Guest(ctx context.Context, id int) (pve.Guest, error) {
+	for range 2 {
+		resources, err := c.Resources(ctx)
+		if err != nil {
+			return pve.Guest{}, err
+		}
+		if guest, ok := resources.Guest(id); ok {
+			return guest, nil
+		}
+		c.Forget()
+	}
+	switch free, err := c.IDIsFree(ctx, id); {
+	case err != nil:
+		return pve.Guest{}, err
+	case free:
+		return pve.Guest{}, noGuest(id)
+	}
+	return pve.Guest{}, fmt.Errorf("%s cannot see guest %d; grant it VM.Audit on /vms/%[2]d", c.Identity(), id)
+}
+
+type noGuest int
+
+func (id noGuest) Error() string     { return fmt.Sprintf("there is no guest %d", int(id)) }
+func (noGuest) Is(target error) bool { return target == ErrGone }
+
+// Transaction is a part of PVE whose edits are staged, and take effect together.
+type Transaction interface {
+	// Begin makes sure that nothing else is staged.
+	Begin(ctx context.Context) error
+	// Params are those that each write must carry.
+	Params() pve.Params
+	// Commit puts what is staged into effect. If it fails, Abort follows.
+	Commit(ctx context.Context) error
+	// Abort drops what is still staged.
+	Abort(ctx context.Context) error
+}
+
+// commitError is a failure after the object's own write, which reading it back would not show.
+type commitError struct{ error }
+
+func (e commitError) Unwrap() error { return e.error }
+
+type stagedWrite struct {
+	write func(extra pve.Params) error
+	done  chan error
+}
+
+// gatherTime is how long a transaction stays open after its last write.
+// Terraform starts the changes that can go together at once, but does not say how many.
+const gatherTime = 100 * time.Millisecond
+
+// Stage runs write in a transaction, and returns when that has taken effect.
+// Writes under one name that come together share the transaction of the first.
+func (c *Cluster) Stage(ctx context.Context, name string, tx Transaction, write func(extra pve.Params) error) error {
+	mine := &stagedWrite{write: write, done: make(chan error, 1)}
+	c.mu.Lock()
+	if c.waiting == nil {
+		c.waiting = map[string][]*stagedWrite{}
+	}
+	_, open := c.waiting[name]
+	c.waiting[name] = append(c.waiting[name], mine)
+	c.mu.Unlock()
+	if !open {
+		c.transact(ctx, name, tx)
+	}
+	return <-mine.done
+}
+
+// take returns the writes that wait under a name. Finding none closes their transaction.
+func (c *Cluster) take(name string) []*stagedWrite {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	writes := c.waiting[name]
+	if c.waiting[name] = nil; writes == nil {
+		delete(c.waiting, name)
+	}
+	return writes
+}
+
+func (c *Cluster) transact(ctx context.Context, name string, tx Transaction) {
+	c.applying.Lock()
+	defer c.applying.Unlock()
+	refusal, staged := tx.Begin(ctx), false
+	results := map[*stagedWrite]error{}
+	for writes := c.take(name); writes != nil; writes = c.take(name) {
+		for _, w := range writes {
+			if results[w] = refusal; refusal == nil {
+				results[w] = w.write(tx.Params())
+				staged = staged || results[w] == nil || errors.Is(results[w], pve.ErrOutcomeUnknown)
+			}
+		}
+		select {
+		case <-time.After(gatherTime):
+		case <-ctx.Done():
+		}
+	}
+	var failure error
+	if staged {
+		failure = tx.Commit(ctx)
+	}
+	if refusal == nil && (!staged || failure != nil) {
+		lasting, cancel := Lasting(ctx)
+		defer cancel()
+		failure = errors.Join(failure, tx.Abort(lasting))
+	}
+	for w, err := range results {
+		if failure != nil {
+			err = commitError{errors.Join(err, failure)}
+		}
+		w.done <- err
+	}
+}

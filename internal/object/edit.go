@@ -1,0 +1,113 @@
+package object
+
+import (
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Edit is a change of one object's configuration, in PVE's keys.
+type Edit struct {
+	// Object is the plan, or for a deletion the state.
+	Object option.Value
+	// Have is nil for a new object. Want holds a secret only when it is to be sent.
+	Have, Want option.Config
+}
+
+// Changed returns the keys that are set, altered or removed.
+func (e Edit) Changed() []string {
+	keys := append(e.Have.Keys(), e.Want.Keys()...)
+	slices.Sort(keys)
+	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return e.Have[key] == e.Want[key] })
+}
+
+// Params returns the keys that get a new value, and lists those to be removed under "delete".
+func (e Edit) Params() pve.Params {
+	params := pve.Params{}
+	var removed []string
+	for _, key := range e.Changed() {
+		if params.SetNonEmpty(key, e.Want[key]); e.Want[key] == "" {
+			removed = append(removed, key)
+		}
+	}
+	return params.SetNonEmpty("delete", strings.Join(removed, ","))
+}
+
+// Only returns the part of the edit that concerns the keys.
+func (e Edit) Only(keys ...string) Edit {
+	part := Edit{Object: e.Object, Have: option.Config{}, Want: option.Config{}}
+	for _, key := range keys {
+		part.Have.Put(key, e.Have[key])
+		part.Want.Put(key, e.Want[key])
+	}
+	return part
+}
+
+// Except returns the edit without the change of a key.
+func (e Edit) Except(key string) Edit {
+	e.Want = e.Want.Clone()
+	e.Want.Put(key, e.Have[key])
+	return e
+}
+
+// edit lays what is written or reset over have. All else stays as it is found.
+func (k *Kind) edit(have option.Config, change Change) Edit {
+	want := have.Clone()
+	if name := k.TypeOf(change.Planned); have == nil && name != "" {
+		want["type"] = strings.ReplaceAll(name, "_", "-")
+	}
+	for _, f := range k.fields(change.Planned) {
+		v, spec := change.Planned.Get(f.Path...), f.Row.Spec
+		switch {
+		case spec.WriteOnly && have == nil:
+			want.Put(f.Key, secretOf(f, change.Config))
+		case spec.WriteOnly && secretChanges(f, change):
+			want.Put(f.Key, secretOf(f, change.Config))
+		case !k.stores(f) || v.HasUnknown():
+		case have == nil && spec.Initial.IsSet():
+			f.Write(want, v)
+		case have != nil && change.Config.Get(f.Path...).IsNull() && !change.Alters(f.Path...):
+		case f.Row.Same(v, f.Read(have)):
+		case spec.Initial.IsNull() && !spec.Required && f.Row.Same(v, spec.Default):
+			f.Write(want, option.Null())
+		default:
+			f.Write(want, v)
+		}
+	}
+	return Edit{Object: k.canonical(change.Planned), Have: have, Want: want}
+}
+
+// Secret declares the three attributes of a secret that PVE never shows: the
+// plain one, the write-only one, and the version that makes that one be sent again.
+func Secret(name, key, doc string, checks ...func(option.Value) error) option.Rows {
+	plain := option.String(name).Input().Sensitive().Excludes(name + writeOnly).Doc(doc + " It is kept in state; `" + name + writeOnly + "` is not.")
+	hidden := option.String(name + writeOnly).Key(key).WriteOnly().Doc(doc + " It never enters plan or state, which needs Terraform or OpenTofu 1.11.")
+	plain.Spec.Checks, hidden.Spec.Checks = checks, checks
+	return option.Rows{plain, hidden, option.Int(name + writeOnly + version).Input().Doc("Change it to send `" + name + writeOnly + "` again.")}
+}
+
+const writeOnly, version = "_wo", "_version"
+
+func sibling(f option.Field, name string) option.Path {
+	return f.Path[:len(f.Path)-1].Child(name)
+}
+
+func secretOf(f option.Field, config option.Value) string {
+	return config.Get(f.Path...).Or(config.Get(sibling(f, strings.TrimSuffix(f.Row.Name, writeOnly))...)).Text()
+}
+
+// secretChanges reports whether a secret is to be sent to an existing object.
+// One that was just imported is taken to have it, and deleting the line keeps it.
+func secretChanges(f option.Field, change Change) bool {
+	plain := sibling(f, strings.TrimSuffix(f.Row.Name, writeOnly))
+	return !change.Prior.IsNull() && !change.Prior.Get(Imported).Bool() &&
+		!change.Config.Get(f.Path...).Or(change.Config.Get(plain...)).IsNull() &&
+		(change.Alters(plain...) || change.Alters(sibling(f, f.Row.Name+version)...))
+}
+
+// SendsSecret reports whether the change sends the named top-level secret to an existing object.
+func (c Change) SendsSecret(name string) bool {
+	return secretChanges(option.Locate(option.String(name+writeOnly), nil, ""), c)
+}
