@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"terraform.local/pve/proxmox/internal/pvesim/core"
+	"terraform.local/pve/proxmox/internal/pvesim/guest"
 	"terraform.local/pve/proxmox/internal/pvesim/image"
 )
 
@@ -20,24 +21,46 @@ type Guest struct {
 	Running    bool
 	// Config is the configuration in effect, without pending changes.
 	Config map[string]string
+	// Pending holds the values that wait for a restart, and "" for a key that is to be removed.
+	Pending   map[string]string
+	Snapshots []string
+	// Boots counts starts and resets. FirstBoots counts those on which cloud-init saw a new instance id.
+	Boots, FirstBoots int
+	// Shutdowns counts clean power-offs, and Kills the others.
+	Shutdowns, Kills int
+	// CloudInit holds user-data, network-config, meta-data and vendor-data as PVE last wrote them to its drive.
+	CloudInit map[string]string
+	// Secrets holds the password and ssh-public-keys that a container was created with.
+	Secrets map[string]string
+}
+
+func (s *Sim) describe(g *core.Guest) Guest {
+	file, life := guest.Stored(g), guest.LifeOf(g)
+	for key := range file.Deleted {
+		file.Pending[key] = ""
+	}
+	return Guest{
+		ID: g.ID, Type: string(g.Type), Node: g.Node, Pool: s.cluster.Access.GuestPools[g.ID], Running: g.Running,
+		Config: file.Config, Pending: file.Pending, Snapshots: guest.Keys(file.Snapshots),
+		Boots: life.Boots, FirstBoots: life.FirstBoots, Shutdowns: life.Shutdowns, Kills: life.Kills,
+		CloudInit: maps.Clone(life.Seed), Secrets: maps.Clone(life.Secrets),
+	}
 }
 
 // Guests returns all guests by id.
 func (s *Sim) Guests() (guests []Guest) {
 	s.cluster.Do(func() {
 		for _, g := range s.cluster.SortedGuests() {
-			guests = append(guests, Guest{
-				ID: g.ID, Type: string(g.Type), Node: g.Node, Pool: s.cluster.Access.GuestPools[g.ID],
-				Running: g.Running, Config: maps.Clone(g.Config),
-			})
+			guests = append(guests, s.describe(g))
 		}
 	})
 	return guests
 }
 
 // Guest returns one guest.
-func (s *Sim) Guest(id int) (Guest, bool) {
-	return first(s.Guests(), func(g Guest) bool { return g.ID == id })
+func (s *Sim) Guest(id int) (found Guest, ok bool) {
+	err := s.withGuest(id, func(g *core.Guest) { found = s.describe(g) })
+	return found, err == nil
 }
 
 func first[T any](items []T, match func(T) bool) (found T, ok bool) {

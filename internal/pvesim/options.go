@@ -31,6 +31,9 @@ type Options struct {
 	// AllocationDuration is how long allocating or freeing a volume holds the
 	// storage's lock.
 	AllocationDuration time.Duration
+	// CleanupDelay is how long after a VM's hard stop its node cleans up. A VM
+	// that runs again by then is locked for 30 s, scaled. Zero turns that off.
+	CleanupDelay time.Duration
 	// ListLag is how often /cluster/resources learns guests' names and states.
 	// The default is PVE's 10 s, unscaled. NoLag keeps the list current.
 	ListLag time.Duration
@@ -49,14 +52,14 @@ const NoLag time.Duration = -1
 // RealTime returns the options under which the simulator matches the node of
 // the recordings, waits included.
 func RealTime() Options {
-	return Options{CPUs: 2, TimeScale: 1, TaskDuration: 40 * time.Millisecond}
+	return Options{CPUs: 2, TimeScale: 1, TaskDuration: 40 * time.Millisecond, CleanupDelay: time.Second}
 }
 
 func (o Options) timing() core.Timing {
 	const loop = 10 * time.Second
 	scale := cmp.Or(o.TimeScale, 0.01)
 	return core.Timing{
-		Scale: scale, Task: o.TaskDuration, Copy: o.CopyDuration, Storage: o.AllocationDuration,
+		Scale: scale, Task: o.TaskDuration, Copy: o.CopyDuration, Storage: o.AllocationDuration, Cleanup: o.CleanupDelay,
 		ListLag: cmp.Or(o.ListLag, loop), HA: cmp.Or(o.HADelay, time.Duration(float64(loop)*scale)),
 		Ticket: cmp.Or(o.TicketLifetime, 2*time.Hour),
 	}

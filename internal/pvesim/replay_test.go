@@ -182,7 +182,7 @@ func (r *replay) sendTogether(group []*step) []*outcome {
 }
 
 func (r *replay) wait(before recordedWait) {
-	const statusLoop, boot, cleanup = 10 * time.Second, time.Minute, 5 * time.Second
+	const statusLoop, boot, cleanup = 10 * time.Second, time.Minute, 35 * time.Second
 	time.Sleep(time.Duration(before.Sleep * float64(time.Second)))
 	if before.GuestBooted != nil {
 		time.Sleep(boot)

@@ -34,6 +34,8 @@ type Timing struct {
 	Storage time.Duration
 	// Copy is the time that copying a volume takes, with the guest locked.
 	Copy time.Duration
+	// Cleanup is how long after a VM was killed its node reacts. Zero means never.
+	Cleanup time.Duration
 	// ListLag is the period of the status loop behind /cluster/resources.
 	ListLag time.Duration
 	// HA is the time that the HA manager takes to react.

@@ -1,0 +1,171 @@
+package qemu
+
+import (
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/pvesim/api"
+	"terraform.local/pve/proxmox/internal/pvesim/core"
+	"terraform.local/pve/proxmox/internal/pvesim/guest"
+)
+
+func migrateRoutes(rt *core.Router) {
+	mayMigrate := guest.On("VM.Migrate")
+	params := api.Schema{
+		"target": api.Node().Required(), "online": flag, "force": flag, "with-local-disks": flag, "targetstorage": guest.StorageMapParam,
+		"bwlimit": api.Int().Min(0), "migration_type": choice("secure insecure"), "migration_network": text.Format(api.CIDR),
+	}
+	if rt.Version >= core.PVE9 {
+		params["with-conntrack-state"] = flag
+	}
+	rt.Get(path+"/migrate", mayMigrate, api.Schema{"target": api.Node()}, opened(vm.previewMigration))
+	rt.Post(path+"/migrate", mayMigrate, params, unopened(func(v vm, p api.Params) (any, error) {
+		if err := guest.First(v.CheckMigrationTarget(p["target"]), v.RootOnly(p, "force", "migration_type", "migration_network"), v.LoadUnlocked(),
+			guest.FailIf(v.IsRunning() && !p.Bool("online"), "can't migrate running VM without --online")); err != nil {
+			return nil, err
+		}
+		m, err := v.NewMigration(p, "targetstorage")
+		if err == nil && !m.Mapped() {
+			err = v.CheckStoragesOn(m, v.Disks(v.Config))
+		}
+		if err != nil {
+			return nil, err
+		}
+		return v.ForkMigration(m).UPID, nil
+	}))
+}
+
+// hostDevices returns the keys of devices that belong to this node, and of those that go through a mapping.
+func (v vm) hostDevices() (local, mapped []string) {
+	local, mapped = []string{}, []string{}
+	for _, key := range guest.Keys(v.Config) {
+		value := v.Config[key]
+		if key != "ivshmem" && !guest.Numbered(key, "usb", "hostpci", "serial", "parallel", "virtiofs") ||
+			value == "socket" || strings.EqualFold(guest.ReadProps(value, "host")["host"], "spice") {
+			continue
+		}
+		if _, id := mappingOf(key, value); id != "" {
+			mapped = append(mapped, key)
+		} else {
+			local = append(local, key)
+		}
+	}
+	return local, mapped
+}
+
+// unmappedOn returns those of the mapped devices that a node lacks.
+func (v vm) unmappedOn(node string, mapped []string) []string {
+	return slices.DeleteFunc(slices.Clone(mapped), func(key string) bool {
+		kind, id := mappingOf(key, v.Config[key])
+		devices, _ := kind.Devices(v.Cluster, id, node)
+		return len(devices) > 0
+	})
+}
+
+func (v vm) previewMigration(api.Params) (any, error) {
+	if err := guest.First(v.CheckQuorum(), v.CheckLock()); err != nil {
+		return nil, err
+	}
+	local, mapped := v.hostDevices()
+	allowed, refused, mappings, disks := []string{}, api.Object{}, api.Object{}, []api.Object{}
+	for _, node := range v.Nodes {
+		if node.Name == v.Node {
+			continue
+		}
+		obstacles, storages := api.Object{}, []string{}
+		for _, d := range v.Disks(v.Config) {
+			if _, err := v.On(node.Name).ActiveStorage(d.Storage()); err != nil && d.Storage() != "" && !slices.Contains(storages, d.Storage()) {
+				storages = append(storages, d.Storage())
+				obstacles["unavailable_storages"] = storages
+			}
+		}
+		if missing := v.unmappedOn(node.Name, mapped); len(missing) > 0 {
+			obstacles["unavailable-resources"] = missing
+		}
+		if refused[node.Name] = obstacles; len(obstacles) == 0 {
+			allowed = append(allowed, node.Name)
+		}
+	}
+	for _, key := range mapped {
+		_, id := mappingOf(key, v.Config[key])
+		mappings[key] = api.Object{"name": id}
+	}
+	for _, d := range v.LocalDisks() {
+		row := api.Object{
+			"volid": d.Volume, "size": d.Size(), "cdrom": api.Flag(d.IsCDROM()), "is_unused": api.Flag(guest.IsUnused(d.Key)),
+			"is_attached": api.Flag(guest.Holds(v.Disks(v.Config), d.Volume)), "is_cloudinit": api.Flag(d.IsCloudInit()),
+			"is_tpmstate": api.Flag(d.Key == "tpmstate0"), "is_vmstate": api.Flag(d.Key == "vmstate"),
+			"replicate": api.Flag(d.Options.BoolOr("replicate", true)), "shared": 0,
+		}
+		if isDrive(d.Key) {
+			row["drivename"] = d.Key
+		}
+		disks = append(disks, row)
+	}
+	return api.Object{
+		"running": api.Flag(v.IsRunning()), "allowed_nodes": allowed, "not_allowed_nodes": refused, "local_disks": disks,
+		"local_resources": local, "mapped-resources": mapped, "mapped-resource-info": mappings, "has-dbus-vmstate": 1,
+	}, nil
+}
+
+// Migrate moves the VM, live if it runs. What is pending stays pending.
+func (k kind) Migrate(h *guest.Handle, m guest.Migration) error {
+	v := vm{h}
+	if err := v.Locked(v.CheckLock); err != nil {
+		return err
+	}
+	live := v.IsRunning()
+	local, mapped := v.hostDevices()
+	missing := v.unmappedOn(m.Target, mapped)
+	if err := guest.First(
+		guest.FailIf(live && !m.Params.Bool("online"), "can't migrate running VM without --online"),
+		guest.FailIf(len(local) > 0 && (live || !m.Params.Bool("force")), "can't migrate VM which uses local devices: %s", strings.Join(local, ", ")),
+		guest.FailIf(len(missing) > 0, "can't migrate to '%s': missing mapped devices %s", m.Target, strings.Join(missing, ", ")),
+		guest.FailIf(live && len(mapped) > 0, "can't live migrate running VM which uses following mapped devices: %s", strings.Join(mapped, ", ")),
+		v.CheckStoragesOn(m, v.AllDisks(v.Config)), v.CheckReachable(m),
+	); err != nil {
+		return err
+	}
+	if err := v.scanVolumes(m, live); err != nil {
+		return api.Failf("Problem found while scanning volumes - %v", err)
+	}
+	return v.Relocate(m, live, func(there *guest.Handle) error {
+		if !live {
+			return nil
+		}
+		return guest.Steps(func() error { return k.CheckSavable(there) }, vm{there}.checkStartable)
+	})
+}
+
+// scanVolumes logs why each local volume cannot move, and fails if one cannot.
+func (v vm) scanVolumes(m guest.Migration, live bool) error {
+	var failure, clone error
+	for _, d := range v.LocalDisks() {
+		if err := v.checkSendable(d, m, live); err != nil {
+			v.Logf("can't migrate local disk '%s': %v", d.Volume, err)
+			failure = api.Failf("can't migrate VM - check log")
+		} else if base := v.FindVolume(d.Volume).Base; base != "" {
+			clone = api.Failf("can't migrate '%s' as it's a clone of '%s'", d.Volume, base)
+		}
+	}
+	return guest.First(failure, clone)
+}
+
+func (v vm) checkSendable(d guest.Disk, m guest.Migration, live bool) error {
+	if d.Storage() == "" {
+		return guest.First(guest.FailIf(d.IsPath(), "local file/device"), api.Failf("can't migrate local cdrom drive"))
+	}
+	volume, err := v.activate(d.Volume)
+	if err := guest.First(v.CheckStoragesOn(m, []guest.Disk{d}), err); err != nil {
+		return err
+	}
+	mirrored := live && !d.IsCDROM() && d.Key != "tpmstate0" && guest.Holds(v.Disks(v.Config), d.Volume)
+	return guest.First(
+		guest.FailIf(d.IsMedium(), "local cdrom image"),
+		guest.FailIf(volume.Owner != v.ID, "owned by other VM (owner = VM %d)", volume.Owner),
+		guest.FailIf(live && v.InSnapshot(d.Volume), "online storage migration not possible if non-replicated snapshot exists"),
+		guest.FailIf(v.InSnapshot(d.Volume) && !guest.SnapshotsTravel(volume), "non-migratable snapshot exists"),
+		guest.FailIf(v.BaseInUse(d.Volume), "referenced by linked clone(s)"),
+		guest.FailIf(mirrored && !m.Params.Bool("with-local-disks"), "can't live migrate attached local disks without with-local-disks option"),
+	)
+}
