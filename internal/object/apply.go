@@ -71,20 +71,14 @@ type Outcome struct {
 
 // Create makes the object. After an error, State holds what came to exist.
 func (k *Kind) Create(ctx context.Context, c *Cluster, change Change) (Outcome, error) {
-	if k.Standing {
-		outcome, err := k.Update(ctx, c, change)
-		if err != nil {
-			return Outcome{}, err
-		}
-		return outcome, nil
-	}
-	object := k.canonical(change.Planned)
-	_, err := k.Store.Read(ctx, c, object)
+	have, err := k.Store.Read(ctx, c, k.canonical(change.Planned))
 	wasAbsent := errors.Is(err, ErrGone)
 	switch {
-	case err == nil:
+	case err == nil && (!k.Standing || k.Taken != nil && k.Taken(k.edit(have.Clone(), change))):
 		return Outcome{}, ErrExists
-	case !wasAbsent && !errors.Is(err, pve.ErrForbidden):
+	case err == nil:
+		return k.Update(ctx, c, change)
+	case k.Standing || !wasAbsent && !errors.Is(err, pve.ErrForbidden):
 		return Outcome{}, err
 	}
 	var told option.Config

@@ -35,16 +35,6 @@ func (e Edit) Params() pve.Params {
 	return params.SetNonEmpty("delete", strings.Join(removed, ","))
 }
 
-// Only returns the part of the edit that concerns the keys.
-func (e Edit) Only(keys ...string) Edit {
-	part := Edit{Object: e.Object, Have: option.Config{}, Want: option.Config{}}
-	for _, key := range keys {
-		part.Have.Put(key, e.Have[key])
-		part.Want.Put(key, e.Want[key])
-	}
-	return part
-}
-
 // Except returns the edit without the change of a key.
 func (e Edit) Except(key string) Edit {
 	e.Want = e.Want.Clone()
@@ -61,9 +51,7 @@ func (k *Kind) edit(have option.Config, change Change) Edit {
 	for _, f := range k.fields(change.Planned) {
 		v, spec := change.Planned.Get(f.Path...), f.Row.Spec
 		switch {
-		case spec.WriteOnly && have == nil:
-			want.Put(f.Key, secretOf(f, change.Config))
-		case spec.WriteOnly && secretChanges(f, change):
+		case spec.WriteOnly && (have == nil || secretChanges(f, change)):
 			want.Put(f.Key, secretOf(f, change.Config))
 		case !k.stores(f) || v.HasUnknown():
 		case have == nil && spec.Initial.IsSet():

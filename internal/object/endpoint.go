@@ -24,6 +24,8 @@ type Endpoint struct {
 	Name string
 	// Repeat lists the keys that every update must carry.
 	Repeat []string
+	// Needs gives, for a key, another that PVE wants in the same request.
+	Needs map[string]string
 	// Blank marks a collection that has no "delete" parameter, and takes an empty value instead.
 	Blank bool
 	// Arrays are the keys whose lines travel as an array, and Blocks those whose
@@ -98,6 +100,11 @@ func (e Endpoint) Params(edit Edit) pve.Params {
 	}
 	for _, key := range e.Repeat {
 		params.SetNonEmpty(key, edit.Want[key])
+	}
+	for key, needed := range e.Needs {
+		if params[key] != nil {
+			params.SetNonEmpty(needed, edit.Want[needed])
+		}
 	}
 	for key := range params {
 		switch text := params.Get(key); {

@@ -45,6 +45,10 @@ type Kind struct {
 	// Standing marks settings that exist as long as their owner does. Creating
 	// the resource edits them.
 	Standing bool
+	// Taken reports whether creating a Standing object would overwrite someone's work.
+	Taken func(edit Edit) bool
+	// IfTaken names a way out other than importing it.
+	IfTaken string
 
 	// Check finds the mistakes that no single row can.
 	Check func(config option.Value) []option.Fault
@@ -150,6 +154,11 @@ func (k *Kind) identifies(f option.Field) bool {
 	return slices.Contains(k.Identity.Names, f.Path.String())
 }
 
+// Replaces reports whether a change of the row replaces the object.
+func (k *Kind) Replaces(row *option.Option) bool {
+	return row.Spec.Fixed || slices.Contains(k.Identity.Names, row.Name) && k.Rows.Find(row.Name) == row
+}
+
 // stores reports whether the field is one of the object's settings in PVE.
 func (k *Kind) stores(f option.Field) bool {
 	return f.Row.Spec.Role == option.Stored && !k.identifies(f)
@@ -219,6 +228,19 @@ func ExactlyOne(config option.Value, names ...string) []option.Fault {
 		return Fault(written[1], "cannot be set together with %s; remove one of them", written[0])
 	case !slices.ContainsFunc(names, func(name string) bool { return !config.Get(name).IsNull() }):
 		return Fault(names[0], "or an alternative is required: write one of %s", option.Enumerate(names, "or"))
+	}
+	return nil
+}
+
+// Given reports whether a value is, or may turn out to be, more than nothing: not null, false or empty.
+func Given(v option.Value) bool {
+	return v.IsUnknown() || len(v.Items()) > 0 || v.Text() != "" && !v.Equal(option.Of(false))
+}
+
+// Requires demands that an attribute which is given comes with another.
+func Requires(config option.Value, name, needed string) []option.Fault {
+	if v := config.Get(name); !v.IsUnknown() && Given(v) && !Given(config.Get(needed)) {
+		return Fault(name, "has no effect without %s; set that too, or remove it", needed)
 	}
 	return nil
 }

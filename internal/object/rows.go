@@ -74,9 +74,12 @@ func NotEmpty(v option.Value) error {
 // On declares a boolean that PVE takes as true when it is absent.
 func On(name string) *option.Option { return option.Bool(name).Default(option.Of(true)) }
 
-// Enabled declares the usual switch, which PVE keeps the other way round.
-func Enabled() *option.Option {
-	return On("enabled").Key("disable").Coded(
+// Enabled declares the usual switch.
+func Enabled() *option.Option { return Unless("enabled", "disable") }
+
+// Unless declares a boolean that PVE keeps the other way round.
+func Unless(name, key string) *option.Option {
+	return On(name).Key(key).Coded(
 		func(v option.Value) string { return option.Of(!v.Bool()).Text() },
 		func(text string) option.Value { return option.Of(text == "0") })
 }

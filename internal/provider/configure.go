@@ -34,7 +34,7 @@ func (p *proxmox) Configure(ctx context.Context, req provider.ConfigureRequest, 
 	// The API can be used without these.
 	unknown = slices.DeleteFunc(unknown, func(name string) bool { return name == "ssh" || strings.HasPrefix(name, "max_") })
 	if len(unknown) == 0 {
-		conn.Client = p.newClient(ctx, args, &resp.Diagnostics)
+		conn.Client, conn.Password = p.newClient(ctx, args, &resp.Diagnostics)
 	} else {
 		conn.Unknown = true
 		conn.Client = pve.Disabled(fmt.Errorf("%w (%s)", connection.ErrUnknownArguments, strings.Join(unknown, ", ")))
@@ -63,7 +63,7 @@ func unknownArguments(config tftypes.Value) []string {
 	return names
 }
 
-func (p *proxmox) newClient(ctx context.Context, args arguments, diags *diag.Diagnostics) *pve.Client {
+func (p *proxmox) newClient(ctx context.Context, args arguments, diags *diag.Diagnostics) (client *pve.Client, password string) {
 	cfg := pve.Config{
 		Endpoint:      args.Endpoint.ValueString(),
 		APIToken:      args.APIToken.ValueString(),
@@ -81,7 +81,6 @@ func (p *proxmox) newClient(ctx context.Context, args arguments, diags *diag.Dia
 	diags.Append(args.FallbackEndpoints.ElementsAs(ctx, &cfg.FallbackEndpoints, false)...)
 	diags.Append(args.Headers.ElementsAs(ctx, &cfg.Headers, false)...)
 
-	var client *pve.Client
 	cfg, err := cfg.WithEnvironment(os.Getenv)
 	if !args.Insecure.IsNull() {
 		cfg.Insecure = args.Insecure.ValueBool() // a written false beats the environment
@@ -94,7 +93,7 @@ func (p *proxmox) newClient(ctx context.Context, args arguments, diags *diag.Dia
 	} else if err != nil {
 		diags.AddError("Cannot configure the Proxmox provider", err.Error())
 	}
-	return client
+	return client, cfg.Password
 }
 
 func logLine(ctx context.Context, level slog.Level, message string) {

@@ -18,6 +18,8 @@ var ErrUnknownArguments = errors.New("the provider's arguments are not known unt
 type Connection struct {
 	// Client is never nil.
 	Client *pve.Client
+	// Password is the login's own, which PVE asks for again before it changes a user's.
+	Password string
 	// Unknown is set during a plan in which the endpoint or the credentials
 	// depend on something not yet applied. Read should then keep the state,
 	// and planning should skip its checks against the cluster.
