@@ -16,15 +16,15 @@ var (
 	// node. Only their JSON types are compared, and only where they are not text.
 	measured = wordSet(`ctime starttime endtime snaptime next-run time localtime timestamp uptime pid pstart
 		cpu mem memhost disk diskread diskwrite netin netout used avail used_fraction
-		loadavg`)
+		loadavg freemem free_mem total_mem last_update major_page_faults minor_page_faults`)
 	// measuredObjects is the same for keys that count only where they hold an object.
-	measuredObjects = wordSet(`cpuinfo current-kernel memory rootfs swap`)
+	measuredObjects = wordSet(`cpuinfo current-kernel memory rootfs swap blockstat statistics`)
 	// measuredText is the same for text.
 	measuredText = wordSet(`ctime ssl_fingerprint kversion`)
 	// unordered are the keys of comma-separated sets.
 	unordered = wordSet(`content nodes resources`)
 	// optional are the keys that a reply has or lacks depending on the moment.
-	optional = wordSet(``)
+	optional = wordSet(`idle_time_ns`)
 	// chance names the steps ("scenario/12") whose recorded body is one of several
 	// that PVE gives, each with the reason. Only their status is compared.
 	chance = map[string]string{}
@@ -38,7 +38,7 @@ var (
 	taskNumbers = regexp.MustCompile(`(:[0-9A-F]{8,9}){3}`)
 	// noise matches parts of texts that differ from run to run and are never quoted back.
 	noise = []*regexp.Regexp{
-		regexp.MustCompile(`ctime=\d+|pveupload-[0-9a-f]+|\.tmp(_dwnl)?\.\d+|\$5\$[\w./]+\$[\w./]+`),
+		regexp.MustCompile(`ctime=\d+|state-suspend-[\d-]+|pveupload-[0-9a-f]+|\.tmp(_dwnl)?\.\d+|\$5\$[\w./]+\$[\w./]+`),
 		regexp.MustCompile(` at /usr/share/perl5/\S+ line \d+(, <\w+> line \d+)?\.`),
 	}
 )

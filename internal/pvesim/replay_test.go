@@ -131,7 +131,10 @@ func newReplay(t *testing.T, name string) *replay {
 	if secondNode[name] {
 		opts.Nodes = 2
 	}
-	return &replay{t: t, name: name, sim: pvesim.InProcess(t, opts), started: time.Now(), bound: map[string]string{}}
+	sim := pvesim.InProcess(t, opts)
+	// The recording node had no physical NICs.
+	sim.SetNICs(pvesim.FirstNode)
+	return &replay{t: t, name: name, sim: sim, started: time.Now(), bound: map[string]string{}}
 }
 
 func (r *replay) run(steps []*step) (problems []string) {

@@ -17,12 +17,13 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim/core"
 	"terraform.local/pve/proxmox/internal/pvesim/ha"
 	"terraform.local/pve/proxmox/internal/pvesim/httpd"
+	"terraform.local/pve/proxmox/internal/pvesim/lxc"
 	"terraform.local/pve/proxmox/internal/pvesim/nodes"
 	"terraform.local/pve/proxmox/internal/pvesim/qemu"
 )
 
 // areas are the parts of the API. The area_*.go files add theirs.
-var areas = []core.Area{access.Area, nodes.Area, content.Area, ha.Area, qemu.Area}
+var areas = []core.Area{access.Area, nodes.Area, content.Area, ha.Area, qemu.Area, lxc.Area}
 
 var routers = map[core.Version]func() *core.Router{core.PVE8: lazyRouter(core.PVE8), core.PVE9: lazyRouter(core.PVE9)}
 

@@ -111,7 +111,7 @@ func (w *Worker) checkAllocation(name VolumeName, disk NewDisk) error {
 	case lvm && exists:
 		return api.Failf(`%sLogical Volume "%s" already exists in volume group "%s"`, lvcreate, name.Name, group)
 	case lvm && disk.Size == 0:
-		return api.Failf("%s--virtualsize may not be zero.", lvcreate)
+		return api.Failf("%sRun `lvcreate --help' for more information.", lvcreate)
 	case exists && s.Type == "rbd":
 		return api.Failf("rbd create '%s' error: rbd: create error: (17) File exists", name.Name)
 	case exists:
@@ -143,13 +143,18 @@ func (w *Worker) Resize(v *Volume, size int64) error {
 	if v.Format == "vmdk" {
 		return api.Failf("can't resize this image format")
 	}
+	if v.IsBase && v.Storage.FileBased() {
+		// A base image is a read-only file.
+		preallocation := map[string]string{"qcow2": "metadata", "raw": "off"}[v.Format]
+		return api.Failf("command '/usr/bin/qemu-img resize '--preallocation=%s' -f %s %s %d' failed: exit code 1", preallocation, v.Format, v.Path(), size)
+	}
 	v.Size = api.RoundUp(size, v.Storage.rules().unit)
 	return nil
 }
 
 // Copy makes a full copy of a volume, or of a snapshot of it, on the worker's
 // node. A format that the target lacks falls back to its default, and none
-// means the source's. With a limit in KiB/s the copy takes time, and frees the
+// means the source's. A snapshot's copy has the volume's present size. With a limit in KiB/s the copy takes time, and frees the
 // new volume if it is interrupted.
 func (w *Worker) Copy(source *Volume, snapshot string, target NewDisk, limit int) (*Volume, error) {
 	storage, err := w.ActiveStorage(target.Storage)
@@ -158,7 +163,7 @@ func (w *Worker) Copy(source *Volume, snapshot string, target NewDisk, limit int
 	}
 	state := source.At(snapshot)
 	target.Format = storage.ResolveFormat(cmp.Or(target.Format, source.Format))
-	target.Size = cmp.Or(target.Size, state.Size)
+	target.Size = cmp.Or(target.Size, source.Size)
 	v, err := w.Allocate(target)
 	if err != nil {
 		return nil, err

@@ -43,9 +43,12 @@ func SmallFile(data []byte) *File {
 	return &File{Size: size, Data: data, SHA256: hex.EncodeToString(sum[:]), Format: "raw", VirtualSize: size, Blank: true}
 }
 
+// smallestSystem is the size below which an image is taken to hold only data or a boot sector.
+const smallestSystem = 16 * api.MiB
+
 func fileVolume(name VolumeName, file *File) *Volume {
 	v := &Volume{VolumeName: name, File: file, Size: file.Size, Created: time.Now()}
-	v.Contents = Contents{Origin: file.SHA256, Bootable: !file.Blank && name.Content != "iso"}
+	v.Contents = Contents{Origin: file.SHA256, Bootable: !file.Blank && name.Content != "iso" && file.VirtualSize >= smallestSystem}
 	if name.Content == "import" && name.Format != "raw" {
 		v.Size = file.VirtualSize
 	}

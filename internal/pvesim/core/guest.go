@@ -81,6 +81,8 @@ type Hooks struct {
 	// Bridge finds a bridge or an SDN vnet that is active on a node. The zone of
 	// a plain or unknown bridge is "localnetwork".
 	Bridge func(node, name string) (zone string, exists bool)
+	// BridgeMTU is the MTU of such a bridge.
+	BridgeMTU func(node, name string) int
 	// Resources add rows, such as SDN zones, to /cluster/resources.
 	Resources []func(r *Request) []api.Object
 	// NodeChanged runs after a node went offline or came back.
@@ -91,7 +93,8 @@ type Hooks struct {
 
 func defaultHooks() Hooks {
 	return Hooks{
-		Drivers: map[GuestType]Driver{},
+		Drivers:   map[GuestType]Driver{},
+		BridgeMTU: func(_, _ string) int { return 1500 },
 		Bridge: func(_, name string) (string, bool) {
 			return "localnetwork", name == "vmbr0" || name == "vmbr1" || name == "vmbr42"
 		},

@@ -33,6 +33,8 @@ type Task struct {
 	// Err is why the task failed.
 	Err error
 	Log []string
+	// Finally, if set, runs as the task ends, even if a fault kept its work from starting.
+	Finally func()
 
 	warnings   int
 	stop, done chan struct{}
@@ -101,7 +103,7 @@ func (t *Task) finish(err error) {
 	t.Ended, t.Err = time.Now(), err
 	switch {
 	case err != nil:
-		t.ExitStatus = strings.ReplaceAll(strings.TrimSuffix(err.Error(), "\n"), "\n", " ")
+		t.ExitStatus = strings.ReplaceAll(err.Error(), "\n", " ")
 		t.Log = append(t.Log, "TASK ERROR: "+t.ExitStatus)
 	case t.warnings > 0:
 		t.ExitStatus = fmt.Sprintf("WARNINGS: %d", t.warnings)
@@ -109,6 +111,9 @@ func (t *Task) finish(err error) {
 	default:
 		t.ExitStatus = "OK"
 		t.Log = append(t.Log, "TASK OK")
+	}
+	if t.Finally != nil {
+		t.Finally()
 	}
 	close(t.done)
 }

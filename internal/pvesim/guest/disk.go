@@ -223,8 +223,7 @@ func (h *Handle) VolumeToResize(d Disk) (*core.Volume, error) {
 	if err := h.NeedSpace(d.Storage()); err != nil {
 		return nil, err
 	}
-	volume, err := h.Volume(d.Volume)
-	return volume, First(err, FailIf(volume == nil, "Could not determine current size of volume '%s'", d.Volume))
+	return h.Activate(d.Volume)
 }
 
 // MoveTarget checks that a move names either a storage or another guest.
@@ -262,3 +261,43 @@ func (h *Handle) HandOver(id string, owner int) (string, error) {
 	err = h.Reassign(volume, owner)
 	return volume.ID, err
 }
+
+// Activate finds a volume, with the errors of making it ready for use.
+func (h *Handle) Activate(id string) (*core.Volume, error) {
+	volume, err := h.ExistingVolume(id)
+	if name, invalid := h.ParseVolume(id); err != nil && invalid == nil && name.Storage.Type == "lvmthin" {
+		if _, inactive := h.ActiveStorage(name.Storage.ID); inactive == nil {
+			return nil, api.Failf("no such logical volume %s/%s", name.Storage.Options["vgname"], name.Name)
+		}
+	}
+	return volume, err
+}
+
+// Grow resizes a disk's volume, and saves the size that was asked for rather than the rounded one.
+func (h *Handle) Grow(d Disk, volume *core.Volume, size int64) error {
+	if err := h.Resize(volume, size); err != nil {
+		return err
+	}
+	d.SetSize(size)
+	h.Put(d)
+	return h.Save()
+}
+
+// LoadPair loads the two guests between which a volume is to move.
+func (h *Handle) LoadPair(target *Handle) error {
+	from, to := h.Guests[h.ID], h.Guests[target.ID]
+	switch {
+	case from == nil:
+		return api.Failf("could not find %s %d", h.Noun(), h.ID)
+	case to == nil:
+		return api.Failf("could not find %s %d", h.pick("target VM", "CT"), target.ID)
+	case from.Node != to.Node:
+		return api.Failf("Both %s need to be on the same node (%s != %s)", h.pick("VMs", "containers"), from.Node, to.Node)
+	}
+	return First(h.LoadUnlocked(), target.LoadUnlocked())
+}
+
+var hostDisk = regexp.MustCompile(`^/dev/(sd[a-h]\d*|nvme\dn\d(p\d+)?|disk/by-id/(ata|nvme|scsi|usb|wwn)-.+)$`)
+
+// IsHostDisk reports whether a path is one of the block devices that each node is taken to have.
+func IsHostDisk(path string) bool { return hostDisk.MatchString(path) }

@@ -121,6 +121,8 @@ func ParseFile(text string) (File, error) {
 			f.Snapshots[strings.Trim(line, "[]")] = section
 		case !isPair:
 			return f, fmt.Errorf("%q is neither a section nor \"key: value\"", line)
+		case key == "lxc.environment.runtime":
+			section["env"] = strings.TrimPrefix(section["env"]+"\x00"+value, "\x00")
 		case strings.HasPrefix(key, "lxc."):
 			f.Raw = append(f.Raw, [2]string{key, value})
 		case key == "delete":

@@ -68,6 +68,16 @@ func Opened(kind Kind, handle func(h *Handle, p api.Params) (any, error)) core.H
 	}
 }
 
+// Unopened makes a handler for the request's guest, which need not exist. It gets the other parameters.
+func Unopened(kind Kind, handle func(h *Handle, p api.Params) (any, error)) core.Handler {
+	return func(r *core.Request) (any, error) {
+		h := For(r.Worker, kind, r.VMID())
+		delete(r.Params, "node")
+		delete(r.Params, "vmid")
+		return handle(h, r.Params)
+	}
+}
+
 // Other returns a handle for another guest of the same kind.
 func (h *Handle) Other(id int) *Handle { return For(h.Worker, h.Kind, id) }
 
@@ -217,6 +227,18 @@ func (h *Handle) SpawnAs(taskType, id string, work func(h *Handle) error) *core.
 // SpawnLocked is Spawn for work that runs under Locked.
 func (h *Handle) SpawnLocked(taskType string, work func(h *Handle) error) *core.Task {
 	return h.Spawn(taskType, func(h *Handle) error { return h.Locked(func() error { return work(h) }) })
+}
+
+// SpawnHolding is Spawn for a handler that has set a lock in the configuration. The lock goes when the task
+// ends, however that comes about, and undo runs if it has failed.
+func (h *Handle) SpawnHolding(taskType string, work func(h *Handle) error, undo func()) *core.Task {
+	task := h.Spawn(taskType, work)
+	task.Finally = func() {
+		if delete(h.Entry.Config, "lock"); task.Err != nil && undo != nil {
+			undo()
+		}
+	}
+	return task
 }
 
 // Need fails unless the caller has all the privileges on the guest.

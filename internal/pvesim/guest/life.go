@@ -138,6 +138,12 @@ func (h *Handle) PowerOn(hasSystem bool, bootTime time.Duration) {
 	h.Entry.Running, h.Entry.Started = true, time.Now()
 }
 
+// Resume starts a run from saved memory. The system is up at once, and it is no boot.
+func (h *Handle) Resume() {
+	h.PowerOn(h.Life().HasSystem, 0)
+	h.Life().Boots--
+}
+
 // PowerOff ends a run.
 func PowerOff(g *core.Guest, clean bool) {
 	life := LifeOf(g)

@@ -122,8 +122,8 @@ func (h *Handle) abortShutdowns() {
 	}
 }
 
-// FinishCreate does what start and ha-managed ask of a create. It does not wait for the start.
-func (h *Handle) FinishCreate(p api.Params) {
+// finishCreate does what start and ha-managed ask of a create. It does not wait for the start.
+func (h *Handle) finishCreate(p api.Params) {
 	if p.Bool("ha-managed") {
 		state := "stopped"
 		if p.Bool("start") {

@@ -101,8 +101,18 @@ func (h *Handle) typedSection(section api.Params) api.Object {
 	return reply
 }
 
+// hideRestricted drops a container's environment for a caller who could not change it.
+func (h *Handle) hideRestricted() {
+	if h.Need("VM.Config.Options") != nil {
+		for _, section := range h.Sections() {
+			delete(section, "env")
+		}
+	}
+}
+
 func readConfig(h *Handle, p api.Params) (any, error) {
 	digest := h.Digest()
+	h.hideRestricted()
 	section, err := h.Section(p["snapshot"])
 	if err != nil {
 		return nil, err
@@ -127,6 +137,7 @@ func readConfig(h *Handle, p api.Params) (any, error) {
 
 func readPending(h *Handle, _ api.Params) (any, error) {
 	rows := map[string]api.Object{"digest": {"key": "digest", "value": h.Digest()}}
+	h.hideRestricted()
 	set := func(key, field string, value any) {
 		if rows[key] == nil {
 			rows[key] = api.Object{"key": key}

@@ -221,7 +221,8 @@ func rollBack(h *Handle, p api.Params) error {
 		return err
 	}
 	if snapshot.Has("vmstate") {
-		return h.Kind.Start(h)
+		h.Resume()
+		return nil
 	}
 	if p.Bool("start") {
 		h.ForkStart(false)

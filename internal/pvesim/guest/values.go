@@ -68,10 +68,10 @@ func ClampCPUUnits(p api.Params) {
 	}
 }
 
-// CheckSSHKeys fails unless each line is a public key, a comment or blank.
+// CheckSSHKeys fails unless each line is a public key or blank.
 func CheckSSHKeys(keys string) error {
 	for line := range strings.Lines(keys) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}
 		if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err != nil {
@@ -183,6 +183,11 @@ func (h *Handle) CheckBridge(value string) error {
 func (h *Handle) BridgeExists(nic api.Params) bool {
 	_, exists := h.Hooks.Bridge(h.Node, nic["bridge"])
 	return exists || !nic.Has("bridge")
+}
+
+// BridgeMTU is the MTU of a NIC's bridge.
+func (h *Handle) BridgeMTU(nic api.Params) (int, error) {
+	return h.Hooks.BridgeMTU(h.Node, nic["bridge"]), FailIf(!h.BridgeExists(nic), "bridge '%s' does not exist", nic["bridge"])
 }
 
 // CheckMayCreate fails unless the caller may allocate the id, or a guest in the pool.

@@ -3,7 +3,7 @@ package qemu
 import (
 	"cmp"
 	"fmt"
-	"regexp"
+	"math"
 	"strings"
 	"time"
 
@@ -19,9 +19,6 @@ const (
 	importWait    = 30 * time.Second
 )
 
-// hostDisk matches the block devices that each node is taken to have.
-var hostDisk = regexp.MustCompile(`^/dev/(sd[a-h]\d*|nvme\dn\d(p\d+)?|disk/by-id/(ata|nvme|scsi|usb|wwn)-.+)$`)
-
 // allocation makes the volumes that a request asks for.
 type allocation struct {
 	vm
@@ -33,6 +30,7 @@ type allocation struct {
 func (a *allocation) provide(d guest.Disk) (guest.Disk, error) {
 	var volume *core.Volume
 	var err error
+	fromVolume := d.Options.Has("import-from") && !strings.HasPrefix(d.Options["import-from"], "/")
 	switch {
 	case d.Volume == "none", d.Volume == "cdrom":
 		delete(d.Options, "size")
@@ -49,7 +47,7 @@ func (a *allocation) provide(d guest.Disk) (guest.Disk, error) {
 	if err != nil {
 		return d, err
 	}
-	if a.IsTemplate() && !d.IsCDROM() && volume.Supports(core.FeatureTemplate, "") {
+	if a.IsTemplate() && !fromVolume && !d.IsCDROM() && volume.Supports(core.FeatureTemplate, "") {
 		err = a.MakeBase(volume)
 	}
 	a.made, d.Volume = append(a.made, volume.ID), volume.ID
@@ -93,7 +91,7 @@ func efiSize(config api.Params, d guest.Disk) int64 {
 
 func (a *allocation) allocateDisk(d guest.Disk) (*core.Volume, error) {
 	gib, _ := d.NewSize()
-	disk := core.NewDisk{Storage: d.Storage(), Owner: a.ID, Format: d.Options["format"], Size: int64(gib*float64(api.MiB)) * api.KiB}
+	disk := core.NewDisk{Storage: d.Storage(), Owner: a.ID, Format: d.Options["format"], Size: int64(math.Ceil(gib*float64(api.MiB))) * api.KiB}
 	switch d.Key {
 	case "efidisk0":
 		disk.Size = efiSize(a.Config, d)
@@ -127,6 +125,8 @@ func (a *allocation) importDisk(d guest.Disk) (volume *core.Volume, err error) {
 			target.Size = source.File.VirtualSize
 		}
 		volume, err = a.Copy(source, "", target, 0)
+	} else if name, _ := a.ParseVolume(id); name.Content == "import" && a.FindVolume(id) == nil {
+		return nil, api.Failf("failed to stat '%s'", name.Path())
 	} else if volume, err = a.importVolume(id, target); err != nil {
 		err = api.Failf("cannot import from '%s' - %v", id, err)
 	}
@@ -174,7 +174,7 @@ func (a *allocation) attach(d guest.Disk) error {
 			return nil
 		}
 		d.SetSize(hostDiskSize)
-		return guest.FailIf(!hostDisk.MatchString(d.Volume), "volume %s does not exist", d.Volume)
+		return guest.FailIf(!guest.IsHostDisk(d.Volume), "volume %s does not exist", d.Volume)
 	}
 	name, err := a.ParseVolume(d.Volume)
 	if err != nil {
@@ -186,23 +186,12 @@ func (a *allocation) attach(d guest.Disk) error {
 	if err := a.checkOnlyCloudInit(d.Key); err != nil && d.IsCloudInit() {
 		return err
 	}
-	volume, err := a.activate(d.Volume)
+	volume, err := a.Activate(d.Volume)
 	if err != nil {
 		return err
 	}
 	d.SetSize(volume.Size)
 	return guest.FailIf(volume.Size == 0, "volume %s does not exist", d.Volume)
-}
-
-// activate finds a volume, with the errors of making it ready for use.
-func (v vm) activate(id string) (*core.Volume, error) {
-	volume, err := v.ExistingVolume(id)
-	if name, invalid := v.ParseVolume(id); err != nil && invalid == nil && name.Storage.Type == "lvmthin" {
-		if _, inactive := v.ActiveStorage(name.Storage.ID); inactive == nil {
-			return nil, api.Failf("no such logical volume %s/%s", name.Storage.Options["vgname"], name.Name)
-		}
-	}
-	return volume, err
 }
 
 // copyRequest describes the copy of a drive for a clone or a move.
@@ -242,7 +231,7 @@ func (a *allocation) copyVolume(d guest.Disk, to copyRequest) (*core.Volume, err
 	if d.IsCloudInit() {
 		return a.Allocate(cloudInitDisk(storage, to.owner, storage.ResolveFormat(cmp.Or(to.format, name.Format))))
 	}
-	source, err := a.activate(d.Volume)
+	source, err := a.Activate(d.Volume)
 	switch {
 	case err != nil:
 		return nil, err

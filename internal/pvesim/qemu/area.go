@@ -41,12 +41,7 @@ type vm struct{ *guest.Handle }
 
 // unopened makes a handler that gets the request's VM, which need not exist.
 func unopened(handle func(v vm, p api.Params) (any, error)) core.Handler {
-	return func(r *core.Request) (any, error) {
-		v := vm{guest.For(r.Worker, kind{}, r.VMID())}
-		delete(r.Params, "node")
-		delete(r.Params, "vmid")
-		return handle(v, r.Params)
-	}
+	return guest.Unopened(kind{}, func(h *guest.Handle, p api.Params) (any, error) { return handle(vm{h}, p) })
 }
 
 // opened makes a handler that gets the request's VM, loaded.
@@ -77,6 +72,9 @@ func (kind) Tidy(section api.Params, pending bool) error {
 			section[key] = strings.TrimRightFunc(value, unicode.IsSpace)
 		case strings.ContainsAny(value, "\r\n"):
 			return api.Failf("unable to parse value of '%s' - property contains a line feed", key)
+		case value == "" && options()[key].Check(key, " ") != "":
+			// The line is written, and then skipped as unreadable.
+			delete(section, key)
 		case valueKind == api.KindString || valueKind == "":
 			if guest.Among(key, "args ciuser cipassword searchdomain") && len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
 				value = value[1 : len(value)-1]

@@ -54,12 +54,7 @@ func (v vm) resize(p api.Params) error {
 	if size <= volume.Size {
 		return guest.FailIf(size < volume.Size, "shrinking disks is not supported")
 	}
-	if err := v.Resize(volume, size); err != nil {
-		return err
-	}
-	d.SetSize(size)
-	v.Put(d)
-	return v.Save()
+	return v.Grow(d, volume, size)
 }
 
 func (v vm) checkMove(p api.Params) error {
@@ -130,12 +125,8 @@ func (v vm) forkReassign(p api.Params) (any, error) {
 
 // checkReassign returns the drive as the other VM would hold it.
 func (v vm) checkReassign(target vm, targetKey string, p api.Params) (guest.Disk, error) {
-	from, to, key := v.Guests[v.ID], v.Guests[target.ID], p["disk"]
-	if err := guest.First(guest.FailIf(from == nil, "could not find VM %d", v.ID), guest.FailIf(to == nil, "could not find target VM %d", target.ID)); err != nil {
-		return guest.Disk{}, err
-	}
-	if err := guest.First(guest.FailIf(from.Node != to.Node, "Both VMs need to be on the same node (%s != %s)", from.Node, to.Node),
-		v.LoadUnlocked(), target.LoadUnlocked()); err != nil {
+	key := p["disk"]
+	if err := v.LoadPair(target.Handle); err != nil {
 		return guest.Disk{}, err
 	}
 	d, value := v.Disk(key), v.Config[key]
@@ -143,6 +134,10 @@ func (v vm) checkReassign(target vm, targetKey string, p api.Params) (guest.Disk
 		value = d.Volume
 	}
 	moved, fits := parseDrive(targetKey, value)
+	reason := ""
+	if err := driveKeys[guest.Family(targetKey)].Check(value); err != nil {
+		reason = err.Error() + "\n"
+	}
 	return moved, guest.First(
 		guest.FailIf(v.IsTemplate() || target.IsTemplate(), "Can't move disks from or to template VMs"),
 		v.CheckDigestOf("VM", p["digest"]), target.CheckDigestOf("VM", p["target-digest"]),
@@ -153,7 +148,7 @@ func (v vm) checkReassign(target vm, targetKey string, p api.Params) (guest.Disk
 		guest.FailIf(v.inUse(d), "Can't move disk used by a snapshot to another VM"),
 		guest.FailIf(!v.Supports(d.Volume, core.FeatureRename, ""), "Storage does not support moving of this disk to another VM"),
 		guest.FailIf(v.IsRunning() && !guest.IsUnused(key), "Cannot move disk to another VM while the source VM is running - detach first"),
-		guest.FailIf(!fits, "failed to parse source disk for target disk format - "),
+		guest.FailIf(!fits, "failed to parse source disk for target disk format - %s", reason),
 	)
 }
 

@@ -181,14 +181,14 @@ func differ(a, b api.Params, keys string) bool {
 func (p plugger) setNIC(key string, nic api.Params) error {
 	old := readNIC(p.Config[key])
 	if !differ(old, nic, "model macaddr queues mtu") && old.Has("bridge") && nic.Has("bridge") {
-		return guest.FailIf(!p.BridgeExists(nic), "bridge '%s' does not exist", nic["bridge"])
+		return guest.FailIf(!p.BridgeExists(nic), "interface %s does not exist", nic["bridge"])
 	}
 	return guest.Steps(p.needs("network"), func() error { return p.unplug(key) }, func() error {
 		if p.BridgeExists(nic) {
-			return nil
+			return p.checkMTU(key, nic)
 		}
 		p.Logf("bridge '%s' does not exist", nic["bridge"])
-		return api.Failf("VM %d qmp command 'netdev_add' failed - network script /usr/libexec/qemu-server/pve-bridge-hotplug failed with status 6400", p.ID)
+		return api.Failf("VM %d qmp command 'netdev_add' failed - network script /usr/libexec/qemu-server/pve-bridge-hotplug failed with status 512", p.ID)
 	})
 }
 

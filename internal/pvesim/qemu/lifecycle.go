@@ -20,15 +20,7 @@ func lifecycleRoutes(rt *core.Router) {
 		create["ha-managed"] = flag
 	}
 	rt.Post("/nodes/{node}/qemu", core.Anyone, optionsOf(rt.Version).With(create, api.Schema{"vmid": api.VMID().Required()}),
-		unopened(func(v vm, config api.Params) (any, error) {
-			request := api.Params{}
-			for name := range create {
-				if config.Has(name) {
-					request[name] = config.Take(name)
-				}
-			}
-			return v.create(config, request)
-		}))
+		unopened(func(v vm, config api.Params) (any, error) { return v.create(config, guest.Extract(config, create)) }))
 	rt.Delete(path, guest.On("VM.Allocate"), guest.DestroyParams.With(api.Schema{"skiplock": flag}), unopened(vm.destroy))
 	rt.Post(path+"/template", guest.On("VM.Allocate"), api.Schema{"disk": api.Enum(slots...)}, opened(vm.makeTemplate))
 }
@@ -63,27 +55,11 @@ func (v vm) create(config, p api.Params) (any, error) {
 		return nil, err
 	}
 	v.completeNICs(config)
-	refusal := func(err error) error { return api.Failf("unable to create VM %d - %v", v.ID, err) }
-	if err := v.Claim(); err != nil {
-		return nil, refusal(err)
-	}
-	return v.Spawn("qmcreate", func(h *guest.Handle) error {
-		h.Entry = v.Entry
-		err := h.Flocked(core.Exclusive, time.Second, func() error {
-			disks := &allocation{vm: vm{h}}
-			if err := disks.build(config); err != nil {
-				h.FreeAll(disks.made)
-				return refusal(err)
-			}
-			return h.JoinPool(h.ID, p["pool"])
-		})
-		if err != nil {
-			h.Abandon()
-			return err
-		}
-		h.FinishCreate(p)
-		return nil
-	}).UPID, nil
+	return v.ForkCreate(p, time.Second, func(h *guest.Handle) ([]string, error) {
+		disks := &allocation{vm: vm{h}}
+		err := disks.build(config)
+		return disks.made, err
+	})
 }
 
 // build makes a new VM's disks, fills in what PVE generates, and writes the file.

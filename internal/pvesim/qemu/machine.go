@@ -16,8 +16,16 @@ type emulator struct{ version, machine string }
 var emulators = map[core.Version]emulator{core.PVE8: {"9.2.0", "9.2"}, core.PVE9: {"10.0.13", "10.0"}}
 
 // machineVersions are the versions of both chipsets, newest first.
-const machineVersions = `10.0+pve1 10.0 9.2+pve1 9.2 9.1 9.0 8.2 8.1 8.0 7.2 7.1 7.0 6.2 6.1 6.0 5.2 5.1 5.0 4.2 4.1+pve2 4.1+pve1 4.1 4.0
+const machineVersions = `10.0+pve1 10.0 9.2+pve1 9.2 9.1 9.0 8.2 8.1 8.0 7.2 7.1 7.0 6.2 6.1 6.0 5.2 5.1 5.0 4.2 4.1+pve2 4.1+pve1 4.1 4.0.1 4.0
 	3.1 3.0 2.12 2.11 2.10 2.9 2.8 2.7 2.6 2.5 2.4`
+
+// revisions holds what the API says of PVE's own revisions of a machine.
+var revisions = map[string]string{
+	"10.0+pve1": "Set host_mtu vNIC option even with default value for migration compat.",
+	"9.2+pve1":  "Disables S3/S4 power states by default.",
+	"4.1+pve2":  "Increases the number of SCSI drives supported.",
+	"4.1+pve1":  "Introduction of pveX versioning, no changes.",
+}
 
 func capabilityRoutes(rt *core.Router) {
 	const base = "/nodes/{node}/capabilities"
@@ -39,7 +47,13 @@ func capabilityRoutes(rt *core.Router) {
 		var rows []api.Object
 		for version := range strings.FieldsSeq(machineVersions[strings.Index(machineVersions, emulators[r.Version].machine):]) {
 			for _, chipset := range []string{"i440fx", "q35"} {
-				rows = append(rows, api.Object{"id": "pc-" + chipset + "-" + version, "type": chipset, "version": version})
+				row := api.Object{"id": "pc-" + chipset + "-" + version, "type": chipset, "version": version}
+				if revisions[version] != "" {
+					row["changes"] = revisions[version]
+				}
+				if version != "4.0.1" || chipset == "q35" {
+					rows = append(rows, row)
+				}
 			}
 		}
 		return rows, nil
@@ -76,16 +90,13 @@ func checkMachine(value string) error {
 	)
 }
 
-// runningMachine is the machine that QEMU starts for a configuration. Only a virtio NIC needs the revision +pve1.
+// runningMachine is the machine that QEMU starts for a configuration. Only a NIC needs the revision +pve1.
 func (v vm) runningMachine(config api.Params) string {
 	machine := versionedMachine(guest.ReadProps(config["machine"], "type")["type"], config["arch"], emulators[v.Version].machine)
 	if strings.Contains(machine, "+pve") {
 		return machine
 	}
-	revised := false
-	for _, key := range guest.KeysOf(config, "net") {
-		revised = revised || readNIC(config[key])["model"] == "virtio" && strings.HasSuffix(machine, "-10.0")
-	}
+	revised := strings.HasSuffix(machine, "-10.0") && len(guest.KeysOf(config, "net")) > 0
 	return fmt.Sprintf("%s+pve%d", machine, api.Flag(revised))
 }
 

@@ -155,7 +155,7 @@ func (v vm) checkSendable(d guest.Disk, m guest.Migration, live bool) error {
 	if d.Storage() == "" {
 		return guest.First(guest.FailIf(d.IsPath(), "local file/device"), api.Failf("can't migrate local cdrom drive"))
 	}
-	volume, err := v.activate(d.Volume)
+	volume, err := v.Activate(d.Volume)
 	if err := guest.First(v.CheckStoragesOn(m, []guest.Disk{d}), err); err != nil {
 		return err
 	}

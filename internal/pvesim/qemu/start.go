@@ -25,11 +25,10 @@ func (kind) Start(h *guest.Handle) error {
 		return err
 	}
 	if v.Config.Has("vmstate") {
+		v.Resume()
 		v.Note(v.Free(v.Config["vmstate"]))
 		maps.DeleteFunc(v.Config, func(key, _ string) bool { return key == "lock" || guest.Among(key, guest.RunKeys) })
-		if err := v.Save(); err != nil {
-			return err
-		}
+		return v.Save()
 	}
 	v.boot()
 	v.Life().Paused = v.Config.Bool("freeze")
@@ -66,6 +65,7 @@ func (v vm) checkStartable() error {
 		guest.FailIf(maxCPUs(config) > cpus, "MAX %d vcpus allowed per VM on this node", cpus),
 		v.checkMemory(),
 		guest.Each(v.Disks(config), v.checkStartableDrive),
+		guest.Each(guest.KeysOf(config, "net"), func(key string) error { return v.checkMTU(key, readNIC(config[key])) }),
 		v.checkQEMUStarts(),
 	)
 }
@@ -77,11 +77,26 @@ func (v vm) checkStartableDrive(d guest.Disk) error {
 	if d.Storage() == "" {
 		return nil
 	}
-	volume, err := v.activate(d.Volume)
+	volume, err := v.Activate(d.Volume)
 	if err != nil {
 		return err
 	}
 	return guest.FailIf(!volume.Storage.Holds(volume.Content), "storage '%s' does not support content-type '%s'", d.Storage(), volume.Content)
+}
+
+// checkMTU compares a virtio NIC with its bridge. PVE 8 looks only if the NIC has an MTU.
+func (v vm) checkMTU(key string, nic api.Params) error {
+	const inherited, smallest = 1, 576
+	if nic["model"] != "virtio" || !nic.Has("bridge") || v.Version == core.PVE8 && !nic.Has("mtu") {
+		return nil
+	}
+	most, err := v.BridgeMTU(nic)
+	mtu := nic.IntOr("mtu", inherited)
+	return guest.First(err,
+		guest.FailIf(mtu != inherited && mtu < smallest, "netdev %s: MTU '%d' is smaller than the IP minimum MTU '%d'", key, mtu, smallest),
+		guest.FailIf(mtu > most, "netdev %s: MTU '%d' is bigger than the bridge MTU '%d' - adjust the MTU for the network device in the VM "+
+			"configuration, while ensuring that the bridge is configured as desired.", key, mtu, most),
+	)
 }
 
 func (v vm) checkQEMUStarts() error {

@@ -65,7 +65,11 @@ func (v vm) askQEMU(status api.Object) {
 		nics[fmt.Sprintf("tap%di%s", v.ID, key[len("net"):])], status["nics"] = zeros("netin netout", api.Object{}), nics
 	}
 	for _, d := range v.Disks(v.Config) {
-		drives[d.Key], status["blockstat"] = blockStatistics(), drives
+		figures := blockStatistics()
+		if volume := v.FindVolume(d.Volume); volume != nil && volume.Origin != "" {
+			figures["idle_time_ns"] = time.Since(v.Entry.Started).Nanoseconds()
+		}
+		drives[d.Key], status["blockstat"] = figures, drives
 	}
 }
 

@@ -1,10 +1,51 @@
 package guest
 
 import (
+	"time"
+
 	"terraform.local/pve/proxmox/internal/pvesim/api"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
 	"terraform.local/pve/proxmox/internal/pvesim/job"
 )
+
+// Extract moves the parameters that schema declares out of a request.
+func Extract(p api.Params, schema api.Schema) api.Params {
+	extracted := api.Params{}
+	for name := range schema {
+		if p.Has(name) {
+			extracted[name] = p.Take(name)
+		}
+	}
+	return extracted
+}
+
+// ForkCreate claims the id, and forks the task that builds the guest. If build fails, the volumes that it made are freed.
+func (h *Handle) ForkCreate(p api.Params, lockWait time.Duration, build func(h *Handle) (made []string, err error)) (any, error) {
+	refusal := func(err error) error { return api.Failf("unable to create %s %d - %v", h.Noun(), h.ID, err) }
+	if err := h.Claim(); err != nil {
+		return nil, refusal(err)
+	}
+	task := h.Spawn(h.TaskType("create"), func(worker *Handle) error {
+		worker.Entry = h.Entry
+		err := worker.Flocked(core.Exclusive, lockWait, func() error {
+			if made, err := build(worker); err != nil {
+				worker.FreeAll(made)
+				return refusal(err)
+			}
+			return worker.JoinPool(h.ID, p["pool"])
+		})
+		if err == nil {
+			worker.finishCreate(p)
+		}
+		return err
+	})
+	task.Finally = func() {
+		if task.Err != nil {
+			h.Abandon()
+		}
+	}
+	return task.UPID, nil
+}
 
 // DestroyParams are the parameters that both kinds of destroy take.
 var DestroyParams = api.Schema{"purge": api.Bool(), "destroy-unreferenced-disks": api.Bool()}
