@@ -27,10 +27,7 @@ Exit status: 0 if the conversion is complete; 2 if something needs your hand,
 which a "pvetf:" comment marks until you delete it; 1 if nothing could be done.`,
 		Example: "  pvetf migrate | less\n  pvetf migrate --write envs/prod envs/test",
 		RunE: func(cmd *cobra.Command, dirs []string) error {
-			if len(dirs) == 0 {
-				dirs = []string{"."}
-			}
-			result, err := migrate.Plan(dirs...)
+			result, err := migrate.Plan(orHere(dirs)...)
 			if err != nil {
 				return err
 			}

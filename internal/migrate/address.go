@@ -74,9 +74,9 @@ func (r *reference) nicOf(index step) (nic int, sure, ok bool) {
 func lastName(e hclsyntax.Expression) string {
 	switch e := e.(type) {
 	case *hclsyntax.ScopeTraversalExpr:
-		return stepName(e.Traversal[len(e.Traversal)-1])
+		return tfconfig.StepName(e.Traversal[len(e.Traversal)-1])
 	case *hclsyntax.RelativeTraversalExpr:
-		return stepName(e.Traversal[len(e.Traversal)-1])
+		return tfconfig.StepName(e.Traversal[len(e.Traversal)-1])
 	}
 	return ""
 }

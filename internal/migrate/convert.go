@@ -255,7 +255,7 @@ func (s *site) open(r *rule) bool {
 	if target == nil {
 		return false
 	}
-	if target.form == tfschema.Map || target.form == tfschema.List {
+	if target.form == tfschema.Map || target.form == tfschema.List || target.form == tfschema.Blocks {
 		element := &node{shape: target.shape, form: tfschema.Object, amends: r.amends}
 		if r.slot != nil {
 			element.key = s.key

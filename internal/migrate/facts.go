@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"terraform.local/pve/proxmox/internal/migrate/expr"
@@ -121,10 +120,20 @@ func (f facts) isSet(e expr.Expr) expr.Expr {
 	})
 }
 
+const emptyIsNull = `@ == "" ? null : @`
+
 // through puts a value through a template. A null stays null, unless the template is a comparison.
 func (f facts) through(template string, e expr.Expr) expr.Expr {
 	if template == "" {
 		return e
+	}
+	if template == emptyIsNull {
+		return e.Map(func(result expr.Expr) expr.Expr {
+			if f.isSet(result) == expr.True {
+				return result
+			}
+			return expr.Fill(template, result)
+		})
 	}
 	compares := strings.HasPrefix(template, "@ == ") || strings.HasPrefix(template, "@ != ")
 	apply := func(result expr.Expr) expr.Expr {
@@ -141,17 +150,4 @@ func (f facts) through(template string, e expr.Expr) expr.Expr {
 		return expr.If(condition, expr.Fill(template, yes), no.Map(apply))
 	}
 	return e.Map(apply)
-}
-
-// stepName returns the name in .name or ["name"], or "".
-func stepName(step hcl.Traverser) string {
-	switch step := step.(type) {
-	case hcl.TraverseRoot:
-		return step.Name
-	case hcl.TraverseAttr:
-		return step.Name
-	case hcl.TraverseIndex:
-		return tfconfig.Literal(&hclsyntax.LiteralValueExpr{Val: step.Key})
-	}
-	return ""
 }

@@ -27,10 +27,14 @@ func collectionOf(element *held) *held {
 
 // instances wraps one instance in a collection, if the block has several.
 func instances(block *hclsyntax.Block, one *held) *held {
-	if block.Body.Attributes["count"] != nil || block.Body.Attributes["for_each"] != nil {
+	if isRepeated(block) {
 		return collectionOf(one)
 	}
 	return one
+}
+
+func isRepeated(block *hclsyntax.Block) bool {
+	return block.Body.Attributes["count"] != nil || block.Body.Attributes["for_each"] != nil
 }
 
 func (h *held) isInstance() bool { return h != nil && h.subjects != nil }

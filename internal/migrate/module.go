@@ -146,14 +146,15 @@ func (m *module) findSubjects() {
 	for file, block := range m.Blocks("resource", "data") {
 		name, _ := tfconfig.ProviderOf(block)
 		p := m.peers[name]
-		if p == nil || p.mapping(block.Type, block.Labels[0]) == nil {
+		how := p.mapping(block.Type, block.Labels[0])
+		if how == nil || how.single && isRepeated(block) {
 			taken[oldAddress(block)] = true
 			if p != nil {
 				m.keep(p)
 			}
 			continue
 		}
-		s := &subject{module: m, peer: p, mapping: p.mapping(block.Type, block.Labels[0]), version: versionOf[p], newName: block.Labels[1], path: file.Path, source: file, block: block}
+		s := &subject{module: m, peer: p, mapping: how, version: versionOf[p], newName: block.Labels[1], path: file.Path, source: file, block: block}
 		if earlier := m.subjects[oldAddress(block)]; earlier == nil || earlier.source.IsOverride() {
 			m.subjects[oldAddress(block)] = s
 		}

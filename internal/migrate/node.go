@@ -79,6 +79,13 @@ func (n *node) text(outer scope) string {
 	case n.form == tfschema.Block:
 		inner := n.scope()
 		return inner.beyond(outer).block(n.name, n.braces(slices.Concat(outer, inner)))
+	case n.form == tfschema.Blocks:
+		blocks := make([]string, len(n.children))
+		for i, element := range n.children {
+			element.name, element.form = n.name, tfschema.Block
+			blocks[i] = element.remarked(element.text(outer))
+		}
+		return strings.Join(blocks, "\n\n")
 	case n.options != nil:
 		return n.name + " = " + string(choose(n.options, outer))
 	case n.form == tfschema.Object:

@@ -168,7 +168,7 @@ func (r *reader) expression(e hclsyntax.Expression, iterators []iterator) expr.E
 			}
 			at, value := traversal[0].SourceRange(), expr.Splice("{ key = @, value = @2 }", it.key, it.value)
 			if len(traversal) > 1 {
-				if part, ok := map[string]expr.Expr{"key": it.key, "value": it.value}[stepName(traversal[1])]; ok {
+				if part, ok := map[string]expr.Expr{"key": it.key, "value": it.value}[tfconfig.StepName(traversal[1])]; ok {
 					at, value = hcl.RangeBetween(at, traversal[1].SourceRange()), part
 				}
 			}

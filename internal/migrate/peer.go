@@ -32,6 +32,9 @@ func (p *peer) is(source string) bool { return strings.HasSuffix("/"+source, "/"
 
 // mapping returns how a type is converted, or nil if it has no counterpart.
 func (p *peer) mapping(blockType, name string) *mapping {
+	if p == nil {
+		return nil
+	}
 	for _, m := range p.mappings {
 		if m.block == blockType && slices.Contains(m.from, name) && tfschema.Of(blockType, m.to) != nil {
 			return m

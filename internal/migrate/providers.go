@@ -189,7 +189,7 @@ func (w *rewriting) importProvider(block *hclsyntax.Block) {
 		return
 	}
 	reference := providerReference(w.oldName(name), alias)
-	if to := target.Variables()[0]; len(to) > 1 && w.subjects[to.RootName()+"."+stepName(to[1])] != nil {
+	if to := target.Variables()[0]; len(to) > 1 && w.subjects[to.RootName()+"."+tfconfig.StepName(to[1])] != nil {
 		reference = providerReference(w.ours, w.newAlias(name, alias))
 	}
 	w.setProvider(&w.edits, block, reference)

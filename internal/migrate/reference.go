@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"terraform.local/pve/proxmox/internal/migrate/expr"
+	"terraform.local/pve/proxmox/internal/tfconfig"
 	"terraform.local/pve/proxmox/internal/tfschema"
 )
 
@@ -26,7 +27,7 @@ type step struct {
 
 func stepsOf(traversal hcl.Traversal) (steps []step) {
 	for _, traverser := range traversal {
-		s := step{name: stepName(traverser), end: traverser.SourceRange().End.Byte}
+		s := step{name: tfconfig.StepName(traverser), end: traverser.SourceRange().End.Byte}
 		if index, ok := traverser.(hcl.TraverseIndex); ok {
 			s.key = func() expr.Expr { return expr.Expr(hclwrite.TokensForValue(index.Key).Bytes()) }
 		}
@@ -144,7 +145,7 @@ func (r *reference) isUsed(how *rule, blocks []*item) bool {
 // enterElement goes on to the element of a map or list that the old block at the position became.
 func (r *reference) enterElement(at *place, position expr.Expr) bool {
 	switch {
-	case at.shape.Form == tfschema.List:
+	case at.shape.Form == tfschema.List || at.shape.Form == tfschema.Blocks:
 		at.path += "[" + position + "]"
 	case at.shape.Form == tfschema.Map:
 		at.key = at.rule.slot(site{conversion: r.conversion, body: at.body, key: position, position: func() expr.Expr { return position }})
@@ -207,10 +208,18 @@ func (r *reference) resolve() bool {
 		}
 	}
 	// An argument that is gone still has the value that it was given.
-	if given := r.old.argument(r.steps[0].name); given != nil && (r.inItself || r.inModule && !perInstance.MatchString(string(given.value))) {
-		r.result, r.taken = given.value, 1
+	given, ok := r.givenValue(r.steps[0].name)
+	r.result, r.taken = given, 1
+	return ok
+}
+
+// givenValue returns the expression of an old argument, if it means the same where the reference stands.
+func (r *reference) givenValue(name string) (expr.Expr, bool) {
+	given := r.old.argument(name)
+	if given == nil {
+		return expr.Null, false
 	}
-	return r.result != ""
+	return given.value, given.value.IsConstant() || r.inItself || r.inModule && !perInstance.MatchString(string(given.value))
 }
 
 var perInstance = regexp.MustCompile(`\b(each|count)\.`)

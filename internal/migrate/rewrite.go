@@ -128,9 +128,6 @@ func (w *rewriting) convertResource(block *hclsyntax.Block, inner edits) error {
 	if _, err := tfconfig.Parse("", text+"\n"); err != nil {
 		return cannotConvert(w.file.Path, block.Range().Start.Line)
 	}
-	if s.mapping.caveat != "" {
-		w.flagAbove(block.Range(), s.mapping.caveat)
-	}
 	if s.block != block {
 		w.flagAbove(block.Range(), "an override replaces a whole map such as disks or nics; check that those here are complete")
 	} else {

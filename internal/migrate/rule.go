@@ -17,8 +17,8 @@ type mapping struct {
 	isClone func(site) expr.Expr
 	// before and after write what no single argument asks for.
 	before, after func(site)
-	// caveat is what the user has yet to do for each block of the type.
-	caveat string
+	// single limits the mapping to blocks without count and for_each.
+	single bool
 }
 
 // A rule says what becomes of one old argument or block. The same rule converts
@@ -175,7 +175,7 @@ func fresh(s site) expr.Expr  { return expr.Not(s.isClone) }
 // The conversions that many arguments share.
 func (r *rule) positive() *rule    { return r.converted("@ > 0 ? @ : null", "coalesce(@, 0)") }
 func (r *rule) notNegative() *rule { return r.converted("@ >= 0 ? @ : null", "coalesce(@, -1)") }
-func (r *rule) nonEmpty() *rule    { return r.converted(`@ == "" ? null : @`, "") }
+func (r *rule) nonEmpty() *rule    { return r.converted(emptyIsNull, "") }
 func (r *rule) inverted() *rule    { return r.converted("!@", "!@") }
 
 // numericFlag reads a flag that was 0 or 1, or in some versions a boolean.

@@ -44,13 +44,10 @@ func haOption(path string) func(site) {
 func properties(pairs ...string) func(site) {
 	return func(s site) {
 		for pair := range slices.Chunk(pairs, 2) {
-			value := s.item.value.Property(pair[0])
-			if text, ok := value.Text(); ok && strings.Trim(text, "0123456789") == "" {
-				value = expr.Fill("tonumber(@)", value)
-			} else if ok && text == "any" {
-				continue
+			// "any" is Proxmox's word for no place in the start order.
+			if value := s.item.value.Property(pair[0]); value != `"any"` {
+				s.set(pair[1], value.Numeric())
 			}
-			s.set(pair[1], value)
 		}
 	}
 }

@@ -66,8 +66,13 @@ func stage(target string, change Change) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if info.Mode().Perm()&0o200 == 0 {
-		return "", errors.New("it is read-only")
+	// A rename would replace even a file that the user may not write.
+	probe, err := os.OpenFile(target, os.O_WRONLY, 0)
+	if err != nil {
+		return "", err
+	}
+	if err := probe.Close(); err != nil {
+		return "", err
 	}
 	if now, err := os.ReadFile(target); err != nil || string(now) != change.Old {
 		return "", errors.Join(errors.New("it has changed meanwhile; run the command again"), err)

@@ -90,3 +90,16 @@ func Dynamic(block *hclsyntax.Block) (iterator string, forEach hclsyntax.Express
 	}
 	return iterator, forEach, block.Body.Blocks[0], true
 }
+
+// StepName returns the name in .name or ["name"], or "".
+func StepName(step hcl.Traverser) string {
+	switch step := step.(type) {
+	case hcl.TraverseRoot:
+		return step.Name
+	case hcl.TraverseAttr:
+		return step.Name
+	case hcl.TraverseIndex:
+		return Literal(&hclsyntax.LiteralValueExpr{Val: step.Key})
+	}
+	return ""
+}

@@ -17,13 +17,14 @@ const Address = provider.Address
 // Form is how something is written.
 type Form uint8
 
-// The forms. Object, Map and List are attributes whose objects have Fields.
+// The forms. Object, Map and List are attributes whose objects have Fields; Blocks may be repeated.
 const (
 	Value Form = iota
 	Object
 	Map
 	List
 	Block
+	Blocks
 )
 
 // Shape describes an attribute, a block or a whole resource.
@@ -69,6 +70,9 @@ func ofBlock(block *tfprotov6.SchemaBlock) *Shape {
 	shape := &Shape{Form: Block, Fields: ofAttributes(block.Attributes)}
 	for _, nested := range block.BlockTypes {
 		shape.Fields[nested.TypeName] = ofBlock(nested.Block)
+		if nested.Nesting != tfprotov6.SchemaNestedBlockNestingModeSingle {
+			shape.Fields[nested.TypeName].Form = Blocks
+		}
 	}
 	return shape
 }

@@ -154,3 +154,32 @@ func (e Expr) properties() (items map[string][]piece, ok bool) {
 	}
 	return items, true
 }
+
+// Segment returns one of the two parts of a string such as "vm:100" or "${var.id}-0", as a number if it is one.
+func (e Expr) Segment(separator string, index int) Expr {
+	parts := [][]piece{nil}
+	for _, p := range e.pieces() {
+		if p.value != "" {
+			parts[len(parts)-1] = append(parts[len(parts)-1], p)
+			continue
+		}
+		for i, text := range strings.Split(p.text, separator) {
+			if i > 0 {
+				parts = append(parts, nil)
+			}
+			parts[len(parts)-1] = append(parts[len(parts)-1], piece{text: text})
+		}
+	}
+	if len(parts) != 2 {
+		return Fill("split(@2, @)[@3]", e, Quote(separator), Number(index))
+	}
+	return joinPieces(parts[index]).Numeric()
+}
+
+// Numeric turns a constant string of digits into a number.
+func (e Expr) Numeric() Expr {
+	if text, ok := e.Text(); ok && text != "" && strings.Trim(text, "0123456789") == "" {
+		return Fill("tonumber(@)", e)
+	}
+	return e
+}
