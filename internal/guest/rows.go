@@ -12,19 +12,21 @@ import (
 // PVE keeps these facts outside a guest's config. A Snapshot shows them under
 // keys of their own, so that one set of rules serves every option.
 const (
-	keyID      = ":id"
-	keyNode    = ":node"
-	keyPool    = ":pool"
-	keyRunning = ":running"
+	KeyID      = ":id"
+	KeyNode    = ":node"
+	KeyPool    = ":pool"
+	KeyRunning = ":running"
 )
 
 // Keys that mean the same for every kind of guest.
 const (
-	keyBoot        = "boot"
-	keyDescription = "description"
-	keyLock        = "lock"
-	keyProtection  = "protection"
-	keyTemplate    = "template"
+	KeyBoot        = "boot"
+	KeyDescription = "description"
+	KeyLock        = "lock"
+	KeyProtection  = "protection"
+	KeyTemplate    = "template"
+	// keySnapshot is present once the guest has a snapshot.
+	keySnapshot = "parent"
 )
 
 // The words of replace_on.
@@ -50,6 +52,13 @@ const (
 	RefPCIMapping option.Reference = "pci"
 	RefUSBMapping option.Reference = "usb"
 	RefDirMapping option.Reference = "dir"
+	RefImage      option.Reference = "image"
+	RefPool       option.Reference = "pool"
+	RefSource     option.Reference = "source"
+	RefVolume     option.Reference = "volume"
+	RefACL        option.Reference = "ACL"
+	// refUnsnapped is a volume that no snapshot may hold.
+	refUnsnapped option.Reference = "unsnapped"
 )
 
 // NICSlots are the slots of every guest's network devices.
@@ -80,17 +89,17 @@ func CommonRows(waitChoices ...string) option.Rows {
 		Pattern(`[a-zA-Z0-9_][a-zA-Z0-9_+.-]*`, `a tag of letters, digits, "_", "+", "." and "-"`)
 	addresses := option.List("", option.String(""))
 	return option.Rows{
-		ID("vm_id").Key(keyID).Sticky().Doc("The guest's id. A free one is chosen if it is left out. Changing it replaces the guest."),
-		option.String("id").Key(keyID).Output().Doc("The guest's id, as a string."),
+		ID("vm_id").Key(KeyID).Sticky().Doc("The guest's id. A free one is chosen if it is left out. Changing it replaces the guest."),
+		option.String("id").Key(KeyID).Output().Doc("The guest's id, as a string."),
 		description(),
 		option.Set("tags", tag).Joined(";").Live().Needs(pve.ConfigOptions).Doc("Tags. Their order and case mean nothing."),
-		option.String("pool").Key(keyPool).Sticky().Live().Doc("The pool that the guest belongs to. `\"\"` takes it out of its pool."),
+		option.String("pool").Key(KeyPool).Sticky().Live().Doc("The pool that the guest belongs to. `\"\"` takes it out of its pool."),
 
 		option.String("node").Input().Excludes("nodes").Doc("Pins the guest to this node. A change migrates it."),
 		option.Set("nodes", option.String("")).Input().Doc("The nodes that the guest may be on. With neither this nor `node`, any node will do."),
-		option.String("current_node").Key(keyNode).Output().Doc("The node that the guest is on."),
+		option.String("current_node").Key(KeyNode).Output().Doc("The node that the guest is on."),
 
-		option.Bool("running").Key(keyRunning).Default(option.Of(true)).Live().Doc("Whether the guest is powered on. A template never is."),
+		option.Bool("running").Key(KeyRunning).Default(option.Of(true)).Live().Doc("Whether the guest is powered on. A template never is."),
 		option.Bool("template").Live().Doc("Makes the guest a template. Proxmox has no way back, so turning it off replaces the guest."),
 		option.Bool("on_boot").Key("onboot").Live().Needs(pve.ConfigOptions).Doc("Starts the guest when its node boots."),
 		option.Bool("protection").Live().Needs(pve.ConfigOptions).Doc("Makes Proxmox refuse to destroy the guest or remove its disks. A clone does not inherit it."),

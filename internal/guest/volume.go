@@ -14,14 +14,14 @@ var allocation = regexp.MustCompile(`^[^/:]+:\d+(\.\d+)?$`)
 // VolumeOf returns the volume in a drive string. Kind.Canonical has made it the item without a name.
 func VolumeOf(drive string) pve.VolumeID { return pve.VolumeID(pve.ParseProps(drive).Get("")) }
 
-// isFuture reports whether the volume has yet to get its name.
-func isFuture(volume pve.VolumeID) bool {
+// IsFuture reports whether the volume has yet to get its name.
+func IsFuture(volume pve.VolumeID) bool {
 	return allocation.MatchString(string(volume)) || strings.Contains(string(volume), option.UnknownText)
 }
 
 func volumeID(config option.Config, key string) option.Value {
 	volume := VolumeOf(config[key])
-	if isFuture(volume) {
+	if IsFuture(volume) {
 		return option.Unknown()
 	}
 	return option.OrNull(string(volume))
@@ -44,9 +44,9 @@ func StorageOf(drive string) option.Value {
 func volumeFormat(config option.Config, key string) option.Value {
 	volume, format := VolumeOf(config[key]), config.Props(key).Get("format")
 	switch {
-	case !isFuture(volume) && volume.Storage() == "":
+	case !IsFuture(volume) && volume.Storage() == "":
 		return option.Null()
-	case !isFuture(volume):
+	case !IsFuture(volume):
 		return option.Of(volume.Format())
 	case format == "" || format == option.UnknownText:
 		return option.Unknown()

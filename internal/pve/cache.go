@@ -56,7 +56,15 @@ func changedByTask(task UPID) topics {
 type cache struct {
 	mu      sync.Mutex
 	entries map[string]*cacheEntry
+	latest  sync.Map // the last value fetched under each key, dropped or not
 }
+
+type staleKey struct{}
+
+// Stale lets cached lists be served even if a write has changed them since.
+// It suits a check that is repeated on fresh lists before it refuses anything,
+// and spares a large apply from fetching every list again for every guest.
+func Stale(ctx context.Context) context.Context { return context.WithValue(ctx, staleKey{}, true) }
 
 type cacheEntry struct {
 	about topics
@@ -82,6 +90,10 @@ func (c *Client) Forget() { c.cache.drop(anyChanges) }
 // cached returns the value under key, fetching it if nobody has. The value is
 // shared: callers must not change it.
 func cached[T any](ctx context.Context, c *Client, key string, about topics, fetch func(context.Context) (T, error)) (T, error) {
+	if latest, found := c.cache.latest.Load(key); found && ctx.Value(staleKey{}) != nil {
+		value, _ := latest.(T)
+		return value, nil
+	}
 	c.cache.mu.Lock()
 	entry, found := c.cache.entries[key]
 	if !found {
@@ -94,6 +106,9 @@ func cached[T any](ctx context.Context, c *Client, key string, about topics, fet
 			defer close(entry.done)
 			// Others wait for it too, so it outlives the caller that began it.
 			entry.value, entry.err = fetch(context.WithoutCancel(ctx))
+			if entry.err == nil {
+				c.cache.latest.Store(key, entry.value)
+			}
 			// A refusal is an answer; any other failure is worth another try.
 			if entry.err != nil && !errors.Is(entry.err, ErrForbidden) {
 				c.cache.dropIf(func(_ string, e *cacheEntry) bool { return e == entry })

@@ -1,0 +1,126 @@
+package guest
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+// family is one version of IP, with the names of its attributes.
+type family struct {
+	first, all string
+	configured func(NIC) string
+	has        func(netip.Addr) bool
+}
+
+var families = []family{
+	{"ipv4_address", "ipv4_addresses", func(n NIC) string { return n.IPv4 }, netip.Addr.Is4},
+	{"ipv6_address", "ipv6_addresses", func(n NIC) string { return n.IPv6 }, netip.Addr.Is6},
+}
+
+// addresses returns the four address attributes. With open, those that the guest has yet to report are unknown.
+func addresses(kind Kind, config option.Config, leases Leases, open bool) option.Fields {
+	fields := option.Fields{}
+	for _, f := range families {
+		bySlot, first := option.Fields{}, option.Null()
+		for i, key := range NICKeys(config) {
+			list := f.of(kind.NIC(config, key), leases, open)
+			bySlot[key] = list
+			switch {
+			case i > 0:
+			case list.IsUnknown():
+				first = list
+			case len(list.Items()) > 0:
+				first = list.Items()[0]
+			}
+		}
+		fields[f.first], fields[f.all] = first, option.ObjectOf(bySlot)
+	}
+	return fields
+}
+
+func (f family) of(nic NIC, leases Leases, open bool) option.Value {
+	if static, err := netip.ParsePrefix(f.configured(nic)); err == nil {
+		return option.TextsOf(static.Addr().String())
+	}
+	if open || IsUnknown(f.configured(nic)) {
+		return option.Unknown()
+	}
+	return option.TextsOf(f.leased(nic, leases)...)
+}
+
+func (f family) leased(nic NIC, leases Leases) []string {
+	var texts []string
+	for _, address := range leases[strings.ToUpper(nic.MAC)] {
+		if f.has(address) {
+			texts = append(texts, address.String())
+		}
+	}
+	return texts
+}
+
+func withAddresses(state option.Value, fields option.Fields) option.Value {
+	all := make(option.Fields, len(state.Names()))
+	for _, name := range state.Names() {
+		all[name] = state.Get(name)
+	}
+	for name, value := range fields {
+		all[name] = value
+	}
+	return option.ObjectOf(all)
+}
+
+// Add notes an interface's address, unless it is one that no other host could reach.
+func (l Leases) Add(mac, address string) {
+	text, _, _ := strings.Cut(address, "/")
+	if parsed, err := netip.ParseAddr(text); err == nil && parsed.IsGlobalUnicast() {
+		mac = strings.ToUpper(mac)
+		l[mac] = include(l[mac], parsed.WithZone(""))
+	}
+}
+
+// renewed returns the leases of the config's NICs after a new report. Known
+// addresses keep their order, and stay where the guest has none just now.
+func (l Leases) renewed(kind Kind, config option.Config, report Leases) Leases {
+	renewed := Leases{}
+	for _, key := range NICKeys(config) {
+		mac := strings.ToUpper(kind.NIC(config, key).MAC)
+		for _, f := range families {
+			reported := slices.ContainsFunc(report[mac], f.has)
+			for _, address := range slices.Concat(l[mac], report[mac]) {
+				if f.has(address) && (!reported || slices.Contains(report[mac], address)) {
+					renewed[mac] = include(renewed[mac], address)
+				}
+			}
+		}
+	}
+	return renewed
+}
+
+// rewires reports whether the plan starts the guest, or changes a NIC or its IP configuration.
+func (d *Draft) rewires(outcome option.Config) bool {
+	return d.starts || IsUnknown(outcome[KeyRunning]) || slices.ContainsFunc(slices.Concat(NICKeys(d.effective), NICKeys(outcome)), func(key string) bool {
+		return d.Changes(key) || d.Kind.NIC(d.effective, key) != d.Kind.NIC(outcome, key)
+	})
+}
+
+func (d *Draft) proposeAddresses(planned option.Value, outcome option.Config) option.Value {
+	clone := d.Phase == Unborn && !d.IsFresh()
+	unknownNICs := clone || d.Vague && (d.IsRunning() || d.Want.Get("nics").HasUnknown() || d.Want.Get("cloud_init").HasUnknown() || d.starts)
+	if clone && outcome["net0"] == "" {
+		outcome["net0"] = option.UnknownText // The template's, for all that the plan can tell.
+	}
+	open := unknownNICs || d.rewires(outcome) && isRunning(outcome) && d.Kind.CanReport(outcome)
+	fields := addresses(d.Kind, outcome, d.Record.Leases, open)
+	for _, f := range families {
+		if unknownNICs {
+			fields[f.all] = option.Unknown()
+		}
+		if d.Want.Get("nics").IsUnknown() || d.Want.Get("cloud_init", "ip_configs").HasUnknown() && d.Vague {
+			fields[f.first] = option.Unknown()
+		}
+	}
+	return withAddresses(planned, fields)
+}

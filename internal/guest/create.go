@@ -1,0 +1,286 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	mathrand "math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Create makes a guest, or takes up one that a killed apply left half made, and then reconciles it.
+func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout(want, "create"))
+	defer cancel()
+	traits := m.Kind.Traits()
+	b := &birth{m: m, want: want, mark: newBirthMark(traits, want, rand.Text())}
+	creating.Store(b.mark.token, true)
+	defer creating.Delete(b.mark.token)
+	defer m.releaseVolumes(b.mark.token)
+
+	record := birthRecord()
+	b.h = m.handle(&record, traits.LabelOf(want))
+	err := b.begin(ctx)
+	if record.Seen.ID() == 0 {
+		return Result{Warnings: b.h.warnings}, err
+	}
+	set(m.Run, m.born, record.Seen.ID(), b.mark.token)
+	record.Notes = cloneMap(record.Notes)
+	record.Notes[noteToken] = b.mark.token
+	b.h.label = traits.Label(record.Seen.ID(), want.Get("name").Text())
+	j := &job{m: m, h: b.h, in: Input{Kind: m.Kind, Phase: Newborn, Want: want, Place: b.node, Nonce: b.mark.token}}
+	if err == nil {
+		err = j.reconcile(ctx)
+	}
+	if err != nil {
+		j.salvage(ctx)
+		return Result{State: Observe(m.Kind, planned.Fill(option.Null()), record), Record: record, Warnings: b.h.warnings}, err
+	}
+	return j.finish(want, planned), nil
+}
+
+// noteToken keeps the token of the apply that created the guest, also after its mark is gone.
+const noteToken = "token"
+
+// birth is the part of a creation before the guest exists.
+type birth struct {
+	conception
+	m    Manager
+	h    *Handle
+	want option.Value
+	mark birthMark
+}
+
+// begin leaves the guest in the handle's record, if there is one or may be.
+func (b *birth) begin(ctx context.Context) error {
+	resumed, err := b.halfMade(ctx)
+	if err != nil {
+		return err
+	}
+	want := b.want
+	if allowed, _ := AllowedNodes(want); resumed != nil && len(allowed) == 0 {
+		want = want.With(option.Of(resumed.Node()), "node")
+	}
+	var problems Problems
+	b.conception, problems = b.m.conceive(ctx, want, b.mark.token)
+	if resumed == nil && len(problems.Blocking()) > 0 {
+		return problems.Blocking()
+	}
+	if b.source != nil {
+		b.h.Record.Origin = b.source.config
+	}
+	if resumed != nil {
+		b.h.Warn(fmt.Sprintf("took up guest %d", resumed.ID()), "An earlier apply was cut short while it created that guest.")
+		b.h.Record.Birth, b.h.Record.Seen = resumed.mark.token, resumed.Snapshot
+		// Its own mark keeps any other run from taking the guest up too.
+		return pve.Retry(ctx, patience(), func() error {
+			if err := b.m.reread(ctx, b.h); err != nil {
+				return err
+			}
+			b.h.Record.Birth = ""
+			return Write{Set: option.Config{KeyDescription: b.mark.String()}}.Run(ctx, b.h)
+		})
+	}
+	if b.source == nil {
+		b.h.Record.Notes = b.draft.Record.Notes
+	}
+	if err := b.claim(ctx); err != nil {
+		if _, refused := errors.AsType[Problems](err); refused {
+			return err
+		}
+		return &Failure{b.h.label + ": cannot create it", err}
+	}
+	return nil
+}
+
+// halfMade returns the guest that a killed apply began for this resource, if there is one.
+func (b *birth) halfMade(ctx context.Context) (*halfMade, error) {
+	m, id := b.m, b.want.Get("vm_id").Int()
+	if id == 0 {
+		for _, found := range m.findHalfMade(ctx, b.want.Get("name").Text()) {
+			switch {
+			case found.mark.isUnderWay():
+			case found.mark.design == b.mark.design && found.mark.host == thisHost():
+				if m.claimID(found.ID()) {
+					return &found, nil
+				}
+			default:
+				b.h.Warn(fmt.Sprintf("guest %d is half made, and may be an earlier try at this one", found.ID()), fmt.Sprintf(
+					"It was begun on another machine or from another source, and that apply may still be running, so a new guest is made. If it is not, destroy guest %d by hand.", found.ID()))
+			}
+		}
+		return nil, nil
+	}
+	if free, err := m.client.IDIsFree(ctx, id); err != nil || free {
+		return nil, failure(b.h.label+": cannot create it", err)
+	}
+	occupant, err := m.readBorn(ctx, id)
+	mark, marked := readBirthMark(occupant.Current)
+	switch {
+	case errors.Is(err, ErrGone):
+		return nil, nil
+	case ctx.Err() != nil || isTransient(err):
+		return nil, failure(b.h.label+": cannot read the guest that has its id", err)
+	case !marked || mark.isUnderWay():
+		return nil, m.taken(b.want, occupant)
+	case mark.design != b.mark.design:
+		return nil, Problems{{Severity: Refusal, Summary: fmt.Sprintf("%s: guest %d is half made, from another source or under another name", b.h.label, id),
+			Detail: "An earlier apply was cut short while it created that guest. Destroy it by hand, and apply again."}}
+	}
+	return &halfMade{occupant, mark}, nil
+}
+
+func failure(summary string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Failure{summary, err}
+}
+
+func (r *Run) claimID(id int) bool {
+	return locked(r, func() bool {
+		taken := r.claimed[id]
+		r.claimed[id] = true
+		return !taken
+	})
+}
+
+// nextID returns an id that this run has not given out. PVE reserves none, so
+// after losing races it skips a few at random, to part ways with the rival.
+func (m Manager) nextID(ctx context.Context, lost int) (int, error) {
+	id, err := m.client.NextID(ctx)
+	if err != nil {
+		return 0, err
+	}
+	resources, _ := m.client.Resources(pve.Stale(ctx))
+	if lost > 1 {
+		id += mathrand.IntN(4 * lost)
+	}
+	for first := id; ; id++ {
+		if _, listed := resources.Guest(id); (!listed || id == first) && m.claimID(id) {
+			return id, nil
+		}
+	}
+}
+
+var errLostID = errors.New("another client took the id first")
+
+// claim sends the request that creates the guest, until one has.
+func (b *birth) claim(ctx context.Context) error {
+	written, id, lost := b.want.Get("vm_id").Int(), 0, 0
+	again := patience()
+	return pve.Retry(ctx, func(err error) bool { return errors.Is(err, errLostID) || again(err) }, func() (err error) {
+		if id = cmp.Or(id, written); id == 0 {
+			if id, err = b.m.nextID(ctx, lost); err != nil {
+				return err
+			}
+		}
+		err = b.try(ctx, id)
+		if errors.Is(err, errLostID) && written != 0 {
+			return b.m.taken(b.want, Snapshot{})
+		}
+		if errors.Is(err, errLostID) {
+			id, lost = 0, lost+1
+		}
+		return err
+	})
+}
+
+func (b *birth) try(ctx context.Context, id int) error {
+	record := b.h.Record
+	if record.Seen.ID() != 0 { // An earlier request may have run, and could not be read back then.
+		if err := b.settle(ctx, id, errNotCreated); !errors.Is(err, errNotCreated) {
+			return err
+		}
+	}
+	path, params, node := b.request(id)
+	record.Birth = b.mark.token
+	record.Seen = Snapshot{Current: option.Config{KeyID: strconv.Itoa(id), KeyNode: node, KeyRunning: "0"}}
+	record.Seen.Current.Put(KeyPool, params.Get("pool"))
+	result, err := b.m.client.Run(ctx, http.MethodPost, path, params)
+	if len(result.Warnings) > 0 {
+		b.h.Warn("its creation ended with warnings", strings.Join(result.Warnings, "\n"))
+	}
+	switch {
+	case err == nil:
+		for key := range params {
+			b.h.Sent[key] = b.source == nil
+		}
+		return nil
+	case ctx.Err() != nil:
+		return err // The record names the id, and the mark tells later whether the guest is ours.
+	case errors.Is(err, pve.ErrAlreadyExists) && strings.Contains(err.Error(), "unable to create") && !strings.Contains(err.Error(), "volume"):
+		if free, freeErr := b.m.client.IDIsFree(ctx, id); freeErr == nil && !free {
+			record.Seen = Snapshot{}
+			return errLostID
+		}
+	}
+	return b.settle(ctx, id, err)
+}
+
+var errNotCreated = errors.New("the guest was not created")
+
+// settle finds out what a failed request did. It returns nil if the guest exists after all, and cause if the id is free.
+func (b *birth) settle(ctx context.Context, id int, cause error) error {
+	client := b.m.client
+	if b.source != nil && (errors.Is(cause, pve.ErrOutcomeUnknown) || errors.Is(cause, errNotCreated)) {
+		// A clone claims its id only inside its task, which runs under the source's id.
+		if err := pve.Poll(ctx, func() (bool, error) {
+			tasks, err := client.ActiveTasks(ctx, b.source.node, b.source.id)
+			free, _ := client.IDIsFree(ctx, id)
+			return len(tasks) == 0 || !free, err
+		}); err != nil {
+			return err
+		}
+	}
+	free, err := client.IDIsFree(ctx, id)
+	var now Snapshot
+	if err == nil && !free {
+		now, err = b.m.readBorn(ctx, id)
+	}
+	mark, _ := readBirthMark(now.Current)
+	switch {
+	case mark.token == b.mark.token:
+		b.h.Record.Seen.Current[KeyNode] = now.Node()
+		return nil
+	case free || errors.Is(err, ErrGone):
+		b.h.Record.Seen = Snapshot{}
+		return cause
+	case err == nil || errors.Is(err, ErrStranger) || errors.Is(err, errHidden):
+		b.h.Record.Seen = Snapshot{}
+		return errLostID
+	}
+	return err
+}
+
+// request returns the call that creates the guest, and the node on which it will then be.
+func (b *birth) request(id int) (path string, params pve.Params, node string) {
+	traits, target := b.m.Kind.Traits(), b.draft.Target
+	params = pve.Params{}.SetNonEmpty("pool", target[KeyPool])
+	if s := b.source; s != nil {
+		clone := b.want.Get("clone")
+		params.SetInt("newid", id).SetBool("full", clone.Get("full").Text() != "0").Set(KeyDescription, b.mark.String()).
+			SetNonEmpty(traits.NameKey, b.want.Get("name").Text()).SetNonEmpty("storage", s.storage).SetNonEmpty("snapname", clone.Get("snapshot").Text())
+		if node = s.node; s.direct {
+			node = b.node
+			params.Set("target", node)
+		}
+		return pve.GuestPath(s.node, traits.Type, s.id, "clone"), params, node
+	}
+	config := option.Config{}
+	for key, text := range target {
+		if !isPseudo(key) && key != KeyTemplate && key != KeyProtection {
+			config.Put(key, text)
+		}
+	}
+	putConfig(params, traits, config)
+	b.m.Kind.BirthParams(b.want, params)
+	return pve.Path("nodes", b.node, string(traits.Type)), params.SetInt("vmid", id).Set(KeyDescription, b.mark.String()), b.node
+}

@@ -1,0 +1,116 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// doomedGrace is how long a guest gets to shut down when none of its data outlives it.
+const doomedGrace = 10 * time.Second
+
+// Delete destroys a guest, unless it is gone or its id now belongs to another.
+func (m Manager) Delete(ctx context.Context, state option.Value, record Record) (Problems, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout(state, "delete"))
+	defer cancel()
+	record = record.clone()
+	id := state.Get("vm_id").Int()
+	h := m.handle(&record, m.Kind.Traits().LabelOf(state))
+	// Under create_before_destroy, the id may already be that of the guest's successor.
+	if token := locked(m.Run, func() string { return m.born[id] }); token != "" && token != record.Notes[noteToken] {
+		return nil, nil
+	}
+	litter := m.litter(record)
+	var unsure bool
+	err := pve.Retry(ctx, patience(), func() error {
+		if unsure {
+			_ = m.client.WaitIdle(ctx, record.Seen.Node(), id) // Reading the guest tells what matters.
+		}
+		err := m.destroy(ctx, h, state, &litter)
+		unsure = errors.Is(err, pve.ErrOutcomeUnknown)
+		return err
+	})
+	switch _, refused := errors.AsType[Problems](err); {
+	case errors.Is(err, ErrStranger):
+		h.Warn("it is already gone, and another guest has its id", "That guest is left alone.")
+		return h.warnings, nil
+	case refused:
+		return h.warnings, err
+	case err != nil && !errors.Is(err, ErrGone):
+		return h.warnings, &Failure{h.label + ": cannot destroy it", err}
+	}
+	for _, file := range litter {
+		if err := pve.Retry(ctx, patience(), func() error { return Sweep{Litter: file}.Run(ctx, h) }); err != nil {
+			return h.warnings, &Failure{h.label + ": cannot delete " + string(file.Volume), err}
+		}
+	}
+	return h.warnings, nil
+}
+
+// litter lists the files to delete along with the guest.
+func (m Manager) litter(record Record) []Litter {
+	var files []Litter
+	for _, file := range record.Litter {
+		if file.Volume.FileContent() != "" {
+			files = include(files, file)
+		}
+	}
+	for _, volume := range m.Kind.Litter(record.Seen.Current) {
+		files = include(files, Litter{record.Seen.Node(), volume})
+	}
+	return files
+}
+
+func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value, litter *[]Litter) error {
+	var err error
+	if h.Record.Seen.Current == nil {
+		var now Snapshot
+		if now, err = m.find(ctx, state.Get("vm_id").Int(), Snapshot{}); err == nil {
+			err = m.recognize(ctx, h.Record, now)
+		}
+	} else {
+		err = m.reread(ctx, h)
+	}
+	if err != nil {
+		return err
+	}
+	seen := h.Record.Seen
+	*litter = m.litter(*h.Record)
+	if h.Record.Since == 0 { // Its creation is still running, and it may yet turn out to be somebody else's.
+		if _, err := m.readBorn(ctx, seen.ID()); err != nil {
+			return err
+		}
+		return m.destroy(ctx, h, state, litter)
+	}
+	if seen.Current[KeyProtection] == "1" {
+		return Problems{{Severity: Refusal, Path: option.Path{KeyProtection}, Summary: h.label + " is protected",
+			Detail: "Proxmox does not destroy a guest while its protection is on, so it is left as it is. Apply protection = false first."}}
+	}
+	if seen.Running() {
+		if err := (Shutdown{Timeout: m.grace(state, seen)}).Run(ctx, h); err != nil {
+			return err
+		}
+	}
+	// purge also edits backup jobs, so it is sent only where PVE insists on it.
+	err = h.task(ctx, http.MethodDelete, pve.Params{}.SetBool("purge", seen.HA))
+	if err != nil && !seen.HA && (strings.Contains(err.Error(), "purge") || strings.Contains(err.Error(), "replication job")) {
+		err = h.task(ctx, http.MethodDelete, pve.Params{}.SetBool("purge", true))
+	}
+	return err
+}
+
+// grace gives a guest its full time to shut down if one of its volumes outlives it.
+func (m Manager) grace(state option.Value, seen Snapshot) time.Duration {
+	for key, drive := range seen.Current {
+		if m.Kind.Traits().layout.holdsData(seen.Current, key) && strconv.Itoa(VolumeOf(drive).Owner()) != seen.Current[KeyID] {
+			return shutdownTime(state, seen.Current, defaultShutdown)
+		}
+	}
+	return state.Get("timeouts", "shutdown").Duration(doomedGrace)
+}

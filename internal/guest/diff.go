@@ -1,0 +1,235 @@
+package guest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+// Phase is how far a guest has come.
+type Phase uint8
+
+const (
+	// Existing guests are in state.
+	Existing Phase = iota
+	// Newborn guests exist, but their creation is not finished.
+	Newborn
+	// Unborn guests are yet to be created. Their snapshot is empty, or that of the clone's source.
+	Unborn
+)
+
+// Input is all that Diff looks at.
+type Input struct {
+	Kind  Kind
+	Phase Phase
+	// Want is the configuration, and Prior the state.
+	Want, Prior option.Value
+	// Record holds the guest's snapshot, as Seen.
+	Record Record
+
+	// Place is the node chosen for a guest that is not on one of its nodes. Empty leaves that open.
+	Place string
+	// Shared names the storages that all nodes see. It matters only to a migration.
+	Shared map[string]bool
+
+	// Nonce is random text for salts. It is empty in a plan.
+	Nonce string
+	// Sent holds the keys that this apply has written.
+	Sent map[string]bool
+	// Hold forbids a restart whatever allow_restart says, because none was planned or one has happened.
+	Hold bool
+}
+
+// Draft is a plan in the making. A Kind edits its Target and adds to it through its methods.
+type Draft struct {
+	Input
+	// Current is in effect. Base is what the guest would come to without this plan, and Target with it.
+	Current, Base, Target option.Config
+	// Vague says that the configuration's devices are not all known yet.
+	Vague bool
+	// Renamed maps the old key of each disk that begins to change its slot to the new one.
+	Renamed map[string]string
+
+	traits    *Traits
+	effective option.Config
+	// prior is Prior where it tells what the last apply managed, and null after an import.
+	prior option.Value
+	// foreseen edits turn Target into the config that PVE will report.
+	foreseen []func(option.Config)
+	written  []string
+	// managed holds the keys in which the configuration differs from Current.
+	managed map[string]bool
+	// kept holds the attributes that stay as the state has them, though the configuration differs.
+	kept     map[string]bool
+	blockers map[string][]string
+	moves    []Move
+	grows    []Grow
+	extra    [stages][]Step
+	// restartFor names what takes a restart, and offFor what can only be done while the guest is off.
+	restartFor, offFor []string
+	starts             bool
+
+	Plan
+}
+
+// Plan is what Diff found.
+type Plan struct {
+	// Steps can run in this order. An apply runs the first and compares again, so
+	// a step that depends on the result of another is listed only once that has run.
+	Steps    []Step
+	Actions  []Action
+	Problems Problems
+	// Restart is the entry of Actions that restarts the guest, if there is one.
+	Restart *Action
+
+	needs []Need
+	refs  []ref
+}
+
+// Diff compares what the configuration wants with what the guest has.
+func Diff(in Input) *Draft {
+	in.Record = in.Record.clone()
+	d := &Draft{
+		Input: in, traits: in.Kind.Traits(), Current: in.Record.Seen.Current, effective: in.Record.Seen.Effective(),
+		Renamed: map[string]string{}, managed: map[string]bool{}, kept: map[string]bool{}, blockers: map[string][]string{},
+	}
+	if in.Record.Managed {
+		d.prior = in.Prior
+	}
+	d.aim()
+	d.order()
+	return d
+}
+
+// Label names the guest.
+func (d *Draft) Label() string {
+	name := d.Want.Get("name").Text()
+	if d.Phase == Unborn {
+		return d.traits.Label(d.Want.Get("vm_id").Int(), name)
+	}
+	return d.traits.Label(d.Record.Seen.ID(), cmp.Or(name, d.effective[d.traits.NameKey]))
+}
+
+// Applied returns what the last apply managed at a path, and null after an import.
+func (d *Draft) Applied(path ...string) option.Value { return d.prior.Get(path...) }
+
+// IsAdopted reports whether this is the first plan after an import or a move from another provider.
+func (d *Draft) IsAdopted() bool { return d.Phase == Existing && !d.Record.Managed }
+
+// IsFresh reports whether the guest is yet to be created, and not as a clone.
+func (d *Draft) IsFresh() bool { return d.Phase == Unborn && d.Want.Get("clone").IsNull() }
+
+// isBlind reports whether the guest is to be cloned from a source that has not been read.
+func (d *Draft) isBlind() bool { return d.Phase == Unborn && !d.IsFresh() && d.Record.Origin == nil }
+
+// IsRunning reports whether the guest runs now.
+func (d *Draft) IsRunning() bool { return d.Phase != Unborn && isRunning(d.Current) }
+
+// Changes reports whether the plan writes any of the keys.
+func (d *Draft) Changes(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return !d.traits.layout.same(key, d.effective[key], d.Target[key]) })
+}
+
+// Keys returns every key that the guest has or will have.
+func (d *Draft) Keys() []string {
+	all := d.Current.Clone()
+	for _, config := range []option.Config{d.effective, d.Target} {
+		for key := range config {
+			all[key] = ""
+		}
+	}
+	return all.Keys()
+}
+
+// Warn adds a warning about an existing guest. The summary continues the guest's name.
+func (d *Draft) Warn(path option.Path, summary, detail string) {
+	if d.Phase == Existing {
+		d.Inform(path, summary, detail)
+	}
+}
+
+// Inform is Warn for a guest in any phase.
+func (d *Draft) Inform(path option.Path, summary, detail string) {
+	if !strings.HasPrefix(summary, ":") {
+		summary = " " + summary
+	}
+	d.Problems.add(Problem{Severity: Warning, Path: path, Summary: d.Label() + summary, Detail: detail})
+}
+
+// Refuse adds a refusal. The summary names the cause, and the detail the way out.
+func (d *Draft) Refuse(path option.Path, summary, detail string, args ...any) {
+	if d.isBlind() {
+		return
+	}
+	d.Problems.add(Problem{Severity: Refusal, Path: path, Summary: d.Label() + ": " + summary, Detail: fmt.Sprintf(detail, args...)})
+}
+
+// Announce lists an action in planned_actions.
+func (d *Draft) Announce(head, tail string) {
+	if d.Phase == Existing {
+		d.Actions = include(d.Actions, Action{head, tail})
+	}
+}
+
+// Foresee adds a change that PVE or a step will make, which the plan shows but no update sends.
+func (d *Draft) Foresee(edit func(outcome option.Config)) { d.foreseen = append(d.foreseen, edit) }
+
+// Generated says that PVE will fill in a key, or the sub-key, if the target lacks it.
+func (d *Draft) Generated(key string, sub ...string) {
+	d.Foresee(func(outcome option.Config) {
+		if field := (option.Field{Key: key, Subs: sub}); field.Raw(outcome) == "" {
+			field.WriteRaw(outcome, option.UnknownText)
+		}
+	})
+}
+
+// Shelve remembers the target's value of a key, so that it is restored if one of the steps disturbs it.
+func (d *Draft) Shelve(key string) { d.Record.Shelved[key] = d.Target[key] }
+
+// WriteAfter holds a key back until the guest no longer has what is under vacated. That may be the same key.
+func (d *Draft) WriteAfter(key, vacated string) {
+	if _, present := d.Current[vacated]; present {
+		d.blockers[key] = include(d.blockers[key], vacated)
+	}
+}
+
+// Remember notes that an attribute is written, so that WasWritten is true for it after the apply.
+func (d *Draft) Remember(path option.Path) { d.written = append(d.written, path.String()) }
+
+// WasWritten reports whether an attribute is to be reset if its line is gone.
+func (d *Draft) WasWritten(path option.Path) bool {
+	return slices.Contains(d.Record.Written, path.String())
+}
+
+func isWritten(config option.Value, path string) bool {
+	return !config.Get(strings.Split(path, ".")...).IsNull()
+}
+
+// RestartFor notes a reason to restart the guest, if it runs.
+func (d *Draft) RestartFor(reason string) { d.restartFor = include(d.restartFor, reason) }
+
+// Stage is a place in the order of steps.
+type Stage uint8
+
+// The stages at which a Kind can add steps.
+const (
+	// AfterWrite is after the options are sent, and before any restart.
+	AfterWrite Stage = iota
+	// WhileRunning is near the end, and only for a guest that runs throughout.
+	WhileRunning
+	stages
+)
+
+// Add adds a step of the Kind's own.
+func (d *Draft) Add(stage Stage, step Step) { d.extra[stage] = append(d.extra[stage], step) }
+
+func (d *Draft) outcome() option.Config {
+	outcome := d.Target.Clone()
+	for _, edit := range d.foreseen {
+		edit(outcome)
+	}
+	return outcome
+}

@@ -1,0 +1,122 @@
+// Package guest is the one reconciler of VMs and containers. Diff compares what
+// a configuration wants with what PVE has, without I/O, and a Manager reads
+// guests, checks plans against the cluster and runs their steps.
+package guest
+
+import (
+	"context"
+	"net/netip"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Kind is what differs between VMs and containers.
+type Kind interface {
+	Traits() *Traits
+
+	// Canonical rewrites a config as PVE reports it into the spelling that the rows read.
+	Canonical(config option.Config)
+	// Marks returns the values that tell the guest from a later one with its id.
+	Marks(config option.Config) []string
+	// IsStranger decides about a guest that has none of the recorded marks.
+	IsStranger(ctx context.Context, client *pve.Client, now Snapshot, record Record) bool
+	// Satisfies reports whether the config has the value in a spelling of PVE's own choosing.
+	Satisfies(field option.Field, want option.Value, config option.Config) bool
+	// BootDisk returns the key of the disk that the guest starts from, or "".
+	BootDisk(config option.Config) string
+
+	// Validate finds the mistakes that no single row can.
+	Validate(want option.Value) []option.Fault
+	// Prepare edits the target before the configuration's devices enter it, and Refine afterwards.
+	Prepare(d *Draft)
+	Refine(d *Draft)
+	// Effect says what a change takes on a running guest.
+	Effect(change Change, current, target option.Config) Effect
+	// Tether says whether a key binds the guest to its node.
+	Tether(key, value string) Tether
+	// BirthParams adds what only the request that creates a guest takes.
+	BirthParams(want option.Value, params pve.Params)
+
+	// NIC describes the network device under a key.
+	NIC(config option.Config, key string) NIC
+	// CanReport says whether the running guest can be asked for its addresses.
+	CanReport(config option.Config) bool
+	// Leases asks the guest for its addresses.
+	Leases(ctx context.Context, h *Handle) (Leases, error)
+	// Ready asks whether a wait_for word other than an address holds.
+	Ready(ctx context.Context, h *Handle, word string) (bool, error)
+	// Litter lists the files that belong to the guest, but that PVE would not destroy with it.
+	Litter(config option.Config) []pve.VolumeID
+}
+
+// Traits are the constant facts of a Kind.
+type Traits struct {
+	Type pve.GuestType
+	// Noun starts a sentence: "VM" or "Container".
+	Noun string
+	Rows option.Rows
+	// NameKey holds the guest's name, in its config and in a clone request.
+	NameKey string
+	// DiskMap is the attribute that holds the data disks.
+	DiskMap     string
+	DiskContent pve.ContentType
+	// IsDrive reports whether a key can hold a volume or a medium.
+	IsDrive func(key string) bool
+	// ConfigTasks says that a slow update can run as a task.
+	ConfigTasks bool
+	// MoveCall and MoveParam spell the request that moves a volume, and MovesLive says if the guest may run meanwhile.
+	MoveCall, MoveParam string
+	MovesLive           func(key string) bool
+	// MigratesLive says that a running guest can migrate, and StorageMapParam spells the request's storage map.
+	MigratesLive    bool
+	StorageMapParam string
+	// ProtectsEdits says that protection also refuses to add or edit a drive.
+	ProtectsEdits bool
+	// WaitsFor is the default of wait_for.
+	WaitsFor func(config option.Config) string
+
+	layout layout
+}
+
+// NewTraits completes the traits with what follows from their rows.
+func NewTraits(t Traits) *Traits {
+	t.layout = newLayout(t.Rows)
+	return &t
+}
+
+// Effect is what a change takes on a running guest.
+type Effect uint8
+
+const (
+	// AtRestart changes stay pending until the guest stops.
+	AtRestart Effect = iota
+	// AtOnce changes take effect on the running guest.
+	AtOnce
+	// Moot changes stay pending, but make no difference to the guest.
+	Moot
+)
+
+// Tether is how a key binds a guest to its node.
+type Tether uint8
+
+const (
+	// Loose keys migrate with the guest.
+	Loose Tether = iota
+	// Medium keys name a file, which must be on shared storage.
+	Medium
+	// Mapped keys name a device that other nodes may have too. The guest must be off to migrate.
+	Mapped
+	// Host keys name something of this node alone.
+	Host
+)
+
+// NIC is what the addresses of a network device depend on.
+type NIC struct {
+	MAC string
+	// IPv4 and IPv6 are as configured: an address with its prefix, a word such as "dhcp", or empty.
+	IPv4, IPv6 string
+}
+
+// Leases are the addresses that a guest reported, by MAC address in upper case.
+type Leases map[string][]netip.Addr

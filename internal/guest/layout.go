@@ -1,0 +1,131 @@
+package guest
+
+import (
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+// layout is a table of rows, sorted by where PVE keeps them.
+type layout struct {
+	// leaves are the attributes outside any device.
+	leaves []option.Field
+	byKey  map[string][]option.Field
+	// groups are the device blocks and the maps keyed by slot.
+	groups []Device
+}
+
+// Device is a block with a key of its own, or an entry of a map keyed by slot.
+type Device struct {
+	Row  *option.Option
+	Path option.Path
+	Key  string
+}
+
+// Fields returns the device's attributes.
+func (d Device) Fields() []option.Field { return option.Leaves(d.Row.Fields(), d.Path, d.Key) }
+
+// Name is the slot, or the name of the block.
+func (d Device) Name() string { return d.Path[len(d.Path)-1] }
+
+func (d Device) has(attribute string) bool { return d.Row.Fields().Find(attribute) != nil }
+
+func (d Device) hasVolume() bool { return d.has("volume_id") }
+
+func (d Device) at(slot string) Device {
+	return Device{Row: d.Row, Path: d.Path.Child(slot), Key: d.Row.KeyOf(slot)}
+}
+
+func newLayout(rows option.Rows) layout {
+	l := layout{leaves: option.Leaves(rows, nil, ""), byKey: map[string][]option.Field{}}
+	for _, field := range l.leaves {
+		if field.IsPlain() {
+			l.byKey[field.Key] = append(l.byKey[field.Key], field)
+		}
+	}
+	l.addGroups(rows, nil)
+	return l
+}
+
+func (l *layout) addGroups(rows option.Rows, parent option.Path) {
+	for _, row := range rows {
+		switch {
+		case row.IsDevice():
+			l.groups = append(l.groups, Device{Row: row, Path: parent.Child(row.Name), Key: row.Spec.Key})
+		case row.IsGroup() && row.Spec.Role == option.Stored:
+			l.addGroups(row.Fields(), parent.Child(row.Name))
+		}
+	}
+}
+
+// named returns the devices that a configuration or state names.
+func (l layout) named(v option.Value) []Device {
+	var devices []Device
+	for _, group := range l.groups {
+		switch value := v.Get(group.Path...); {
+		case !value.IsSet():
+		case group.Row.Spec.Slots == nil:
+			devices = append(devices, group)
+		default:
+			for _, slot := range value.Names() {
+				devices = append(devices, group.at(slot))
+			}
+		}
+	}
+	return devices
+}
+
+// candidates returns the devices that can sit under a key.
+func (l layout) candidates(key string) []Device {
+	var devices []Device
+	for _, group := range l.groups {
+		if group.Row.Spec.Slots == nil {
+			if group.Key == key {
+				devices = append(devices, group)
+			}
+		} else if slot, ok := group.Row.SlotOf(key); ok {
+			devices = append(devices, group.at(slot))
+		}
+	}
+	return devices
+}
+
+// deviceAt returns the device that the config has under a key.
+func (l layout) deviceAt(config option.Config, key string) (Device, bool) {
+	if _, present := config[key]; !present {
+		return Device{}, false
+	}
+	devices := l.candidates(key)
+	i := slices.IndexFunc(devices, func(d Device) bool { return d.Row.Occupies(config, key) })
+	if i < 0 {
+		return Device{}, false
+	}
+	return devices[i], true
+}
+
+// holdsData reports whether the config has a volume of the guest's data under the key.
+func (l layout) holdsData(config option.Config, key string) bool {
+	device, found := l.deviceAt(config, key)
+	return found && device.hasVolume()
+}
+
+// same compares two texts of a key, in which the order of sub-keys means nothing.
+func (l layout) same(key, a, b string) bool {
+	if a == b || a == "" || b == "" {
+		return a == b
+	}
+	if fields := l.byKey[key]; len(fields) > 0 && fields[0].Subs == nil {
+		return false
+	}
+	return option.Config{key: a}.Props(key).Equal(option.Config{key: b}.Props(key))
+}
+
+// Declares reports whether some attribute manages the PVE key.
+func (t *Traits) Declares(key string) bool {
+	return t.layout.byKey[key] != nil || t.layout.candidates(key) != nil
+}
+
+// Names reports whether a configuration has a device under the key.
+func (t *Traits) Names(want option.Value, key string) bool {
+	return slices.ContainsFunc(t.layout.candidates(key), func(d Device) bool { return !want.Get(d.Path...).IsNull() })
+}

@@ -1,0 +1,226 @@
+package guest
+
+import (
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// order turns the difference between the guest and its target into steps.
+func (d *Draft) order() {
+	d.announceFates()
+	d.blockOccupiedSlots()
+	migration := d.migration()
+	reshaping := d.reshapeSteps(migration)
+	untether, write, last := d.writes(migration != nil)
+	sweeping := d.sweepSteps()
+	power := d.power()
+
+	if d.needsUnprotecting(untether, write, sweeping) {
+		d.add(true, Write{Delete: []string{KeyProtection}})
+	}
+	d.add(power.offFirst, d.shutdown(power))
+	d.add(!untether.IsEmpty(), untether)
+	if migration != nil && !power.stuck {
+		d.Steps = append(d.Steps, *migration)
+	}
+	d.Steps = append(d.Steps, reshaping...)
+	d.add(!write.IsEmpty(), write)
+	d.Steps = append(d.Steps, d.extra[AfterWrite]...)
+	d.add(power.offLater, d.shutdown(power))
+	d.Steps = append(d.Steps, sweeping...)
+	d.makeTemplate()
+	d.joinPool()
+	if d.IsRunning() && !power.offFirst && !power.offLater {
+		d.Steps = append(d.Steps, d.extra[WhileRunning]...)
+	}
+	d.add(d.starts, Start{})
+	d.add(!last.IsEmpty(), last)
+}
+
+func (d *Draft) add(needed bool, step Step) {
+	if needed {
+		d.Steps = append(d.Steps, step)
+	}
+}
+
+// blockOccupiedSlots makes a volume leave its slot before anything else enters
+// that slot, and before it enters another: PVE would attach it twice.
+func (d *Draft) blockOccupiedSlots() {
+	l := d.traits.layout
+	for key, drive := range d.Target {
+		if !d.traits.IsDrive(key) || !d.Changes(key) {
+			continue
+		}
+		volume := VolumeOf(drive)
+		if volume != VolumeOf(d.Current[key]) && (l.holdsData(d.Current, key) || l.holdsData(d.Target, key)) {
+			d.WriteAfter(key, key)
+		}
+		if from := d.slotOf(d.Current, volume); from != key && l.holdsData(d.Target, key) {
+			d.WriteAfter(key, from)
+		}
+	}
+	for _, key := range d.Target.Keys() {
+		for _, vacated := range d.blockers[key] {
+			change := Change{Key: vacated, Path: option.Path{vacated}, Whole: true}
+			without := d.Current.Clone()
+			delete(without, vacated)
+			if d.Record.Seen.IsPending(vacated) || d.Kind.Effect(change, d.Current, without) != AtOnce {
+				d.offFor = include(d.offFor, "emptying "+vacated)
+			}
+		}
+	}
+}
+
+// writes sorts the changed keys into those to send before a migration, the main update, and those to send last.
+func (d *Draft) writes(migrating bool) (untether, main, last Write) {
+	for _, key := range d.Keys() {
+		if isPseudo(key) || key == KeyTemplate {
+			continue
+		}
+		write := &main
+		switch {
+		case key == KeyProtection && d.Target[key] == "1", key == KeyDescription && d.Phase == Newborn:
+			write = &last
+		case migrating && d.Kind.Tether(key, d.effective[key]) != Loose:
+			write = &untether
+		}
+		if d.Changes(key) {
+			d.demand(key)
+		}
+		d.send(write, key)
+		if d.isOurs(key) {
+			for _, change := range d.waiting(key) {
+				d.RestartFor(change.Path.String())
+			}
+		}
+	}
+	return untether, main, last
+}
+
+// send adds to a write what brings a key closer to its target.
+func (d *Draft) send(write *Write, key string) {
+	target, wanted := d.Target[key]
+	_, present := d.effective[key]
+	pending := d.Record.Seen.IsPending(key)
+	switch {
+	// Sending a change again makes a stopped guest apply it.
+	case !d.Changes(key) && !(pending && !d.IsRunning() && d.isOurs(key) && len(d.waiting(key)) > 0):
+	case pending && d.traits.layout.same(key, target, d.Current[key]):
+		write.Revert = append(write.Revert, key)
+	case !wanted, slices.Contains(d.blockers[key], key) && (present || !d.IsRunning()):
+		write.Delete = append(write.Delete, key)
+	case len(d.blockers[key]) > 0, key == KeyBoot && len(d.blockers) > 0:
+	default:
+		write.put(key, target)
+	}
+}
+
+// reshapeSteps moves and grows volumes. PVE does that only to the entry in
+// effect, and a pending one would later undo it, so that is shelved meanwhile.
+func (d *Draft) reshapeSteps(migration *Migrate) []Step {
+	var steps []Step
+	var revert []string
+	ready := func(key, what string, live bool) bool {
+		attached := VolumeOf(d.Current[key]) == VolumeOf(d.Target[key])
+		if !live || !attached && !d.Changes(key) {
+			d.offFor = include(d.offFor, what+" "+key)
+		}
+		if !attached || !live && d.IsRunning() {
+			return false
+		}
+		if d.Record.Seen.IsPending(key) {
+			d.Shelve(key)
+			revert = include(revert, key)
+		}
+		return true
+	}
+	for _, move := range d.moves {
+		carried := migration != nil && migration.Storages[VolumeOf(d.Target[move.Key]).Storage()] == move.Storage
+		if !carried && ready(move.Key, "moving", d.traits.MovesLive(move.Key)) {
+			steps = append(steps, move)
+		}
+	}
+	for _, grow := range d.grows {
+		if ready(grow.Key, "growing", true) {
+			steps = append(steps, grow)
+		}
+	}
+	if revert != nil {
+		steps = slices.Insert(steps, 0, Step(Write{Revert: revert}))
+	}
+	return steps
+}
+
+// sweepSteps frees what is doomed, and what the provider made and no longer uses.
+func (d *Draft) sweepSteps() []Step {
+	var steps []Step
+	for _, volume := range d.Record.Doomed {
+		if key := unusedKey(d.Current, volume); key != "" {
+			steps = append(steps, Free{Key: key, Volume: volume})
+		}
+	}
+	d.Record.Litter = slices.DeleteFunc(d.Record.Litter, func(litter Litter) bool {
+		key := unusedKey(d.Current, litter.Volume)
+		switch {
+		case d.slotOf(d.Current, litter.Volume) != "" || d.slotOf(d.effective, litter.Volume) != "":
+		case key != "" || litter.Volume.FileContent() != "":
+			steps = append(steps, Sweep{Litter: litter, Key: key})
+		default:
+			return true
+		}
+		return false
+	})
+	return steps
+}
+
+// needsUnprotecting reports whether protection stands in the way. Removing a
+// disk has been refused by now, so it is lifted only where no data is at stake.
+func (d *Draft) needsUnprotecting(untether, write Write, sweeping []Step) bool {
+	touched := slices.Concat(untether.Delete, write.Delete)
+	if d.traits.ProtectsEdits {
+		touched = slices.Concat(touched, untether.Set.Keys(), write.Set.Keys())
+	}
+	frees := slices.ContainsFunc(sweeping, func(step Step) bool {
+		sweep, isSweep := step.(Sweep)
+		return !isSweep || sweep.Key != ""
+	})
+	if d.Current[KeyProtection] != "1" || !frees && !slices.ContainsFunc(touched, d.traits.IsDrive) {
+		return false
+	}
+	d.Shelve(KeyProtection)
+	return true
+}
+
+func (d *Draft) makeTemplate() {
+	converts := IsTemplate(d.Target) && (d.Phase == Unborn || !IsTemplate(d.Current))
+	if converts || IsUnknown(d.Target[KeyTemplate]) {
+		d.foreseeNewNames(d.Owns)
+	}
+	if IsUnknown(d.Target[KeyTemplate]) {
+		d.Foresee(func(outcome option.Config) { outcome[KeyRunning] = option.UnknownText })
+	}
+	if converts {
+		d.guardTemplate()
+		d.Need(option.Path{KeyTemplate}, pve.VMAllocate)
+		d.Announce("Convert to a template", "there is no way back")
+		d.Warn(option.Path{KeyTemplate}, "will become a template", "Proxmox has no way back: a template never runs again, and its volumes are renamed.")
+		d.Steps = append(d.Steps, MakeTemplate{})
+	}
+}
+
+func (d *Draft) joinPool() {
+	from, to := d.Current[KeyPool], d.Target[KeyPool]
+	if from == to {
+		return
+	}
+	path := option.Path{"pool"}
+	d.Use(path, RefPool, to)
+	if d.Phase != Unborn {
+		for _, pool := range slices.DeleteFunc([]string{from, to}, func(pool string) bool { return pool == "" }) {
+			d.NeedOn(path, "/pool/"+pool, pve.PoolAllocate)
+		}
+		d.Steps = append(d.Steps, JoinPool{From: from, To: to})
+	}
+}

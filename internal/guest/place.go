@@ -1,0 +1,89 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// choose returns the allowed node with the most free memory that try finds no fault with.
+// If there is none, it returns the problems of the one that came closest.
+// memory, in bytes, is counted against the node for the rest of the run.
+func (m Manager) choose(ctx context.Context, want option.Value, memory int64, try func(node string) Problems) (string, Problems) {
+	candidates, _ := AllowedNodes(want)
+	free := map[string]int64{}
+	if len(candidates) != 1 {
+		resources, err := m.client.Resources(pve.Stale(ctx))
+		if err != nil {
+			return "", Problems{{Severity: Obstacle, Summary: m.Kind.Traits().LabelOf(want) + ": cannot choose a node", Detail: err.Error() + ". " + pve.Advice(err)}}
+		}
+		if len(candidates) == 0 {
+			candidates = resources.NodeNames()
+		}
+		for _, node := range resources.Nodes {
+			if node.Online {
+				free[node.Name] = m.freeMemory(node)
+			}
+		}
+	}
+	var closest Problems
+	for len(candidates) > 0 {
+		// The node is booked before it is tried, so that guests which choose at the same time spread out.
+		node := locked(m.Run, func() string {
+			best := slices.MinFunc(candidates, func(a, b string) int {
+				_, aOnline := free[a]
+				_, bOnline := free[b]
+				return cmp.Or(option.Of(bOnline).Int()-option.Of(aOnline).Int(), cmp.Compare(free[b]-m.placed[b], free[a]-m.placed[a]), cmp.Compare(a, b))
+			})
+			m.placed[best] += memory
+			return best
+		})
+		problems := try(node)
+		if len(problems.Blocking()) == 0 {
+			return node, problems
+		}
+		locked(m.Run, func() int64 { m.placed[node] -= memory; return 0 })
+		if _, online := free[node]; closest == nil || online && len(problems.Blocking()) < len(closest.Blocking()) {
+			closest = problems
+		}
+		candidates = slices.DeleteFunc(candidates, func(name string) bool { return name == node })
+	}
+	if closest == nil {
+		closest = Problems{{Severity: Obstacle, Summary: m.Kind.Traits().LabelOf(want) + ": the cluster lists no node", Detail: "Set node."}}
+	}
+	return "", closest
+}
+
+// freeMemory is what a node had free when this run first looked. Later figures would count the run's own guests twice.
+func (r *Run) freeMemory(node pve.Node) int64 {
+	return locked(r, func() int64 {
+		if _, known := r.free[node.Name]; !known {
+			r.free[node.Name] = node.MaxMem - node.Mem
+		}
+		return r.free[node.Name]
+	})
+}
+
+// relocate chooses the node for a guest that is on none of its own.
+func (m Manager) relocate(ctx context.Context, in Input, planning bool) (string, Problems) {
+	if _, known := AllowedNodes(in.Want); !known {
+		return "", nil
+	}
+	var memory int64
+	if !planning {
+		memory = memoryOf(in.Want.Get("memory").Or(in.Prior.Get("memory")))
+	}
+	return m.choose(ctx, in.Want, memory, func(node string) Problems {
+		in.Place = node
+		d := m.diff(ctx, in)
+		return append(d.Problems.Blocking(), m.survey(ctx, d, planning)...)
+	})
+}
+
+// memoryOf converts a value of the memory attribute to bytes.
+func memoryOf(mebibytes option.Value) int64 {
+	return int64(cmp.Or(mebibytes.Int(), 512)) * int64(option.MiB)
+}

@@ -1,0 +1,136 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Proposal is a plan for one guest.
+type Proposal struct {
+	State option.Value
+	// Replace lists the attributes that replace the guest.
+	Replace  []option.Path
+	Problems Problems
+}
+
+// PlanUpdate plans a guest that is in state. It sends no request unless there are steps to check.
+func (m Manager) PlanUpdate(ctx context.Context, want, prior option.Value, record Record) (Proposal, error) {
+	set(m.Run, m.inState, prior.Get("vm_id").Int(), true)
+	if record.Seen.Current == nil { // A move from another provider, with -refresh=false.
+		result, err := m.Refresh(ctx, prior, record)
+		if err != nil {
+			return Proposal{}, err
+		}
+		if record = result.Record; result.State.IsNull() {
+			return Proposal{}, &Failure{m.Kind.Traits().LabelOf(prior) + ": cannot plan it without a refresh", ErrGone}
+		}
+	}
+	paths, notes := Replacement(m.Kind, want, prior, record)
+	if paths != nil {
+		return Proposal{State: Diff(unborn(m.Kind, want)).Propose(), Replace: paths, Problems: notes}, nil
+	}
+	d := m.diff(ctx, Input{Kind: m.Kind, Want: want, Prior: prior, Record: record})
+	proposal := Proposal{State: d.Propose()}
+	proposal.Problems = slices.Concat(notes, d.Problems)
+	if len(d.Steps) > 0 && len(d.Problems.Blocking()) == 0 {
+		if IsUnknown(d.Target[KeyNode]) {
+			_, problems := m.relocate(ctx, d.Input, true)
+			proposal.Problems = append(proposal.Problems, problems...)
+		} else {
+			proposal.Problems = append(proposal.Problems, m.survey(ctx, d, true)...)
+		}
+	}
+	// A plan that fails also blocks destroy, so what somebody else did must not fail it.
+	if len(proposal.Problems.Blocking()) > 0 && d.IsDrift() {
+		for i, p := range proposal.Problems {
+			proposal.Problems[i].Severity = min(p.Severity, Obstacle)
+		}
+	}
+	return proposal, nil
+}
+
+// diff is Diff with the facts of the cluster that a migration depends on.
+func (m Manager) diff(ctx context.Context, in Input) *Draft {
+	d := Diff(in)
+	if from := d.Current[KeyNode]; from != "" && from != d.Target[KeyNode] && in.Shared == nil {
+		in.Shared = m.sharedStorages(ctx, d.Target[KeyNode], from)
+		return Diff(in)
+	}
+	return d
+}
+
+// sharedStorages asks the first of the nodes that answers.
+func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string]bool {
+	shared := map[string]bool{}
+	for _, node := range nodes {
+		if IsUnknown(node) {
+			continue
+		}
+		if storages, err := m.client.Storages(pve.Stale(ctx), node); err == nil {
+			for _, storage := range storages {
+				shared[storage.Name] = storage.Shared
+			}
+			break
+		}
+	}
+	return shared
+}
+
+// PlanCreate plans a new guest. Its values depend on the configuration alone; the cluster only adds problems.
+func (m Manager) PlanCreate(ctx context.Context, want option.Value, check bool) Proposal {
+	d := Diff(unborn(m.Kind, want))
+	proposal := Proposal{State: d.Propose(), Problems: d.Problems}
+	if id := want.Get("vm_id").Int(); id != 0 {
+		set(m.Run, m.claimed, id, true)
+	}
+	if _, known := AllowedNodes(want); !check || len(d.Problems.Blocking()) > 0 {
+		return proposal
+	} else if known {
+		_, problems := m.conceive(ctx, want, "")
+		for _, p := range problems {
+			proposal.Problems.add(p)
+		}
+	}
+	proposal.Problems = append(proposal.Problems, m.checkID(ctx, want)...)
+	return proposal
+}
+
+// checkID refuses an id that belongs to a guest outside this configuration.
+// One in state is being replaced, which the CLI presents as a creation.
+func (m Manager) checkID(ctx context.Context, want option.Value) Problems {
+	id := want.Get("vm_id").Int()
+	if id == 0 || locked(m.Run, func() bool { return m.inState[id] }) {
+		return nil
+	}
+	resources, err := m.client.Resources(pve.Stale(ctx))
+	if _, listed := resources.Guest(id); err != nil || !listed {
+		return nil //nolint:nilerr // A check that cannot be made is skipped.
+	}
+	occupant, err := m.find(ctx, id, Snapshot{})
+	if errors.Is(err, ErrGone) {
+		return nil
+	}
+	if _, marked := readBirthMark(occupant.Current); marked || occupant.Current[KeyLock] == "clone" || occupant.Current[KeyLock] == "create" {
+		return Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
+	}
+	return m.taken(want, occupant)
+}
+
+func (m Manager) taken(want option.Value, occupant Snapshot) Problems {
+	traits, id := m.Kind.Traits(), want.Get("vm_id").Int()
+	who := "another guest"
+	if name := occupant.Current[traits.NameKey]; name != "" {
+		who += fmt.Sprintf(", %q on %s", name, occupant.Node())
+	}
+	return Problems{{
+		Severity: Refusal, Path: option.Path{"vm_id"}, Summary: fmt.Sprintf("%s: id %d belongs to %s", traits.LabelOf(want), id, who),
+		Detail: fmt.Sprintf("That guest is left alone. Choose another vm_id, or leave it out. To manage the guest, import it with the id \"%d\"; if its resource was renamed, add a moved block.", id),
+	}}
+}
+
+func isNotFound(err error) bool { return errors.Is(err, pve.ErrNotFound) }

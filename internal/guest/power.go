@@ -1,0 +1,181 @@
+package guest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+const (
+	restartHead     = "Restart"
+	defaultShutdown = 60 * time.Second
+)
+
+// powering says when a running guest is shut down.
+type powering struct {
+	// offFirst is before all other steps, and offLater after the options are sent.
+	offFirst, offLater bool
+	restarts           bool
+	// stuck says that a step needs the guest off, and it may not be.
+	stuck bool
+}
+
+// power decides on stops, starts and the restart.
+func (d *Draft) power() powering {
+	var p powering
+	path := option.Path{"running"}
+	wanted := isRunning(d.Target)
+	reasons := slices.Concat(d.restartFor, d.offFor)
+	switch allowed := d.Want.Get("allow_restart").Text() != "0"; {
+	case !d.IsRunning():
+		d.starts = wanted
+	case !wanted:
+		p.offFirst = true
+		d.Announce("Shut down", "the guest is to be off")
+		d.Warn(path, "will be shut down", "It is stopped hard if it takes longer than "+d.shutdownTime().String()+".")
+	case len(reasons) == 0:
+		d.warnOfOthersPending()
+	case allowed && !d.Hold:
+		p.restarts, d.starts = true, true
+		// The options go first where they can, so that one which PVE refuses costs no downtime.
+		p.offFirst = slices.ContainsFunc(d.offFor, func(reason string) bool { return !strings.HasPrefix(reason, "emptying") })
+		p.offLater = !p.offFirst
+		d.announceRestart(reasons)
+	case len(d.offFor) > 0 && !allowed:
+		p.stuck = true
+		d.Refuse(option.Path{"allow_restart"}, option.Enumerate(d.offFor, "and")+" needs the guest off",
+			"allow_restart is false. Allow a restart for this apply, or set running = false.")
+	default:
+		p.stuck = len(d.offFor) > 0
+		d.warnOfPending(reasons, allowed)
+	}
+	if d.starts || p.offFirst {
+		d.Need(path, pve.VMPowerMgmt)
+	}
+	return p
+}
+
+func (d *Draft) announceRestart(reasons []string) {
+	d.Shelve(KeyRunning)
+	if d.Phase != Existing {
+		return
+	}
+	var causes []string
+	if len(d.restartFor) > 0 {
+		causes = append(causes, option.Enumerate(d.restartFor, "and")+" cannot change while it runs")
+	}
+	if len(d.offFor) > 0 {
+		causes = append(causes, option.Enumerate(d.offFor, "and")+" cannot be done while it runs")
+	}
+	d.Restart = &Action{restartHead, "for " + option.Enumerate(reasons, "and")}
+	d.Actions = append(d.Actions, *d.Restart)
+	detail := strings.Join(causes, ", and ") + "."
+	if len(d.offFor) == 0 {
+		detail += " Set allow_restart = false to leave that pending."
+	}
+	if d.Want.HasUnknown() {
+		d.Warn(nil, "may restart", detail+" Some of the values are not known yet, and may turn out unchanged.")
+		return
+	}
+	d.Warn(nil, "will restart", detail)
+}
+
+func (d *Draft) warnOfPending(reasons []string, allowed bool) {
+	way := "allow_restart is false, so restart the guest through Proxmox when it suits you. A reboot from inside is not enough."
+	if allowed {
+		way = "The plan announced no restart for that, so the next apply makes it."
+	}
+	d.Warn(nil, "has changes that wait for a restart", fmt.Sprintf("Pending: %s. %s", strings.Join(reasons, ", "), way))
+}
+
+// warnOfOthersPending lists pending changes that this configuration did not ask for, and so does not restart for.
+func (d *Draft) warnOfOthersPending() {
+	if d.Want.Get("allow_restart").Text() != "0" {
+		return
+	}
+	var names []string
+	for _, key := range d.Keys() {
+		for _, change := range d.waiting(key) {
+			names = append(names, change.Path.String())
+		}
+	}
+	if names != nil {
+		d.warnOfPending(names, false)
+	}
+}
+
+func (d *Draft) shutdown(p powering) Shutdown {
+	return Shutdown{Timeout: d.shutdownTime(), Restart: p.restarts}
+}
+
+func (d *Draft) shutdownTime() time.Duration { return shutdownTime(d.Want, d.Current, defaultShutdown) }
+
+func shutdownTime(want option.Value, config option.Config, fallback time.Duration) time.Duration {
+	if seconds := option.Of(config.Props("startup").Get("down")).Int(); seconds > 0 {
+		fallback = time.Duration(seconds) * time.Second
+	}
+	return want.Get("timeouts", "shutdown").Duration(fallback)
+}
+
+// migration returns the step that takes the guest to its node, or nil if it is there.
+func (d *Draft) migration() *Migrate {
+	from, to := d.Current[KeyNode], d.Target[KeyNode]
+	if from == to || from == "" {
+		return nil
+	}
+	path := option.Path{"node"}
+	migrate := &Migrate{To: to, Storages: d.storageMap()}
+	live := d.traits.MigratesLive
+	for _, key := range d.Current.Keys() {
+		if tether := d.Kind.Tether(key, d.Current[key]); tether >= Mapped {
+			live = false
+		}
+		if d.Kind.Tether(key, d.Target[key]) == Host && !d.Changes(key) && !IsUnknown(to) {
+			d.Refuse(path, "cannot leave "+from, "%s belongs to that node. Remove it, or use a resource mapping.", key)
+		}
+	}
+	if !live {
+		d.offFor = include(d.offFor, "migrating")
+	}
+	d.Need(path, pve.VMMigrate)
+	d.foreseeNewNames(func(volume pve.VolumeID) bool { return !d.Shared[volume.Storage()] })
+
+	how := "while it is off"
+	if live && d.IsRunning() && isRunning(d.Target) {
+		how = "while it runs"
+	}
+	if _, known := AllowedNodes(d.Want); !known {
+		d.Warn(path, "may migrate", "Its node is not known yet.")
+		return migrate
+	}
+	if IsUnknown(to) {
+		to = "one of its nodes"
+	}
+	d.Announce("Migrate", fmt.Sprintf("from %s to %s, %s", from, to, how))
+	d.Warn(path, "will migrate to "+to, "It leaves "+from+" "+how+", and its local disks are copied.")
+	return migrate
+}
+
+// storageMap says where the volumes of each local storage go in a migration.
+// A storage can have one destination only, so other volumes are moved afterwards.
+func (d *Draft) storageMap() map[string]string {
+	storages := map[string]string{}
+	for _, key := range d.Current.Keys() {
+		storage := VolumeOf(d.Current[key]).Storage()
+		if !d.traits.layout.holdsData(d.Current, key) || storage == "" || d.Shared[storage] {
+			continue
+		}
+		i := slices.IndexFunc(d.moves, func(m Move) bool { return m.Key == key })
+		switch {
+		case i < 0 && d.Want.Get(d.traits.DiskMap, key, "storage").IsSet(), d.Record.Seen.HA:
+			storages[storage] = storage
+		case i >= 0 && storages[storage] == "":
+			storages[storage] = d.moves[i].Storage
+		}
+	}
+	return storages
+}

@@ -1,0 +1,252 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+var (
+	// ErrGone says that PVE has proved that no guest has the id.
+	ErrGone = errors.New("no guest has that id")
+	// ErrStranger says that the id now belongs to another guest.
+	ErrStranger = errors.New("another guest has taken over its id")
+)
+
+// maskedPassword is how PVE shows a password.
+const maskedPassword = "**********"
+
+// Refresh returns the state of a guest as it is now. An empty record stands for an import.
+func (m Manager) Refresh(ctx context.Context, state option.Value, record Record) (Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout(state, "read"))
+	defer cancel()
+	id, label := state.Get("vm_id").Int(), m.Kind.Traits().LabelOf(state)
+	set(m.Run, m.inState, id, true)
+	record = record.clone()
+	h := m.handle(&record, label)
+
+	now, err := m.find(ctx, id, record.Seen)
+	if err == nil {
+		err = m.recognize(ctx, &record, now)
+	}
+	switch {
+	case errors.Is(err, ErrGone):
+		return Result{}, nil
+	case errors.Is(err, ErrStranger) && record.Seen.Current != nil:
+		h.Warn("it is gone, and another guest has its id", "That guest is left alone. To manage it instead, import it.")
+		return Result{Warnings: h.warnings}, nil
+	case errors.Is(err, errNodeDown) && record.Seen.Current != nil:
+		h.Warn("it could not be refreshed", fmt.Sprintf("%v. The plan uses what was last seen of the guest.", err))
+		return Result{State: state, Record: record, Warnings: h.warnings}, nil
+	case err != nil:
+		return Result{}, &Failure{label + ": cannot read it", err}
+	}
+	m.refreshLeases(ctx, h)
+	return Result{State: Observe(m.Kind, state, record), Record: record, Warnings: h.warnings}, nil
+}
+
+// recognize brings the record up to date, if the snapshot is of its guest.
+func (m Manager) recognize(ctx context.Context, record *Record, now Snapshot) error {
+	known := len(record.Marks) == 0 && record.Seen.Current == nil ||
+		slices.ContainsFunc(slices.Concat(m.Kind.Marks(now.Current), m.Kind.Marks(now.Effective())), func(mark string) bool { return slices.Contains(record.Marks, mark) })
+	switch mark, marked := readBirthMark(now.Current); {
+	case record.Birth != "" && marked:
+		if mark.token != record.Birth {
+			return ErrStranger
+		}
+	case record.Birth != "" && record.Since == 0: // Its creation was cut short before it could be read.
+		if now.Current[KeyLock] == "" {
+			return ErrStranger
+		}
+		record.Seen = now
+		return nil
+	case !known && m.Kind.IsStranger(ctx, m.client, now, *record):
+		return ErrStranger
+	}
+	if record.Since == 0 {
+		record.Since = time.Now().Unix()
+	}
+	record.see(m.Kind, now)
+	return nil
+}
+
+var (
+	errNodeDown = errors.New("its node does not answer")
+	errHidden   = errors.New("a guest has that id, but the login cannot see it")
+)
+
+// find reads a guest wherever it is, with one request of its own beside the cluster's cached lists.
+func (m Manager) find(ctx context.Context, id int, last Snapshot) (Snapshot, error) {
+	now, err := m.findListed(ctx, id, last)
+	if errors.Is(err, pve.ErrGuestNotOnNode) || errors.Is(err, pve.ErrForbidden) {
+		m.client.Forget() // It may have moved or gone since the lists were made.
+		now, err = m.findListed(ctx, id, last)
+	}
+	return now, err
+}
+
+func (m Manager) findListed(ctx context.Context, id int, last Snapshot) (Snapshot, error) {
+	traits := m.Kind.Traits()
+	resources, err := m.client.Resources(ctx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	row, listed := resources.Guest(id)
+	if !listed {
+		return m.findUnlisted(ctx, id, last)
+	}
+	if row.Type != traits.Type {
+		return Snapshot{}, fmt.Errorf("%w, and it is not a %s", ErrStranger, traits.Word())
+	}
+	if node, found := resources.Node(row.Node); found && !node.Online {
+		return Snapshot{}, fmt.Errorf("%w: %s is offline", errNodeDown, row.Node)
+	}
+	now, err := m.readConfig(ctx, row.Node, id)
+	if err == nil {
+		err = m.readListedPower(ctx, &now)
+	}
+	if proxied, ok := errors.AsType[*pve.Error](err); ok && proxied.Status >= 595 {
+		return Snapshot{}, fmt.Errorf("%w: %v", errNodeDown, err) //nolint:errorlint // The request's kinds must not lead to a retry.
+	}
+	if err != nil {
+		return Snapshot{}, err
+	}
+	now.HA = row.HAState != "" && row.HAState != "ignored"
+	now.Current.Put(KeyPool, m.poolOf(ctx, row, last))
+	return now, nil
+}
+
+// findUnlisted tells a guest that is gone from one that the login may not see, or that the list has yet to show.
+func (m Manager) findUnlisted(ctx context.Context, id int, last Snapshot) (Snapshot, error) {
+	switch free, err := m.client.IDIsFree(ctx, id); {
+	case err != nil:
+		return Snapshot{}, err
+	case free:
+		return Snapshot{}, ErrGone
+	case last.Node() == "":
+		return Snapshot{}, fmt.Errorf("%w; grant %s %s on /vms/%d", errHidden, m.client.Identity(), pve.VMAudit, id)
+	}
+	return m.readAt(ctx, last.Node(), id, last.Current[KeyPool])
+}
+
+// poolOf keeps the last known pool where the login is not shown it.
+func (m Manager) poolOf(ctx context.Context, row pve.Guest, last Snapshot) string {
+	known := last.Current[KeyPool]
+	if row.Pool != "" || known == "" {
+		return row.Pool
+	}
+	if permissions, _ := m.client.Permissions(ctx); permissions.Allows("/pool/"+known, pve.PoolAudit) == pve.Allowed {
+		return ""
+	}
+	return known
+}
+
+func (m Manager) readListedPower(ctx context.Context, now *Snapshot) error {
+	guests, err := m.client.NodeGuests(ctx, now.Node(), m.Kind.Traits().Type)
+	if err != nil {
+		return err
+	}
+	if i, found := slices.BinarySearchFunc(guests, now.ID(), func(g pve.Guest, id int) int { return g.ID - id }); found {
+		now.Current[KeyRunning] = option.Of(guests[i].Status == "running").Text()
+		return nil
+	}
+	power, err := m.readStatus(ctx, now.Node(), now.ID())
+	now.Current[KeyRunning] = option.Of(power.running()).Text()
+	return err
+}
+
+func (m Manager) readStatus(ctx context.Context, node string, id int) (status, error) {
+	var now status
+	err := m.client.Get(ctx, pve.GuestPath(node, m.Kind.Traits().Type, id, "status", "current"), nil, &now)
+	return now, err
+}
+
+// readAt reads a guest on a known node, past every cache.
+func (m Manager) readAt(ctx context.Context, node string, id int, pool string) (Snapshot, error) {
+	var now Snapshot
+	var power status
+	var both errgroup.Group
+	both.Go(func() (err error) { now, err = m.readConfig(ctx, node, id); return err })
+	both.Go(func() (err error) { power, err = m.readStatus(ctx, node, id); return err })
+	if err := both.Wait(); err != nil {
+		return Snapshot{}, err
+	}
+	now.Current[KeyRunning] = option.Of(power.running()).Text()
+	now.Current.Put(KeyPool, pool)
+	now.HA = bool(power.HA.Managed) && power.HA.State != "ignored"
+	return now, nil
+}
+
+// reread brings a handle up to date, and makes sure that its guest is still the same one.
+func (m Manager) reread(ctx context.Context, h *Handle) error {
+	last := h.Record.Seen
+	now, err := m.readAt(ctx, last.Node(), last.ID(), last.Current[KeyPool])
+	if errors.Is(err, pve.ErrGuestNotOnNode) || errors.Is(err, pve.ErrForbidden) || errors.Is(err, pve.ErrUnreachable) {
+		m.client.Forget()
+		now, err = m.find(ctx, last.ID(), last)
+	}
+	if err != nil {
+		return err
+	}
+	return m.recognize(ctx, h.Record, now)
+}
+
+func (m Manager) readConfig(ctx context.Context, node string, id int) (Snapshot, error) {
+	var rows []struct {
+		Key     string    `json:"key"`
+		Value   *pve.Text `json:"value"`
+		Pending *pve.Text `json:"pending"`
+		Delete  pve.Int   `json:"delete"`
+	}
+	if err := m.client.Get(ctx, pve.GuestPath(node, m.Kind.Traits().Type, id, "pending"), nil, &rows); err != nil {
+		return Snapshot{}, err
+	}
+	now := Snapshot{Current: option.Config{}, Pending: option.Config{}}
+	for _, row := range rows {
+		if row.Value != nil {
+			now.Current[row.Key] = string(*row.Value)
+		}
+		switch {
+		case row.Delete != 0, row.Pending != nil && strings.TrimSpace(string(*row.Pending)) == "":
+			now.Removing = append(now.Removing, row.Key)
+		case row.Pending != nil:
+			now.Pending[row.Key] = string(*row.Pending)
+		}
+	}
+	slices.Sort(now.Removing)
+	now.Digest = now.Current["digest"]
+	m.tidy(now.Current)
+	m.tidy(now.Pending)
+	now.Current[KeyID], now.Current[KeyNode] = strconv.Itoa(id), node
+	return now, nil
+}
+
+// tidy drops what is no option, and what PVE keeps as a blank.
+func (m Manager) tidy(config option.Config) {
+	for key, text := range config {
+		switch {
+		case key == "digest" || strings.TrimSpace(text) == "":
+			delete(config, key)
+		case strings.HasSuffix(key, "password"):
+			config[key] = maskedPassword
+		}
+	}
+	m.Kind.Canonical(config)
+}
+
+// Word is Noun for the middle of a sentence.
+func (t *Traits) Word() string {
+	if t.Noun == strings.ToUpper(t.Noun) {
+		return t.Noun
+	}
+	return strings.ToLower(t.Noun)
+}

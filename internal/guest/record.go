@@ -1,0 +1,209 @@
+package guest
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"slices"
+	"strconv"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Record is what the provider remembers of a guest, in private state. Every
+// later release reads its JSON, so fields may be added but never changed.
+type Record struct {
+	// Seen is the guest at the last refresh or apply. Plans are made on it.
+	Seen Snapshot `json:"seen"`
+	// Marks tell the guest from a later one with its id, and Since is when it came into our hands.
+	Marks []string `json:"marks,omitempty"`
+	Since int64    `json:"since,omitempty"`
+	// Birth is the token in the guest's "being created" mark.
+	Birth string `json:"birth,omitempty"`
+
+	// Managed is false until the first apply after an import or a move from another provider.
+	Managed bool `json:"managed,omitempty"`
+	// Applied holds digests of the last applied configuration: all of it under "", and a part for each word of replace_on.
+	Applied map[string]string `json:"applied,omitempty"`
+	// Written lists the attributes to reset when their line is deleted.
+	Written []string `json:"written,omitempty"`
+	// Origin is the config of the guest that this one was cloned from.
+	Origin option.Config `json:"origin,omitempty"`
+	// Disks are the named volumes, by key.
+	Disks map[string]Disk `json:"disks,omitempty"`
+
+	// Leases are the last addresses that the guest reported. Silent says that it did not answer the last time.
+	Leases Leases `json:"leases,omitempty"`
+	Silent bool   `json:"silent,omitempty"`
+
+	// The rest is unfinished work.
+
+	// Owed lists the keys whose pending change is ours.
+	Owed []string `json:"owed,omitempty"`
+	// Moving holds the drives that are on their way to another slot, by their new key.
+	Moving option.Config `json:"moving,omitempty"`
+	// Shelved holds values to restore, which one of our own steps disturbs.
+	Shelved option.Config `json:"shelved,omitempty"`
+	// Doomed lists volumes to free once they are detached.
+	Doomed []pve.VolumeID `json:"doomed,omitempty"`
+	// Litter lists volumes and files of the provider's own making, to remove once nothing uses them.
+	Litter []Litter `json:"litter,omitempty"`
+	// Notes belong to the Kind.
+	Notes map[string]string `json:"notes,omitempty"`
+}
+
+// Disk is what the last apply knew of a named volume.
+type Disk struct {
+	Volume pve.VolumeID `json:"volume,omitempty"`
+	// Size, Attached and From are size, volume and moved_from as they were written.
+	Size     option.Size  `json:"size,omitempty"`
+	Attached pve.VolumeID `json:"attached,omitempty"`
+	From     string       `json:"from,omitempty"`
+}
+
+// Litter is a volume or file on a node.
+type Litter struct {
+	Node   string       `json:"node"`
+	Volume pve.VolumeID `json:"volume"`
+}
+
+// clone returns a copy that can be edited.
+func (r Record) clone() Record {
+	r.Moving, r.Shelved, r.Origin = r.Moving.Clone(), r.Shelved.Clone(), maps.Clone(r.Origin)
+	r.Disks, r.Notes = cloneMap(r.Disks), cloneMap(r.Notes)
+	r.Marks, r.Written, r.Owed = slices.Clone(r.Marks), slices.Clone(r.Written), slices.Clone(r.Owed)
+	r.Doomed, r.Litter = slices.Clone(r.Doomed), slices.Clone(r.Litter)
+	return r
+}
+
+func cloneMap[V any](m map[string]V) map[string]V {
+	clone := make(map[string]V, len(m))
+	maps.Copy(clone, m)
+	return clone
+}
+
+// AddLitter notes a volume or file for removal.
+func (r *Record) AddLitter(node string, volume pve.VolumeID) {
+	r.Litter = include(r.Litter, Litter{node, volume})
+}
+
+// see brings the record up to date with a fresh snapshot of its own guest.
+func (r *Record) see(kind Kind, now Snapshot) {
+	r.Seen = now
+	effective := now.Effective()
+	r.Marks = slices.Compact(slices.Sorted(slices.Values(append(kind.Marks(now.Current), kind.Marks(effective)...))))
+	r.Owed = slices.DeleteFunc(r.Owed, func(key string) bool { return !now.IsPending(key) })
+	maps.DeleteFunc(r.Moving, func(key, drive string) bool { return VolumeOf(effective[key]) == VolumeOf(drive) })
+	for key, disk := range r.Disks {
+		if _, moving := r.Moving[key]; !moving && kind.Traits().layout.holdsData(effective, key) {
+			disk.Volume = VolumeOf(effective[key])
+			r.Disks[key] = disk
+		}
+	}
+}
+
+// settle records a configuration as applied. written is the configuration
+// without what ignore_changes put into it, which no deleted line should reset.
+func (d *Draft) settle(written option.Value) Record {
+	r := d.Record
+	r.Managed, r.Applied, r.Birth = true, digests(d.traits.Rows, d.Want), ""
+	r.Written = slices.DeleteFunc(d.written, func(path string) bool { return !isWritten(written, path) })
+	r.Shelved = nil
+	r.Disks = map[string]Disk{}
+	for _, device := range d.traits.layout.named(d.Want) {
+		if want := d.Want.Get(device.Path...); device.hasVolume() {
+			r.Disks[device.Key] = Disk{
+				Volume: VolumeOf(d.Target[device.Key]), Size: want.Get("size").Size(),
+				Attached: pve.VolumeID(want.Get("volume").Text()), From: want.Get("moved_from").Text(),
+			}
+		}
+	}
+	// A device that later takes the slot of an inherited one is not inherited.
+	maps.DeleteFunc(r.Origin, func(key, _ string) bool {
+		_, present := d.Target[key]
+		return !present && slices.ContainsFunc(d.traits.layout.candidates(key), func(c Device) bool { return !c.Row.Spec.MayBeEmpty })
+	})
+	return r
+}
+
+// digests returns the value of Record.Applied. Secrets are left out, as a digest would allow guessing them.
+func digests(rows option.Rows, want option.Value) map[string]string {
+	texts := map[string]string{}
+	eachValue(rows, want, nil, func(row *option.Option, path option.Path, v option.Value) {
+		if row.Spec.Sensitive || v.IsNull() {
+			return
+		}
+		text := strconv.Quote(path.String())
+		if !row.IsGroup() {
+			text += strconv.Quote(row.Meaning(v))
+		}
+		if v.HasUnknown() {
+			text += option.UnknownText
+		}
+		texts[""] += text
+		if row.Spec.Trigger != "" {
+			texts[row.Spec.Trigger] += text
+		}
+	})
+	for word, text := range texts {
+		texts[word] = digest(text)
+	}
+	return texts
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:8])
+}
+
+// eachValue visits every attribute of a value, and of the groups that it has.
+func eachValue(rows option.Rows, v option.Value, parent option.Path, visit func(*option.Option, option.Path, option.Value)) {
+	for _, row := range rows {
+		value, path := v.Get(row.Name), parent.Child(row.Name)
+		visit(row, path, value)
+		switch {
+		case !row.IsGroup() || !value.IsSet():
+		case row.Spec.Slots == nil:
+			eachValue(row.Fields(), value, path, visit)
+		default:
+			for _, slot := range value.Names() {
+				visit(row.Spec.Elem, path.Child(slot), value.Get(slot))
+				eachValue(row.Fields(), value.Get(slot), path.Child(slot), visit)
+			}
+		}
+	}
+}
+
+// Without returns the value with the attributes that drop selects made null.
+func Without(rows option.Rows, v option.Value, drop func(*option.Option) bool) option.Value {
+	kept := v
+	eachValue(rows, v, nil, func(row *option.Option, path option.Path, value option.Value) {
+		if !value.IsNull() && drop(row) {
+			kept = kept.With(option.Null(), path...)
+		}
+	})
+	return kept
+}
+
+// WithSecrets returns the value with its secrets taken from a plan, and the write-only ones from a configuration.
+func WithSecrets(rows option.Rows, v, planned, config option.Value) option.Value {
+	whole := v
+	eachValue(rows, v, nil, func(row *option.Option, path option.Path, _ option.Value) {
+		switch {
+		case row.Spec.WriteOnly:
+			whole = whole.With(config.Get(path...), path...)
+		case row.Spec.Sensitive:
+			whole = whole.With(planned.Get(path...), path...)
+		}
+	})
+	return whole
+}
+
+// include appends the item unless the list has it.
+func include[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}

@@ -1,0 +1,79 @@
+package guest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+// Snapshot is a guest as PVE showed it at one moment. It holds no password.
+type Snapshot struct {
+	// Current is in effect. It includes the facts that PVE keeps elsewhere, such as KeyNode.
+	Current option.Config `json:"current"`
+	// Pending and Removing wait for the guest to stop.
+	Pending  option.Config `json:"pending,omitempty"`
+	Removing []string      `json:"removing,omitempty"`
+
+	Digest string `json:"-"`
+	HA     bool   `json:"ha,omitempty"`
+}
+
+// ID returns the guest's id, or 0 if it has none yet.
+func (s Snapshot) ID() int {
+	id, _ := strconv.Atoi(s.Current[KeyID])
+	return id
+}
+
+// Node returns the node that the guest is on.
+func (s Snapshot) Node() string { return s.Current[KeyNode] }
+
+// Running reports whether the guest is powered on.
+func (s Snapshot) Running() bool { return isRunning(s.Current) }
+
+// Effective returns the config as it will be once nothing is pending.
+func (s Snapshot) Effective() option.Config {
+	config := s.Current.Clone()
+	maps.Copy(config, s.Pending)
+	for _, key := range s.Removing {
+		delete(config, key)
+	}
+	return config
+}
+
+// IsPending reports whether a change or removal of the key waits for the guest to stop.
+func (s Snapshot) IsPending(key string) bool {
+	_, changed := s.Pending[key]
+	return changed || slices.Contains(s.Removing, key)
+}
+
+func isRunning(config option.Config) bool { return config[KeyRunning] != "0" }
+
+// IsTemplate reports whether the config is a template's.
+func IsTemplate(config option.Config) bool { return config[KeyTemplate] == "1" }
+
+func isPseudo(key string) bool { return strings.HasPrefix(key, ":") }
+
+// IsUnknown reports whether a planned text has a part that only the apply will tell.
+func IsUnknown(text string) bool { return strings.Contains(text, option.UnknownText) }
+
+// Label names a guest for people, as in "VM 120 (web)". An id of 0 and an empty name are left out.
+func (t *Traits) Label(id int, name string) string {
+	switch {
+	case id != 0 && name != "":
+		return fmt.Sprintf("%s %d (%s)", t.Noun, id, name)
+	case id != 0:
+		return fmt.Sprintf("%s %d", t.Noun, id)
+	case name != "":
+		return fmt.Sprintf("%s %q", t.Noun, name)
+	}
+	return t.Noun + " without a name"
+}
+
+// LabelOf is Label for a configuration or state.
+func (t *Traits) LabelOf(v option.Value) string {
+	return t.Label(v.Get("vm_id").Int(), v.Get("name").Text())
+}

@@ -1,0 +1,183 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// conception is a new guest with its node chosen and its plan checked.
+type conception struct {
+	node  string
+	draft *Draft
+	// source is nil unless the guest is a clone.
+	source *source
+}
+
+// source is the guest to copy, and how.
+type source struct {
+	id     int
+	node   string
+	config option.Config
+	// storage takes the copies. direct says that PVE can put the clone on its node at once.
+	storage string
+	direct  bool
+}
+
+// birthRecord is the record of a guest that is being created: these three never come from a template.
+func birthRecord() Record {
+	return Record{Managed: true, Written: []string{KeyDescription, KeyProtection, "running"}}
+}
+
+// unborn returns the input of Diff for a new guest, with no knowledge of the cluster.
+func unborn(kind Kind, want option.Value) Input {
+	record := birthRecord()
+	record.Seen.Current = option.Config{KeyRunning: "0"}
+	return Input{Kind: kind, Phase: Unborn, Want: want, Record: record}
+}
+
+// conceive places a new guest and checks its plan there. nonce is empty in a plan.
+func (m Manager) conceive(ctx context.Context, want option.Value, nonce string) (conception, Problems) {
+	var c conception
+	var memory int64
+	if nonce != "" {
+		memory = memoryOf(want.Get("memory"))
+	}
+	node, problems := m.choose(ctx, want, memory, func(node string) Problems {
+		in := unborn(m.Kind, want)
+		in.Place, in.Nonce = node, nonce
+		var problems Problems
+		if clone := want.Get("clone"); clone.IsSet() && !clone.HasUnknown() {
+			if c.source, problems = m.findSource(pve.Stale(ctx), want, node); c.source == nil {
+				c.source, problems = m.findSource(ctx, want, node)
+			}
+		}
+		if c.source != nil {
+			m.route(ctx, c.source, want, node)
+			c.source.inherit(&in.Record, node)
+		}
+		c.draft = m.diff(ctx, in)
+		c.draft.Need(nil, pve.VMAllocate)
+		if c.source != nil {
+			c.source.demand(c.draft)
+		}
+		return slices.Concat(problems, c.draft.Problems, m.survey(ctx, c.draft, nonce == ""))
+	})
+	c.node = node
+	return c, problems
+}
+
+// inherit makes the record show the clone as it will be before anything is changed.
+func (s *source) inherit(record *Record, node string) {
+	record.Origin = s.config
+	record.Seen.Current = s.config.Clone()
+	record.Seen.Current[KeyRunning], record.Seen.Current[KeyNode] = "0", s.node
+	if s.direct {
+		record.Seen.Current[KeyNode] = node
+	}
+}
+
+func (s *source) demand(d *Draft) {
+	path := option.Path{"clone"}
+	d.NeedOn(path, "/vms/"+strconv.Itoa(s.id), pve.VMClone)
+	d.UseStorage(path.Child("storage"), d.Want.Get("clone", "storage").Text(), "")
+	for _, key := range s.config.Keys() {
+		if d.Kind.Tether(key, s.config[key]) == Host && !d.traits.IsDrive(key) {
+			d.NeedRoot(path, "Its source has "+key+" of the node; use a resource mapping there.")
+		}
+	}
+}
+
+func (m Manager) findSource(ctx context.Context, want option.Value, node string) (*source, Problems) {
+	traits, clone := m.Kind.Traits(), want.Get("clone")
+	id, name := clone.Get("vm_id").Int(), clone.Get("name").Text()
+	fail := func(severity Severity, summary, detail string) (*source, Problems) {
+		return nil, Problems{{
+			Severity: severity, Missing: Object{RefSource, clone.Get("vm_id").Or(clone.Get("name")).Text()}, Path: option.Path{"clone"},
+			Summary: traits.LabelOf(want) + ": " + summary, Detail: detail,
+		}}
+	}
+	guests, err := List(ctx, m.client, traits.Type)
+	if err != nil {
+		return fail(Obstacle, "cannot look for its clone source", err.Error()+". "+pve.Advice(err))
+	}
+	var templates []string
+	for _, g := range guests {
+		if g.Template && len(templates) < 20 {
+			templates = append(templates, fmt.Sprintf("%d (%s)", g.ID, g.Name))
+		}
+	}
+	matches := slices.DeleteFunc(guests, func(g pve.Guest) bool { return g.ID != id && (name == "" || g.Name != name) })
+	if local := slices.DeleteFunc(slices.Clone(matches), func(g pve.Guest) bool { return g.Node != node }); len(local) > 0 {
+		matches = local
+	}
+	switch {
+	case len(matches) == 0:
+		return fail(Obstacle, fmt.Sprintf("there is no %s to clone", traits.Label(id, name)),
+			fmt.Sprintf("Or the login lacks %s on it. %s", pve.VMAudit, available(templates, "The cluster has no template.")))
+	case len(matches) > 1:
+		var candidates []string
+		for _, g := range matches {
+			candidates = append(candidates, fmt.Sprintf("%d on %s", g.ID, g.Node))
+		}
+		return fail(Refusal, fmt.Sprintf("several guests are named %q", name), "They are "+option.Enumerate(candidates, "and")+". Write clone.vm_id instead.")
+	}
+	found := &source{id: matches[0].ID, node: matches[0].Node}
+	if found.config, err = m.readSource(ctx, found, clone.Get("snapshot").Text()); err != nil {
+		return fail(Obstacle, fmt.Sprintf("cannot read its clone source %d", found.id), err.Error()+". "+pve.Advice(err))
+	}
+	if clone.Get("full").Text() == "0" && !IsTemplate(found.config) {
+		return fail(Obstacle, fmt.Sprintf("%d is not a template", found.id), "Only a template has linked clones. Make it one, or set full = true.")
+	}
+	delete(found.config, KeyTemplate)
+	return found, nil
+}
+
+// readSource returns what a clone would copy.
+func (m Manager) readSource(ctx context.Context, s *source, snapshot string) (option.Config, error) {
+	var texts map[string]pve.Text
+	params := pve.Params{}.SetBool("current", snapshot == "").SetNonEmpty("snapshot", snapshot)
+	if err := m.client.Get(ctx, pve.GuestPath(s.node, m.Kind.Traits().Type, s.id, "config"), params, &texts); err != nil {
+		return nil, err
+	}
+	config := option.Config{}
+	for key, text := range texts {
+		if option.Bus(key) != "unused" && !slices.Contains([]string{KeyLock, keySnapshot, "snaptime", "vmstate", "lxc"}, key) {
+			config[key] = string(text)
+		}
+	}
+	m.tidy(config)
+	return config, nil
+}
+
+// route works out what the clone request can do itself, which spares copying the disks twice.
+func (m Manager) route(ctx context.Context, s *source, want option.Value, node string) {
+	traits := m.Kind.Traits()
+	s.storage, s.direct = "", s.node != node
+	storages, _ := m.client.Storages(pve.Stale(ctx), s.node)
+	find := func(name string) pve.Storage {
+		if i := slices.IndexFunc(storages, func(storage pve.Storage) bool { return storage.Name == name }); i >= 0 {
+			return storages[i]
+		}
+		return pve.Storage{}
+	}
+	var destinations []string
+	for _, key := range s.config.Keys() {
+		if storage := VolumeOf(s.config[key]).Storage(); traits.IsDrive(key) && storage != "" && !find(storage).Shared {
+			s.direct = false
+		}
+		if device, found := traits.layout.deviceAt(s.config, key); found && device.hasVolume() {
+			destinations = include(destinations, want.Get(device.Path...).Get("storage").Or(want.Get("clone", "storage")).Text())
+		}
+	}
+	if len(destinations) != 1 {
+		destinations = []string{want.Get("clone", "storage").Text()}
+	}
+	if storage := find(destinations[0]); storage.Enabled && storage.Holds(traits.DiskContent) && want.Get("clone", "full").Text() != "0" {
+		s.storage, s.direct = storage.Name, s.direct && storage.Shared
+	}
+}

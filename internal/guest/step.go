@@ -1,0 +1,244 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Step is one thing that an apply does to a guest.
+type Step interface {
+	// String completes the sentence "cannot ...".
+	String() string
+	Run(ctx context.Context, h *Handle) error
+}
+
+// Handle is a guest that is being worked on.
+type Handle struct {
+	Client *pve.Client
+	Traits *Traits
+	// Record is saved whether the apply succeeds or not. Its Seen is the latest snapshot.
+	Record *Record
+	// Sent is Input.Sent.
+	Sent map[string]bool
+
+	label    string
+	warnings Problems
+}
+
+// Path returns the guest's API path, followed by parts.
+func (h *Handle) Path(parts ...string) string {
+	return pve.GuestPath(h.Record.Seen.Node(), h.Traits.Type, h.Record.Seen.ID(), parts...)
+}
+
+// Warn adds a warning. The summary names what happened to the guest.
+func (h *Handle) Warn(summary, detail string) {
+	h.warnings.add(Problem{Summary: h.label + ": " + summary, Detail: detail})
+}
+
+// task runs a call below the guest's path, and waits for its task if it has one.
+func (h *Handle) task(ctx context.Context, method string, params pve.Params, parts ...string) error {
+	result, err := h.Client.Run(ctx, method, h.Path(parts...), params)
+	if len(result.Warnings) > 0 {
+		h.Warn("task "+result.UPID.Type+" ended with warnings", strings.Join(result.Warnings, "\n"))
+	}
+	return err
+}
+
+func (h *Handle) digest() pve.Params { return pve.Params{}.SetNonEmpty("digest", h.Record.Seen.Digest) }
+
+// Write updates the config. It never sends force, so it frees no data.
+type Write struct {
+	Set            option.Config
+	Delete, Revert []string
+}
+
+func (w *Write) put(key, text string) {
+	if w.Set == nil {
+		w.Set = option.Config{}
+	}
+	w.Set[key] = text
+}
+
+func (w Write) keys() []string { return slices.Concat(w.Set.Keys(), w.Delete, w.Revert) }
+
+// IsEmpty reports whether there is nothing to send.
+func (w Write) IsEmpty() bool { return len(w.Set)+len(w.Delete)+len(w.Revert) == 0 }
+
+func (w Write) String() string {
+	var parts []string
+	for verb, keys := range map[string][]string{"set": w.Set.Keys(), "remove": w.Delete, "take back the pending change of": w.Revert} {
+		if len(keys) > 0 {
+			parts = append(parts, verb+" "+strings.Join(keys, ", "))
+		}
+	}
+	slices.Sort(parts)
+	return option.Enumerate(parts, "and")
+}
+
+// Run implements Step.
+func (w Write) Run(ctx context.Context, h *Handle) error {
+	params := h.digest().SetNonEmpty("delete", strings.Join(w.Delete, ",")).SetNonEmpty("revert", strings.Join(w.Revert, ","))
+	putConfig(params, h.Traits, w.Set)
+	// Allocating, copying and hot-plugging can outlast the 30 seconds that PVE's proxy allows a request.
+	method := http.MethodPut
+	if h.Traits.ConfigTasks && slices.ContainsFunc(w.keys(), func(key string) bool {
+		return h.Traits.IsDrive(key) || option.Bus(key) == "unused" || key == "memory" && h.Record.Seen.Running()
+	}) {
+		method = http.MethodPost
+	}
+	for _, key := range w.keys() {
+		h.Record.Owed = include(h.Record.Owed, key)
+	}
+	err := h.task(ctx, method, params, "config")
+	if errors.Is(err, pve.ErrHotplug) {
+		h.Warn("a change could not be made while it runs", err.Error())
+		err = nil // It is pending, which the next comparison sees.
+	}
+	for _, key := range w.keys() {
+		h.Sent[key] = h.Sent[key] || err == nil
+	}
+	return err
+}
+
+// putConfig adds config keys to a request.
+func putConfig(params pve.Params, traits *Traits, config option.Config) {
+	for key, text := range config {
+		if props := config.Props(key); traits.IsDrive(key) && props.Get("import-working-storage") != "" {
+			params.Set("import-working-storage", props.Get("import-working-storage"))
+			text = props.Without("import-working-storage").String()
+		}
+		params.Set(key, text)
+	}
+}
+
+// Grow enlarges a volume in place.
+type Grow struct {
+	Key  string
+	Size option.Size
+}
+
+func (g Grow) String() string { return fmt.Sprintf("grow %s to %s", g.Key, g.Size) }
+
+// Run implements Step.
+func (g Grow) Run(ctx context.Context, h *Handle) error {
+	return h.task(ctx, http.MethodPut, h.digest().Set("disk", g.Key).Set("size", g.Size.String()), "resize")
+}
+
+// Move copies a volume to another storage or format, and frees the old one once the slot holds the copy.
+type Move struct{ Key, Storage, Format string }
+
+func (m Move) String() string { return fmt.Sprintf("move %s to %s", m.Key, m.Storage) }
+
+// Run implements Step.
+func (m Move) Run(ctx context.Context, h *Handle) error {
+	params := h.digest().Set(h.Traits.MoveParam, m.Key).Set("storage", m.Storage).SetNonEmpty("format", m.Format).SetBool("delete", true)
+	return h.task(ctx, http.MethodPost, params, h.Traits.MoveCall)
+}
+
+// Free destroys a detached volume, and with it its data.
+type Free struct {
+	Key    string
+	Volume pve.VolumeID
+}
+
+func (f Free) String() string { return "delete " + string(f.Volume) }
+
+// Run implements Step. The digest makes sure that the key still names that volume.
+func (f Free) Run(ctx context.Context, h *Handle) error {
+	return Write{Delete: []string{f.Key}}.Run(ctx, h)
+}
+
+// Sweep removes a volume or file of the provider's own making. Key is empty for a file.
+type Sweep struct {
+	Litter
+	Key string
+}
+
+func (s Sweep) String() string { return "delete " + string(s.Volume) }
+
+// Run implements Step. What Proxmox will not let go, such as a volume in a snapshot, stays with a warning.
+func (s Sweep) Run(ctx context.Context, h *Handle) error {
+	var err error
+	if s.Key != "" {
+		err = Free{Key: s.Key, Volume: s.Volume}.Run(ctx, h)
+	} else {
+		err = deleteFile(ctx, h, s.Litter)
+	}
+	if err != nil && (isTransient(err) || isContended(err) || ctx.Err() != nil) {
+		return err
+	}
+	if err != nil {
+		h.Warn(string(s.Volume)+" is left behind", fmt.Sprintf("It is no longer used, but could not be deleted: %v. Delete it by hand.", err))
+	}
+	h.Record.Litter = slices.DeleteFunc(h.Record.Litter, func(l Litter) bool { return l == s.Litter })
+	return nil
+}
+
+func deleteFile(ctx context.Context, h *Handle, file Litter) error {
+	// The clones of a template point at its ISO images.
+	if IsTemplate(h.Record.Seen.Current) && file.Volume.FileContent() == pve.ContentISO {
+		holders, err := Holders(ctx, h.Client, file.Node, file.Volume)
+		if err != nil {
+			return err
+		}
+		if len(holders) > 0 {
+			return fmt.Errorf("guest %d uses it", holders[0].Guest.ID)
+		}
+	}
+	_, err := h.Client.Run(ctx, http.MethodDelete, pve.Path("nodes", file.Node, "storage", file.Volume.Storage(), "content", string(file.Volume)), nil)
+	return err
+}
+
+// MakeTemplate converts the guest.
+type MakeTemplate struct{}
+
+func (MakeTemplate) String() string { return "convert it to a template" }
+
+// Run implements Step.
+func (MakeTemplate) Run(ctx context.Context, h *Handle) error {
+	task, err := h.Client.Start(ctx, http.MethodPost, h.Path("template"), nil)
+	if err != nil {
+		return err
+	}
+	if !task.IsZero() {
+		_, err := h.Client.Wait(ctx, task)
+		return err
+	}
+	// For a container PVE starts a task without saying which.
+	return h.Client.WaitIdle(ctx, h.Record.Seen.Node(), h.Record.Seen.ID())
+}
+
+// JoinPool changes the guest's pool. Either name may be empty.
+type JoinPool struct{ From, To string }
+
+func (j JoinPool) String() string {
+	if j.To == "" {
+		return "take it out of pool " + j.From
+	}
+	return "put it into pool " + j.To
+}
+
+// Run implements Step.
+func (j JoinPool) Run(ctx context.Context, h *Handle) error {
+	params := pve.Params{}.SetInt("vms", h.Record.Seen.ID())
+	if j.To == "" {
+		params.Set("poolid", j.From).SetBool("delete", true)
+	} else {
+		params.Set("poolid", j.To).SetBool("allow-move", true)
+	}
+	err := h.Client.Put(ctx, "/pools", params, nil)
+	if err != nil && !strings.Contains(err.Error(), "a pool member") { // "already" or "not": it is as wanted.
+		return err
+	}
+	h.Record.Seen.Current = maps.Clone(h.Record.Seen.Current)
+	h.Record.Seen.Current.Put(KeyPool, j.To)
+	return nil
+}

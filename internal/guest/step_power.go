@@ -1,0 +1,154 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// status is the reply of status/current.
+type status struct {
+	Status string `json:"status"`
+	Lock   string `json:"lock"`
+	HA     struct {
+		Managed pve.Bool `json:"managed"`
+		State   string   `json:"state"`
+	} `json:"ha"`
+}
+
+func (s status) running() bool { return s.Status == "running" }
+
+// Shutdown asks the guest to power off, and stops it hard after Timeout.
+type Shutdown struct {
+	Timeout time.Duration
+	// Restart says that a Start follows.
+	Restart bool
+}
+
+func (Shutdown) String() string { return "shut it down" }
+
+// Run implements Step.
+func (s Shutdown) Run(ctx context.Context, h *Handle) error {
+	params := pve.Params{}.SetInt("timeout", max(1, int(s.Timeout.Seconds()))).SetBool("forceStop", true)
+	return h.reach(ctx, false, h.task(ctx, http.MethodPost, params, "status", "shutdown"))
+}
+
+// Start powers the guest on.
+type Start struct{}
+
+func (Start) String() string { return "start it" }
+
+// Run implements Step.
+func (Start) Run(ctx context.Context, h *Handle) error {
+	return h.reach(ctx, true, h.task(ctx, http.MethodPost, nil, "status", "start"))
+}
+
+// reach settles the outcome of a power request. HA only queues one, and one
+// that failed because the guest was already there has done its job.
+func (h *Handle) reach(ctx context.Context, running bool, failure error) error {
+	if failure == nil && !h.Record.Seen.HA {
+		return nil
+	}
+	err := pve.Poll(ctx, func() (bool, error) {
+		var now status
+		switch err := h.Client.Get(ctx, h.Path("status", "current"), nil, &now); {
+		case err == nil && now.running() == running:
+			return true, nil
+		case failure != nil:
+			return false, failure
+		case errors.Is(err, pve.ErrGuestNotOnNode): // HA may start it on another node.
+			return false, h.follow(ctx)
+		case err != nil:
+			return false, err
+		}
+		return false, haFailure(now.HA.State)
+	})
+	return waitingForHA(ctx, err, failure == nil)
+}
+
+func haFailure(state string) error {
+	if state == "error" {
+		return errors.New(`HA has put it in the state "error"; set its HA state to "disabled", mend the cause, and apply again`)
+	}
+	return nil
+}
+
+func waitingForHA(ctx context.Context, err error, waited bool) error {
+	if err != nil && waited && ctx.Err() != nil {
+		return fmt.Errorf("HA took the request, but has not carried it out; `ha-manager status` may tell why: %w", err)
+	}
+	return err
+}
+
+// follow points the handle at the node that the cluster now lists the guest on.
+func (h *Handle) follow(ctx context.Context) error {
+	h.Client.Forget()
+	resources, err := h.Client.Resources(ctx)
+	if row, found := resources.Guest(h.Record.Seen.ID()); found {
+		h.Record.Seen.Current = h.Record.Seen.Current.Clone()
+		h.Record.Seen.Current[KeyNode] = row.Node
+	}
+	return err
+}
+
+// Migrate takes the guest to another node, live if it runs.
+type Migrate struct {
+	To string
+	// Storages maps local storages to those that take their volumes.
+	Storages map[string]string
+}
+
+func (m Migrate) String() string { return "migrate it to " + m.To }
+
+// Run implements Step.
+func (m Migrate) Run(ctx context.Context, h *Handle) error {
+	params := pve.Params{}.Set("target", m.To)
+	if h.Record.Seen.Running() {
+		params.SetBool("online", true).SetBool("with-local-disks", true)
+	}
+	var pairs []string
+	for _, from := range option.Config(m.Storages).Keys() {
+		if from != m.Storages[from] {
+			pairs = append(pairs, from+":"+m.Storages[from])
+		}
+	}
+	params.SetNonEmpty(h.Traits.StorageMapParam, strings.Join(pairs, ","))
+	if err := h.task(ctx, http.MethodPost, params, "migrate"); err != nil {
+		return err
+	}
+	if !h.Record.Seen.HA {
+		h.Record.Seen.Current = h.Record.Seen.Current.Clone()
+		h.Record.Seen.Current[KeyNode] = m.To
+		return nil
+	}
+	return waitingForHA(ctx, m.arrive(ctx, h), true)
+}
+
+// arrive waits until HA has moved the guest and is done with it.
+func (m Migrate) arrive(ctx context.Context, h *Handle) error {
+	var underWay bool
+	return pve.Poll(ctx, func() (bool, error) {
+		if err := h.follow(ctx); err != nil {
+			return false, err
+		}
+		resources, err := h.Client.Resources(ctx)
+		row, _ := resources.Guest(h.Record.Seen.ID())
+		moving := row.HAState == "migrate" || row.HAState == "relocate" || row.Lock == "migrate"
+		switch {
+		case err != nil:
+			return false, err
+		case row.Node == m.To:
+			return !moving, nil
+		case underWay && !moving:
+			return false, fmt.Errorf("HA tried, but left it on %s; the log of its migration task there tells why", row.Node)
+		}
+		underWay = underWay || moving
+		return false, haFailure(row.HAState)
+	})
+}

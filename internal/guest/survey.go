@@ -1,0 +1,219 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Survey checks a plan against the cluster. A check that the login may not make, or that fails, is skipped.
+type Survey struct {
+	Client *pve.Client
+	// Node is where the guest will be.
+	Node string
+
+	m        Manager
+	d        *Draft
+	planning bool
+	problems Problems
+}
+
+// Surveyor is a Step with checks of its own.
+type Surveyor interface {
+	Survey(ctx context.Context, s *Survey)
+}
+
+// survey trusts the lists that this run has already fetched, unless they speak against the plan.
+func (m Manager) survey(ctx context.Context, d *Draft, planning bool) Problems {
+	check := func(ctx context.Context) Problems {
+		s := &Survey{Client: m.client, Node: d.Target[KeyNode], m: m, d: d, planning: planning}
+		s.run(ctx)
+		return s.problems
+	}
+	if problems := check(pve.Stale(ctx)); len(problems) == 0 || planning && d.Phase == Existing {
+		return problems
+	}
+	return check(ctx)
+}
+
+func (s *Survey) run(ctx context.Context) {
+	if !s.node(ctx) {
+		return
+	}
+	for _, r := range s.d.refs {
+		s.object(ctx, r)
+	}
+	for _, step := range s.d.Steps {
+		if surveyor, ok := step.(Surveyor); ok {
+			surveyor.Survey(ctx, s)
+		}
+	}
+	if s.d.isBlind() {
+		return
+	}
+	for _, need := range s.d.needs {
+		s.Need(ctx, need)
+	}
+}
+
+// Add notes a problem. The summary names the cause, and the detail the way out.
+func (s *Survey) Add(severity Severity, missing Object, path option.Path, summary, detail string) {
+	s.problems.add(Problem{Severity: severity, Missing: missing, Path: path, Summary: s.d.Label() + ": " + summary, Detail: detail})
+}
+
+func (s *Survey) node(ctx context.Context) bool {
+	if s.Node == "" || IsUnknown(s.Node) {
+		return false
+	}
+	resources, err := s.Client.Resources(ctx)
+	switch node, found := resources.Node(s.Node); {
+	case err != nil || node.Online:
+		return true
+	case !found:
+		s.Add(Refusal, Object{}, option.Path{"node"}, fmt.Sprintf("there is no node %q", s.Node), "The cluster has "+option.Enumerate(resources.NodeNames(), "and")+".")
+	default:
+		s.Add(Obstacle, Object{}, option.Path{"node"}, "node "+s.Node+" is offline", "Apply again when it is back, or choose another node.")
+	}
+	return false
+}
+
+// Need checks one privilege.
+func (s *Survey) Need(ctx context.Context, need Need) {
+	identity := s.Client.Identity()
+	if need.AnyOf == nil {
+		if !s.Client.IsRoot() {
+			s.Add(Refusal, Object{}, need.For, "only root@pam can change "+need.For.String(), fmt.Sprintf(
+				"Proxmox allows that only to root@pam logged in with its password, never to an API token, and this login is %s. %s",
+				identity, cmp.Or(need.Instead, "Leave the option out, or set the provider's username and password.")))
+		}
+		return
+	}
+	permissions, _ := s.Client.Permissions(ctx)
+	path, pool := need.ACLPath, ""
+	if path == "" {
+		path, pool = "/vms/"+strconv.Itoa(cmp.Or(s.d.Record.Seen.ID(), s.d.Want.Get("vm_id").Int())), s.d.Target[KeyPool]
+	}
+	if IsUnknown(pool) || path == "/vms/0" && s.d.Want.Get("vm_id").IsUnknown() ||
+		slices.ContainsFunc(need.AnyOf, func(p pve.Privilege) bool { return permissions.AllowsInPool(path, pool, p) != pve.Denied }) {
+		return
+	}
+	where := strings.TrimSuffix(path, "/0")
+	if pool != "" {
+		where += " or /pool/" + pool
+	}
+	s.Add(Obstacle, Object{Kind: RefACL}, need.For, fmt.Sprintf("the login lacks %s on %s", need.AnyOf[0], where), fmt.Sprintf(
+		"%s takes it. Grant %s a role that has it; `pvetf doctor` prints the commands.", cmp.Or(need.For.String(), "Creating the guest"), identity))
+}
+
+func (s *Survey) object(ctx context.Context, r ref) {
+	switch r.Kind {
+	case RefStorage:
+		s.storage(ctx, r)
+	case RefBridge:
+		s.bridge(ctx, r)
+	case RefFile:
+		s.file(ctx, r)
+	case RefImage:
+		s.image(ctx, r)
+	case RefVolume:
+		s.volume(ctx, r)
+	case RefPool:
+		s.pool(ctx, r)
+	case refUnsnapped:
+		s.unsnapped(ctx, r)
+	default:
+		s.mapping(ctx, r)
+	}
+}
+
+func available(names []string, none string) string {
+	if len(names) == 0 {
+		return none
+	}
+	return "These would do: " + option.Enumerate(names, "and") + "."
+}
+
+func (s *Survey) bridge(ctx context.Context, r ref) {
+	bridges, err := s.Client.Bridges(ctx, s.Node)
+	var names []string
+	for _, bridge := range bridges {
+		names = append(names, bridge.Name)
+	}
+	if err == nil && !slices.Contains(names, r.Name) {
+		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("node %s has no bridge %q", s.Node, r.Name),
+			fmt.Sprintf("Or the login lacks %s on /sdn/zones/localnetwork/%s. %s", pve.SDNUse, r.Name, available(names, "It may use none there.")))
+		return
+	}
+	if i := slices.Index(names, r.Name); i >= 0 && bridges[i].Type != "vnet" {
+		path := "/sdn/zones/localnetwork/" + r.Name
+		if vlan := s.d.Target.Props(r.path[len(r.path)-2]).Get("tag"); vlan != "" {
+			path += "/" + vlan
+		}
+		if !IsUnknown(path) {
+			s.Need(ctx, Need{For: r.path, ACLPath: path, AnyOf: []pve.Privilege{pve.SDNUse}})
+		}
+	}
+}
+
+func (s *Survey) pool(ctx context.Context, r ref) {
+	permissions, _ := s.Client.Permissions(ctx)
+	pools, err := s.Client.Pools(ctx)
+	if err == nil && permissions.Allows("/pool/"+r.Name, pve.PoolAudit) == pve.Allowed && !slices.Contains(pools, r.Name) {
+		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("there is no pool %q", r.Name), "Create it with proxmox_pool. "+available(pools, ""))
+	}
+}
+
+func (s *Survey) mapping(ctx context.Context, r ref) {
+	mappings, err := s.Client.Mappings(ctx, pve.MappingKind(r.Kind))
+	var names []string
+	for _, mapping := range mappings {
+		if slices.Contains(mapping.Nodes, s.Node) {
+			names = append(names, mapping.Name)
+		}
+	}
+	aclPath := "/mapping/" + string(r.Kind) + "/" + r.Name
+	if err == nil && !slices.Contains(names, r.Name) {
+		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("node %s has no %s mapping %q", s.Node, r.Kind, r.Name),
+			fmt.Sprintf("Or the login lacks %s on %s. %s", pve.MappingUse, aclPath, available(names, "Create the mapping first.")))
+		return
+	}
+	s.Need(ctx, Need{For: r.path, ACLPath: aclPath, AnyOf: []pve.Privilege{pve.MappingUse}})
+}
+
+// Survey implements Surveyor: all that the guest takes along must exist on the other node.
+func (m Migrate) Survey(ctx context.Context, s *Survey) {
+	d, path := s.d, option.Path{"node"}
+	for _, key := range d.Current.Keys() {
+		volume := VolumeOf(d.Current[key])
+		stays := d.Target[key] != "" && VolumeOf(d.Target[key]) == volume
+		switch storage := volume.Storage(); {
+		case NICSlots[0].Has(key) && d.Target.Props(key).Get("bridge") != "" && !IsUnknown(d.Target[key]):
+			s.bridge(ctx, ref{Object: Object{RefBridge, d.Target.Props(key).Get("bridge")}, path: option.Path{"nics", key, "bridge"}})
+		case !d.traits.IsDrive(key) || storage == "" || d.Shared[storage]:
+		case d.Kind.Tether(key, d.Target[key]) == Medium && !d.Shared[VolumeOf(d.Target[key]).Storage()]:
+			s.Add(Obstacle, Object{}, path, fmt.Sprintf("%s keeps it from migrating", key),
+				fmt.Sprintf("%s is on a local storage. Empty the drive, or use a file on shared storage.", VolumeOf(d.Target[key])))
+		case d.Kind.Tether(key, d.Current[key]) == Medium:
+		case stays && (!d.Owns(volume) || volume.IsLinked() || s.linkedAtBirth(ctx, storage)):
+			s.Add(Obstacle, Object{}, path, fmt.Sprintf("%s cannot leave %s", key, d.Current[KeyNode]),
+				fmt.Sprintf("%s is on a local storage, and is a linked clone or not the guest's own. Keep the guest on that node, or use shared storage or a full clone.", volume))
+		default:
+			s.storage(ctx, ref{Object: Object{RefStorage, cmp.Or(m.Storages[storage], storage)}, path: path, content: d.traits.DiskContent})
+		}
+	}
+}
+
+// linkedAtBirth reports whether a clone's volumes on the storage will depend on the template's.
+func (s *Survey) linkedAtBirth(ctx context.Context, name string) bool {
+	if s.d.Phase != Unborn || s.d.Want.Get("clone", "full").Text() != "0" {
+		return false
+	}
+	storage, found, _ := s.Client.Storage(ctx, s.d.Current[KeyNode], name)
+	return found && storage.Type != "lvmthin" && storage.Type != "btrfs"
+}

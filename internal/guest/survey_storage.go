@@ -1,0 +1,175 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+func (s *Survey) storage(ctx context.Context, r ref) {
+	storages, err := s.Client.Storages(ctx, s.Node)
+	if err != nil {
+		return
+	}
+	var fitting []string
+	for _, storage := range storages {
+		if storage.Enabled && (r.content == "" || storage.Holds(r.content)) {
+			fitting = append(fitting, storage.Name)
+		}
+	}
+	i := slices.IndexFunc(storages, func(storage pve.Storage) bool { return storage.Name == r.Name && storage.Enabled })
+	switch {
+	case i < 0:
+		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("node %s has no storage %q", s.Node, r.Name),
+			fmt.Sprintf("Or the login lacks %s on /storage/%s. %s", pve.DatastoreAllocateSpace, r.Name, available(fitting, "It may use none there.")))
+	case !slices.Contains(fitting, r.Name):
+		s.Add(Refusal, r.Object, r.path, fmt.Sprintf("storage %s does not take %q content", r.Name, r.content),
+			fmt.Sprintf("%s needs that. Add it to the storage's content types, or choose another. %s", r.path, available(fitting, "")))
+	case r.format != "" && len(storages[i].Formats) > 0 && !slices.Contains(storages[i].Formats, r.format):
+		s.Add(Refusal, r.Object, r.path, fmt.Sprintf("storage %s cannot hold %s as %s", r.Name, r.path[len(r.path)-2], r.format),
+			fmt.Sprintf("It has only the format %s. Leave format out, and an imported image is converted.", option.Alternatives(storages[i].Formats)))
+	}
+}
+
+// file reports whether the file is known to exist.
+func (s *Survey) file(ctx context.Context, r ref) bool {
+	id := pve.VolumeID(r.Name)
+	content := id.FileContent()
+	if content == "" {
+		return false
+	}
+	if content == pve.ContentSnippets { // PVE lists them only to the storage's administrators.
+		if permissions, _ := s.Client.Permissions(ctx); permissions.Allows("/storage/"+id.Storage(), pve.DatastoreAllocate) != pve.Allowed {
+			return false
+		}
+	}
+	if archive, _, inside := strings.Cut(r.Name, ".ova/"); inside {
+		id = pve.VolumeID(archive + ".ova")
+	}
+	storage, hasStorage, err := s.Client.Storage(ctx, s.Node, id.Storage())
+	if err != nil {
+		return false
+	}
+	var found bool
+	if hasStorage && storage.Enabled {
+		if _, found, err = s.Client.Volume(ctx, s.Node, id, content); err != nil {
+			return false
+		}
+	}
+	if !found {
+		s.Add(Obstacle, Object{RefFile, string(id)}, r.path, fmt.Sprintf("node %s has no file %s", s.Node, id),
+			fmt.Sprintf("%s names it. Check the name, or put it there with proxmox_file.", r.path))
+	}
+	return found
+}
+
+func (s *Survey) image(ctx context.Context, r ref) {
+	id := pve.VolumeID(r.Name)
+	switch content := id.FileContent(); {
+	case content == "":
+	case content != pve.ContentImport:
+		s.Add(Refusal, Object{}, r.path, fmt.Sprintf("%s is %q content, which Proxmox cannot import", id, content),
+			`Store the image as "import" content, as proxmox_file does by itself.`)
+		return
+	case !s.file(ctx, r):
+		return
+	}
+	s.fitsIn(ctx, r)
+}
+
+// fitsIn checks that an image or volume is no larger than the size written beside it.
+func (s *Survey) fitsIn(ctx context.Context, r ref) {
+	id := pve.VolumeID(r.Name)
+	if r.size == 0 || id.Storage() == "" {
+		return
+	}
+	var info struct{ Size pve.Int }
+	err := s.Client.Get(ctx, pve.Path("nodes", s.Node, "storage", id.Storage(), "content", r.Name), nil, &info)
+	if have := option.Size(info.Size); err == nil && have > r.size && !fits(have, r.size) {
+		have = (have + option.MiB - 1) / option.MiB * option.MiB
+		s.Add(Refusal, Object{RefFile, r.Name}, r.path, fmt.Sprintf("%s cannot be %s, as %s is %s", r.path[len(r.path)-2], r.size, id, have),
+			fmt.Sprintf("Proxmox can only grow a disk. Set size to %q or more, or leave it out.", have))
+	}
+}
+
+func (s *Survey) volume(ctx context.Context, r ref) {
+	id := pve.VolumeID(r.Name)
+	if id.Storage() == "" || IsUnknown(r.Name) {
+		return
+	}
+	s.fitsIn(ctx, r)
+	if unusedKey(s.d.Current, id) != "" {
+		return
+	}
+	if _, found, err := s.Client.Volume(ctx, s.Node, id, s.d.traits.DiskContent); err == nil && !found && s.isMissing(ctx, id) {
+		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("node %s has no volume %s", s.Node, id), "Check the name, or create it with proxmox_volume.")
+		return
+	}
+	const way = "One volume in two guests would be corrupted. Remove it from the other guest first."
+	holders, err := Holders(ctx, s.Client, s.Node, id)
+	if err != nil && !s.planning {
+		s.Add(Obstacle, Object{}, r.path, "cannot tell whether another guest holds "+r.Name, err.Error())
+	}
+	for _, holder := range holders {
+		// A holder in state may be the guest that this one replaces, or let go in the same run.
+		if other := holder.Guest.ID; other != s.d.Record.Seen.ID() && !(s.planning && locked(s.m.Run, func() bool { return s.m.inState[other] })) {
+			s.Add(Obstacle, Object{}, r.path, fmt.Sprintf("guest %d holds %s in %s", other, id, holder.Key), way)
+		}
+	}
+	if !s.planning && !s.m.claimVolume(id, s.d.Nonce) {
+		s.Add(Obstacle, Object{}, r.path, "another guest of this configuration is attaching "+r.Name, way)
+	}
+}
+
+// isMissing asks for the volume itself, as a list leaves out those of other content types and owners.
+func (s *Survey) isMissing(ctx context.Context, id pve.VolumeID) bool {
+	return isNotFound(s.Client.Get(ctx, pve.Path("nodes", s.Node, "storage", id.Storage(), "content", string(id)), nil, nil))
+}
+
+func (r *Run) claimVolume(id pve.VolumeID, token string) bool {
+	return locked(r, func() bool {
+		if r.attaching[id] == "" {
+			r.attaching[id] = token
+		}
+		return r.attaching[id] == token
+	})
+}
+
+func (r *Run) releaseVolumes(token string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, holder := range r.attaching {
+		if holder == token {
+			delete(r.attaching, id)
+		}
+	}
+}
+
+// unsnapped checks that no snapshot holds a volume that is to be freed.
+func (s *Survey) unsnapped(ctx context.Context, r ref) {
+	seen := s.d.Record.Seen
+	if s.d.Phase != Existing || seen.Current[keySnapshot] == "" {
+		return
+	}
+	path := func(parts ...string) string { return pve.GuestPath(seen.Node(), s.d.traits.Type, seen.ID(), parts...) }
+	var snapshots []struct{ Name string }
+	if s.Client.Get(ctx, path("snapshot"), nil, &snapshots) != nil {
+		return
+	}
+	for _, snapshot := range snapshots {
+		var config map[string]pve.Text
+		if snapshot.Name == "current" || s.Client.Get(ctx, path("snapshot", snapshot.Name, "config"), nil, &config) != nil {
+			continue
+		}
+		for key, text := range config {
+			if s.d.traits.IsDrive(key) && string(VolumeOf(string(text))) == r.Name {
+				s.Add(Obstacle, Object{}, r.path, fmt.Sprintf("snapshot %s holds %s", snapshot.Name, r.Name),
+					"Proxmox neither moves nor deletes a volume that a snapshot holds. Delete the snapshot first.")
+			}
+		}
+	}
+}

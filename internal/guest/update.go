@@ -1,0 +1,265 @@
+package guest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Edit is a planned update.
+type Edit struct {
+	// Want is the configuration that was planned. Written is the same without what ignore_changes put into it.
+	Want, Written  option.Value
+	Prior, Planned option.Value
+	Record         Record
+}
+
+// Update reconciles a guest that is in state.
+func (m Manager) Update(ctx context.Context, edit Edit) (Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout(edit.Want, "update"))
+	defer cancel()
+	traits, record := m.Kind.Traits(), edit.Record.clone()
+	j := &job{
+		m: m, h: m.handle(&record, traits.LabelOf(edit.Planned)), planned: edit.Planned.Get("planned_actions").Texts(),
+		in: Input{Kind: m.Kind, Want: edit.Want, Prior: edit.Prior, Nonce: rand.Text()},
+	}
+	defer m.releaseVolumes(j.in.Nonce)
+	var err error
+	if record.Seen.Current == nil {
+		var result Result
+		if result, err = m.Refresh(ctx, edit.Prior, record); err == nil && result.State.IsNull() {
+			err = &Failure{j.h.label + ": cannot read it", ErrGone}
+		}
+		record = result.Record
+	}
+	if err == nil {
+		err = j.reconcile(ctx)
+	}
+	switch {
+	case err == nil:
+		return j.finish(edit.Written, edit.Planned), nil
+	case !j.wrote:
+		return Result{State: edit.Prior, Record: edit.Record, Warnings: j.h.warnings}, err
+	}
+	j.salvage(ctx)
+	for _, path := range j.draft.written {
+		record.Written = include(record.Written, path)
+	}
+	model := edit.Prior
+	if record.Managed {
+		model = attempted(traits, edit.Prior, edit.Planned.Fill(option.Null()))
+	}
+	return Result{State: Observe(m.Kind, model, record), Record: record, Warnings: j.h.warnings}, err
+}
+
+// job is one guest's apply.
+type job struct {
+	m     Manager
+	h     *Handle
+	in    Input
+	draft *Draft
+	// planned is the value of planned_actions.
+	planned []string
+
+	checked, wrote bool
+	// unsure says that the last step may still be running on the node.
+	unsure bool
+	// restarting says that the job holds one of the run's restarts, and starting that it has yet to wait for the guest.
+	restarting, starting, awaited bool
+	done                          map[string]int
+}
+
+// reconcile runs one step after another, reading the guest and comparing anew
+// before each. So a step never rests on a guess, and a failed one is simply planned again.
+func (j *job) reconcile(ctx context.Context) error {
+	j.done = map[string]int{}
+	defer j.releaseRestart()
+	again := patience()
+	for finished := false; !finished; {
+		err := pve.Retry(ctx, again, func() (err error) {
+			finished, err = j.advance(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) advance(ctx context.Context) (finished bool, err error) {
+	if err := j.read(ctx); err != nil {
+		return false, &Failure{j.h.label + ": cannot read it", err}
+	}
+	if j.starting && j.h.Record.Seen.Running() {
+		j.starting, j.awaited, j.in.Hold = false, true, true
+		if err := j.m.await(ctx, j.h, j.in.Want, j.restarting); err != nil {
+			return false, &Failure{j.h.label + ": stopped waiting for it", err}
+		}
+		j.releaseRestart()
+	}
+	if err := j.compare(ctx); err != nil {
+		return false, err
+	}
+	step := j.next()
+	if step == nil {
+		if j.wrote && !j.awaited && j.in.Phase == Existing {
+			j.m.refreshLeases(ctx, j.h)
+		}
+		return true, nil
+	}
+	return false, failure(fmt.Sprintf("%s: cannot %s", j.h.label, step), j.run(ctx, step))
+}
+
+func (j *job) read(ctx context.Context) error {
+	if seen := j.h.Record.Seen; j.unsure {
+		// If the node is gone, reading the guest says so, or finds it elsewhere.
+		if err := j.m.client.WaitIdle(ctx, seen.Node(), seen.ID()); err != nil && !errors.Is(err, pve.ErrUnreachable) {
+			return err
+		}
+		j.unsure = false
+	}
+	return j.m.reread(ctx, j.h)
+}
+
+// compare makes the next draft, and refuses one that the plan did not announce.
+func (j *job) compare(ctx context.Context) error {
+	j.in.Record, j.in.Sent = *j.h.Record, j.h.Sent
+	d := j.m.diff(ctx, j.in)
+	if IsUnknown(d.Target[KeyNode]) {
+		node, problems := j.m.relocate(ctx, j.in, false)
+		if node == "" {
+			return problems.Blocking()
+		}
+		j.in.Place = node
+		d = j.m.diff(ctx, j.in)
+	}
+	if d.Restart != nil && !d.Restart.In(j.planned) {
+		j.in.Hold = true
+		d = j.m.diff(ctx, j.in)
+	}
+	problems := d.Problems.Blocking()
+	for _, action := range d.Actions {
+		if !action.In(j.planned) {
+			problems.add(Problem{Severity: Refusal, Summary: j.h.label + " has changed since the plan",
+				Detail: fmt.Sprintf("It would now take a step that the plan did not list: %q. Plan again.", action)})
+		}
+	}
+	if !j.checked && j.in.Phase == Existing && len(problems) == 0 && len(d.Steps) > 0 {
+		problems = j.m.survey(ctx, d, false).Blocking()
+	}
+	if len(problems) > 0 {
+		return problems
+	}
+	j.checked, j.draft, *j.h.Record = true, d, d.Record
+	return nil
+}
+
+// next returns the first step of the draft, or else the growth that a proxmox_volume left to its next holder.
+func (j *job) next() Step {
+	current := j.h.Record.Seen.Current
+	for _, key := range current.Keys() {
+		volume := VolumeOf(current[key])
+		size := locked(j.m.Run, func() option.Size { return j.m.sizes[volume] })
+		if j.h.Sent[key] && size > volumeSize(current, key).Size() && !j.h.Record.Seen.IsPending(key) {
+			return Grow{Key: key, Size: size}
+		}
+	}
+	if len(j.draft.Steps) == 0 {
+		return nil
+	}
+	return j.draft.Steps[0]
+}
+
+// repeats is how often a step may succeed without bringing the guest closer.
+const repeats = 2
+
+func (j *job) run(ctx context.Context, step Step) error {
+	if j.done[step.String()] > repeats {
+		return j.stalled(step)
+	}
+	switch step := step.(type) {
+	case Shutdown:
+		if step.Restart && !j.restarting && j.m.restarts != nil {
+			// Its turn may be long in coming, so the guest is read again before it goes down.
+			err := j.m.restarts.Acquire(ctx, 1)
+			j.restarting = err == nil
+			return err
+		}
+	case Start:
+		j.starting = true
+	}
+	j.wrote = true
+	j.expectMarks()
+	err := step.Run(ctx, j.h)
+	j.unsure = errors.Is(err, pve.ErrOutcomeUnknown)
+	if err == nil {
+		j.done[step.String()]++
+	}
+	return err
+}
+
+// expectMarks keeps the guest from being taken for a stranger after a step that changes its marks.
+func (j *job) expectMarks() {
+	for _, mark := range j.m.Kind.Marks(j.draft.Target) {
+		j.h.Record.Marks = include(j.h.Record.Marks, mark)
+	}
+}
+
+func (j *job) stalled(step Step) error {
+	if write, ok := step.(Write); ok && len(write.Set) > 0 {
+		key := write.Set.Keys()[0]
+		if !j.in.Want.Get("extra_config", key).IsNull() {
+			return fmt.Errorf("Proxmox stores %s as %q; write it that way in extra_config", key, j.draft.effective[key])
+		}
+	}
+	return errors.New("Proxmox reports success, but the guest does not change; see whether something else changes it back")
+}
+
+func (j *job) releaseRestart() {
+	if j.restarting {
+		j.restarting = false
+		j.m.restarts.Release(1)
+	}
+}
+
+func (j *job) finish(written, planned option.Value) Result {
+	j.draft.Record = *j.h.Record
+	record := j.draft.settle(written)
+	warnings := j.h.warnings
+	if j.in.Hold {
+		warnings = slices.Concat(warnings, j.draft.Problems)
+	}
+	return Result{State: planned.Fill(Observe(j.m.Kind, planned, record)), Record: record, Warnings: warnings}
+}
+
+// salvage leaves a guest whose apply failed as well off as it can, and its record as true as it can.
+func (j *job) salvage(parent context.Context) {
+	ctx, cancel := afterwards(parent)
+	defer cancel()
+	if j.m.reread(ctx, j.h) != nil {
+		return
+	}
+	record := j.h.Record
+	_, marked := readBirthMark(record.Seen.Current)
+	switch {
+	case record.Seen.Current[KeyLock] != "" || j.unsure:
+		return
+	case marked:
+		// The guest is in state now, so no later creation may take it up.
+		_ = Write{Delete: []string{KeyDescription}}.Run(ctx, j.h)
+	case record.Shelved[KeyRunning] == "1" && !record.Seen.Running() && !j.starting:
+		// It was shut down for a restart, and is better off running as it was.
+		if _, err := j.m.client.Start(ctx, "POST", j.h.Path("status", "start"), nil); err == nil {
+			_ = j.m.client.WaitIdle(ctx, record.Seen.Node(), record.Seen.ID())
+		}
+	default:
+		return
+	}
+	_ = j.m.reread(ctx, j.h) // The record is as of the read before, which the next refresh mends.
+}

@@ -1,0 +1,155 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// A silent agent ties up one of its node's three API workers for three seconds.
+// So a refresh gives each guest a moment only, and stops asking on a node after
+// a few misses: sooner for the guests that were silent the last time too.
+const (
+	agentWorkers   = 3
+	agentPatience  = 1200 * time.Millisecond
+	missesIfSilent = 2
+	missesInAll    = 6
+)
+
+type agentGate struct {
+	workers *semaphore.Weighted
+	misses  atomic.Int32
+}
+
+// refreshLeases asks a running guest for its addresses once. If it does not answer, the last known ones stay.
+func (m Manager) refreshLeases(ctx context.Context, h *Handle) {
+	seen := h.Record.Seen
+	if !seen.Running() || !m.Kind.CanReport(seen.Current) {
+		return
+	}
+	gate := locked(m.Run, func() *agentGate {
+		if m.agents[seen.Node()] == nil {
+			m.agents[seen.Node()] = &agentGate{workers: semaphore.NewWeighted(agentWorkers)}
+		}
+		return m.agents[seen.Node()]
+	})
+	spent := func() bool {
+		misses := gate.misses.Load()
+		return misses >= missesInAll || h.Record.Silent && misses >= missesIfSilent
+	}
+	if spent() || gate.workers.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer gate.workers.Release(1)
+	if spent() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, agentPatience)
+	defer cancel()
+	if m.askLeases(ctx, h) != nil && ctx.Err() != nil {
+		gate.misses.Add(1)
+	}
+}
+
+func (m Manager) askLeases(ctx context.Context, h *Handle) error {
+	report, err := m.Kind.Leases(ctx, h)
+	if h.Record.Silent = err != nil; err == nil {
+		h.Record.Leases = h.Record.Leases.renewed(m.Kind, h.Record.Seen.Current, report)
+	}
+	return err
+}
+
+// awaited returns the word of wait_for that applies to a guest which has just been started.
+func (m Manager) awaited(want option.Value, config option.Config, restarted bool) string {
+	if word := strings.ToLower(want.Get("wait_for").Text()); word != "" {
+		return word
+	}
+	word := m.Kind.Traits().WaitsFor(config)
+	// A static address is known without asking. Only a rolling restart has to see the guest back up.
+	if nics := NICKeys(config); word == WaitIPv4 && !(restarted && m.restarts != nil) &&
+		len(families[0].of(m.Kind.NIC(config, nics[0]), nil, true).Items()) > 0 {
+		return WaitNone
+	}
+	return word
+}
+
+// await waits for a guest that has just been started. Running out of time is a warning.
+func (m Manager) await(parent context.Context, h *Handle, want option.Value, restarted bool) error {
+	config := h.Record.Seen.Current
+	word, limit := m.awaited(want, config, restarted), timeout(want, "wait")
+	if word == WaitNone {
+		return nil
+	}
+	if !m.Kind.CanReport(config) && (word == WaitIPv4 || word == WaitIPv6) {
+		h.Warn(fmt.Sprintf("cannot wait for %q", word), "The guest has no NIC, or no agent to report its address. Turn the agent on, or remove wait_for.")
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(parent, limit)
+	defer cancel()
+	var last error
+	err := pve.Poll(ctx, func() (bool, error) {
+		done, err := m.holds(ctx, h, word)
+		if errors.Is(err, pve.ErrForbidden) || errors.Is(err, ErrHopeless) {
+			return false, err
+		}
+		if ctx.Err() == nil {
+			last = err
+		}
+		return done, nil
+	})
+	what := map[string]string{
+		WaitIPv4: "an IPv4 address", WaitIPv6: "an IPv6 address", WaitAgent: "the guest agent", WaitCloudInit: "cloud-init to finish",
+	}[word]
+	switch {
+	case errors.Is(parent.Err(), context.Canceled):
+		return parent.Err()
+	case err == nil:
+	case ctx.Err() == nil:
+		h.Warn("cannot wait for "+what, strings.TrimSpace(fmt.Sprintf("%v. %s", err, pve.Advice(err))))
+	default:
+		cause := cmp.Or(last, errors.New("the guest reported none"))
+		if last == nil && h.Record.Silent {
+			cause = errors.New("the guest agent did not answer")
+		}
+		h.Warn(fmt.Sprintf("gave up waiting for %s after %s", what, limit),
+			fmt.Sprintf(`Last answer: %v. The guest is running, and in state. See that it has a network and, if it is a VM, the QEMU guest agent; else raise timeouts.wait or set wait_for = "none".`, cause))
+	}
+	return nil
+}
+
+// ErrHopeless marks an answer of Kind.Ready that waiting cannot change.
+var ErrHopeless = errors.New("waiting would not help")
+
+func (m Manager) holds(ctx context.Context, h *Handle, word string) (bool, error) {
+	if word != WaitIPv4 && word != WaitIPv6 {
+		ready, err := m.Kind.Ready(ctx, h, word)
+		if ready && m.Kind.CanReport(h.Record.Seen.Current) {
+			_ = m.askLeases(ctx, h) // The addresses are a bonus here; the next refresh asks again.
+		}
+		return ready, err
+	}
+	report, err := m.Kind.Leases(ctx, h)
+	if h.Record.Silent = err != nil; err != nil {
+		return false, err
+	}
+	config := h.Record.Seen.Current
+	h.Record.Leases = h.Record.Leases.renewed(m.Kind, config, report)
+	f := families[slices.Index([]string{WaitIPv4, WaitIPv6}, word)]
+	// The first NIC that is configured for an address is the one to wait for, else the first of all.
+	nics := NICKeys(config)
+	i := slices.IndexFunc(nics, func(key string) bool {
+		word := f.configured(m.Kind.NIC(config, key))
+		return word != "" && word != "manual"
+	})
+	return len(f.leased(m.Kind.NIC(config, nics[max(i, 0)]), report)) > 0, nil
+}
