@@ -65,6 +65,7 @@ type Draft struct {
 	// kept holds the attributes that stay as the state has them, though the configuration differs.
 	kept     map[string]bool
 	blockers map[string][]string
+	notes    []Action
 	moves    []Move
 	grows    []Grow
 	extra    [stages][]Step
@@ -174,6 +175,13 @@ func (d *Draft) Announce(head, tail string) {
 	}
 }
 
+// Note lists in planned_actions something that is no step of its own, and so needs no permission at apply.
+func (d *Draft) Note(head, tail string) {
+	if d.Phase == Existing {
+		d.notes = include(d.notes, Action{head, tail})
+	}
+}
+
 // Foresee adds a change that PVE or a step will make, which the plan shows but no update sends.
 func (d *Draft) Foresee(edit func(outcome option.Config)) { d.foreseen = append(d.foreseen, edit) }
 
@@ -225,6 +233,9 @@ const (
 
 // Add adds a step of the Kind's own.
 func (d *Draft) Add(stage Stage, step Step) { d.extra[stage] = append(d.extra[stage], step) }
+
+// HasSteps reports whether the Kind has added a step at a stage.
+func (d *Draft) HasSteps(stage Stage) bool { return len(d.extra[stage]) > 0 }
 
 func (d *Draft) outcome() option.Config {
 	outcome := d.Target.Clone()

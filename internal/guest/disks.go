@@ -209,8 +209,22 @@ func (d *Draft) allocate(device Device) bool {
 
 // DefaultStorage is where a new volume goes if its storage is left out.
 func (d *Draft) DefaultStorage() option.Value {
-	return d.Want.Get("clone", "storage").Or(d.Want.Get(d.traits.DiskMap, d.Kind.BootDisk(d.Target), "storage")).
-		Or(StorageOf(d.Target[d.Kind.BootDisk(d.Target)]))
+	for _, key := range append([]string{d.Kind.BootDisk(d.Target)}, d.Target.Keys()...) {
+		if device, found := d.traits.layout.deviceAt(d.Target, key); found && device.hasVolume() {
+			if storage := d.Want.Get(device.Path...).Get("storage").Or(d.birthStorage()).Or(StorageOf(d.Target[key])); !storage.IsNull() {
+				return storage
+			}
+		}
+	}
+	return d.birthStorage()
+}
+
+// birthStorage is clone.storage, which counts only at creation.
+func (d *Draft) birthStorage() option.Value {
+	if d.Phase == Existing {
+		return option.Null()
+	}
+	return d.Want.Get("clone", "storage")
 }
 
 // Planned returns a value's text, and option.UnknownText for an unknown one.
@@ -241,8 +255,8 @@ func (d *Draft) reshape(device Device) {
 	want, key := d.Want.Get(device.Path...), device.Key
 	volume := VolumeOf(d.Target[key])
 	storage, format := want.Get("storage"), want.Get("format")
-	if d.Phase != Existing && storage.IsNull() && d.Owns(volume) {
-		storage = d.Want.Get("clone", "storage")
+	if storage.IsNull() && d.Owns(volume) {
+		storage = d.birthStorage()
 	}
 	if volume.Storage() == "" {
 		if size := want.Get("size"); !storage.IsNull() || size.IsSet() && !fits(volumeSize(d.Target, key).Size(), size.Size()) {

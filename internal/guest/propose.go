@@ -126,7 +126,7 @@ func (d *Draft) proposeActions(planned option.Value) option.Value {
 		return option.Unknown()
 	}
 	var texts []string
-	for _, action := range d.Actions {
+	for _, action := range slices.Concat(d.Actions, d.notes) {
 		texts = append(texts, action.String())
 	}
 	if d.IsAdopted() {

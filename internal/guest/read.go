@@ -27,10 +27,23 @@ const maskedPassword = "**********"
 
 // Refresh returns the state of a guest as it is now. An empty record stands for an import.
 func (m Manager) Refresh(ctx context.Context, state option.Value, record Record) (Result, error) {
+	set(m.Run, m.inState, state.Get("vm_id").Int(), true)
+	return m.refresh(ctx, state, record)
+}
+
+// Inspect returns all that can be read of a guest that no resource need manage.
+func (m Manager) Inspect(ctx context.Context, id int) (Result, error) {
+	result, err := m.refresh(ctx, option.ObjectOf(option.Fields{"vm_id": option.Of(id)}), Record{})
+	if err == nil && result.State.IsNull() {
+		err = &Failure{m.Kind.Traits().Label(id, "") + ": cannot read it", ErrGone}
+	}
+	return result, err
+}
+
+func (m Manager) refresh(ctx context.Context, state option.Value, record Record) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout(state, "read"))
 	defer cancel()
 	id, label := state.Get("vm_id").Int(), m.Kind.Traits().LabelOf(state)
-	set(m.Run, m.inState, id, true)
 	record = record.clone()
 	h := m.handle(&record, label)
 

@@ -16,11 +16,22 @@ func isCloudInit(drive string) bool {
 	return cloudInitVolume.MatchString(string(guest.VolumeOf(drive)))
 }
 
-func isCDROM(drive string) bool {
-	return pve.ParseProps(drive).Get("media") == "cdrom" && !isCloudInit(drive)
+// carriesCloudInit reports whether the drive is PVE's cloud-init drive or our seed.
+func carriesCloudInit(drive string) bool { return isCloudInit(drive) || isSeed(drive) }
+
+// isOptical reports whether the guest sees a CD-ROM drive, whose medium can change at any time.
+func isOptical(drive string) bool {
+	return pve.ParseProps(drive).Get("media") == "cdrom" || isCloudInit(drive)
 }
 
-func isDisk(drive string) bool { return !isCDROM(drive) && !isCloudInit(drive) }
+func isCDROM(drive string) bool { return isOptical(drive) && !carriesCloudInit(drive) }
+
+func isDisk(drive string) bool { return !isOptical(drive) && !isSeed(drive) }
+
+// isDrive reports whether a key can hold a volume or a medium.
+func isDrive(key string) bool {
+	return inFamilies(diskSlots, key) || key == "efidisk0" || key == "tpmstate0"
+}
 
 func inFamilies(families []option.Family, slot string) bool {
 	return slices.ContainsFunc(families, func(f option.Family) bool { return f.Has(slot) })
@@ -28,21 +39,34 @@ func inFamilies(families []option.Family, slot string) bool {
 
 // firstDrive returns the first slot, in PVE's boot ranking, whose drive passes the test.
 func firstDrive(config option.Config, test func(drive string) bool) string {
-	keys := config.Keys()
 	for _, family := range diskSlots {
-		for _, key := range keys {
-			if family.Has(key) && test(config[key]) {
-				return key
+		for number := range family.Count {
+			if drive, present := config[family.Slot(number)]; present && test(drive) {
+				return family.Slot(number)
 			}
 		}
 	}
 	return ""
 }
 
+// keyUndecided is present in a planned config while the place of the cloud-init drive is not known.
+const keyUndecided = ":cloudinit"
+
 func cloudInitSlot(config option.Config, _ string) option.Value {
-	return option.OrNull(firstDrive(config, isCloudInit))
+	if config[keyUndecided] != "" {
+		return option.Unknown()
+	}
+	return option.OrNull(firstDrive(config, carriesCloudInit))
 }
 
+// cloudInitStorage is null for a seed in an ISO image, which lives wherever such images can.
 func cloudInitStorage(config option.Config, _ string) option.Value {
-	return guest.StorageOf(config[firstDrive(config, isCloudInit)])
+	drive := config[firstDrive(config, carriesCloudInit)]
+	switch {
+	case config[keyUndecided] != "":
+		return option.Unknown()
+	case isSeed(drive) && isOptical(drive):
+		return option.Null()
+	}
+	return guest.StorageOf(drive)
 }

@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/cloudinit"
 	"terraform.local/pve/proxmox/internal/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
+
+var snippetNames = []string{"user_data_file", "vendor_data_file", "network_data_file", "meta_data_file"}
 
 func cloudInitBlock() *option.Option {
 	setting := func(row *option.Option, key string) *option.Option {
@@ -15,6 +18,14 @@ func cloudInitBlock() *option.Option {
 	}
 	snippet := func(part string) *option.Option {
 		return setting(guest.FileID(part+"_data_file", "local:snippets/"+part+".yaml"), "cicustom").Sub(part)
+	}
+	inline := func(name string, check func(string) error) *option.Option {
+		return option.String(name).Input().Excludes(snippetNames...).Check(func(v option.Value) error {
+			if err := check(v.Text()); err != nil {
+				return fmt.Errorf("is not valid: %w", err)
+			}
+			return nil
+		})
 	}
 	return option.Block("cloud_init",
 		guest.ConfigID("storage").Derive(cloudInitStorage).Sticky().Doc("The drive's storage. By default that of the existing drive, else the boot disk's."),
@@ -36,6 +47,13 @@ func cloudInitBlock() *option.Option {
 			option.CIDR("ipv6", option.IPv6, "dhcp", "auto").Sub("ip6").Live().Doc("`auto`, `dhcp`, or an address with its prefix length."),
 			option.Address("gateway6", option.IPv6).Sub("gw6").Live().Doc("The IPv6 gateway."),
 		), "ipconfig").MayBeEmpty().Doc("Addresses by NIC slot."),
+		inline("user_data", cloudinit.CheckUserData).Triggers(guest.TriggerUserData).
+			Doc("User data: cloud-config, a script, a MIME message or a Talos configuration. It reaches the guest byte for byte, with no snippet and no SSH, and the other settings take effect beside it."),
+		inline("vendor_data", cloudinit.CheckUserData).Triggers(guest.TriggerUserData).Doc("Vendor data, delivered like `user_data`."),
+		inline("network_data", cloudinit.CheckNetworkData).Excludes(append([]string{"ip_configs"}, snippetNames...)...).
+			Doc("A network configuration, delivered like `user_data`. It replaces `ip_configs` and the DNS settings."),
+		option.Bool("rerun_on_change").Input().
+			Doc("With inline data, gives the guest a new instance id at each edit, so that it runs first boot again at its next boot. By cloud-init's defaults that makes new SSH host keys."),
 		snippet("user").Triggers(guest.TriggerUserData).Doc("A snippet that replaces the generated user data, and with it `user`, `password`, `ssh_keys` and the hostname."),
 		snippet("vendor").Triggers(guest.TriggerUserData).Doc("A snippet of vendor data, which adds to the user data."),
 		snippet("network").Doc("A snippet that replaces `ip_configs` and the DNS settings."),

@@ -1,0 +1,157 @@
+// Package guest serves VMs and containers to Terraform. Both are one resource over a guest.Kind.
+package guest
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+
+	"terraform.local/pve/proxmox/internal/guest"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/provider/connection"
+	"terraform.local/pve/proxmox/internal/provider/rows"
+)
+
+// Resource is proxmox_vm or proxmox_container.
+type Resource struct {
+	connection.Resource
+	*Type
+}
+
+var (
+	_ resource.ResourceWithValidateConfig = (*Resource)(nil)
+	_ resource.ResourceWithModifyPlan     = (*Resource)(nil)
+	_ resource.ResourceWithImportState    = (*Resource)(nil)
+)
+
+// NewResource returns the type's resource.
+func (t *Type) NewResource() resource.Resource { return &Resource{Type: t} }
+
+// Metadata implements resource.Resource.
+func (r *Resource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_" + r.name
+}
+
+// Schema implements resource.Resource.
+func (r *Resource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	resp.Schema = r.schema()
+}
+
+// ValidateConfig implements resource.ResourceWithValidateConfig.
+func (r *Resource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	resp.Diagnostics.Append(rows.Faults(r.rows(), guest.Validate(r.kind, rows.Value(req.Config.Raw)))...)
+}
+
+// ModifyPlan implements resource.ResourceWithModifyPlan.
+func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	memory, diags := loadPrivate(ctx, req.Private)
+	if resp.Diagnostics.Append(diags...); diags.HasError() {
+		return
+	}
+	want, prior := rows.Value(req.Config.Raw), rows.Value(req.State.Raw)
+	proposal, diags := r.plan(ctx, r.Connection, want, prior, memory.Record)
+	if resp.Diagnostics.Append(diags...); diags.HasError() {
+		return
+	}
+	resp.Plan.Raw = rows.Raw(proposal.State, req.Plan.Raw.Type())
+	for _, path := range proposal.Replace {
+		resp.RequiresReplace.Append(rows.Path(r.rows(), path))
+	}
+	if !prior.IsNull() && !proposal.State.Equal(prior) {
+		memory.Want = guest.Without(r.rows(), want, func(row *option.Option) bool { return row.Spec.Sensitive })
+		resp.Diagnostics.Append(memory.save(ctx, resp.Private)...)
+	}
+}
+
+// Create implements resource.Resource.
+func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	result, err := r.manager(r.Connection).Create(ctx, rows.Value(req.Config.Raw), rows.Value(req.Plan.Raw))
+	resp.Diagnostics.Append(r.outcome(result.Warnings, err)...)
+	if !result.State.IsNull() {
+		setState(&resp.State, result.State)
+		resp.Diagnostics.Append(private{Record: result.Record}.save(ctx, resp.Private)...)
+	}
+}
+
+// Read implements resource.Resource.
+func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	memory, diags := loadPrivate(ctx, req.Private)
+	if resp.Diagnostics.Append(diags...); diags.HasError() || r.Unknown {
+		return
+	}
+	result, err := r.manager(r.Connection).Refresh(ctx, rows.Value(req.State.Raw), memory.Record)
+	switch resp.Diagnostics.Append(r.outcome(result.Warnings, err)...); {
+	case err != nil:
+	case result.State.IsNull():
+		resp.State.RemoveResource(ctx)
+	default:
+		setState(&resp.State, result.State)
+		resp.Diagnostics.Append(private{Record: result.Record}.save(ctx, resp.Private)...)
+	}
+}
+
+// Update implements resource.Resource.
+func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	memory, diags := loadPrivate(ctx, req.Private)
+	if resp.Diagnostics.Append(diags...); diags.HasError() {
+		return
+	}
+	config, planned := rows.Value(req.Config.Raw), rows.Value(req.Plan.Raw)
+	result, err := r.manager(r.Connection).Update(ctx, guest.Edit{
+		Want: guest.WithSecrets(r.rows(), memory.Want.Or(config), planned, config), Written: config,
+		Prior: rows.Value(req.State.Raw), Planned: planned, Record: memory.Record,
+	})
+	resp.Diagnostics.Append(r.outcome(result.Warnings, err)...)
+	setState(&resp.State, result.State)
+	resp.Diagnostics.Append(private{Record: result.Record}.save(ctx, resp.Private)...)
+}
+
+// Delete implements resource.Resource.
+func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	memory, diags := loadPrivate(ctx, req.Private)
+	if resp.Diagnostics.Append(diags...); diags.HasError() {
+		return
+	}
+	resp.Diagnostics.Append(r.outcome(r.manager(r.Connection).Delete(ctx, rows.Value(req.State.Raw), memory.Record))...)
+}
+
+// ImportState implements resource.ResourceWithImportState.
+func (r *Resource) ImportState(_ context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	id, err := r.ParseImportID(req.ID)
+	if err != nil {
+		resp.Diagnostics.AddError("Invalid import id", err.Error()+".")
+		return
+	}
+	setState(&resp.State, Adopted(id))
+}
+
+// Adopted returns the state of a guest of which only the id is known. With no
+// private state beside it, Read fills in the rest and the next plan records what is managed.
+func Adopted(id int) option.Value {
+	return option.ObjectOf(option.Fields{"vm_id": option.Of(id), "id": option.Of(id)})
+}
+
+var importID = regexp.MustCompile(`^(?:[^/]+/(?:(qemu|lxc)/)?)?(\d{3,9})$`)
+
+// ParseImportID reads "120", "pve/120" or "pve/qemu/120". The node is not needed, as the guest may have moved.
+func (t *Type) ParseImportID(text string) (int, error) {
+	typ := string(t.kind.Traits().Type)
+	match := importID.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if match == nil || match[2][0] == '0' {
+		return 0, fmt.Errorf(`%q is not a guest's id; write "120", "pve/120" or "pve/%s/120"`, text, typ)
+	}
+	if match[1] != "" && match[1] != typ {
+		return 0, fmt.Errorf("%q does not name a %s; use the other resource type", text, t.kind.Traits().Word())
+	}
+	return strconv.Atoi(match[2])
+}
+
+func setState(state *tfsdk.State, value option.Value) { state.Raw = rows.Raw(value, state.Raw.Type()) }

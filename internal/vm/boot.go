@@ -1,0 +1,122 @@
+package vm
+
+import (
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/guest"
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+var bootPath = option.Path{"boot_order"}
+
+func bootOrder(config option.Config) []string {
+	return option.SplitList(config.Props(guest.KeyBoot).Get("order"))
+}
+
+func setBootOrder(config option.Config, order []string) {
+	if len(order) == 0 {
+		delete(config, guest.KeyBoot)
+		return
+	}
+	config[guest.KeyBoot] = "order=" + strings.Join(order, ";")
+}
+
+// canonicalBoot turns the letters of an old config, such as "cdn", into the order that they stand for.
+func canonicalBoot(config option.Config) {
+	letters := config.Props(guest.KeyBoot).Get("", "legacy")
+	if letters == "" || len(bootOrder(config)) > 0 {
+		return
+	}
+	var order []string
+	for _, letter := range letters {
+		switch letter {
+		case 'c':
+			if _, present := config[config["bootdisk"]]; present {
+				order = append(order, config["bootdisk"])
+			}
+		case 'd':
+			order = append(order, firstDrive(config, isOptical))
+		case 'n':
+			order = append(order, guest.NICKeys(config)...)
+		}
+	}
+	setBootOrder(config, slices.DeleteFunc(order, func(slot string) bool { return slot == "" }))
+}
+
+// defaultBootOrder is what PVE gives a new VM.
+func defaultBootOrder(config option.Config) []string {
+	order := []string{firstDrive(config, isDisk), firstDrive(config, func(drive string) bool { return isOptical(drive) && !isSeed(drive) })}
+	nics := guest.NICKeys(config)
+	return append(slices.DeleteFunc(order, func(slot string) bool { return slot == "" }), nics[:min(1, len(nics))]...)
+}
+
+// BootDisk implements guest.Kind.
+func (Kind) BootDisk(config option.Config) string {
+	order := bootOrder(config)
+	if len(order) == 0 {
+		return firstDrive(config, isDisk)
+	}
+	for _, slot := range order {
+		if drive, present := config[slot]; present && inFamilies(diskSlots, slot) && isDisk(drive) {
+			return slot
+		}
+	}
+	return ""
+}
+
+func present(config option.Config, slots []string) []string {
+	return slices.DeleteFunc(slices.Clone(slots), func(slot string) bool { _, found := config[slot]; return !found })
+}
+
+// onlyDropsAbsent reports whether the boot orders differ only by devices that are going or gone.
+func onlyDropsAbsent(current, target option.Config) bool {
+	return slices.Equal(present(target, bootOrder(current)), present(target, bootOrder(target)))
+}
+
+// refineBoot keeps the boot order in step with the devices.
+func refineBoot(d *guest.Draft) {
+	switch want := d.Want.Get(bootPath...); {
+	case !want.IsNull():
+		for _, slot := range want.Texts() {
+			if _, found := d.Target[slot]; !found && !d.Vague {
+				d.Refuse(bootPath, "boot_order lists "+slot+", which it does not have", "Add that device, or take it out of boot_order.")
+			}
+		}
+	case d.IsFresh():
+		d.Generated(guest.KeyBoot, "order")
+	case d.Vague:
+		d.Foresee(func(outcome option.Config) { outcome[guest.KeyBoot] = option.UnknownText })
+	default:
+		if order := followDevices(d); !slices.Equal(order, bootOrder(d.Target)) {
+			setBootOrder(d.Target, order)
+		}
+	}
+	// PVE drops a slot from the order when it is emptied, and appends one whose CD-ROM is written.
+	if len(d.Renamed) > 0 || d.HasSteps(guest.AfterWrite) || slices.ContainsFunc(d.Keys(), func(key string) bool { return isDrive(key) && d.Changes(key) }) {
+		d.Shelve(guest.KeyBoot)
+	}
+}
+
+// followDevices returns the order of a VM whose boot_order is not written.
+func followDevices(d *guest.Draft) []string {
+	order := bootOrder(d.Target)
+	if d.WasWritten(bootPath) && len(order) == 0 {
+		return defaultBootOrder(d.Target)
+	}
+	for i, slot := range order {
+		if to, moves := d.Renamed[slot]; moves {
+			order[i] = to
+		}
+	}
+	order = slices.DeleteFunc(order, func(slot string) bool {
+		_, had := d.Base[slot]
+		_, has := d.Target[slot]
+		return !has && (had || d.WasWritten(bootPath))
+	})
+	// A VM that had no disk starts from its first one.
+	if disk := firstDrive(d.Target, isDisk); len(order) > 0 && disk != "" && firstDrive(d.Base, isDisk) == "" && !slices.Contains(order, disk) {
+		order = slices.Insert(order, 0, disk)
+	}
+	return order
+}
