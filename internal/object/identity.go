@@ -81,8 +81,6 @@ func (k *Kind) Import(id string) (option.Value, error) {
 			return option.Null(), fmt.Errorf("the id must have the form %s, in which %s is a number, not %q", k.Identity.Form, row.Name, v.Text())
 		case v.IsSet():
 			names = append(names, row)
-		case row.IsRepeated():
-			object = object.With(option.ListOf(), row.Name)
 		case row.Spec.Role == option.Input:
 			object = object.With(row.Spec.Default, row.Name)
 		}

@@ -79,8 +79,11 @@ func (k *Kind) planField(f option.Field, prior, config option.Value, managed Man
 // planItems fills in the defaults of repeated blocks. Terraform lets a block of
 // a list keep only the spelling of the one that had its position.
 func planItems(row *option.Option, had, written option.Value) option.Value {
-	if !written.IsSet() {
+	switch {
+	case !written.IsSet():
 		return written
+	case had.IsSet() && row.Same(had, written) && row.Kind == option.KindSet:
+		return had
 	}
 	items := slices.Clone(written.Items())
 	for i, item := range items {

@@ -145,8 +145,12 @@ func (s settings) Update(ctx context.Context, c *object.Cluster, edit object.Edi
 	if err != nil {
 		return err
 	}
-	// PVE demands the switch beside a rate or a burst.
-	if limit := edit.Want.Props(rateLimit); len(limit) > 0 && limit.Get("enable", "") == "" {
+	// PVE demands the switch beside a rate or a burst. Alone and on, it is the default.
+	switch limit := edit.Want.Props(rateLimit); {
+	case edit.Want[rateLimit] == edit.Have[rateLimit]:
+	case len(limit) == 1 && limit.Get("enable", "") == "1":
+		delete(edit.Want, rateLimit)
+	case len(limit) > 0 && limit.Get("enable", "") == "":
 		edit.Want[rateLimit] = limit.With("1", "enable").String()
 	}
 	return endpoint.Update(ctx, c, edit)

@@ -137,14 +137,30 @@ func (r rules) Create(ctx context.Context, c *object.Cluster, edit object.Edit) 
 	if err := spellOut(ctx, c, edit); err != nil {
 		return nil, err
 	}
-	return r.Endpoint.Create(ctx, c, edit)
+	return nil, onceAwake(ctx, c, edit, func() error {
+		_, err := r.Endpoint.Create(ctx, c, edit)
+		return err
+	})
 }
 
 func (r rules) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	if err := spellOut(ctx, c, edit); err != nil {
 		return err
 	}
-	return r.Endpoint.Update(ctx, c, edit)
+	return onceAwake(ctx, c, edit, func() error { return r.Endpoint.Update(ctx, c, edit) })
+}
+
+// onceAwake tries a write again while PVE finds too few nodes to keep guests
+// apart although there are enough. It counts those that the HA manager knows,
+// which are none until some time after the cluster's first HA resource.
+func onceAwake(ctx context.Context, c *object.Cluster, edit object.Edit, write func() error) error {
+	return object.Patiently(ctx, func(err error) bool {
+		if !strings.Contains(err.Error(), "more resources than available nodes") {
+			return false
+		}
+		cluster, err := c.Resources(ctx)
+		return err == nil && len(edit.Object.Get("vm_ids").Items()) <= len(cluster.Nodes)
+	}, write)
 }
 
 func spellOut(ctx context.Context, c *object.Cluster, edit object.Edit) error {

@@ -118,7 +118,7 @@ func TestAPasswordIsChangedOnlyByALoginWithOne(t *testing.T) {
 	user.converge(value(`{"user_id": "ops@pve", "password_wo": "first-secret"}`))
 	r.admin("POST /access/ticket username=ops@pve password=first-secret")
 	r.says(user.plan(changed).diags, "ERROR", "a token cannot change a password", "pveum passwd ops@pve")
-	r.connect(r.sim.Endpoint(), asUser)
+	r.connect(asUser)
 	user.converge(changed)
 	r.admin("POST /access/ticket username=ops@pve password=second-secret")
 }
@@ -128,7 +128,7 @@ func TestATokensValueLogsInAndSurvivesUpdates(t *testing.T) {
 	token := r.resource("user_token")
 	token.converge(value(`{"user_id": "terraform@pve", "name": "ci"}`))
 	token.converge(value(`{"user_id": "terraform@pve", "name": "ci", "privilege_separation": false}`))
-	r.connect(r.sim.Endpoint(), `"api_token": "`+token.state.Get("value").Text()+`"`)
+	r.connect(`"api_token": "`+token.state.Get("value").Text()+`"`)
 	r.resource("group").converge(value(`{"name": "ops"}`))
 	r.says(token.plan(option.Null()).diags, "WARNING", "the provider logs in with it")
 }
@@ -144,7 +144,7 @@ func TestAnEphemeralTokenHasOnlyItsRolesAndIsRemoved(t *testing.T) {
 	r.says(open("Missing").Diagnostics, "role 'Missing' does not exist")
 	opened := open("PVEPoolAdmin")
 	r.quiet(opened.Diagnostics)
-	r.connect(r.sim.Endpoint(), `"api_token": "`+decode(schema, opened.Result).Get("value").Text()+`"`)
+	r.connect(`"api_token": "`+decode(schema, opened.Result).Get("value").Text()+`"`)
 	r.resource("pool").converge(value(`{"name": "web"}`))
 	r.says(r.resource("group").apply(value(`{"name": "ops"}`)), "Group.Allocate")
 	r.quiet(must(opener.CloseEphemeralResource(t.Context(), &tfprotov6.CloseEphemeralResourceRequest{TypeName: name, Private: opened.Private})).Diagnostics)
@@ -174,7 +174,7 @@ func TestAFailedReadKeepsTheObjectInState(t *testing.T) {
 	r := simple(t)
 	it := r.resource("sdn_zone")
 	it.converge(value(`{"name": "lab", "simple": {}}`))
-	r.connect(r.sim.Endpoint(), `"api_token": "`+r.sim.NewToken(t, "blind", map[string]string{"/pool": "PVEAuditor"})+`"`)
+	r.connect(`"api_token": "`+r.sim.NewToken(t, "blind", map[string]string{"/pool": "PVEAuditor"})+`"`)
 	if diags := it.refresh(); !failed(diags) || it.state.IsNull() {
 		t.Fatalf("a zone that cannot be seen left state: %s", render(diags))
 	}

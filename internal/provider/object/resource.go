@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/pve/proxmox/internal/object"
 	"terraform.local/pve/proxmox/internal/object/catalog"
@@ -43,6 +44,17 @@ func cluster(conn *connection.Connection) *object.Cluster {
 	return connection.Shared(conn, func() *object.Cluster { return &object.Cluster{Client: conn.Client, Password: conn.Password} })
 }
 
+// value converts a configuration, plan or state. The framework hands over no blocks at all as null.
+func (r *objectResource) value(raw tftypes.Value) option.Value {
+	v := rows.Value(raw)
+	for _, row := range r.kind.Rows {
+		if v.IsSet() && row.IsRepeated() {
+			v = v.With(v.Get(row.Name).Or(option.ListOf()), row.Name)
+		}
+	}
+	return v
+}
+
 func (r *objectResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_" + r.kind.Name
 }
@@ -57,15 +69,15 @@ func (r *objectResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 }
 
 func (r *objectResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	resp.Diagnostics.Append(rows.Faults(r.kind.Rows, r.kind.Validate(rows.Value(req.Config.Raw)))...)
+	resp.Diagnostics.Append(rows.Faults(r.kind.Rows, r.kind.Validate(r.value(req.Config.Raw)))...)
 }
 
 func (r *objectResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	change := object.Change{Prior: rows.Value(req.State.Raw)}
+	change := object.Change{Prior: r.value(req.State.Raw)}
 	subject := change.Prior
 	if !req.Plan.Raw.IsNull() {
 		var replace []option.Path
-		change.Config = rows.Value(req.Config.Raw)
+		change.Config = r.value(req.Config.Raw)
 		change.Planned, replace = r.kind.Plan(change.Prior, change.Config, loadManaged(ctx, req.Private, &resp.Diagnostics))
 		for _, path := range replace {
 			resp.RequiresReplace.Append(rows.Path(r.kind.Rows, path))
@@ -94,7 +106,7 @@ func (r *objectResource) failure(subject option.Value, verb string, err error) d
 }
 
 func (r *objectResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	change := object.Change{Planned: rows.Value(req.Plan.Raw), Config: rows.Value(req.Config.Raw)}
+	change := object.Change{Planned: r.value(req.Plan.Raw), Config: r.value(req.Config.Raw)}
 	outcome, err := r.kind.Create(ctx, cluster(r.Connection), change)
 	if errors.Is(err, object.ErrExists) {
 		resp.Diagnostics.AddError(r.kind.Label(change.Planned)+": already there", strings.TrimSpace(fmt.Sprintf(
@@ -116,7 +128,7 @@ func (r *objectResource) Read(ctx context.Context, req resource.ReadRequest, res
 	if r.Unknown {
 		return
 	}
-	prior := rows.Value(req.State.Raw)
+	prior := r.value(req.State.Raw)
 	switch state, err := r.kind.Read(ctx, cluster(r.Connection), prior); {
 	case errors.Is(err, object.ErrGone):
 		resp.State.RemoveResource(ctx)
@@ -129,7 +141,7 @@ func (r *objectResource) Read(ctx context.Context, req resource.ReadRequest, res
 }
 
 func (r *objectResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	change := object.Change{Prior: rows.Value(req.State.Raw), Planned: rows.Value(req.Plan.Raw), Config: rows.Value(req.Config.Raw)}
+	change := object.Change{Prior: r.value(req.State.Raw), Planned: r.value(req.Plan.Raw), Config: r.value(req.Config.Raw)}
 	outcome, err := r.kind.Update(ctx, cluster(r.Connection), change)
 	managed := r.kind.ManagedBy(change.Config)
 	if err != nil {
@@ -143,7 +155,7 @@ func (r *objectResource) Update(ctx context.Context, req resource.UpdateRequest,
 }
 
 func (r *objectResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	prior := rows.Value(req.State.Raw)
+	prior := r.value(req.State.Raw)
 	if err := r.kind.Delete(ctx, cluster(r.Connection), prior, loadManaged(ctx, req.Private, &resp.Diagnostics)); err != nil {
 		resp.Diagnostics.Append(r.failure(prior, "destroy", err))
 	}

@@ -29,6 +29,9 @@ type rig struct {
 	schemas *tfprotov6.GetProviderSchemaResponse
 }
 
+// endpointAddress is only a name for the simulator in this process. As an address it needs no lookup.
+const endpointAddress = "198.51.100.99"
+
 const (
 	asToken = `"api_token": "` + pvesim.Token + `"`
 	asUser  = `"username": "` + pvesim.User + `", "password": "` + pvesim.Password + `"`
@@ -40,7 +43,7 @@ func newRig(t *testing.T, options pvesim.Options, login string) *rig {
 	t.Parallel()
 	options.ListLag = pvesim.NoLag
 	r := &rig{t: t, sim: pvesim.InProcess(t, options)}
-	r.connect(r.sim.Endpoint(), login)
+	r.connect(login)
 	return r
 }
 
@@ -49,14 +52,14 @@ var schemas = sync.OnceValue(func() *tfprotov6.GetProviderSchemaResponse {
 })
 
 // connect starts the provider anew.
-func (r *rig) connect(endpoint, login string) {
+func (r *rig) connect(login string) {
 	r.t.Helper()
 	r.server = providerserver.NewProtocol6(provider.NewWithTransport("test", r.sim.Transport())())()
 	r.schemas = schemas()
 	r.quiet(r.schemas.Diagnostics)
 	// The framework learns the provider's name from the first of these calls.
 	r.quiet(must(r.server.GetMetadata(r.t.Context(), &tfprotov6.GetMetadataRequest{})).Diagnostics)
-	config := encode(r.schemas.Provider, value(fmt.Sprintf(`{"endpoint": %q, %s}`, endpoint, login)))
+	config := encode(r.schemas.Provider, value(fmt.Sprintf(`{"endpoint": %q, %s}`, endpointAddress, login)))
 	r.quiet(must(r.server.ConfigureProvider(r.t.Context(), &tfprotov6.ConfigureProviderRequest{Config: config})).Diagnostics)
 }
 

@@ -133,16 +133,15 @@ func TestAVnetThatDoesNotComeUpIsAnError(t *testing.T) {
 
 func TestEditingWhatTheProviderTalksThroughWarns(t *testing.T) {
 	r := simple(t)
-	address := strings.Split(strings.TrimPrefix(r.sim.Endpoint(), "https://"), ":")[0]
 	bond, bridge, other := r.resource("bond"), r.resource("bridge"), r.resource("bridge")
 	bondConfig := value(`{"node": "pve", "name": "bond0", "ports": ["eno2"]}`)
-	bridgeConfig := value(`{"node": "pve", "name": "vmbr8", "ports": ["bond0.5"], "ipv4": "` + address + `/24"}`)
+	bridgeConfig := value(`{"node": "pve", "name": "vmbr8", "ports": ["bond0.5"], "ipv4": "` + endpointAddress + `/24"}`)
 	bond.converge(bondConfig)
 	bridge.converge(bridgeConfig)
 	other.converge(value(bridge7))
 
 	const warning = "the provider's own connection runs over it"
-	r.says(bridge.plan(bridgeConfig.With(option.Of(1400), "mtu")).diags, "WARNING", warning, address)
+	r.says(bridge.plan(bridgeConfig.With(option.Of(1400), "mtu")).diags, "WARNING", warning, endpointAddress)
 	r.says(bridge.plan(option.Null()).diags, warning)
 	r.says(bond.plan(bondConfig.With(option.TextsOf("eno3"), "ports")).diags, warning)
 	r.quiet(other.plan(value(bridge7).With(option.Of(1400), "mtu")).diags)
@@ -158,6 +157,7 @@ func TestRulesThatAreThereAreNotOverwrittenUnasked(t *testing.T) {
 	rules.converge(config.With(option.Of(true), "overwrite"))
 	r.holds("/nodes/pve/qemu/100/firewall/rules", `[{"action":"DROP","enable":1,"pos":0,"type":"in"}]`)
 	r.admin("DELETE /nodes/pve/qemu/100")
+	r.connect(asToken)
 	if r.quiet(rules.refresh()); !rules.state.IsNull() {
 		t.Fatal("the rules outlived their guest")
 	}

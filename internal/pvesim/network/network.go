@@ -117,6 +117,12 @@ func Reloads(c *core.Cluster, node string) int { return nodeOf(c, node).reloads 
 // Running returns the type of an interface that is up on a node, or "".
 func Running(c *core.Cluster, node, name string) string { return nodeOf(c, node).up[name] }
 
+// MTU returns the MTU that is in force on an interface, or 0 if it names none.
+func MTU(c *core.Cluster, node, name string) int {
+	n := nodeOf(c, node)
+	return parse(n.applied, n.nics).get(name).Int("mtu")
+}
+
 // Reload forks the task that applies whatever is staged on the worker's node.
 func Reload(w *core.Worker) *core.Task {
 	return w.Fork("srvreload", "networking", func(w *core.Worker) error {

@@ -4,6 +4,7 @@
 package sdn
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/google/uuid"
@@ -61,6 +62,13 @@ func setup(c *core.Cluster) {
 			return vnet["zone"], st.nodes[node].vnets[name]
 		}
 		return network.LocalZone, network.Running(c, node, name) == "bridge"
+	}
+	c.Hooks.BridgeMTU = func(node, name string) int {
+		zone := st.running[zones][st.running[vnets][name]["zone"]]
+		if zone["type"] == "vxlan" || zone["type"] == "evpn" {
+			return cmp.Or(zone.Int("mtu"), 1450)
+		}
+		return cmp.Or(zone.Int("mtu"), network.MTU(c, node, zone.Or("bridge", name)), 1500)
 	}
 	c.Hooks.Resources = append(c.Hooks.Resources, st.resources)
 }

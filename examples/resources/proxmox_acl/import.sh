@@ -1,0 +1,1 @@
+terraform import proxmox_acl.auditors /vms,auditors,PVEAuditor

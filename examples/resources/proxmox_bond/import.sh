@@ -1,0 +1,1 @@
+terraform import proxmox_bond.uplink pve/bond0

@@ -1,0 +1,1 @@
+terraform import proxmox_bridge.guests pve/vmbr2

@@ -1,0 +1,1 @@
+terraform import proxmox_directory_mapping.media media

@@ -1,0 +1,1 @@
+terraform import proxmox_ha_group.near near

@@ -1,0 +1,1 @@
+terraform import proxmox_ha_rule.dns_apart dns-apart

@@ -1,0 +1,1 @@
+terraform import proxmox_pci_mapping.gpu gpu

@@ -1,0 +1,1 @@
+terraform import proxmox_pool.web teams/web

@@ -1,0 +1,1 @@
+terraform import proxmox_role.power PowerButton

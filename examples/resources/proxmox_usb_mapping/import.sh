@@ -1,0 +1,1 @@
+terraform import proxmox_usb_mapping.zigbee zigbee

@@ -1,0 +1,1 @@
+terraform import proxmox_user.ada ada@pve

@@ -1,0 +1,1 @@
+terraform import proxmox_vlan.storage pve/eno1.30
