@@ -31,8 +31,8 @@ func clusterObjects(t *testing.T, e *harness.Env) string {
 		/cluster/sdn/zones /cluster/sdn/vnets /cluster/sdn/controllers /cluster/firewall/options /cluster/firewall/groups /cluster/firewall/ipset /cluster/firewall/aliases`) {
 		fmt.Fprintln(&all, path, string(e.Sim().MustCall(t, "GET", path, nil)))
 	}
-	// Writing a node's file gives its NICs a place in it.
-	return regexp.MustCompile(`"priority":\d+,`).ReplaceAllString(all.String(), "")
+	// Proxmox gives the NICs a place in the file that it writes, and brings up for good those that were in a bond.
+	return regexp.MustCompile(`"(priority|active|autostart)":\d+,`).ReplaceAllString(all.String(), "")
 }
 
 var importLine = regexp.MustCompile(`terraform import (\S+) '?([^'\s]+)`)
@@ -44,6 +44,7 @@ func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 	e.CreateVM(100, "scsi0=tank:1")
 	e.CreateVM(101)
 	e.CreateVM(102)
+	e.CreateVM(103)
 	e.Setenv("TF_VAR_first_password", secret)
 	e.Setenv("TF_VAR_backup_secret", secret)
 	before := clusterObjects(t, e)
@@ -55,7 +56,7 @@ func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 		}
 		config.WriteString(objectExample(t, "resources", "proxmox_"+kind.Name, "resource.tf"))
 		line := importLine.FindStringSubmatch(objectExample(t, "resources", "proxmox_"+kind.Name, "import.sh"))
-		fmt.Fprintf(&imports, "import {\n to = %s\n id = %q\n provider = proxmox\n}\n", line[1], line[2])
+		fmt.Fprintf(&imports, "import {\n to = %s\n id = %q\n}\n", line[1], line[2])
 	}
 	e.Config(config.String()).Converge().ExpectNoWarning().ExpectNoText(secret)
 	if got := e.Sim().StorageSecret("vault", "password"); got != secret || strings.Contains(e.StateFile().String(), secret) {

@@ -14,6 +14,8 @@ type Edit struct {
 	Object option.Value
 	// Have is nil for a new object. Want holds a secret only when it is to be sent.
 	Have, Want option.Config
+	// Keys are those of all the object's settings, as opposed to what PVE derives.
+	Keys []string
 }
 
 // Changed returns the keys that are set, altered or removed.
@@ -44,11 +46,15 @@ func (e Edit) Except(key string) Edit {
 
 // edit lays what is written or reset over have. All else stays as it is found.
 func (k *Kind) edit(have option.Config, change Change) Edit {
+	var keys []string
 	want := have.Clone()
 	if name := k.TypeOf(change.Planned); have == nil && name != "" {
 		want["type"] = strings.ReplaceAll(name, "_", "-")
 	}
 	for _, f := range k.fields(change.Planned) {
+		if k.stores(f) {
+			keys = append(keys, f.Key)
+		}
 		v, spec := change.Planned.Get(f.Path...), f.Row.Spec
 		switch {
 		case spec.WriteOnly && (have == nil || secretChanges(f, change)):
@@ -64,7 +70,7 @@ func (k *Kind) edit(have option.Config, change Change) Edit {
 			f.Write(want, v)
 		}
 	}
-	return Edit{Object: k.canonical(change.Planned), Have: have, Want: want}
+	return Edit{Object: k.canonical(change.Planned), Have: have, Want: want, Keys: keys}
 }
 
 // Secret declares the three attributes of a secret that PVE never shows: the

@@ -12,9 +12,13 @@ resource "proxmox_ha_rule" "dns_apart" {
   }
 }
 
-resource "proxmox_ha_rule" "dns_home" {
-  name   = "dns-home"
-  vm_ids = [proxmox_ha_resource.dns["101"].vm_id]
+resource "proxmox_ha_resource" "mail" {
+  vm_id = 103
+}
+
+resource "proxmox_ha_rule" "mail_home" {
+  name   = "mail-home"
+  vm_ids = [proxmox_ha_resource.mail.vm_id]
 
   node_affinity {
     nodes = { pve = 2, pve2 = 1 }

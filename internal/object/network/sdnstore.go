@@ -42,12 +42,13 @@ func (s sdnObjects) Create(ctx context.Context, c *object.Cluster, edit object.E
 }
 
 func (s sdnObjects) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return stageSDN(ctx, c, func(token pve.Params) error {
-		endpoint := s.endpoint(token)
-		// PVE checks some updates as if they were the whole object.
-		endpoint.Repeat = []string{"zone", "tag", "bridge", "controller", "vrf-vxlan", "asn", "peers", "node"}
-		return endpoint.Update(ctx, c, edit)
-	})
+	return stageSDN(ctx, c, func(token pve.Params) error { return updateWhole(ctx, c, s.endpoint(token), edit) })
+}
+
+// updateWhole repeats the settings that stay, because PVE checks the SDN's updates as if they were the whole object.
+func updateWhole(ctx context.Context, c *object.Cluster, endpoint object.Endpoint, edit object.Edit) error {
+	endpoint.Repeat = edit.Keys
+	return endpoint.Update(ctx, c, edit)
 }
 
 func (s sdnObjects) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
@@ -144,7 +145,7 @@ func (s subnets) Create(ctx context.Context, c *object.Cluster, edit object.Edit
 
 func (s subnets) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	return stageSDN(ctx, c, func(token pve.Params) error {
-		return s.endpoint(edit.Object, edit.Have["subnet"], token).Update(ctx, c, edit)
+		return updateWhole(ctx, c, s.endpoint(edit.Object, edit.Have["subnet"], token), edit)
 	})
 }
 
