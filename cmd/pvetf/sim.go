@@ -29,6 +29,8 @@ Its state is kept in memory and starts afresh each time.`,
 				return fmt.Errorf("PVE %d is not simulated: choose 8 or 9", opts.Version)
 			case opts.Latency < 0:
 				return fmt.Errorf("--latency is %s: give zero or more", opts.Latency)
+			case opts.TaskDuration < 0, opts.CopyDuration < 0:
+				return fmt.Errorf("--task-duration is %s and --copy-duration is %s: give zero or more", opts.TaskDuration, opts.CopyDuration)
 			case opts.TimeScale <= 0, opts.CPUs < 1:
 				return fmt.Errorf("--time-scale is %g and --cpus is %d: both must be above zero", opts.TimeScale, opts.CPUs)
 			}
@@ -55,6 +57,8 @@ Its state is kept in memory and starts afresh each time.`,
 	flags.IntVar(&opts.Nodes, "nodes", 1, `number of nodes; several share the storage "shared"`)
 	flags.IntVar(&opts.Version, "pve-version", 9, "major version of Proxmox VE: 8 or 9")
 	flags.DurationVar(&opts.Latency, "latency", 0, "delay added to every request, such as 25ms")
+	flags.DurationVar(&opts.TaskDuration, "task-duration", opts.TaskDuration, "time that every task takes at least")
+	flags.DurationVar(&opts.CopyDuration, "copy-duration", 0, "time that cloning, importing or moving one disk takes")
 	flags.IntVar(&opts.CPUs, "cpus", opts.CPUs, "processors of each node, and so the most that a running VM can have")
 	flags.Float64Var(&opts.TimeScale, "time-scale", opts.TimeScale, "factor for Proxmox's own waits, such as lock timeouts and HA's delay")
 	return cmd

@@ -108,6 +108,15 @@ func (p Prop) List(check Format) Prop { p.format, p.list = check, true; return p
 // Props makes the value a property string. Errors name its keys as "param.key".
 func (p Prop) Props(keys Schema) Prop { p.props = keys; return p }
 
+// Without takes keys out of a property string, as an older release has it.
+func (p Prop) Without(keys ...string) Prop {
+	p.props = p.props.With()
+	for _, key := range keys {
+		delete(p.props, key)
+	}
+	return p
+}
+
 // Requires names a parameter that must come with this one.
 func (p Prop) Requires(name string) Prop { p.requires = name; return p }
 

@@ -151,17 +151,21 @@ func (h *Handle) Relocate(m Migration, live bool, arrive func(there *Handle) err
 	there := For(h.On(m.Target), h.Kind, h.ID)
 	there.File, there.Entry = h.clone(), h.Entry
 	copies := map[string]string{}
-	err := Steps(func() error {
-		return Each(h.LocalDisks(), func(d Disk) error {
-			mirrored := live && !d.IsCDROM() && d.Key != "tpmstate0" && Holds(h.Disks(h.Config), d.Volume)
-			copied, err := h.send(d, m, mirrored)
-			if err == nil {
-				copies[d.Volume] = copied.ID
-				there.replaceVolume(d.Volume, copied.ID)
-			}
-			return err
-		})
-	}, func() error { return First(h.CheckReachable(m), arrive(there)) })
+	isMirrored := func(d Disk) bool { return live && h.IsMirrored(d) }
+	// Volumes that keep their names go first, as in PVE.
+	disks := h.LocalDisks()
+	slices.SortStableFunc(disks, func(a, b Disk) int { return api.Flag(isMirrored(a)) - api.Flag(isMirrored(b)) })
+	err := Each(disks, func(d Disk) error {
+		copied, err := h.send(d, m, isMirrored(d))
+		if err == nil {
+			copies[d.Volume] = copied.ID
+		}
+		return err
+	})
+	if err == nil {
+		there.replaceVolumes(copies)
+		err = First(h.CheckReachable(m), arrive(there))
+	}
 	if err != nil {
 		there.FreeAll(slices.Collect(maps.Values(copies)))
 		h.Note(h.RemoveLock())
@@ -176,10 +180,16 @@ func (h *Handle) Relocate(m Migration, live bool, arrive func(there *Handle) err
 	return nil
 }
 
-func (h *Handle) replaceVolume(old, replacement string) {
+// IsMirrored reports whether a live migration copies the disk while the guest writes to it.
+func (h *Handle) IsMirrored(d Disk) bool {
+	return !d.IsCDROM() && d.Key != "tpmstate0" && Holds(h.Disks(h.Config), d.Volume)
+}
+
+// replaceVolumes renames all at once, since one volume's new id may be another's old one.
+func (h *Handle) replaceVolumes(renamed map[string]string) {
 	for _, section := range h.Sections() {
 		for _, d := range h.AllDisks(section) {
-			if d.Volume == old {
+			if replacement, ok := renamed[d.Volume]; ok {
 				d.Volume = replacement
 				section[d.Key] = d.String()
 			}

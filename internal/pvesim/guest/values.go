@@ -245,3 +245,17 @@ func (h *Handle) CheckCloneTarget(p api.Params) error {
 func NoImages(storage string) error {
 	return api.BadParamf("storage", "storage '%s' does not support vm images", storage)
 }
+
+// Older returns options without what a later release added: keys, and for each family of keys some sub-keys.
+func Older(options api.Schema, keys string, subKeys map[string]string) api.Schema {
+	older := api.Schema{}
+	for key, prop := range options {
+		if added := subKeys[Family(key)]; added != "" {
+			prop = prop.Without(strings.Fields(added)...)
+		}
+		if !Among(key, keys) {
+			older[key] = prop
+		}
+	}
+	return older
+}

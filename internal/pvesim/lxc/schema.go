@@ -75,12 +75,10 @@ var options = sync.OnceValue(func() api.Schema {
 
 // optionsOf is options as a release has them.
 func optionsOf(version core.Version) api.Schema {
-	schema := options().With()
-	if version == core.PVE8 {
-		delete(schema, "entrypoint")
-		delete(schema, "env")
+	if version >= core.PVE9 {
+		return options()
 	}
-	return schema
+	return guest.Older(options(), "entrypoint env", map[string]string{"net": "host-managed", "mp": "keepattrs idmap", "rootfs": "idmap"})
 }
 
 func checkNameserver(value string) error {

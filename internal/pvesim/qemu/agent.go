@@ -82,8 +82,11 @@ func agentRoutes(rt *core.Router) {
 		})
 	add(http.MethodPost, "exec", unrestricted, api.Schema{"command": api.Array(text).Required(), "input-data": text.MaxLen(65536)}, vm.exec)
 	add(http.MethodGet, "exec-status", unrestricted, api.Schema{"pid": api.Int().Required()}, vm.execStatus)
-	add(http.MethodGet, "file-read", "VM.GuestAgent.FileRead",
-		api.Schema{"file": text.Required(), "count": api.Int().Range(1, 1<<24), "offset": api.Int().Min(0), "decode": flag}, vm.readFile)
+	read := api.Schema{"file": text.Required()}
+	if rt.Version >= core.PVE9 {
+		read = read.With(api.Schema{"count": api.Int().Range(1, 1<<24), "offset": api.Int().Min(0), "decode": flag})
+	}
+	add(http.MethodGet, "file-read", "VM.GuestAgent.FileRead", read, vm.readFile)
 	add(http.MethodPost, "file-write", "VM.GuestAgent.FileWrite",
 		api.Schema{"file": text.Required(), "content": text.MaxLen(61440).Required(), "encode": flag}, vm.writeFile)
 	add(http.MethodPost, "set-user-password", unrestricted,

@@ -159,7 +159,7 @@ func (v vm) checkSendable(d guest.Disk, m guest.Migration, live bool) error {
 	if err := guest.First(v.CheckStoragesOn(m, []guest.Disk{d}), err); err != nil {
 		return err
 	}
-	mirrored := live && !d.IsCDROM() && d.Key != "tpmstate0" && guest.Holds(v.Disks(v.Config), d.Volume)
+	mirrored := live && v.IsMirrored(d)
 	return guest.First(
 		guest.FailIf(d.IsMedium(), "local cdrom image"),
 		guest.FailIf(volume.Owner != v.ID, "owned by other VM (owner = VM %d)", volume.Owner),

@@ -146,11 +146,14 @@ var options = sync.OnceValue(func() api.Schema {
 
 // optionsOf is options as a release has them.
 func optionsOf(version core.Version) api.Schema {
-	schema := options().With()
-	if version == core.PVE8 {
-		delete(schema, "allow-ksm")
-		delete(schema, "intel-tdx")
+	if version >= core.PVE9 {
+		return options()
 	}
+	schema := guest.Older(options(), "allow-ksm intel-tdx", map[string]string{
+		"net": "host-tunnel", "machine": "aw-bits", "hostpci": "driver", "cpu": "level guest-phys-bits", "tpmstate": "format",
+	})
+	schema["agent"] = text.Props(agentKeys.With(api.Schema{"enabled": flag.DefaultKey().Required(), "freeze-fs-on-backup": flag})).
+		Without("freeze-fs", "guest-fsfreeze")
 	return schema
 }
 

@@ -24,6 +24,7 @@ func (kind) Start(h *guest.Handle) error {
 	if err := guest.Steps(v.buildCloudInit, v.RunPreStartHook, v.checkStartable); err != nil {
 		return err
 	}
+	v.warnOfIgnoredOptions()
 	if v.Config.Has("vmstate") {
 		v.Resume()
 		v.Note(v.Free(v.Config["vmstate"]))
@@ -54,9 +55,6 @@ func (v vm) boot() {
 func (v vm) checkStartable() error {
 	config, cpus := v.Config, v.FindNode(v.Node).CPUs
 	machine, emulator := v.runningMachine(config), emulators[v.Version]
-	if config["bios"] == "ovmf" && !config.Has("efidisk0") {
-		v.Warnf("no efidisk configured! Using temporary efivars disk.")
-	}
 	return guest.First(
 		guest.FailIf(v.Behaviour().StartError != "", "%s", v.Behaviour().StartError),
 		guest.FailIf(compareMachine(machine, emulator.machine) > 0,
@@ -70,10 +68,18 @@ func (v vm) checkStartable() error {
 	)
 }
 
-func (v vm) checkStartableDrive(d guest.Disk) error {
-	if d.Options.Bool("iothread") && guest.Family(d.Key) == "scsi" && v.Config["scsihw"] != "virtio-scsi-single" {
-		v.Warnf("iothread is only valid with virtio disk or virtio-scsi-single controller, ignoring")
+func (v vm) warnOfIgnoredOptions() {
+	if v.Config["bios"] == "ovmf" && !v.Config.Has("efidisk0") {
+		v.Warnf("no efidisk configured! Using temporary efivars disk.")
 	}
+	for _, d := range v.Disks(v.Config) {
+		if d.Options.Bool("iothread") && guest.Family(d.Key) == "scsi" && v.Config["scsihw"] != "virtio-scsi-single" {
+			v.Warnf("iothread is only valid with virtio disk or virtio-scsi-single controller, ignoring")
+		}
+	}
+}
+
+func (v vm) checkStartableDrive(d guest.Disk) error {
 	if d.Storage() == "" {
 		return nil
 	}
