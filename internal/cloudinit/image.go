@@ -23,14 +23,15 @@ func (s Seed) Image() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	image, err := buildISO(files)
+	image, err := ISO(files)
 	if err != nil {
 		return nil, fmt.Errorf("building the cloud-init image: %w", err)
 	}
 	return append(image, make([]byte, imageUnit-len(image)%imageUnit)...), nil
 }
 
-func buildISO(files map[string][]byte) (image []byte, err error) {
+// ISO returns an image with the files and the label that cloud-init looks for.
+func ISO(files map[string][]byte) (image []byte, err error) {
 	// The library works on files. Only this user can enter the directory.
 	dir, err := os.MkdirTemp("", "proxmox-seed-")
 	if err != nil {

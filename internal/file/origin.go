@@ -1,29 +1,35 @@
 package file
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
+	"terraform.local/pve/proxmox/internal/cloudinit"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
 const probeTimeout = 10 * time.Second
 
-// Origin is where a file's bytes come from: URL, else Path, else Text.
+// Origin is where a file's bytes come from: URL, else Path, else Seed, else Text.
 type Origin struct {
 	URL, Path, Text string
-	Checksum        Checksum
+	// Seed holds the files of a NoCloud image.
+	Seed     map[string][]byte
+	Checksum Checksum
 	// Insecure accepts any TLS certificate from URL.
 	Insecure bool
 }
@@ -71,7 +77,7 @@ func (o Origin) String() string {
 	return u.Scheme + "://" + u.Host + u.Path
 }
 
-func (o Origin) isText() bool { return o.URL == "" && o.Path == "" }
+func (o Origin) isText() bool { return o.URL == "" && o.Path == "" && o.Seed == nil }
 
 // baseName is the name that the file has at its origin.
 func (o Origin) baseName() string {
@@ -82,6 +88,8 @@ func (o Origin) baseName() string {
 		return path.Base(o.String())
 	case o.Path != "":
 		return filepath.Base(o.Path)
+	case o.Seed != nil:
+		return "cloud-init-" + o.seedKey()[:12] + ".iso"
 	}
 	return "snippet-" + Digest(o.Text)[:12] + ".yaml"
 }
@@ -146,6 +154,10 @@ func (o Origin) open(ctx context.Context) (io.ReadCloser, error) {
 	if o.isText() {
 		return io.NopCloser(strings.NewReader(o.Text)), nil
 	}
+	if o.Seed != nil {
+		image, err := cloudinit.ISO(o.Seed)
+		return io.NopCloser(bytes.NewReader(image)), err
+	}
 	// Opening a pipe would block, and it could not be read twice.
 	if info, err := os.Stat(o.Path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", o.Path)
@@ -183,6 +195,9 @@ func (o Origin) Identify(ctx context.Context) (Identity, error) {
 	if o.URL != "" {
 		return Identity{Key: Digest("url", o.URL, o.Checksum.Hex)}, nil
 	}
+	if o.Seed != nil {
+		return Identity{Key: o.seedKey()}, nil
+	}
 	body, err := o.open(ctx)
 	if err != nil {
 		return Identity{}, err
@@ -197,11 +212,20 @@ func (o Origin) Identify(ctx context.Context) (Identity, error) {
 	return Identity{Key: Digest("bytes", sum.Hex, o.Checksum.Hex), Size: size, Sum: sum}, o.Checksum.verify(h)
 }
 
+// seedKey hashes the files, as the image holds the time at which it was built.
+func (o Origin) seedKey() string {
+	parts := []string{"seed"}
+	for _, name := range slices.Sorted(maps.Keys(o.Seed)) {
+		parts = append(parts, name, string(o.Seed[name]))
+	}
+	return Digest(parts...)
+}
+
 // MayBe reports whether a stored file of unknown history may have come from
 // this origin. Proxmox keeps no checksum, so often only the size can tell.
 func (o Origin) MayBe(id Identity, content pve.ContentType, stored Stamp) bool {
 	switch {
-	case o.URL != "" || unpacks(content) && packedSuffix.MatchString(o.baseName()):
+	case o.URL != "" || o.Seed != nil || unpacks(content) && packedSuffix.MatchString(o.baseName()):
 		return true
 	case content == pve.ContentSnippets:
 		return id.Sum == Checksum{"sha256", stored.SHA256}

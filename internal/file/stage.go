@@ -47,7 +47,7 @@ func stage(ctx context.Context, o Origin, id Identity, t Target) (staged, error)
 	if err := checkFormat(t, head); err != nil {
 		return staged{}, err
 	}
-	if o.URL == "" && !in.wasPacked {
+	if o.URL == "" && o.Seed == nil && !in.wasPacked {
 		// Should it change meanwhile, the node's check of the sum refuses it.
 		return staged{func() (io.ReadCloser, error) { return o.open(ctx) }, id.Size, id.Sum, func() {}}, nil
 	}

@@ -14,7 +14,7 @@ import (
 // A chain is a value with steps after it, such as proxmox_vm_qemu.web[0].name.
 type chain struct {
 	*visitor
-	start, line int
+	start, end, line int
 	// first is the number of edits from before the chain.
 	first int
 	steps []step
@@ -59,7 +59,7 @@ func (v *visitor) unchain(e hclsyntax.Expression) (base hclsyntax.Expression, st
 // chain visits a reference. item is set for the steps of a splat.
 func (v *visitor) chain(e hclsyntax.Expression, item *splatItem) *held {
 	base, steps := v.unchain(e)
-	c := &chain{visitor: v, start: e.Range().Start.Byte, line: e.Range().Start.Line, first: len(v.edits), steps: steps}
+	c := &chain{visitor: v, start: e.Range().Start.Byte, end: e.Range().End.Byte, line: e.Range().Start.Line, first: len(v.edits), steps: steps}
 	var value *held
 	end := 0
 	switch base := base.(type) {
@@ -145,6 +145,9 @@ func (c *chain) root() (*held, int) {
 	if s.newAddress() != old {
 		c.edits = append(c.edits, edit{c.start, end, s.newAddress()})
 	}
+	if c.isTrigger && s.mapping.to != "proxmox_file" && (len(c.steps) == 0 || c.steps[len(c.steps)-1].name != "id") {
+		c.flagAt(c.end, c.line, "the first apply updates "+s.newAddress()+" to record what it manages, which can set this off; take it out until after that apply")
+	}
 	return value, end
 }
 
@@ -156,14 +159,14 @@ func (c *chain) convert(subjects []*subject, end int, item *splatItem) bool {
 		if s.read == nil {
 			s.read = newConversion(s)
 		}
-		ref := &reference{conversion: s.read, steps: c.steps, inTry: c.inTry, isTrigger: c.addressOnly, inItself: c.block == s.block, inModule: c.module == s.module}
+		ref := &reference{conversion: s.read, steps: c.steps, inTry: c.inTry, isTrigger: c.isTrigger, inItself: c.block == s.block, inModule: c.module == s.module}
 		if ref.resolve() && (last == nil || last.taken == ref.taken) && !slices.Contains(results, ref.result) {
 			results, last = append(results, ref.result), ref
 		}
 	}
 	if last == nil {
 		s := subjects[0]
-		c.flagAt(c.steps[len(c.steps)-1].end, c.line, fmt.Sprintf("%s has nothing like this part of %s; see its attributes for another way", s.mapping.to, c.steps[0].name))
+		c.flagAt(c.end, c.line, fmt.Sprintf("%s has nothing like this part of %s; see its attributes for another way", s.mapping.to, c.steps[0].name))
 		return false
 	}
 	result, stop := results[0], c.steps[last.taken-1].end
@@ -194,7 +197,7 @@ func (c *chain) convert(subjects []*subject, end int, item *splatItem) bool {
 		c.run.inform(c.file.Path, c.line, last.caveat)
 	}
 	if last.advice != "" {
-		c.flagAt(c.steps[len(c.steps)-1].end, c.line, last.advice)
+		c.flagAt(c.end, c.line, last.advice)
 	}
 	c.steps = c.steps[last.taken:]
 	return true

@@ -390,6 +390,18 @@ func (s site) set(path string, value expr.Expr) {
 	}
 }
 
+// setEntry writes a value under a key of a plain map.
+func (s site) setEntry(path, key string, value expr.Expr) {
+	if isZero(value) {
+		return
+	}
+	if target := s.reach(path); target != nil {
+		entry := &node{name: key, options: []option{{value: value, scope: s.scope}}}
+		target.form, target.children = tfschema.Object, append(target.children, entry)
+		s.remark(entry)
+	}
+}
+
 // pin makes the block at the path exist here, and nowhere else that is not pinned.
 func (s site) pin(path string) {
 	if s.scope.never() {

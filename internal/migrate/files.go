@@ -10,13 +10,13 @@ import (
 func bpgFiles() []*mapping {
 	place := list(arg("node_name", "node"), arg("datastore_id", "storage"), fileID())
 	fetched := slices.Concat(place, obsolete("upload_timeout", "a transfer has no time limit"), list(
-		arg("file_name", "name"), arg("overwrite_unmanaged", "overwrite"), output("size", "@.size_bytes"),
+		arg("file_name", "name"), arg("overwrite_unmanaged", "overwrite").onlyTrue(), output("size", "@.size_bytes"),
 	))
 	return []*mapping{
 		{block: "resource", from: bothNames("download_file"), to: "proxmox_file", rules: slices.Concat(
 			fetched, same("url"), checksum(), list(
-				contentType(), arg("verify", "insecure").inverted(),
-				arg("overwrite", "follow_changes").or(expr.True).provided(func(s site) expr.Expr { return boolean(!s.has("checksum")) }),
+				contentType(), arg("verify", "insecure").converted("@ ? null : true", "@ != true"),
+				arg("overwrite", "follow_changes").onlyTrue().or(expr.True).provided(func(s site) expr.Expr { return expr.Not(s.facts.isSet(s.arg("checksum"))) }),
 			),
 			obsolete("decompression_algorithm", "a compressed image is recognised and unpacked"),
 		)},
@@ -28,11 +28,11 @@ func bpgFiles() []*mapping {
 			place,
 			obsolete("timeout_upload upload_mode", "a transfer has one way, and no time limit"),
 			list(
-				contentType(), arg("overwrite", "overwrite").or(expr.True), fileMode(),
+				contentType(), arg("overwrite", "overwrite").onlyTrue().or(expr.True), fileMode(),
 				output("file_name", "@.name"), output("file_size", "@.size_bytes"), output("file_tag", "@.revision"),
 				block("source_raw", "", list(arg("data", "content"), arg("file_name", "name")),
 					unmatched("resize", "pad the text yourself, with format()")),
-				block("source_file", "", same("insecure"), obsolete("min_tls changed", "changes are found by the file's hash"), list(
+				block("source_file", "", list(arg("insecure", "insecure").onlyTrue()), obsolete("min_tls changed", "changes are found by the file's hash"), list(
 					arg("path", "source").by(fileOrigin, "url").reads("coalesce(@.source, @.url)"),
 					arg("file_name", "name").nonEmpty(),
 					arg("checksum", "checksum").converted("", `split(":", @)[1]`).by(func(s site) {
@@ -43,6 +43,9 @@ func bpgFiles() []*mapping {
 		)},
 	}
 }
+
+// onlyTrue leaves a false out, as a moved state does, so that the two agree.
+func (r *rule) onlyTrue() *rule { return r.converted("@ ? true : null", "@ == true") }
 
 // fileID keeps replace_triggered_by working: the old id changed with the file, and now revision does.
 func fileID() *rule {
@@ -108,5 +111,20 @@ func telmateISO() *mapping {
 	return &mapping{block: "resource", from: []string{"proxmox_storage_iso"}, to: "proxmox_file", rules: slices.Concat(
 		same("storage url"), checksum(), obsolete("timeouts", "a transfer has no time limit"),
 		list(arg("pve_node", "node"), arg("filename", "name"), fileID(), arg("", "content_type").or(`"iso"`)),
+	)}
+}
+
+func telmateCloudInitDisk() *mapping {
+	parts := "user_data meta_data vendor_data network_config"
+	return &mapping{block: "resource", from: []string{"proxmox_cloud_init_disk"}, to: "proxmox_file", rules: slices.Concat(
+		same("storage"),
+		list(
+			arg("pve_node", "node"), fileID(), output("sha256", "@.revision"), output("size", "@.size_bytes"),
+			arg("name", "name").reads(`regex("^tf-ci-(.*)[.]iso$", @.name)[0]`).by(func(s site) { s.set("name", expr.Join(`"tf-ci-"`, s.item.value, `".iso"`)) }),
+		),
+		each(parts, func(name string) *rule {
+			file := strings.ReplaceAll(name, "_", "-")
+			return arg(name, "").reads(`@.cloud_init_files["`+file+`"]`).by(func(s site) { s.setEntry("cloud_init_files", file, s.item.value) }, "cloud_init_files")
+		}),
 	)}
 }

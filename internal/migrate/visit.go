@@ -18,7 +18,7 @@ type visitor struct {
 
 	bound []binding
 	// addressOnly is set where the language takes no expression, only an address.
-	addressOnly, inTry bool
+	addressOnly, isTrigger, inTry bool
 }
 
 type binding struct {
@@ -78,7 +78,7 @@ func (v *visitor) nested(body *hclsyntax.Body) {
 }
 
 func (v *visitor) attribute(blockType string, attribute *hclsyntax.Attribute) *held {
-	v.addressOnly = false
+	v.addressOnly, v.isTrigger = false, attribute.Name == "replace_triggered_by"
 	switch name := attribute.Name; {
 	case blockType == "locals":
 	case name == "ignore_changes" && blockType == "lifecycle", name == "providers" && blockType == "module":

@@ -18,6 +18,7 @@ type model struct {
 	URL           types.String `tfsdk:"url"`
 	Source        types.String `tfsdk:"source"`
 	Content       types.String `tfsdk:"content"`
+	Seed          types.Map    `tfsdk:"cloud_init_files"`
 	Name          types.String `tfsdk:"name"`
 	ContentType   types.String `tfsdk:"content_type"`
 	Checksum      types.String `tfsdk:"checksum"`
@@ -37,13 +38,39 @@ func (m model) origin() file.Origin {
 	// Validation has reported a checksum that cannot be read.
 	checksum, _ := file.ParseChecksum(m.Checksum.ValueString())
 	return file.Origin{
-		URL: m.URL.ValueString(), Path: m.Source.ValueString(), Text: m.Content.ValueString(),
+		URL: m.URL.ValueString(), Path: m.Source.ValueString(), Text: m.Content.ValueString(), Seed: m.seed(),
 		Checksum: checksum, Insecure: m.Insecure.ValueBool(),
 	}
 }
 
+// seed returns the files of a cloud-init image that have text, or nil if the file is no such image.
+func (m model) seed() map[string][]byte {
+	if m.Seed.IsNull() {
+		return nil
+	}
+	files := map[string][]byte{}
+	for name, value := range m.Seed.Elements() {
+		if text, _ := value.(types.String); text.ValueString() != "" {
+			files[name] = []byte(text.ValueString())
+		}
+	}
+	return files
+}
+
 func (m model) originKnown() bool {
-	return !m.URL.IsUnknown() && !m.Source.IsUnknown() && !m.Content.IsUnknown()
+	for _, value := range m.Seed.Elements() {
+		if value.IsUnknown() {
+			return false
+		}
+	}
+	return !m.URL.IsUnknown() && !m.Source.IsUnknown() && !m.Content.IsUnknown() && !m.Seed.IsUnknown()
+}
+
+// blankModel is the state of a stored file about which nothing else is known.
+func blankModel(t file.Target) model {
+	m := model{Node: types.StringValue(t.Node), Storage: types.StringValue(t.Storage), Seed: types.MapNull(types.StringType), Disks: types.ListNull(types.StringType)}
+	m.setTarget(t)
+	return m
 }
 
 // followsURL is false with a checksum, which leaves the file nothing to change to.

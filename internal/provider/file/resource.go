@@ -144,6 +144,10 @@ func (r *fileResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	if rec.Stamp == (file.Stamp{}) {
 		rec.Stamp = stored
 	}
+	// A state from another provider says what the file was made from. A local source may have changed since.
+	if rec.Key == "" && (isSet(m.URL) || isSet(m.Content) || isSet(m.Seed)) {
+		_, _ = m.describe(ctx, &rec) // the plan reports an origin that cannot be used
+	}
 	rec.Drifted, m.Size = !rec.Stamp.SameContent(stored), types.Int64Value(stored.Size)
 	if len(m.Disks.Elements()) == 0 {
 		r.readDisks(ctx, &m, &resp.Diagnostics)
@@ -176,9 +180,7 @@ func (r *fileResource) ImportState(ctx context.Context, req resource.ImportState
 		resp.Diagnostics.Append(connection.Diagnostic("Cannot import file "+req.ID, err))
 		return
 	}
-	m := model{Node: types.StringValue(t.Node), Storage: types.StringValue(t.Storage), Disks: types.ListNull(types.StringType)}
-	m.setTarget(t)
-	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	resp.Diagnostics.Append(resp.State.Set(ctx, blankModel(t))...)
 }
 
 // importTarget reads "node/storage:type/name". The node may be left out where

@@ -5,7 +5,9 @@ import (
 	"context"
 	"strings"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -50,6 +52,12 @@ func (*fileResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *r
 				Optional:            true,
 				MarkdownDescription: "Text of a snippet, written over SFTP, which needs the provider's `ssh` block. For cloud-init, a VM's inline `user_data` needs no SSH.",
 			},
+			"cloud_init_files": schema.MapAttribute{
+				Optional: true, ElementType: types.StringType,
+				Validators: []validator.Map{mapvalidator.KeysAre(stringvalidator.OneOf("user-data", "meta-data", "vendor-data", "network-config"))},
+				MarkdownDescription: "Texts by name (`user-data`, `meta-data`, `vendor-data`, `network-config`) to store as a NoCloud ISO image, for a VM's `cdroms`. " +
+					"It takes the place of Telmate's `proxmox_cloud_init_disk`; for a new VM, inline `user_data` is simpler.",
+			},
 			"name": schema.StringAttribute{
 				Optional: true, Computed: true, Validators: notEmpty,
 				MarkdownDescription: "File name. By default it is taken from `url` or `source` at creation, and then kept. " +
@@ -87,7 +95,7 @@ func (*fileResource) ValidateConfig(ctx context.Context, req resource.ValidateCo
 		return
 	}
 	given, undecided := 0, 0
-	for _, origin := range []types.String{config.URL, config.Source, config.Content} {
+	for _, origin := range []attr.Value{config.URL, config.Source, config.Content, config.Seed} {
 		if origin.IsUnknown() {
 			undecided++
 		} else if !origin.IsNull() {
@@ -95,7 +103,7 @@ func (*fileResource) ValidateConfig(ctx context.Context, req resource.ValidateCo
 		}
 	}
 	if given > 1 || given+undecided == 0 {
-		resp.Diagnostics.AddError("A file needs exactly one origin", "Set one of url (to download), source (a local file) and content (text).")
+		resp.Diagnostics.AddError("A file needs exactly one origin", "Set one of url (to download), source (a local file), content (text) and cloud_init_files.")
 	}
 	if isSet(config.Checksum) {
 		if _, err := file.ParseChecksum(config.Checksum.ValueString()); err != nil {
