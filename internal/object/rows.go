@@ -74,6 +74,9 @@ func NotEmpty(v option.Value) error {
 // On declares a boolean that PVE takes as true when it is absent.
 func On(name string) *option.Option { return option.Bool(name).Default(option.Of(true)) }
 
+// Explicit declares a boolean for which absence is a third state, so that both values are sent.
+func Explicit(name string) *option.Option { return option.Bool(name).Default(option.Null()) }
+
 // Enabled declares the usual switch.
 func Enabled() *option.Option { return Unless("enabled", "disable") }
 

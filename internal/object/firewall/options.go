@@ -67,7 +67,7 @@ var (
 			option.Bool("log_conntrack").Key("log_nf_conntrack").Doc("Whether to log connection tracking."),
 		}),
 		ofGuest: slices.Concat(option.Rows{nodeRow, guestRow, enabled(false)}, policies, shared, option.Rows{
-			option.Bool("dhcp").Doc("Whether DHCP passes."),
+			object.Explicit("dhcp").Doc("Whether DHCP passes. While it is unset, Proxmox shows it as off, but lets DHCP pass."),
 			option.Bool("router_advertisement").Key("radv").Doc("Whether the guest may announce itself as an IPv6 router."),
 			object.On("mac_filter").Key("macfilter").Doc("Whether the guest can send only from its NICs' MAC addresses."),
 			option.Bool("ip_filter").Key("ipfilter").Doc("Whether the guest can send only from its own IP addresses, or those in an IP set named `ipfilter-net0` and so on."),

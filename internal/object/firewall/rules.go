@@ -160,7 +160,7 @@ var Rules = &object.Kind{
 		"A rule that stays is never absent during a change, and a new one is switched on only when it is in its place.",
 	Rows: option.Rows{
 		nodeRow, guestRow, ruleBlocks(),
-		option.Bool("overwrite").Input().Default(option.Null()).Doc("Whether creating the resource may remove rules that are there already, such as those that a clone got from its template."),
+		object.Explicit("overwrite").Input().Doc("Whether creating the resource may remove rules that are there already, such as those that a clone got from its template."),
 	},
 	Check:  func(config option.Value) []option.Fault { return checkRules(config, false) },
 	Review: reviewMacros,

@@ -128,7 +128,7 @@ func TestATokensValueLogsInAndSurvivesUpdates(t *testing.T) {
 	token := r.resource("user_token")
 	token.converge(value(`{"user_id": "terraform@pve", "name": "ci"}`))
 	token.converge(value(`{"user_id": "terraform@pve", "name": "ci", "privilege_separation": false}`))
-	r.connect(`"api_token": "`+token.state.Get("value").Text()+`"`)
+	r.connect(`"api_token": "` + token.state.Get("value").Text() + `"`)
 	r.resource("group").converge(value(`{"name": "ops"}`))
 	r.says(token.plan(option.Null()).diags, "WARNING", "the provider logs in with it")
 }
@@ -144,7 +144,7 @@ func TestAnEphemeralTokenHasOnlyItsRolesAndIsRemoved(t *testing.T) {
 	r.says(open("Missing").Diagnostics, "role 'Missing' does not exist")
 	opened := open("PVEPoolAdmin")
 	r.quiet(opened.Diagnostics)
-	r.connect(`"api_token": "`+decode(schema, opened.Result).Get("value").Text()+`"`)
+	r.connect(`"api_token": "` + decode(schema, opened.Result).Get("value").Text() + `"`)
 	r.resource("pool").converge(value(`{"name": "web"}`))
 	r.says(r.resource("group").apply(value(`{"name": "ops"}`)), "Group.Allocate")
 	r.quiet(must(opener.CloseEphemeralResource(t.Context(), &tfprotov6.CloseEphemeralResourceRequest{TypeName: name, Private: opened.Private})).Diagnostics)
@@ -174,7 +174,7 @@ func TestAFailedReadKeepsTheObjectInState(t *testing.T) {
 	r := simple(t)
 	it := r.resource("sdn_zone")
 	it.converge(value(`{"name": "lab", "simple": {}}`))
-	r.connect(`"api_token": "`+r.sim.NewToken(t, "blind", map[string]string{"/pool": "PVEAuditor"})+`"`)
+	r.connect(`"api_token": "` + r.sim.NewToken(t, "blind", map[string]string{"/pool": "PVEAuditor"}) + `"`)
 	if diags := it.refresh(); !failed(diags) || it.state.IsNull() {
 		t.Fatalf("a zone that cannot be seen left state: %s", render(diags))
 	}
@@ -218,6 +218,14 @@ func TestAReplicationJobThatTurnedRoundPlansNothing(t *testing.T) {
 	r.admin("POST /nodes/pve/qemu/100/migrate target=pve2")
 	r.holds("/cluster/replication/100-0", `"target":"pve"`)
 	job.settled(config)
+}
+
+func TestAnHAGroupThatAnUpgradeTurnedIntoARuleSaysSo(t *testing.T) {
+	r := simple(t)
+	group := r.resource("ha_group")
+	group.state = value(`{"id": "near", "name": "near", "nodes": {"pve": 1}}`)
+	r.says(group.plan(value(`{"name": "near", "nodes": {"pve": 1}}`)).diags, "ERROR", "ha-group-NAME")
+	r.quiet(group.destroy())
 }
 
 func TestDataSourcesListWhatIsThere(t *testing.T) {

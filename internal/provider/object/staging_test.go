@@ -163,6 +163,15 @@ func TestRulesThatAreThereAreNotOverwrittenUnasked(t *testing.T) {
 	}
 }
 
+func TestADefaultThatIsNotWhatAbsenceMeansIsSent(t *testing.T) {
+	r := simple(t)
+	r.admin(makeVM)
+	r.resource("firewall_options").converge(value(`{"vm_id": 100, "dhcp": false}`))
+	r.holds("/nodes/pve/qemu/100/firewall/options", `"dhcp":0`)
+	r.resource("backup_job").converge(value(`{"name": "j1", "schedule": "daily", "all": true, "mode": "snapshot", "compress": "none", "prune": true}`))
+	r.holds("/cluster/backup/j1", `"mode":"snapshot"`, `"compress":"0"`, `"remove":1`)
+}
+
 func TestFirewallOptionsLeaveAloneWhatTheyDoNotManage(t *testing.T) {
 	r := simple(t)
 	r.admin("PUT /cluster/firewall/options policy_out=DROP")
