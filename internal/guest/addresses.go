@@ -72,6 +72,21 @@ func withAddresses(state option.Value, fields option.Fields) option.Value {
 	return option.ObjectOf(all)
 }
 
+// Interface is a network interface inside a guest, as the agent and PVE report it.
+type Interface struct {
+	MAC       string `json:"hardware-address"`
+	Addresses []struct {
+		Address string `json:"ip-address"`
+	} `json:"ip-addresses"`
+}
+
+// AddInterface notes all addresses of an interface.
+func (l Leases) AddInterface(nic Interface) {
+	for _, address := range nic.Addresses {
+		l.Add(nic.MAC, address.Address)
+	}
+}
+
 // Add notes an interface's address, unless it is one that no other host could reach.
 func (l Leases) Add(mac, address string) {
 	text, _, _ := strings.Cut(address, "/")

@@ -25,6 +25,8 @@ const (
 	KeyLock        = "lock"
 	KeyProtection  = "protection"
 	KeyTemplate    = "template"
+	// KeyRootDisk is the one device that a container cannot be without.
+	KeyRootDisk = "rootfs"
 	// keySnapshot is present once the guest has a snapshot.
 	keySnapshot = "parent"
 )
@@ -192,4 +194,19 @@ func DiskRows() option.Rows {
 			Doc("What deleting this entry does to the volume. Detached, it keeps its data until the guest is destroyed. Apply `\"delete\"` before you delete the entry."),
 		option.String("moved_from").Input().Doc("The slot that held this disk before. The volume moves here with its data and its place in the boot order."),
 	)
+}
+
+// BridgeRow returns the row of a NIC's bridge.
+func BridgeRow() *option.Option {
+	return option.String("bridge").Pattern(`[a-zA-Z0-9_.-]+`, `the name of a bridge or vnet, such as "vmbr0"`).Refers(RefBridge).Live().Doc("The bridge or SDN vnet to plug into.")
+}
+
+// VLANRow returns the row of a NIC's VLAN.
+func VLANRow() *option.Option {
+	return option.Int("vlan").Sub("tag").Range(1, 4094).Live().Doc("The VLAN of the NIC's untagged traffic.")
+}
+
+// RateRow returns the row of a NIC's rate limit.
+func RateRow() *option.Option {
+	return option.Float("rate").Default(option.Of(0)).Min(0).Live().Doc("Caps traffic at this many MB/s; 0 is no cap.")
 }

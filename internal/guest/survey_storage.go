@@ -102,7 +102,7 @@ func (s *Survey) volume(ctx context.Context, r ref) {
 		return
 	}
 	s.fitsIn(ctx, r)
-	if unusedKey(s.d.Current, id) != "" {
+	if unusedKey(s.d.Current, id) != "" && s.d.Owns(id) {
 		return
 	}
 	if _, found, err := s.Client.Volume(ctx, s.Node, id, s.d.traits.DiskContent); err == nil && !found && s.isMissing(ctx, id) {

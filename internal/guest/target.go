@@ -213,7 +213,7 @@ func (d *Draft) removeDevices() {
 		listed, inherited := absent.Has(device.Key), device.Row.Occupies(d.Record.Origin, device.Key)
 		switch {
 		case absent.HasUnknown():
-		case inherited && !listed:
+		case inherited && !listed, device.Key == KeyRootDisk:
 			d.returnToTemplate(device)
 		case !listed && device.Row.Occupies(d.Target, device.Key) && device.hasVolume() && device.Key == d.Kind.BootDisk(d.Base):
 			d.refuseBootDisk(device)
@@ -234,6 +234,7 @@ func (d *Draft) remove(key string) {
 	d.managed[key] = true
 }
 
+// returnToTemplate leaves a device whose entry is gone, and resets its options. A root disk is treated so too, as it cannot go.
 func (d *Draft) returnToTemplate(device Device) {
 	if !device.Row.Spec.MayBeEmpty && !device.Row.Occupies(d.Target, device.Key) {
 		return
@@ -241,15 +242,12 @@ func (d *Draft) returnToTemplate(device Device) {
 	for _, field := range device.Fields() {
 		d.enforce(field, false)
 	}
-	if !device.Row.Spec.MayBeEmpty {
+	if !device.Row.Spec.MayBeEmpty && device.Key != KeyRootDisk {
 		d.Warn(device.Path, "keeps "+device.Key, "It came with the template, so it stays, with the template's options. To remove it, list it in absent_devices.")
 	}
 }
 
 func (d *Draft) refuseBootDisk(device Device) {
-	if !device.has("moved_from") {
-		return // A root disk cannot go, so its block only stops being managed.
-	}
 	d.Refuse(device.Path, device.Key+" is the boot disk",
 		"Deleting its entry would leave the guest unable to start. To move it to another slot, write moved_from = %q there. To detach it, list it in absent_devices.", device.Key)
 }

@@ -206,8 +206,9 @@ func (j *job) run(ctx context.Context, step Step) error {
 
 // expectMarks keeps the guest from being taken for a stranger after a step that changes its marks.
 func (j *job) expectMarks() {
-	for _, mark := range j.m.Kind.Marks(j.draft.Target) {
-		j.h.Record.Marks = include(j.h.Record.Marks, mark)
+	record := j.h.Record
+	if !slices.ContainsFunc(j.m.Kind.Marks(j.draft.Target), func(mark string) bool { return slices.Contains(record.Marks, mark) }) {
+		record.Marks = nil
 	}
 }
 

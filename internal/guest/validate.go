@@ -73,7 +73,7 @@ func validateSlots(faults *Faults, traits *Traits, want option.Value) {
 		switch path, named := taken[key]; {
 		case named:
 			faults.Add(option.Path{"absent_devices"}, "lists %s, which %s fills; remove one of them", key, path)
-		case traits.layout.candidates(key) == nil || key == "rootfs":
+		case traits.layout.candidates(key) == nil || key == KeyRootDisk:
 			faults.Add(option.Path{"absent_devices"}, "lists %q, which is not a slot that can be emptied; use names such as \"net1\"", key)
 		}
 	}

@@ -14,6 +14,12 @@ var allocation = regexp.MustCompile(`^[^/:]+:\d+(\.\d+)?$`)
 // VolumeOf returns the volume in a drive string. Kind.Canonical has made it the item without a name.
 func VolumeOf(drive string) pve.VolumeID { return pve.VolumeID(pve.ParseProps(drive).Get("")) }
 
+// VolumeFirst prints a drive with its volume as the item without a name.
+func VolumeFirst(drive pve.Props) string {
+	names := []string{"", "file", "volume"}
+	return append(pve.Props{{Value: drive.Get(names...)}}, drive.Without(names...)...).String()
+}
+
 // IsFuture reports whether the volume has yet to get its name.
 func IsFuture(volume pve.VolumeID) bool {
 	return allocation.MatchString(string(volume)) || strings.Contains(string(volume), option.UnknownText)

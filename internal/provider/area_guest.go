@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	for _, t := range []*guest.Type{guest.VM} {
+	for _, t := range []*guest.Type{guest.VM, guest.Container} {
 		register(area{resources: []func() resource.Resource{t.NewResource}, dataSources: []func() datasource.DataSource{t.NewDataSource, t.NewListDataSource}})
 	}
 }

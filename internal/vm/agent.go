@@ -41,20 +41,13 @@ func (Kind) Leases(ctx context.Context, h *guest.Handle) (guest.Leases, error) {
 	if err := h.Client.Get(ctx, h.Path("agent", "network-get-interfaces"), nil, &reply); err != nil {
 		return nil, err
 	}
-	var interfaces []struct {
-		MAC       string `json:"hardware-address"`
-		Addresses []struct {
-			Address string `json:"ip-address"`
-		} `json:"ip-addresses"`
-	}
+	var interfaces []guest.Interface
 	if err := json.Unmarshal(reply.Result, &interfaces); err != nil { // The agent's own errors come with status 200.
 		return nil, fmt.Errorf("the guest agent answered %s", reply.Result)
 	}
 	leases := guest.Leases{}
 	for _, nic := range interfaces {
-		for _, address := range nic.Addresses {
-			leases.Add(nic.MAC, address.Address)
-		}
+		leases.AddInterface(nic)
 	}
 	return leases, nil
 }

@@ -47,8 +47,7 @@ func (Kind) Canonical(config option.Config) {
 		case guest.NICSlots[0].Has(key):
 			config[key] = canonicalNIC(config.Props(key)).String()
 		case isDrive(key) || option.Bus(key) == "unused":
-			props := config.Props(key)
-			config[key] = append(pve.Props{{Value: props.Get("", "file", "volume")}}, props.Without("", "file", "volume")...).String()
+			config[key] = guest.VolumeFirst(config.Props(key))
 		}
 	}
 	if smbios := config.Props("smbios1"); smbios.Get("base64") != "1" && hasSMBIOSText(smbios) {

@@ -21,15 +21,15 @@ func slots(prefix string, count int) []option.Family {
 
 func nics() *option.Option {
 	return option.Slots("nics", guest.NICSlots,
-		option.String("bridge").Pattern(`[a-zA-Z0-9_.-]+`, `the name of a bridge or vnet, such as "vmbr0"`).Refers(guest.RefBridge).Live().Doc("The bridge or SDN vnet to plug into."),
-		option.Int("vlan").Sub("tag").Range(1, 4094).Live().Doc("The VLAN of the NIC's untagged traffic."),
+		guest.BridgeRow(),
+		guest.VLANRow(),
 		option.Ranges("trunks", ";", 1, 4094).Live().Doc("VLANs that pass tagged."),
 		option.Enum("model", nicModels...).Initial(option.Of("virtio")).Hotplug(plugNetwork).Doc("The emulated card."),
 		option.MAC("mac").Sub("macaddr").Sticky().Hotplug(plugNetwork).Doc("The MAC address. Proxmox generates it."),
 		option.Bool("firewall").Live().Doc("Filters the NIC's traffic by the VM's firewall."),
 		option.Int("mtu").Range(1, 65520).Hotplug(plugNetwork).Doc("The MTU of a `virtio` card; 1 takes the bridge's."),
 		option.Int("queues").Default(option.Of(0)).Range(0, 64).Hotplug(plugNetwork).Doc("Packet queues of a `virtio` card."),
-		option.Float("rate").Default(option.Of(0)).Min(0).Live().Doc("Caps traffic at this many MB/s; 0 is no cap."),
+		guest.RateRow(),
 		option.Bool("link_down").Live().Doc("Pulls the cable."),
 		option.Bool("host_tunnel").Sub("host-tunnel").Default(unstated).Live().Doc("From the next start, offloads UDP tunnels of a `virtio` card to the host. From Proxmox VE 9.2."),
 	).Hotplug(plugNetwork).Needs(pve.ConfigNetwork).Doc("Network cards by slot, `net0` to `net31`.")

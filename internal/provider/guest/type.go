@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
+	"terraform.local/pve/proxmox/internal/container"
 	"terraform.local/pve/proxmox/internal/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/provider/connection"
@@ -21,6 +22,9 @@ type Type struct {
 
 // VM is the type of proxmox_vm.
 var VM = newType("vm", vm.Kind{}, "A QEMU virtual machine or template. It manages what you write and only that, changes in place whatever Proxmox can, and never frees a disk unless told to.")
+
+// Container is the type of proxmox_container.
+var Container = newType("container", container.Kind{}, "An LXC container or template. It manages what you write and only that, changes in place whatever Proxmox can, and never frees a volume unless told to.")
 
 func newType(name string, kind guest.Kind, doc string) *Type {
 	return &Type{name: name, kind: kind, schema: sync.OnceValue(func() schema.Schema { return rows.Schema(doc, kind.Traits().Rows, describe) })}
