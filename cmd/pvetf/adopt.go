@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"terraform.local/pve/proxmox/internal/adopt"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+func init() { root.AddCommand(adoptCommand()) }
+
+func adoptCommand() *cobra.Command {
+	var selection adopt.Selection
+	cmd := &cobra.Command{
+		Use:   "adopt [--pool P] [--tag T] [ID...]",
+		Short: "Print configuration and import blocks for existing guests",
+		Long: `Print a resource and an import block for each VM and container that matches all
+the arguments, or with none for every one. A resource holds only what differs
+from the defaults. Nothing is changed, and the apply that follows changes
+nothing in Proxmox either.
+
+The address and the login come from the provider's environment variables:
+PROXMOX_VE_ENDPOINT, PROXMOX_VE_API_TOKEN and the rest.`,
+		Example: "  pvetf adopt 120 121 > web.tf\n  pvetf adopt --pool team-a --tag prod > prod.tf",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			for _, arg := range args {
+				id, err := strconv.Atoi(arg)
+				if err != nil {
+					return fmt.Errorf("%q is not a guest's id; give numbers such as 120, or use --pool or --tag", arg)
+				}
+				selection.IDs = append(selection.IDs, id)
+			}
+			cfg, err := pve.Config{}.WithEnvironment(os.Getenv)
+			if err != nil {
+				return err
+			}
+			client, err := pve.New(cfg)
+			if err != nil {
+				return err
+			}
+			text, warnings, err := adopt.Configuration(cmd.Context(), client, selection)
+			for _, warning := range warnings {
+				cmd.PrintErrln("Warning:", warning)
+			}
+			_, printErr := fmt.Fprint(cmd.OutOrStdout(), text)
+			return errors.Join(err, printErr)
+		},
+	}
+	cmd.Flags().StringVar(&selection.Pool, "pool", "", "only guests in this pool")
+	cmd.Flags().StringSliceVar(&selection.Tags, "tag", nil, "only guests with this tag; may be repeated")
+	return cmd
+}
