@@ -13,7 +13,7 @@ func bpg() *peer {
 	return &peer{
 		name: "bpg", source: "bpg/proxmox", covers: "0.50 to 0.111",
 		owns:     regexp.MustCompile(`^` + bpgPrefix + `|^proxmox_(download_file|cloned_vm|oci_image)$`),
-		mappings: slices.Concat([]*mapping{bpgProvider(), bpgVM(), bpgNextVM()}, bpgFiles(), bpgObjects(), bpgData()),
+		mappings: slices.Concat([]*mapping{bpgProvider(), bpgVM(), bpgNextVM(), bpgContainer()}, bpgGuestData(), bpgFiles(), bpgObjects(), bpgData()),
 		advice: map[string]string{
 			"sdn_applier":     "SDN objects now apply themselves, so delete it, with what refers to it, and take it out of state with `state rm`",
 			"pool_membership": "to switch it, set pool on the guest, or storages on the pool, and take it out of state with `state rm`",

@@ -150,6 +150,9 @@ func (n *node) elements(outer scope) expr.Expr {
 			whole = append(whole, element)
 		}
 	}
+	if whole == nil {
+		return n.gather(amendments, outer)
+	}
 	if amendments = amend(whole, amendments); len(amendments) == 0 {
 		return n.gather(whole, outer)
 	}

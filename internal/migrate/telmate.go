@@ -11,7 +11,7 @@ func telmate() *peer {
 	return &peer{
 		name: "Telmate", source: "telmate/proxmox", covers: "2.6 to 3.0",
 		owns:     regexp.MustCompile(`^pm_|^proxmox_(vm_qemu|lxc|lxc_guest|lxc_disk|storage_iso|cloud_init_disk|ha_groups)$`),
-		mappings: []*mapping{telmateProvider(), telmateVM(), telmateISO(), telmateCloudInitDisk(), telmatePool()},
+		mappings: []*mapping{telmateProvider(), telmateVM(), telmateLXC(), telmateLXCGuest(), telmateISO(), telmateCloudInitDisk(), telmatePool()},
 		advice: map[string]string{
 			"lxc_disk": "to switch it, name its slot in the container's mounts and take it out of state with `state rm`",
 		},

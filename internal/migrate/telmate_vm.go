@@ -200,7 +200,7 @@ func telmateDevices() []*rule {
 		return boolean(!slices.ContainsFunc([]string{"mapping_id", "device_id", "port_id", "host"}, s.has))
 	}
 	usb = append(usb, arg("", "host").orIf(isSpice, `"spice"`))
-	id := arg("id", "").reads(`tonumber(regex("[0-9]+$", @2))`)
+	id := slotNumber()
 	return list(
 		devices("network", "nics", numberedBy("net", "id"), same("model link_down queues rate"), list(
 			id, arg("bridge", "bridge").by(unlessConstant("bridge", `"nat"`)),

@@ -77,12 +77,14 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 	resp.Diagnostics.Append(r.outcome(result.Warnings, err)...)
 	if !result.State.IsNull() {
 		setState(&resp.State, result.State)
+		resp.Diagnostics.Append(identify(ctx, resp.Identity, result.State)...)
 		resp.Diagnostics.Append(private{Record: result.Record}.save(ctx, resp.Private)...)
 	}
 }
 
 // Read implements resource.Resource.
 func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	resp.Diagnostics.Append(identify(ctx, resp.Identity, rows.Value(req.State.Raw))...)
 	memory, diags := loadPrivate(ctx, req.Private)
 	if resp.Diagnostics.Append(diags...); diags.HasError() || r.Unknown {
 		return
@@ -100,6 +102,8 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 
 // Update implements resource.Resource.
 func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	// OpenTofu does not hand the identity back.
+	resp.Diagnostics.Append(identify(ctx, resp.Identity, rows.Value(req.State.Raw))...)
 	memory, diags := loadPrivate(ctx, req.Private)
 	if resp.Diagnostics.Append(diags...); diags.HasError() {
 		return
@@ -124,13 +128,14 @@ func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp 
 }
 
 // ImportState implements resource.ResourceWithImportState.
-func (r *Resource) ImportState(_ context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	id, err := r.ParseImportID(req.ID)
+func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	id, err := r.ParseImportID(importedID(ctx, req, &resp.Diagnostics))
 	if err != nil {
 		resp.Diagnostics.AddError("Invalid import id", err.Error()+".")
 		return
 	}
 	setState(&resp.State, Adopted(id))
+	resp.Diagnostics.Append(identify(ctx, resp.Identity, Adopted(id))...)
 }
 
 // Adopted returns the state of a guest of which only the id is known. With no

@@ -26,9 +26,15 @@ var VM = newType("vm", vm.Kind{}, "A QEMU virtual machine or template. It manage
 // Container is the type of proxmox_container.
 var Container = newType("container", container.Kind{}, "An LXC container or template. It manages what you write and only that, changes in place whatever Proxmox can, and never frees a volume unless told to.")
 
+// Types holds every type of guest.
+var Types = []*Type{VM, Container}
+
 func newType(name string, kind guest.Kind, doc string) *Type {
 	return &Type{name: name, kind: kind, schema: sync.OnceValue(func() schema.Schema { return rows.Schema(doc, kind.Traits().Rows, describe) })}
 }
+
+// Name returns the type's name in a configuration.
+func (t *Type) Name() string { return "proxmox_" + t.name }
 
 // Kind returns the type's kind.
 func (t *Type) Kind() guest.Kind { return t.kind }
