@@ -15,7 +15,7 @@ TAGS ?=
 PARALLEL ?= 6
 GOTEST = cli=$$($(TOOL) '$(CLI)') && E2E_CLI="$$cli" go test -count=1 -tags '$(TAGS)' -parallel $(PARALLEL)
 
-.PHONY: build install demo test testacc lint docs snapshot check-generated dist clean
+.PHONY: build install demo test testacc lint docs snapshot check-generated check-install dist clean
 
 build:
 	$(GOBUILD) -o bin/terraform-provider-proxmox .
@@ -49,6 +49,9 @@ snapshot:
 
 check-generated: build
 	scripts/check-generated.sh
+
+check-install: build
+	tofu=$$($(TOOL) tofu) && terraform=$$($(TOOL) terraform) && scripts/check-install.sh $(VERSION) "$$tofu" "$$terraform"
 
 # Builds the release archives into dist/ and publishes nothing.
 dist:
