@@ -27,6 +27,8 @@ func isLive(change guest.Change, current, target option.Config) bool {
 	switch key := change.Key; {
 	case isDrive(key) && (change.Whole || change.Row == nil):
 		return drivePlugs(key, current, target[key])
+	case guest.NICSlots[0].Has(key) && (current.Props(key).Get("bridge") == "" || target.Props(key).Get("bridge") == ""):
+		return plugs(current, plugNetwork) // Without a bridge, any change plugs the card anew.
 	case key == keyPassword:
 		return true
 	case key == "balloon":
