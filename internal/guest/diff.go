@@ -65,6 +65,7 @@ type Draft struct {
 	// kept holds the attributes that stay as the state has them, though the configuration differs.
 	kept     map[string]bool
 	blockers map[string][]string
+	interim  option.Config
 	notes    []Action
 	moves    []Move
 	grows    []Grow
@@ -95,7 +96,7 @@ func Diff(in Input) *Draft {
 	in.Record = in.Record.clone()
 	d := &Draft{
 		Input: in, traits: in.Kind.Traits(), Current: in.Record.Seen.Current, effective: in.Record.Seen.Effective(),
-		Renamed: map[string]string{}, managed: map[string]bool{}, kept: map[string]bool{}, blockers: map[string][]string{},
+		Renamed: map[string]string{}, managed: map[string]bool{}, kept: map[string]bool{}, blockers: map[string][]string{}, interim: option.Config{},
 	}
 	if in.Record.Managed {
 		d.prior = in.Prior
@@ -203,6 +204,9 @@ func (d *Draft) WriteAfter(key, vacated string) {
 		d.blockers[key] = include(d.blockers[key], vacated)
 	}
 }
+
+// WriteFirst has a key take another value on the way to its target.
+func (d *Draft) WriteFirst(key, text string) { d.interim[key] = text }
 
 // Remember notes that an attribute is written, so that WasWritten is true for it after the apply.
 func (d *Draft) Remember(path option.Path) { d.written = append(d.written, path.String()) }

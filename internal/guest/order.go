@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"slices"
 
 	"terraform.local/pve/proxmox/internal/option"
@@ -113,7 +114,7 @@ func (d *Draft) send(write *Write, key string) {
 		write.Delete = append(write.Delete, key)
 	case len(d.blockers[key]) > 0, key == KeyBoot && len(d.blockers) > 0:
 	default:
-		write.put(key, target)
+		write.put(key, cmp.Or(d.interim[key], target))
 	}
 }
 

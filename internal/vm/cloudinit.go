@@ -220,8 +220,9 @@ func wantDrive(d *guest.Draft, block option.Value) {
 		dropDrive(d, seed)
 	}
 	have := firstDrive(d.Target, isCloudInit)
-	slot := cmp.Or(block.Get("slot").Text(), have, freeOpticalSlot(d))
+	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes[noteSlot], freeOpticalSlot(d))
 	if slot == have && guest.StorageOf(d.Target[have]).Equal(storage) {
+		delete(d.Record.Notes, noteSlot)
 		delete(d.Record.Notes, noteStorage)
 		return
 	}

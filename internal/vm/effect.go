@@ -37,6 +37,8 @@ func isLive(change guest.Change, current, target option.Config) bool {
 		return !slices.ContainsFunc([]option.Config{current, target}, func(c option.Config) bool { return plugs(c, plugCPU) || plugs(c, plugMemory) })
 	case key == "agent" && (current[key] == "" || target[key] == ""):
 		return false
+	case key == "agent" && !hasAgent(current) && !hasAgent(target):
+		return true
 	case option.Bus(key) == "usb" && !slices.Contains([]string{"l26", "win8", "win10", "win11"}, current["ostype"]):
 		return false
 	}

@@ -18,6 +18,7 @@ func (Kind) Refine(d *guest.Draft) {
 	completeDevices(d)
 	completeMachine(d)
 	refineCloudInit(d)
+	ejectCloudInit(d)
 	refineBoot(d)
 	checkLimits(d)
 }
@@ -43,6 +44,17 @@ func completeDrives(d *guest.Draft) {
 			d.NeedOn(path, "/", pve.SysConsole)
 		case strings.HasPrefix(medium, "/"):
 			d.NeedRoot(path, "Name an ISO image on a storage instead.")
+		}
+	}
+}
+
+// ejectCloudInit empties a running VM's cloud-init drive before another medium goes in. Only then does PVE free its volume.
+func ejectCloudInit(d *guest.Draft) {
+	slot := firstDrive(d.Current, isCloudInit)
+	if target := d.Target[slot]; d.IsRunning() && isOptical(target) && guest.VolumeOf(target) != "none" && d.Changes(slot) && guest.VolumeOf(target) != guest.VolumeOf(d.Current[slot]) {
+		d.WriteFirst(slot, "none,media=cdrom")
+		if isCloudInit(target) {
+			d.Record.Notes[noteSlot], d.Record.Notes[noteStorage] = slot, guest.VolumeOf(target).Storage()
 		}
 	}
 }
