@@ -1,0 +1,89 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// GrowthNote is a tiny volume whose name asks the next guest that attaches another volume to grow it.
+// PVE cannot grow a volume that no guest holds and keeps no remarks on one, and
+// the apply that attaches it is not told of resources that do not change.
+type GrowthNote struct {
+	ID   pve.VolumeID
+	Size option.Size
+}
+
+func growthPrefix(volume pve.VolumeID) string {
+	_, name, _ := strings.Cut(strings.TrimSuffix(volume.FileName(), "."+volume.Format()), "-")
+	return "vm-" + name + ".grow-to-"
+}
+
+// GrowthNoteName returns the name, without a suffix for its format, of the note that asks for a size.
+func GrowthNoteName(volume pve.VolumeID, size option.Size) string {
+	return growthPrefix(volume) + size.String()
+}
+
+// GrowthNotes returns the notes on a volume.
+func GrowthNotes(ctx context.Context, client *pve.Client, node string, volume pve.VolumeID) ([]GrowthNote, error) {
+	all, err := client.Content(ctx, node, volume.Storage(), pve.ContentImages)
+	var notes []GrowthNote
+	for _, other := range all {
+		text, found := strings.CutPrefix(strings.TrimSuffix(other.ID.FileName(), ".raw"), growthPrefix(volume))
+		if size, valid := option.ParseStoredSize(text); found && valid {
+			notes = append(notes, GrowthNote{other.ID, size})
+		}
+	}
+	return notes, err
+}
+
+// Fits reports whether a volume has the wanted size, give or take its storage's rounding.
+func Fits(have, want option.Size) bool { return fits(have, want) }
+
+// Discard deletes a volume or a file. PVE does not ask whether a guest uses it.
+func Discard(ctx context.Context, client *pve.Client, node string, volume pve.VolumeID) error {
+	_, err := client.Run(ctx, http.MethodDelete, pve.Path("nodes", node, "storage", volume.Storage(), "content", string(volume)), nil)
+	return err
+}
+
+// growth returns the step that grows a volume which this apply has attached, if a note asks for that.
+func (j *job) growth(ctx context.Context) Step {
+	seen := j.h.Record.Seen
+	for _, key := range seen.Current.Keys() {
+		volume := VolumeOf(seen.Current[key])
+		if !j.h.Sent[key] && j.in.Phase == Existing || !j.h.Traits.IsDrive(key) || seen.IsPending(key) || volume.Owner() == 0 || volume.Owner() == seen.ID() {
+			continue
+		}
+		// Should the list fail, the next plan of the proxmox_volume grows it.
+		notes, _ := GrowthNotes(ctx, j.m.client, seen.Node(), volume)
+		for _, note := range notes {
+			if note.Size > volumeSize(seen.Current, key).Size() {
+				return notedGrowth{Grow{Key: key, Size: note.Size}, note.ID}
+			}
+		}
+	}
+	return nil
+}
+
+// notedGrowth grows a volume, and removes the note that asked for it.
+type notedGrowth struct {
+	Grow
+	note pve.VolumeID
+}
+
+func (g notedGrowth) Run(ctx context.Context, h *Handle) error {
+	if err := g.Grow.Run(ctx, h); err != nil {
+		return err
+	}
+	if err := Discard(ctx, h.Client, h.Record.Seen.Node(), g.note); err != nil {
+		h.Warn(string(g.note)+" is left behind", fmt.Sprintf("It has served its purpose, but could not be deleted: %v. It goes with its proxmox_volume.", err))
+	}
+	return nil
+}
+
+// Patience returns the test by which an apply decides to try a request again.
+func Patience() func(error) bool { return patience() }
