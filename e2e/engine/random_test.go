@@ -47,6 +47,8 @@ type sequence struct {
 	// data is the marker that each slot must hold. kept are all markers that must be somewhere.
 	data, kept map[string]string
 	log        []string
+	// lastPath is the attribute edited last, which is also planned as unknown.
+	lastPath string
 }
 
 func (s *sequence) roll(n int) int {
@@ -67,6 +69,7 @@ func (s *sequence) Fatalf(format string, args ...any) {
 
 func (s *sequence) set(path, value string) {
 	s.log = append(s.log, path+" = "+value)
+	s.lastPath = path
 	s.r.Set(path, value)
 }
 
@@ -133,6 +136,9 @@ func (s *sequence) round() {
 	s.log = append(s.log, "APPLY")
 	if plan.Action == engine.Replace {
 		s.Fatalf("the plan replaces the guest: %v", plan.Problems)
+	}
+	if path := s.lastPath; plan.Action == engine.Update && !r.Config.Get(strings.Split(path, ".")...).IsNull() && path != "clone" {
+		r.PlanUnknown(plan, path)
 	}
 	r.Apply(plan)
 	s.check(before, plan)

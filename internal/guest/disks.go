@@ -43,14 +43,14 @@ func (d *Draft) relocateDisks(devices []Device) {
 	for _, device := range devices {
 		if from := d.moveSource(device, disks); from != "" {
 			d.Renamed[from] = device.Key
-			d.Record.Moving[device.Key] = d.rebus(device, d.Base[from])
+			d.Record.Moving[device.Key] = d.rebus(device, d.driveOf(from, disks))
 			delete(d.Record.Disks, from)
 			delete(d.Record.Origin, from)
 		}
 	}
 	for from, key := range d.Renamed {
 		disk := disks[from]
-		disk.Volume, disk.From = VolumeOf(d.Base[from]), d.Want.Get(d.traits.DiskMap, key, "moved_from").Text()
+		disk.Volume, disk.From = VolumeOf(d.Record.Moving[key]), d.Want.Get(d.traits.DiskMap, key, "moved_from").Text()
 		d.Record.Disks[key] = disk
 		if text, inherited := origin[from]; inherited {
 			d.Record.Origin[key] = text
@@ -68,6 +68,7 @@ func (d *Draft) relocateDisks(devices []Device) {
 				"It holds %s. Move that disk to another slot with moved_from too, or detach it in an apply of its own first.", VolumeOf(other))
 		}
 		d.Target[key] = d.Record.Moving[key]
+		d.Generated(key, "size")
 	}
 }
 
@@ -83,8 +84,14 @@ func (d *Draft) moveSource(device Device, disks map[string]Disk) string {
 	case from.IsUnknown():
 		d.Refuse(device.Path.Child("moved_from"), "moved_from of "+device.Key+" is not known yet", "It decides which volume the slot holds, so write it as a constant.")
 		return ""
-	case from.IsSet() && from.Text() != disks[device.Key].From && d.traits.layout.holdsData(d.Base, from.Text()) && !(occupied && d.IsAdopted()):
-		return from.Text()
+	case from.IsSet() && from.Text() != disks[device.Key].From && !(occupied && d.IsAdopted()):
+		if d.driveOf(from.Text(), disks) != "" {
+			return from.Text()
+		}
+		// There is nothing to move, and a disk that later takes that slot is not meant.
+		disk := d.Record.Disks[device.Key]
+		disk.From = from.Text()
+		d.Record.Disks[device.Key] = disk
 	}
 	// The volume may also be named, or be one that somebody moved by hand.
 	volume := pve.VolumeID(want.Get("volume").Text())
@@ -93,6 +100,19 @@ func (d *Draft) moveSource(device Device, disks map[string]Disk) string {
 	}
 	if at := d.slotOf(d.Base, volume); at != "" && at != device.Key && !occupied && !d.traits.Names(d.Want, at) {
 		return at
+	}
+	return ""
+}
+
+// driveOf returns the disk in a slot, or the one that was there until somebody detached it.
+func (d *Draft) driveOf(key string, disks map[string]Disk) string {
+	switch volume := disks[key].Volume; {
+	case d.traits.layout.holdsData(d.Base, key):
+		return d.Base[key]
+	case volume != "" && VolumeOf(d.Current[key]) == volume:
+		return d.Current[key]
+	case volume != "" && unusedKey(d.Base, volume) != "":
+		return string(volume)
 	}
 	return ""
 }

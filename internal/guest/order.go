@@ -13,7 +13,7 @@ func (d *Draft) order() {
 	d.announceFates()
 	d.blockOccupiedSlots()
 	migration := d.migration()
-	reshaping := d.reshapeSteps(migration)
+	revert, reshaping := d.reshapeSteps(migration)
 	untether, write, last := d.writes(migration != nil)
 	sweeping := d.sweepSteps()
 	power := d.power()
@@ -21,6 +21,12 @@ func (d *Draft) order() {
 	if d.needsUnprotecting(untether, write, sweeping) {
 		d.add(true, Write{Delete: []string{KeyProtection}})
 	}
+	if power.offFirst { // Stopping would make the changes that are to be taken back.
+		for _, key := range write.Revert {
+			revert.Revert = include(revert.Revert, key)
+		}
+	}
+	d.add(!revert.IsEmpty(), revert)
 	d.add(power.offFirst, d.shutdown(power))
 	d.add(!untether.IsEmpty(), untether)
 	if migration != nil && !power.stuck {
@@ -120,22 +126,17 @@ func (d *Draft) send(write *Write, key string) {
 
 // reshapeSteps moves and grows volumes. PVE does that only to the entry in
 // effect, and a pending one would later undo it, so that is shelved meanwhile.
-func (d *Draft) reshapeSteps(migration *Migrate) []Step {
-	var steps []Step
-	var revert []string
+func (d *Draft) reshapeSteps(migration *Migrate) (revert Write, steps []Step) {
 	ready := func(key, what string, live bool) bool {
 		attached := VolumeOf(d.Current[key]) == VolumeOf(d.Target[key])
 		if !live || !attached && !d.Changes(key) {
 			d.offFor = include(d.offFor, what+" "+key)
 		}
-		if !attached || !live && d.IsRunning() {
-			return false
-		}
-		if d.Record.Seen.IsPending(key) {
+		if attached && d.Record.Seen.IsPending(key) {
 			d.Shelve(key)
-			revert = include(revert, key)
+			revert.Revert = include(revert.Revert, key)
 		}
-		return true
+		return attached && (live || !d.IsRunning())
 	}
 	for _, move := range d.moves {
 		carried := migration != nil && migration.Storages[VolumeOf(d.Target[move.Key]).Storage()] == move.Storage
@@ -148,10 +149,7 @@ func (d *Draft) reshapeSteps(migration *Migrate) []Step {
 			steps = append(steps, grow)
 		}
 	}
-	if revert != nil {
-		steps = slices.Insert(steps, 0, Step(Write{Revert: revert}))
-	}
-	return steps
+	return revert, steps
 }
 
 // sweepSteps frees what is doomed, and what the provider made and no longer uses.

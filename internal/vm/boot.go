@@ -114,8 +114,10 @@ func followDevices(d *guest.Draft) []string {
 		_, has := d.Target[slot]
 		return !has && (had || d.WasWritten(bootPath))
 	})
-	// A VM that had no disk starts from its first one.
-	if disk := firstDrive(d.Target, isDisk); len(order) > 0 && disk != "" && firstDrive(d.Base, isDisk) == "" && !slices.Contains(order, disk) {
+	// A VM that had no disk, or loses the one that it started from, starts from its first.
+	disk := firstDrive(d.Target, isDisk)
+	bootsFromDisk := slices.ContainsFunc(order, func(slot string) bool { return inFamilies(diskSlots, slot) && d.Target[slot] != "" && isDisk(d.Target[slot]) })
+	if len(bootOrder(d.Base)) > 0 && disk != "" && !bootsFromDisk && !d.WasWritten(bootPath) && (firstDrive(d.Base, isDisk) == "" || (Kind{}).BootDisk(d.Base) != "") {
 		order = slices.Insert(order, 0, disk)
 	}
 	return order
