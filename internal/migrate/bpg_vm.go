@@ -261,11 +261,5 @@ func bpgNextVM() *mapping {
 				arg("mac_address", "mac"), arg("rate_limit", "rate"), arg("tag", "vlan"),
 			)),
 		),
-	), after: func(s site) {
-		if !s.has("clone") && !s.has("started") {
-			s.set("cpu_type", expr.If(boolean(s.root.find("cpu_type") == nil), `"kvm64"`, expr.Null))
-			s.set("os_type", `"other"`)
-			s.set("scsi_controller", `"lsi"`)
-		}
-	}}
+	)}
 }

@@ -18,6 +18,7 @@ type chain struct {
 	// first is the number of edits from before the chain.
 	first int
 	steps []step
+	only  string
 }
 
 // splatItem is the element that a splat's steps start from.
@@ -59,7 +60,8 @@ func (v *visitor) unchain(e hclsyntax.Expression) (base hclsyntax.Expression, st
 // chain visits a reference. item is set for the steps of a splat.
 func (v *visitor) chain(e hclsyntax.Expression, item *splatItem) *held {
 	base, steps := v.unchain(e)
-	c := &chain{visitor: v, start: e.Range().Start.Byte, end: e.Range().End.Byte, line: e.Range().Start.Line, first: len(v.edits), steps: steps}
+	c := &chain{visitor: v, start: e.Range().Start.Byte, end: e.Range().End.Byte, line: e.Range().Start.Line, first: len(v.edits), steps: steps, only: v.splatField}
+	v.splatField = ""
 	var value *held
 	end := 0
 	switch base := base.(type) {
@@ -159,7 +161,7 @@ func (c *chain) convert(subjects []*subject, end int, item *splatItem) bool {
 		if s.read == nil {
 			s.read = newConversion(s)
 		}
-		ref := &reference{conversion: s.read, steps: c.steps, inTry: c.inTry, isTrigger: c.isTrigger, inItself: c.block == s.block, inModule: c.module == s.module}
+		ref := &reference{conversion: s.read, steps: c.steps, only: c.only, inTry: c.inTry, isTrigger: c.isTrigger, inItself: c.block == s.block, inModule: c.module == s.module}
 		if ref.resolve() && (last == nil || last.taken == ref.taken) && !slices.Contains(results, ref.result) {
 			results, last = append(results, ref.result), ref
 		}
@@ -207,7 +209,10 @@ func (c *chain) convert(subjects []*subject, end int, item *splatItem) bool {
 func (v *visitor) splat(e *hclsyntax.SplatExpr, outer *splatItem) *held {
 	first := len(v.edits)
 	var source *held
-	if outer != nil {
+	if base, steps := v.unchain(e.Source); base == nil || len(steps) > 0 || outer != nil {
+		if _, each := v.unchain(e.Each); len(each) > 0 {
+			v.splatField = each[0].name
+		}
 		source = v.chain(e.Source, outer)
 	} else {
 		source = v.visit(e.Source)

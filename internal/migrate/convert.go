@@ -128,8 +128,9 @@ func (s site) convertItems(rules []*rule) {
 			switch {
 			case r.from != it.name || r.readOnly:
 				continue
-			case r.nesting == oneBlock && it.body == nil && it.used:
+			case r.nesting != notNested && it.body == nil && (it.used || it.value.IsString()):
 				// An argument and a block share the name in different versions.
+				continue
 			case r.nesting != notNested:
 				if blocks[0].body == nil {
 					blocks = s.asBlocks(it, r)
@@ -308,7 +309,7 @@ func (s site) convertValue(r *rule, value expr.Expr) {
 	switch {
 	case s.scope.never():
 		if s.item.syntax != nil && !isZero(value) {
-			s.dropped(s.peer.name + " gave it no effect here")
+			s.dropped("beside the other arguments it says nothing that " + s.mapping.to + " needs")
 		}
 	case r.custom != nil:
 		it := *s.item

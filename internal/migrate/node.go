@@ -83,7 +83,8 @@ func (n *node) text(outer scope) string {
 		blocks := make([]string, len(n.children))
 		for i, element := range n.children {
 			element.name, element.form = n.name, tfschema.Block
-			blocks[i] = element.remarked(element.text(outer))
+			text := element.text(outer)
+			blocks[i] = element.remarked(text)
 		}
 		return strings.Join(blocks, "\n\n")
 	case n.options != nil:
@@ -202,7 +203,11 @@ func (n *node) gather(elements []*node, outer scope) expr.Expr {
 			run = append(run, element.remarked(key+" = "+object))
 		}
 	}
-	if endRun(); len(parts) == 1 && parts[0].remarked("") == "" {
+	if endRun(); len(parts) == 1 {
+		n.above, n.below = append(n.above, parts[0].above...), append(n.below, parts[0].below...)
+		if parts[0].beside != "" {
+			n.above = append(n.above, parts[0].beside)
+		}
 		return expr.Expr(parts[0].verbatim)
 	}
 	lines := make([]string, len(parts))
@@ -219,7 +224,7 @@ func keyText(key expr.Expr, inLoop bool) string {
 	if name, ok := key.Text(); ok && hclsyntax.ValidIdentifier(name) {
 		return name
 	}
-	if _, quoted := key.Syntax().(*hclsyntax.TemplateExpr); quoted {
+	if key.IsString() {
 		return string(key)
 	}
 	return "(" + key.Inner() + ")"

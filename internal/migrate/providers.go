@@ -32,6 +32,10 @@ func (w *rewriting) requirements() {
 		if w.keeps[p] {
 			entries = append(entries, oldRequirement(w.oldName(requirement.Name), p, requirement))
 		}
+		if entries == nil {
+			w.edits.replace(withoutItem(w.file.Source, at), "")
+			continue
+		}
 		w.edits.replace(at, indented(strings.Join(entries, "\n"), indentAt(w.file.Source, at.Start.Byte)))
 		if before := strings.TrimRight(w.file.Source[:at.Start.Byte], " \t"); strings.HasSuffix(before, "{") {
 			// A block on one line can hold only one argument.

@@ -44,7 +44,9 @@ type reference struct {
 	inPath, inTry bool
 	// inItself and inModule say where the reference stands, seen from the resource.
 	inItself, inModule bool
-	isTrigger          bool // in replace_triggered_by
+	// only is the one field that is read from the elements of the result, if that is known.
+	only      string
+	isTrigger bool // in replace_triggered_by
 
 	// result has instance in the place of the resource, and stands for the first taken steps.
 	result         expr.Expr
@@ -268,11 +270,22 @@ func wrapIf(wrap bool, template string, e expr.Expr) expr.Expr {
 
 func (r *reference) oldObject(at place) expr.Expr {
 	var fields []string
-	seen := map[string]bool{}
+	seen, only := map[string]bool{}, ""
+	if at.taken == len(r.steps) {
+		only, r.only = r.only, ""
+	}
 	for _, nested := range at.rule.rules {
+		if nested.from == "" || seen[nested.from] || only != "" && nested.from != only {
+			continue
+		}
 		field := at
 		field.rule, field.inside = nested, false
-		if value := r.oldValue(field); value != "" && !seen[nested.from] {
+		value := r.oldValue(field)
+		// One field that cannot be had, such as a limit of a disk without limits, must not fail them all.
+		if _, isPlain := value.Syntax().(*hclsyntax.ScopeTraversalExpr); value != "" && nested.nesting == notNested && (!isPlain || strings.Contains(nested.to, ".")) {
+			value = expr.Splice("try(@, null)", value)
+		}
+		if value != "" {
 			fields, seen[nested.from] = append(fields, nested.from+" = "+string(value)), true
 		}
 	}

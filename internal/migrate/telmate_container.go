@@ -37,6 +37,7 @@ func telmateLXC() *mapping {
 			arg("unprivileged", "unprivileged").orIf(fresh, expr.False),
 			arg("start", "running").or(expr.False),
 			block("features", "features", same("fuse keyctl mknod nesting"), list(arg("mount", "mount").words(";"))),
+			arg("rootfs", "").by(rootVolume, "root_disk"),
 			block("rootfs", "root_disk", same("storage size"), flags(), list(arg("ro", "read_only"), output("volume", "@.volume_id"))),
 			devices("mountpoint", "mounts", numberedBy("mp", "slot"), same("backup"), flags(), helping("slot"), obsolete("key file", "the slot is the key"), list(
 				arg("mp", "path"), arg("size", "size").provided(isOwn),
@@ -49,6 +50,16 @@ func telmateLXC() *mapping {
 				)),
 		),
 	), before: func(s site) { s.startsOnce("start", expr.False) }}
+}
+
+// rootVolume converts the rootfs of the oldest versions: "storage:8", or a volume with its size.
+func rootVolume(s site) {
+	s.set("root_disk.storage", s.item.value.Segment(":", 0))
+	if size := s.item.value.Property("size"); size != expr.Null {
+		s.set("root_disk.size", size)
+	} else {
+		s.set("root_disk.size", s.item.value.Segment(":", 1))
+	}
 }
 
 func slotNumber() *rule { return arg("id", "").reads(`tonumber(regex("[0-9]+$", @2))`) }

@@ -82,7 +82,7 @@ func positionalDrives() []*rule {
 			arg("iothread", "iothread").numericFlag().onBuses("scsi", "virtio"),
 			// A 0 was never sent, so such a disk has Proxmox's default.
 			arg("backup", "backup").converted(`tostring(@) == "0" ? null : tostring(@) != "false"`, ""),
-		), obsolete("slot file storage_type", "Telmate 2 numbered disks by their position"), obsolete("replicate", "Telmate 2 never turned it off")).provided(holds(false)),
+		), obsolete("id slot file storage_type", "Telmate 2 numbered disks by their position"), obsolete("replicate", "Telmate 2 never turned it off")).provided(holds(false)),
 		devices("disk", "cdroms", slot, list(arg("volume", "file"))).provided(holds(true)).heedless(),
 	)
 }

@@ -17,6 +17,8 @@ type visitor struct {
 	edits edits
 
 	bound []binding
+	// splatField is what a splat reads from the reference that is visited next.
+	splatField string
 	// addressOnly is set where the language takes no expression, only an address.
 	addressOnly, isTrigger, inTry bool
 }
@@ -174,7 +176,7 @@ func (v *visitor) call(e *hclsyntax.FunctionCallExpr) *held {
 }
 
 func (v *visitor) flagAt(at, line int, text string) {
-	v.edits.insert(at, " /* "+v.run.flag(v.file.Path, line, text)+" */ ")
+	v.edits.insert(at, " /* "+v.run.flag(v.file.Path, line, text)+" */")
 }
 
 // variable returns what the callers of the module pass for a variable.

@@ -182,6 +182,9 @@ func If(condition, yes, no Expr) Expr {
 	case yes == False && no == True:
 		return Not(condition)
 	}
+	if negation, ok := condition.Syntax().(*hclsyntax.UnaryOpExpr); ok && negation.Op == hclsyntax.OpLogicalNot {
+		return If(condition.Part(tfconfig.Bare(negation.Val)), no, yes)
+	}
 	// In a branch, the same question has a known answer.
 	if again, inner, _, ok := yes.Branches(); ok && again == condition {
 		yes = inner

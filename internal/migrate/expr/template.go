@@ -183,3 +183,9 @@ func (e Expr) Numeric() Expr {
 	}
 	return e
 }
+
+// IsString reports whether the expression is written as a string.
+func (e Expr) IsString() bool {
+	_, ok := e.Syntax().(*hclsyntax.TemplateExpr)
+	return ok
+}

@@ -57,6 +57,10 @@ func (m model) seed() map[string][]byte {
 	return files
 }
 
+func (m model) hasOrigin() bool {
+	return !m.URL.IsNull() || !m.Source.IsNull() || !m.Content.IsNull() || !m.Seed.IsNull()
+}
+
 func (m model) originKnown() bool {
 	for _, value := range m.Seed.Elements() {
 		if value.IsUnknown() {

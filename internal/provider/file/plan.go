@@ -41,7 +41,11 @@ func (r *fileResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if p.diags.HasError() {
 		return
 	}
-	if p.originKnown() {
+	if !p.hasOrigin() && p.prior == nil {
+		p.diags.Append(needsOrigin)
+		return
+	}
+	if p.hasOrigin() && p.originKnown() {
 		p.identity, p.identifyErr = p.origin().Identify(ctx)
 	}
 	if err := p.planName(ctx); err != nil {
@@ -152,6 +156,8 @@ func (p *planner) planContent(ctx context.Context) (write bool) {
 func (p *planner) originChanged(ctx context.Context) bool {
 	sameConfig := p.URL.Equal(p.prior.URL) && p.Source.Equal(p.prior.Source) && p.Checksum.Equal(p.prior.Checksum)
 	switch {
+	case !p.hasOrigin():
+		return false
 	case p.identity.Key == "" && sameConfig:
 		// A clean checkout lacks the image that was uploaded from another.
 		p.diags.AddWarning(p.about(" cannot be compared with its source"), p.identifyErr.Error()+". The stored file stays as it is.")

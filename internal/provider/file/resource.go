@@ -80,6 +80,9 @@ func (r *fileResource) Update(ctx context.Context, req resource.UpdateRequest, r
 
 // describe notes in the record, and in the revision, what the origin is now.
 func (m *model) describe(ctx context.Context, rec *record) (file.Identity, error) {
+	if !m.hasOrigin() {
+		return file.Identity{}, nil
+	}
 	id, err := m.origin().Identify(ctx)
 	rec.Key = id.Key
 	if m.followsURL() {

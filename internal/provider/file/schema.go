@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -89,6 +90,9 @@ func (*fileResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *r
 	}
 }
 
+var needsOrigin = diag.NewErrorDiagnostic("A file needs exactly one origin",
+	"Set one of url (to download), source (a local file), content (text) and cloud_init_files. Only an imported file can do with name and content_type alone.")
+
 func (*fileResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	var config model
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
@@ -102,8 +106,9 @@ func (*fileResource) ValidateConfig(ctx context.Context, req resource.ValidateCo
 			given++
 		}
 	}
-	if given > 1 || given+undecided == 0 {
-		resp.Diagnostics.AddError("A file needs exactly one origin", "Set one of url (to download), source (a local file), content (text) and cloud_init_files.")
+	// An imported file has no origin, but all that names it. The plan refuses to create one so.
+	if isNamed := !config.Name.IsNull() && !config.ContentType.IsNull(); given > 1 || given+undecided == 0 && !isNamed {
+		resp.Diagnostics.Append(needsOrigin)
 	}
 	if isSet(config.Checksum) {
 		if _, err := file.ParseChecksum(config.Checksum.ValueString()); err != nil {
