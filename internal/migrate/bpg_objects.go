@@ -58,8 +58,11 @@ const retention = "keep_all keep_last keep_hourly keep_daily keep_weekly keep_mo
 
 func bpgStorages() []*mapping {
 	storage := func(from, kind string, own ...[]*rule) *mapping {
-		return resource("storage_"+from, "storage", renamed("id", "name"), same("content nodes"), list(disabled()), under(kind, own...),
-			list(block("backups", "", under(kind, same(retention+" max_protected_backups"))))).typed(kind)
+		return resource("storage_"+from, "storage", renamed("id", "name"), same("content nodes"), list(disabled()), under(kind, own...)).typed(kind)
+	}
+	backups := func(kind string, m *mapping) *mapping {
+		m.rules = append(m.rules, block("backups", "", under(kind, same(retention+" max_protected_backups"))))
+		return m
 	}
 	const files = "create_base_path create_subdirs preallocation"
 	mounted := func() []*rule {
@@ -68,13 +71,13 @@ func bpgStorages() []*mapping {
 	pbs := storage("pbs", "pbs", same("datastore encryption_key fingerprint namespace password server username"))
 	pbs.rules = append(pbs.rules, unmatched("generate_encryption_key", "the key stays on the nodes; save generated_encryption_key from the old state before you apply")...)
 	return []*mapping{
-		storage("directory", "dir", same(files+" path"), list(arg("shared", "shared").or(expr.True))),
+		backups("dir", storage("directory", "dir", same(files+" path"), list(arg("shared", "shared").or(expr.True)))),
 		storage("lvm", "lvm", same("shared volume_group wipe_removed_volumes")),
 		storage("lvmthin", "lvmthin", same("thin_pool volume_group")),
 		storage("zfspool", "zfspool", renamed("zfs_pool", "pool", "blocksize", "block_size", "thin_provision", "sparse")),
-		storage("nfs", "nfs", same("export"), mounted()),
-		storage("cifs", "cifs", same("domain password share subdirectory username"), mounted()),
-		pbs,
+		backups("nfs", storage("nfs", "nfs", same("export"), mounted())),
+		backups("cifs", storage("cifs", "cifs", same("domain password share subdirectory username"), mounted())),
+		backups("pbs", pbs),
 	}
 }
 
@@ -107,14 +110,14 @@ func bpgJobs() []*mapping {
 }
 
 func bpgHardware() []*mapping {
-	mapped := func(kind, to, element string, own []*rule, fields string) *mapping {
-		comment := renamed("comment", "description")
-		return resource("hardware_mapping_"+kind, to, same("name"), comment, own, list(devices("map", element, nil, same(fields), comment)))
+	comment := renamed("comment", "description")
+	mapped := func(kind, to, element string, own []*rule, fields ...[]*rule) *mapping {
+		return resource("hardware_mapping_"+kind, to, same("name"), comment, own, list(devices("map", element, nil, fields...)))
 	}
 	return []*mapping{
-		mapped("pci", "pci_mapping", "device", same("mediated_devices"), "id iommu_group node path subsystem_id"),
-		mapped("usb", "usb_mapping", "device", nil, "id node path"),
-		mapped("dir", "directory_mapping", "directory", nil, "node path"),
+		mapped("pci", "pci_mapping", "device", same("mediated_devices"), same("id iommu_group node path subsystem_id"), comment),
+		mapped("usb", "usb_mapping", "device", nil, same("id node path"), comment),
+		mapped("dir", "directory_mapping", "directory", nil, same("node path")),
 	}
 }
 

@@ -133,7 +133,7 @@ func (c *chain) root() (*held, int) {
 		}
 	case "var":
 		return taken(2, c.variable(names[1]))
-	case "local", "module":
+	case "local", "module", "output":
 		return taken(2, c.valueOf(names[0]+"."+names[1]))
 	case "data":
 		length = 3

@@ -37,6 +37,8 @@ type site struct {
 	scope    scope
 	key      expr.Expr
 	position func() expr.Expr
+	// shared is set if another rule may yet convert the same block.
+	shared bool
 }
 
 func (c *conversion) top() site {
@@ -61,7 +63,6 @@ func (c *conversion) run() string {
 		c.mapping.before(top)
 	}
 	top.convertItems(c.mapping.rules)
-	top.reportUnused()
 	if c.mapping.after != nil {
 		c.mapping.after(top)
 	}
@@ -147,11 +148,14 @@ func (s site) convertItems(rules []*rule) {
 				break
 			}
 		}
+		if !it.used && !s.shared {
+			s.reportUnknown()
+		}
 		for _, nested := range blocks {
 			earlier[it.name] = append(earlier[it.name], nested)
-			if it.used && nested.body != nil && nested.applied {
+			if nested.body != nil && nested.applied {
 				s.enter(nested).reportUnused()
-			} else if it.used && nested.body != nil {
+			} else if nested.body != nil {
 				s.dropped("it is turned off")
 			}
 		}
@@ -196,15 +200,19 @@ func (s site) only(condition expr.Expr) site {
 func (s site) reportUnused() {
 	for _, it := range s.body.items {
 		if s.item = it; !it.used {
-			it.used = true
-			s.unconverted(fmt.Sprintf("is not known from %s %s; look for its like in the documentation of %s", s.peer.name, s.peer.covers, s.mapping.to))
+			s.reportUnknown()
 		}
 	}
 }
 
+func (s site) reportUnknown() {
+	s.item.used = true
+	s.unconverted(fmt.Sprintf("is not known from %s %s; look for its like in the documentation of %s", s.peer.name, s.peer.covers, s.mapping.to))
+}
+
 func (s site) convertBlock(r *rule, it *item, position func() expr.Expr) {
 	s = s.enter(it)
-	if s.position = position; r.when != nil {
+	if s.position, s.shared = position, s.shared || r.when != nil; r.when != nil {
 		s = s.only(r.when(s))
 	}
 	if s.scope.never() {
@@ -214,7 +222,13 @@ func (s site) convertBlock(r *rule, it *item, position func() expr.Expr) {
 		it.body.useAll()
 	}
 	if r.custom != nil {
-		it.body.useAll()
+		for _, inner := range it.body.items {
+			inner.used = slices.ContainsFunc(r.rules, func(known *rule) bool { return known.from == inner.name })
+			s.waiting.above = append(s.waiting.above, inner.above...)
+			if inner.beside != "" {
+				s.waiting.above = append(s.waiting.above, inner.beside)
+			}
+		}
 		r.custom(s)
 		return
 	}

@@ -99,7 +99,7 @@ func (r *run) convert(m *module) error {
 	if err := r.checkUnparsed(m); err != nil {
 		return err
 	}
-	for _, file := range m.Files {
+	for _, file := range slices.Concat(m.Files, m.Tests) {
 		source, err := m.rewrite(file)
 		if err != nil {
 			return err
@@ -121,7 +121,7 @@ var oldProviderInText = regexp.MustCompile(`(?i)(bpg|telmate)/proxmox|proxmox_vi
 
 // checkUnparsed looks for the old providers in the files that are not converted.
 func (r *run) checkUnparsed(m *module) error {
-	for _, path := range slices.Concat(m.JSONFiles, m.TestFiles) {
+	for _, path := range m.JSONFiles {
 		text, err := tfconfig.Read(path)
 		if err != nil {
 			return err
@@ -130,16 +130,11 @@ func (r *run) checkUnparsed(m *module) error {
 		if i := strings.Index(text, `"proxmox`); at == nil && i >= 0 && len(m.peers) > 0 && !m.switched {
 			at = []int{i}
 		}
-		isJSON := slices.Contains(m.JSONFiles, path)
-		switch {
-		case at != nil && isJSON:
+		if at != nil {
 			return fmt.Errorf("%s:%d: a .tf.json file cannot be converted, and this one uses the old provider, so no file was changed. "+
 				"Rewrite it as a .tf file, or change the program that generates it", path, 1+strings.Count(text[:at[0]], "\n"))
-		case at != nil:
-			r.inform(path, 1+strings.Count(text[:at[0]], "\n"), "test files are not converted; give this one the new names")
-		case isJSON:
-			r.inform(path, 1, "a .tf.json file is not converted; this one does not use the old provider")
 		}
+		r.inform(path, 1, "a .tf.json file is not converted; this one does not use the old provider")
 	}
 	return nil
 }

@@ -238,5 +238,9 @@ func merged(maps []expr.Expr) expr.Expr {
 	case 1:
 		return maps[0]
 	}
-	return expr.Splice("merge(@, @2)", merged(maps[:len(maps)/2]), merged(maps[len(maps)/2:]))
+	text := "merge(\n"
+	for _, each := range maps {
+		text += string(each) + ",\n"
+	}
+	return expr.Expr(text + ")")
 }

@@ -179,7 +179,11 @@ func (w *rewriting) passProviders(block *hclsyntax.Block) {
 			pairs = append(pairs, providerReference(inChild, childAlias)+" = "+providerReference(w.oldName(name), alias))
 		}
 		at := hcl.RangeBetween(item.KeyExpr.Range(), item.ValueExpr.Range())
-		if text := strings.Join(pairs, "\n"); strings.Join(strings.Fields(w.file.Text(at)), " ") != text {
+		separator := "\n"
+		if at.Start.Line == passed.OpenRange.Start.Line {
+			separator = ", "
+		}
+		if text := strings.Join(pairs, separator); strings.Join(strings.Fields(w.file.Text(at)), " ") != text {
 			w.edits.replace(at, indented(text, indentAt(w.file.Source, at.Start.Byte)))
 		}
 	}

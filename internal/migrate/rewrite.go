@@ -49,6 +49,10 @@ func (w *rewriting) block(block *hclsyntax.Block) error {
 		}
 	case "module1":
 		w.passProviders(block)
+	case "mock_provider1", "override_resource0", "override_data0", "run1":
+		if !w.switched {
+			w.checkMocks(block)
+		}
 	case "import0":
 		w.importProvider(block)
 	case "check1":
@@ -63,6 +67,23 @@ func (w *rewriting) block(block *hclsyntax.Block) error {
 	}
 	w.edits = append(w.edits, inner...)
 	return nil
+}
+
+// checkMocks points to the made-up values of a test, which still have the old names.
+func (w *rewriting) checkMocks(block *hclsyntax.Block) {
+	switch block.Type {
+	case "mock_provider":
+		if p := w.peers[block.Labels[0]]; p != nil && w.keeps[p] {
+			w.flagAbove(block.Range(), "this mock is now the new provider's; add one for "+w.oldName(block.Labels[0])+", or the test reaches a real cluster")
+		}
+	case "mock_resource", "mock_data", "override_resource", "override_data":
+		if oldProviderInText.MatchString(w.file.Text(block.Range())) {
+			w.flagAbove(block.Range(), "made-up values are not converted; give this block the new type and attributes")
+		}
+	}
+	for _, nested := range block.Body.Blocks {
+		w.checkMocks(nested)
+	}
 }
 
 // flagAbove puts a comment that the report points to on the line above.
@@ -96,7 +117,8 @@ func (w *rewriting) addArgument(changes *edits, block *hclsyntax.Block, argument
 	at := block.OpenBraceRange.End.Byte
 	if block.OpenBraceRange.End.Line == block.CloseBraceRange.Start.Line {
 		changes.insert(at, "\n  "+argument+"\n ")
-		changes.insert(block.CloseBraceRange.Start.Byte, "\n")
+		end := block.CloseBraceRange.Start.Byte
+		*changes = append(*changes, edit{end - len(indentAt(w.file.Source, end)), end, "\n"})
 	} else if rest := w.file.Source[at:]; strings.HasPrefix(rest, "\n") || strings.HasPrefix(rest, "\r\n") {
 		changes.insert(at, "\n  "+argument+"\n")
 	} else {

@@ -18,7 +18,7 @@ func telmateGuest(kind string) []*rule {
 	return list(
 		arg("target_node", "node").nonEmpty(), arg("target_nodes", "nodes"),
 		arg("pool", "pool").nonEmpty(),
-		arg("hastate", "ha.state").by(haOption("ha.state")), arg("hagroup", "ha.group").by(haOption("ha.group")),
+		&rule{from: "hastate", advice: underHA}, &rule{from: "hagroup", advice: underHA},
 		arg("start_at_node_boot", "on_boot"),
 		arg("automatic_reboot", "allow_restart"),
 		arg("power_state", "running").converted(`@ != "stopped"`, `@ ? "running" : "stopped"`),
@@ -36,9 +36,7 @@ func telmateGuest(kind string) []*rule {
 	)
 }
 
-func haOption(path string) func(site) {
-	return func(s site) { s.only(s.facts.isSet(s.item.value)).set(path, s.item.value) }
-}
+const underHA = "the guest stays under HA; to manage that, import a proxmox_ha_resource with the guest's id"
 
 // properties spreads a property string over attributes, given as pairs of key and path.
 func properties(pairs ...string) func(site) {

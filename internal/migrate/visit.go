@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
@@ -53,6 +54,9 @@ func (r *run) referencesIn(m *module, file *tfconfig.File, block *hclsyntax.Bloc
 	if slices.Contains([]string{"terraform", "variable", "moved", "removed"}, block.Type) {
 		return nil
 	}
+	if i := slices.IndexFunc(block.Body.Blocks, func(b *hclsyntax.Block) bool { return b.Type == "module" }); block.Type == "run" && i >= 0 {
+		return nil // it tests another module
+	}
 	v := &visitor{module: m, file: file, block: block}
 	for _, attribute := range tfconfig.Attributes(block.Body) {
 		found := r.argument(m, file, block, attribute)
@@ -85,7 +89,9 @@ func (v *visitor) attribute(blockType string, attribute *hclsyntax.Attribute) *h
 	case blockType == "locals":
 	case name == "ignore_changes" && blockType == "lifecycle", name == "providers" && blockType == "module":
 		return nil
-	case name == "depends_on", name == "replace_triggered_by", name == "to" && blockType == "import":
+	case name == "providers" && blockType == "run":
+		return nil
+	case name == "depends_on", name == "expect_failures", name == "target" && strings.HasPrefix(blockType, "override_"), name == "replace_triggered_by", name == "to" && blockType == "import":
 		v.addressOnly = true
 	}
 	return v.visit(attribute.Expr)

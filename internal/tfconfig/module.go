@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -15,11 +16,13 @@ import (
 type Module struct {
 	Dir   string
 	Files []*File
-	// JSONFiles and TestFiles are the paths of files that are part of the module, but are not parsed.
-	JSONFiles, TestFiles []string
-	Calls                []*Call
-	Callers              []*Call
-	Requirements         []Requirement
+	// Tests are the module's test files.
+	Tests []*File
+	// JSONFiles are the paths of files that are part of the module, but are not parsed.
+	JSONFiles    []string
+	Calls        []*Call
+	Callers      []*Call
+	Requirements []Requirement
 }
 
 // Call is a module block.
@@ -105,8 +108,12 @@ func (m *Module) readFiles() error {
 	if err != nil {
 		return unreadable(m.Dir, err)
 	}
-	tests, _ := filepath.Glob(filepath.Join(m.Dir, "tests", "*.t*test.hcl"))
-	m.TestFiles = tests
+	tests, _ := os.ReadDir(filepath.Join(m.Dir, "tests")) // most modules have none
+	for _, entry := range tests {
+		if name := entry.Name(); isTest(name) {
+			err = errors.Join(err, readInto(&m.Tests, filepath.Join(m.Dir, "tests", name)))
+		}
+	}
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(m.Dir, entry.Name())
 		endsIn := func(suffixes ...string) bool {
@@ -116,21 +123,27 @@ func (m *Module) readFiles() error {
 		case entry.IsDir() || strings.HasPrefix(name, "."):
 		case endsIn(".tf.json", ".tofu.json"):
 			m.JSONFiles = append(m.JSONFiles, path)
-		case endsIn(".tftest.hcl", ".tofutest.hcl"):
-			m.TestFiles = append(m.TestFiles, path)
+		case isTest(name):
+			err = errors.Join(err, readInto(&m.Tests, path))
 		case endsIn(".tf", ".tofu"):
-			text, err := Read(path)
-			if err != nil {
-				return err
-			}
-			file, err := Parse(path, text)
-			if err != nil {
-				return err
-			}
-			m.Files = append(m.Files, file)
+			err = errors.Join(err, readInto(&m.Files, path))
 		}
 	}
-	return nil
+	return err
+}
+
+func isTest(name string) bool {
+	return strings.HasSuffix(name, ".tftest.hcl") || strings.HasSuffix(name, ".tofutest.hcl")
+}
+
+func readInto(files *[]*File, path string) error {
+	text, err := Read(path)
+	if err != nil {
+		return err
+	}
+	file, err := Parse(path, text)
+	*files = append(*files, file)
+	return err
 }
 
 // labelCounts lets Blocks pass over malformed blocks, which the CLI reports itself.
