@@ -23,6 +23,8 @@ type attachment struct {
 	// digest makes a step fail if the slot may have changed since it was read.
 	digest              string
 	inEffect, isPending bool
+	// bootIsPending is about the boot order, from which PVE drops a slot that is to be emptied.
+	bootIsPending bool
 }
 
 // isSettled reports whether the volume can be resized. A pending change of its slot would bring the old size back.
@@ -60,6 +62,8 @@ func (m Manager) attachments(ctx context.Context, node string, id pve.VolumeID) 
 			switch row.Key {
 			case "digest":
 				a.digest = string(row.Value)
+			case guest.KeyBoot:
+				a.bootIsPending = row.Pending != "" || row.Delete != 0
 			case holder.Key:
 				a.inEffect = guest.VolumeOf(guest.VolumeFirst(pve.ParseProps(string(row.Value)))) == id
 				a.isPending = row.Pending != "" || row.Delete != 0
@@ -86,6 +90,9 @@ func (m Manager) release(ctx context.Context, node string, id pve.VolumeID) erro
 		slot, revert := fmt.Sprint(a.Guest.ID, a.Key), guest.Write{Revert: []string{a.Key}}
 		if before, again := tried[slot]; again {
 			stuck := fmt.Errorf("guest %d holds it in %s, and does not let go while it runs. Shut the guest down, or apply the removal of %[2]s first", a.Guest.ID, a.Key)
+			if a.bootIsPending && !before.bootIsPending {
+				revert.Revert = append(revert.Revert, guest.KeyBoot)
+			}
 			if !before.isPending {
 				stuck = errors.Join(stuck, a.run(ctx, revert))
 			}

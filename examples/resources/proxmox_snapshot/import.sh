@@ -1,1 +1,1 @@
-tofu import proxmox_snapshot.before_upgrade 120/before-upgrade
+terraform import proxmox_snapshot.before_upgrade 120/before-upgrade

@@ -1,1 +1,1 @@
-tofu import proxmox_volume.pgdata pve/local-lvm:vm-999999999-pgdata
+terraform import proxmox_volume.pgdata pve/local-lvm:vm-999999999-pgdata
