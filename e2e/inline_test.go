@@ -81,7 +81,7 @@ func (s *seeds) instanceID(g harness.Guest, slot string) string {
 	return id
 }
 
-func expectParts(t *testing.T, text string, parts ...string) {
+func expectAllIn(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
@@ -126,9 +126,9 @@ func TestUserDataWithTokenOnly(t *testing.T) {
 	if seed["user-data"] != userData || strings.Contains(seed["vendor-data"], "hunter2") {
 		t.Fatalf("the guest reads %q", seed)
 	}
-	expectParts(t, seed["meta-data"], "web", firstKey)
-	expectParts(t, seed["vendor-data"], "ops", "$6$")
-	expectParts(t, seed["network-config"], "192.0.2.10/24", "192.0.2.1", "192.0.2.53", strings.ToLower(vm.Config().Get("net0.virtio")))
+	expectAllIn(t, seed["meta-data"], "web", firstKey)
+	expectAllIn(t, seed["vendor-data"], "ops", "$6$")
+	expectAllIn(t, seed["network-config"], "192.0.2.10/24", "192.0.2.1", "192.0.2.53", strings.ToLower(vm.Config().Get("net0.virtio")))
 	vm.Expect(seedSlot+".ro=1", "boot=order=scsi0;net0", "cipassword=")
 	vm.ExpectVolumes("scsi0", seedSlot)
 	expectSeedFiles(t, e, vm)
@@ -171,8 +171,8 @@ func TestInstanceIDChangesOnlyWhenAsked(t *testing.T) {
 	first := seeds.instanceID(vm, seedSlot)
 
 	e.Edit("nginx", "caddy").Edit(`name = "web"`, `name = "www"`).Apply()
-	expectParts(t, seeds.in(vm, seedSlot)["user-data"], "caddy")
-	expectParts(t, seeds.in(vm, seedSlot)["meta-data"], first, "www")
+	expectAllIn(t, seeds.in(vm, seedSlot)["user-data"], "caddy")
+	expectAllIn(t, seeds.in(vm, seedSlot)["meta-data"], first, "www")
 
 	e.Edit("rerun_on_change = false", "rerun_on_change = true").Apply().ExpectNoWrites()
 	e.Edit("caddy", "apache2").Plan().ExpectPlannedAction(web, "new instance id").Apply().ExpectWarning("will run first boot again")
@@ -193,7 +193,7 @@ func TestInlineDataIsCheckedOrPassedThrough(t *testing.T) {
 	if seed["user-data"] != script || seed["network-config"] != network {
 		t.Fatalf("the guest reads %q", seed)
 	}
-	expectParts(t, seed["vendor-data"], userData)
+	expectAllIn(t, seed["vendor-data"], userData)
 }
 
 func TestInlineDataAndProxmoxsDriveReplaceEachOther(t *testing.T) {
@@ -203,7 +203,7 @@ func TestInlineDataAndProxmoxsDriveReplaceEachOther(t *testing.T) {
 	e.Config(runningVM(inline(""))).Converge().ExpectPower(e.ID, "start")
 	vm.Expect("ide0=")
 	vm.ExpectVolumes("scsi0", seedSlot)
-	expectParts(t, seeds.in(vm, seedSlot)["vendor-data"], "admin")
+	expectAllIn(t, seeds.in(vm, seedSlot)["vendor-data"], "admin")
 
 	e.Config(runningVM(`cloud_init { user = "ops" }`)).Converge().ExpectWarning("first boot again")
 	slot := e.State(web).Get("cloud_init.slot")
@@ -224,8 +224,8 @@ func TestClonesOfATemplateWithInlineData(t *testing.T) {
 	if seed := seeds.in(heir, seedSlot); seed["user-data"] != userData || strings.Contains(seed["meta-data"], "web") {
 		t.Fatalf("the heir reads %q", seed)
 	}
-	expectParts(t, seeds.in(own, seedSlot)["user-data"], "caddy")
-	expectParts(t, seeds.in(own, seedSlot)["meta-data"], "own")
+	expectAllIn(t, seeds.in(own, seedSlot)["user-data"], "caddy")
+	expectAllIn(t, seeds.in(own, seedSlot)["meta-data"], "own")
 	if seeds.instanceID(own, seedSlot) == seeds.instanceID(heir, seedSlot) {
 		t.Fatal("the clone kept its template's instance id")
 	}
@@ -233,8 +233,8 @@ func TestClonesOfATemplateWithInlineData(t *testing.T) {
 
 	e.Edit("nginx", "apache2").Converge().ExpectOnly(harness.Update, web)
 	e.Guest(e.ID).Post("/clone", fmt.Sprint("newid=", e.ID+3), "full=0")
-	expectParts(t, seeds.in(e.Guest(e.ID+3), seedSlot)["user-data"], "apache2")
-	expectParts(t, seeds.in(heir, seedSlot)["user-data"], "nginx")
+	expectAllIn(t, seeds.in(e.Guest(e.ID+3), seedSlot)["user-data"], "apache2")
+	expectAllIn(t, seeds.in(heir, seedSlot)["user-data"], "nginx")
 	e.Guest(e.ID + 3).Remove()
 	e.Destroy()
 	for id := range 3 {
@@ -277,8 +277,8 @@ func TestInlineDataFallsBackToAnISO(t *testing.T) {
 	id := seeds.instanceID(vm, slot)
 
 	e.Edit("nginx", "caddy").Converge().ExpectPower(e.ID)
-	expectParts(t, seeds.in(vm, slot)["user-data"], "caddy")
-	expectParts(t, seeds.in(vm, slot)["meta-data"], id)
+	expectAllIn(t, seeds.in(vm, slot)["user-data"], "caddy")
+	expectAllIn(t, seeds.in(vm, slot)["meta-data"], id)
 	vm.Expect("boot=order=scsi0")
 	vm.ExpectPending()
 	expectSeedFiles(t, e, vm, slot)
@@ -305,7 +305,7 @@ func TestAFailedDeliveryLeavesNothingBehind(t *testing.T) {
 	refuseImport()
 	e.Edit("nginx", "caddy").ApplyFails("no space left")
 	expectSeedFiles(t, e, vm)
-	expectParts(t, seeds.in(vm, seedSlot)["user-data"], "nginx")
+	expectAllIn(t, seeds.in(vm, seedSlot)["user-data"], "nginx")
 
 	// The new disk is in place, and the power fails before the old one and the upload are cleared away.
 	gate := e.Hold(`^(DELETE .*/content/|POST .*/config$)`)
@@ -317,7 +317,7 @@ func TestAFailedDeliveryLeavesNothingBehind(t *testing.T) {
 	apply.Kill()
 	next.Drop()
 	e.Converge()
-	expectParts(t, seeds.in(vm, seedSlot)["user-data"], "caddy")
+	expectAllIn(t, seeds.in(vm, seedSlot)["user-data"], "caddy")
 	vm.ExpectVolumes("scsi0", seedSlot)
 	expectSeedFiles(t, e, vm)
 }

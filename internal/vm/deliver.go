@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 
 	"terraform.local/pve/proxmox/internal/cloudinit"
@@ -121,5 +122,32 @@ func (d Deliver) Run(ctx context.Context, h *guest.Handle) error {
 		err = guest.Write{Set: option.Config{d.Slot: drive}}.Run(ctx, h)
 	}
 	h.Sent[keyPassword] = h.Sent[keyPassword] || err == nil
+	if err != nil && !errors.Is(err, pve.ErrOutcomeUnknown) && uploaded != guest.VolumeOf(old) {
+		// It holds secrets, so it must not wait for the next apply. If this fails, it stays litter.
+		_ = guest.Discard(ctx, h.Client, seen.Node(), uploaded)
+	}
 	return err
+}
+
+// makeBase turns the seed of a template into a base volume, without which it would have no linked clones.
+// Proxmox does that by itself for a blank disk, but not for an imported one.
+type makeBase struct{ slot string }
+
+func (makeBase) String() string { return "make its cloud-init data a base volume" }
+
+// Run implements guest.Step.
+func (m makeBase) Run(ctx context.Context, h *guest.Handle) error {
+	_, err := h.Client.Run(ctx, http.MethodPost, h.Path("template"), pve.Params{}.Set("disk", m.slot))
+	h.Sent[m.String()] = err == nil
+	return err
+}
+
+// wantBase adds makeBase, once, after a delivery or where the boot disk shows that the storage has base volumes.
+func wantBase(d *guest.Draft, slot string) {
+	seed, boot := guest.VolumeOf(d.Current[slot]), guest.VolumeOf(d.Current[(Kind{}).BootDisk(d.Current)])
+	step := makeBase{slot}
+	if guest.IsTemplate(d.Current) && !isOptical(d.Current[slot]) && !seed.IsBase() && !d.Sent[step.String()] &&
+		(d.Sent[slot] || boot.IsBase() && boot.Storage() == seed.Storage()) {
+		d.Add(guest.AfterWrite, step)
+	}
 }
