@@ -17,6 +17,9 @@ import (
 
 func TestSnippetsAreWrittenThroughOpenSSH(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "snippets")
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
 	e, server := harness.NewWith(t, pvesim.Options{SnippetDir: dir}), sshtest.Start(t)
 	_, port, _ := net.SplitHostPort(server.Address)
 	_, strangersKey := sshtest.NewKey()
