@@ -79,6 +79,9 @@ func (s *sequence) run() {
 		k = kinds["vm"]
 	}
 	sim.SetBehaviour(pvesim.EveryGuest, pvesim.Behaviour{System: pvesim.SystemAlways})
+	if err := sim.PutFile("", "shared:iso/tiny.iso", []byte("image")); err != nil {
+		s.Fatalf("%v", err)
+	}
 	sim.MustCall(s, "POST", "/pools", pvesim.Params{"poolid": "one"})
 	s.r, s.kept = engine.New(s, sim, k.kind, k.base), map[string]string{}
 	if s.roll(3) == 0 {

@@ -72,7 +72,9 @@ type Draft struct {
 	extra    [stages][]Step
 	// restartFor names what takes a restart, and offFor what can only be done while the guest is off.
 	restartFor, offFor []string
-	starts             bool
+	// offFirst says that one of offFor comes before the options are sent.
+	offFirst bool
+	starts   bool
 
 	Plan
 }
@@ -222,6 +224,11 @@ func isWritten(config option.Value, path string) bool {
 
 // RestartFor notes a reason to restart the guest, if it runs.
 func (d *Draft) RestartFor(reason string) { d.restartFor = include(d.restartFor, reason) }
+
+// needOff notes what can only be done while the guest is off. first says that it comes before the options are sent.
+func (d *Draft) needOff(what string, first bool) {
+	d.offFor, d.offFirst = include(d.offFor, what), d.offFirst || first
+}
 
 // Stage is a place in the order of steps.
 type Stage uint8

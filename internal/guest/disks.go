@@ -63,7 +63,7 @@ func (d *Draft) relocateDisks(devices []Device) {
 		}
 	}
 	for _, key := range d.Record.Moving.Keys() {
-		if other := d.Target[key]; d.traits.layout.holdsData(d.Target, key) {
+		if other := d.Target[key]; d.traits.layout.holdsData(d.Target, key) && !d.Vague {
 			d.Refuse(option.Path{d.traits.DiskMap, key, "moved_from"}, key+" is occupied",
 				"It holds %s. Move that disk to another slot with moved_from too, or detach it in an apply of its own first.", VolumeOf(other))
 		}
@@ -216,6 +216,9 @@ func (d *Draft) allocate(device Device) bool {
 	d.Target[key] = props.String()
 	d.Generated(key, "size")
 	d.UseStorage(device.Path.Child("storage"), storage.Text(), props.Get("format"))
+	if !source.IsNull() && size.IsSet() {
+		d.grows = append(d.grows, Grow{Key: key, Size: size.Size()})
+	}
 	if source.IsSet() {
 		d.refs = append(d.refs, ref{Object: Object{RefImage, source.Text()}, path: device.Path.Child("import_from"), size: size.Size()})
 		if strings.HasPrefix(source.Text(), "/") {

@@ -28,7 +28,6 @@ type Run struct {
 	free   map[string]int64
 	// attaching holds the token of the apply that is attaching each volume.
 	attaching map[pve.VolumeID]string
-	sizes     map[pve.VolumeID]option.Size
 	agents    map[string]*agentGate
 	halfMade  map[string]func() []halfMade
 }
@@ -37,8 +36,8 @@ type Run struct {
 func NewRun(client *pve.Client, maxRestarts int) *Run {
 	run := &Run{
 		client: client, claimed: map[int]bool{}, inState: map[int]bool{}, born: map[int]string{}, placed: map[string]int64{}, free: map[string]int64{},
-		attaching: map[pve.VolumeID]string{}, sizes: map[pve.VolumeID]option.Size{},
-		agents: map[string]*agentGate{}, halfMade: map[string]func() []halfMade{},
+		attaching: map[pve.VolumeID]string{},
+		agents:    map[string]*agentGate{}, halfMade: map[string]func() []halfMade{},
 	}
 	if maxRestarts > 0 {
 		run.restarts = semaphore.NewWeighted(int64(maxRestarts))
@@ -58,9 +57,6 @@ func set[K comparable, V any](r *Run, m map[K]V, key K, value V) {
 	defer r.mu.Unlock()
 	m[key] = value
 }
-
-// GrowOnAttach has a volume grown to the size if this run attaches it. PVE cannot grow one that no guest holds.
-func (r *Run) GrowOnAttach(volume pve.VolumeID, size option.Size) { set(r, r.sizes, volume, size) }
 
 // Manager reads, plans and changes the guests of one kind.
 type Manager struct {

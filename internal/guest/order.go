@@ -70,14 +70,18 @@ func (d *Draft) blockOccupiedSlots() {
 	}
 	for _, key := range d.Target.Keys() {
 		for _, vacated := range d.blockers[key] {
-			change := Change{Key: vacated, Path: option.Path{vacated}, Whole: true}
 			without := d.Current.Clone()
 			delete(without, vacated)
-			if d.Record.Seen.IsPending(vacated) || d.Kind.Effect(change, d.Current, without) != AtOnce {
-				d.offFor = include(d.offFor, "emptying "+vacated)
+			if d.Record.Seen.IsPending(vacated) || !d.plugs(vacated, without) {
+				d.needOff("emptying "+vacated, false)
 			}
 		}
 	}
+}
+
+// plugs reports whether a running guest takes at once the device that a config has under the key, or its absence.
+func (d *Draft) plugs(key string, config option.Config) bool {
+	return d.Kind.Effect(Change{Key: key, Path: option.Path{key}, Whole: true}, d.Current, config) == AtOnce
 }
 
 // writes sorts the changed keys into those to send before a migration, the main update, and those to send last.
@@ -129,8 +133,8 @@ func (d *Draft) send(write *Write, key string) {
 func (d *Draft) reshapeSteps(migration *Migrate) (revert Write, steps []Step) {
 	ready := func(key, what string, live bool) bool {
 		attached := VolumeOf(d.Current[key]) == VolumeOf(d.Target[key])
-		if !live || !attached && !d.Changes(key) {
-			d.offFor = include(d.offFor, what+" "+key)
+		if !live || !attached && (!d.Changes(key) || !d.plugs(key, d.Target)) {
+			d.needOff(what+" "+key, attached)
 		}
 		if attached && d.Record.Seen.IsPending(key) {
 			d.Shelve(key)

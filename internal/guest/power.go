@@ -42,10 +42,9 @@ func (d *Draft) power() powering {
 	case allowed && !d.Hold:
 		p.restarts, d.starts = true, true
 		// The options go first where they can, so that one which PVE refuses costs no downtime.
-		p.offFirst = slices.ContainsFunc(d.offFor, func(reason string) bool { return !strings.HasPrefix(reason, "emptying") })
-		p.offLater = !p.offFirst
+		p.offFirst, p.offLater = d.offFirst, !d.offFirst
 		d.announceRestart(reasons)
-	case len(d.offFor) > 0 && !allowed:
+	case len(d.offFor) > 0 && !allowed && !d.Want.HasUnknown():
 		p.stuck = true
 		d.Refuse(option.Path{"allow_restart"}, option.Enumerate(d.offFor, "and")+" needs the guest off",
 			"allow_restart is false. Allow a restart for this apply, or set running = false.")
@@ -139,7 +138,7 @@ func (d *Draft) migration() *Migrate {
 		}
 	}
 	if !live {
-		d.offFor = include(d.offFor, "migrating")
+		d.needOff("migrating", true)
 	}
 	d.Need(path, pve.VMMigrate)
 	d.foreseeNewNames(func(volume pve.VolumeID) bool { return !d.Shared[volume.Storage()] })

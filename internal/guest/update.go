@@ -106,7 +106,7 @@ func (j *job) advance(ctx context.Context) (finished bool, err error) {
 	if err := j.compare(ctx); err != nil {
 		return false, err
 	}
-	step := j.next()
+	step := j.next(ctx)
 	if step == nil {
 		if j.wrote && !j.awaited && j.in.Phase == Existing {
 			j.m.refreshLeases(ctx, j.h)
@@ -160,15 +160,10 @@ func (j *job) compare(ctx context.Context) error {
 	return nil
 }
 
-// next returns the first step of the draft, or else the growth that a proxmox_volume left to its next holder.
-func (j *job) next() Step {
-	current := j.h.Record.Seen.Current
-	for _, key := range current.Keys() {
-		volume := VolumeOf(current[key])
-		size := locked(j.m.Run, func() option.Size { return j.m.sizes[volume] })
-		if j.h.Sent[key] && size > volumeSize(current, key).Size() && !j.h.Record.Seen.IsPending(key) {
-			return Grow{Key: key, Size: size}
-		}
+// next returns the growth that a proxmox_volume left to its next holder, or else the first step of the draft.
+func (j *job) next(ctx context.Context) Step {
+	if step := j.growth(ctx); step != nil {
+		return step
 	}
 	if len(j.draft.Steps) == 0 {
 		return nil

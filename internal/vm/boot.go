@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -76,6 +77,9 @@ func onlyDropsAbsent(current, target option.Config) bool {
 
 // refineBoot keeps the boot order in step with the devices.
 func refineBoot(d *guest.Draft) {
+	if len(d.Renamed) > 0 && d.Record.Origin != nil {
+		setBootOrder(d.Record.Origin, renamed(d, bootOrder(d.Record.Origin)))
+	}
 	switch want := d.Want.Get(bootPath...); {
 	case !want.IsNull():
 		for _, slot := range want.Texts() {
@@ -98,25 +102,29 @@ func refineBoot(d *guest.Draft) {
 	}
 }
 
+func renamed(d *guest.Draft, order []string) []string {
+	for i, slot := range order {
+		order[i] = cmp.Or(d.Renamed[slot], slot)
+	}
+	return order
+}
+
 // followDevices returns the order of a VM whose boot_order is not written.
 func followDevices(d *guest.Draft) []string {
 	order := bootOrder(d.Target)
 	if d.WasWritten(bootPath) && len(order) == 0 {
 		return defaultBootOrder(d.Target)
 	}
-	for i, slot := range order {
-		if to, moves := d.Renamed[slot]; moves {
-			order[i] = to
-		}
-	}
-	order = slices.DeleteFunc(order, func(slot string) bool {
+	order = slices.DeleteFunc(renamed(d, order), func(slot string) bool {
 		_, had := d.Base[slot]
 		_, has := d.Target[slot]
 		return !has && (had || d.WasWritten(bootPath))
 	})
 	// A VM that had no disk, or loses the one that it started from, starts from its first.
 	disk := firstDrive(d.Target, isDisk)
-	bootsFromDisk := slices.ContainsFunc(order, func(slot string) bool { return inFamilies(diskSlots, slot) && d.Target[slot] != "" && isDisk(d.Target[slot]) })
+	bootsFromDisk := slices.ContainsFunc(order, func(slot string) bool {
+		return inFamilies(diskSlots, slot) && d.Target[slot] != "" && isDisk(d.Target[slot])
+	})
 	if len(bootOrder(d.Base)) > 0 && disk != "" && !bootsFromDisk && !d.WasWritten(bootPath) && (firstDrive(d.Base, isDisk) == "" || (Kind{}).BootDisk(d.Base) != "") {
 		order = slices.Insert(order, 0, disk)
 	}
