@@ -80,7 +80,7 @@ func (b *birth) begin(ctx context.Context) error {
 		b.h.Warn(fmt.Sprintf("took up guest %d", resumed.ID()), "An earlier apply was cut short while it created that guest.")
 		b.h.Record.Birth, b.h.Record.Seen = resumed.mark.token, resumed.Snapshot
 		// Its own mark keeps any other run from taking the guest up too.
-		return pve.Retry(ctx, patience(), func() error {
+		return pve.Retry(ctx, Patience(), func() error {
 			if err := b.m.reread(ctx, b.h); err != nil {
 				return err
 			}
@@ -175,7 +175,7 @@ var errLostID = errors.New("another client took the id first")
 // claim sends the request that creates the guest, until one has.
 func (b *birth) claim(ctx context.Context) error {
 	written, id, lost := b.want.Get("vm_id").Int(), 0, 0
-	again := patience()
+	again := Patience()
 	return pve.Retry(ctx, func(err error) bool { return errors.Is(err, errLostID) || again(err) }, func() (err error) {
 		if id = cmp.Or(id, written); id == 0 {
 			if id, err = b.m.nextID(ctx, lost); err != nil {

@@ -28,7 +28,7 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 	}
 	litter := m.litter(record)
 	var unsure bool
-	err := pve.Retry(ctx, patience(), func() error {
+	err := pve.Retry(ctx, Patience(), func() error {
 		if unsure {
 			_ = m.client.WaitIdle(ctx, record.Seen.Node(), id) // Reading the guest tells what matters.
 		}
@@ -46,7 +46,7 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 		return h.warnings, &Failure{h.label + ": cannot destroy it", err}
 	}
 	for _, file := range litter {
-		if err := pve.Retry(ctx, patience(), func() error { return Sweep{Litter: file}.Run(ctx, h) }); err != nil {
+		if err := pve.Retry(ctx, Patience(), func() error { return Sweep{Litter: file}.Run(ctx, h) }); err != nil {
 			return h.warnings, &Failure{h.label + ": cannot delete " + string(file.Volume), err}
 		}
 	}

@@ -13,8 +13,8 @@ import (
 // extent is the largest step to which a storage rounds a size up.
 const extent = 4 * option.MiB
 
-// fits reports whether a volume has the wanted size, give or take its storage's rounding.
-func fits(have, want option.Size) bool { return have >= want && have <= (want+extent-1)/extent*extent }
+// Fits reports whether a volume has the wanted size, give or take its storage's rounding.
+func Fits(have, want option.Size) bool { return have >= want && have <= (want+extent-1)/extent*extent }
 
 // slotOf returns the key under which a config has a volume attached, or "".
 func (d *Draft) slotOf(config option.Config, volume pve.VolumeID) string {
@@ -282,7 +282,7 @@ func (d *Draft) reshape(device Device) {
 		storage = d.birthStorage()
 	}
 	if volume.Storage() == "" {
-		if size := want.Get("size"); !storage.IsNull() || size.IsSet() && !fits(volumeSize(d.Target, key).Size(), size.Size()) {
+		if size := want.Get("size"); !storage.IsNull() || size.IsSet() && !Fits(volumeSize(d.Target, key).Size(), size.Size()) {
 			d.Refuse(device.Path, key+" is a path on the node", "Proxmox can neither move nor grow it. Remove storage and size.")
 		}
 		return
@@ -327,7 +327,7 @@ func (d *Draft) move(device Device, move Move) {
 func (d *Draft) resize(device Device, have, want option.Size) {
 	key, path := device.Key, device.Path.Child("size")
 	switch applied := d.Record.Disks[key].Size; {
-	case fits(have, want), have == 0 && d.Sent[key]:
+	case Fits(have, want), have == 0 && d.Sent[key]:
 	case have < want:
 		if VolumeOf(d.Target[key]).Format() == "vmdk" && !slices.ContainsFunc(d.moves, func(m Move) bool { return m.Key == key }) {
 			d.Refuse(path, key+" cannot grow", `Proxmox cannot resize a vmdk image. Set format = "qcow2" or "raw" as well.`)

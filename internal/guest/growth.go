@@ -41,9 +41,6 @@ func GrowthNotes(ctx context.Context, client *pve.Client, node string, volume pv
 	return notes, err
 }
 
-// Fits reports whether a volume has the wanted size, give or take its storage's rounding.
-func Fits(have, want option.Size) bool { return fits(have, want) }
-
 // Discard deletes a volume or a file. PVE does not ask whether a guest uses it.
 func Discard(ctx context.Context, client *pve.Client, node string, volume pve.VolumeID) error {
 	_, err := client.Run(ctx, http.MethodDelete, pve.Path("nodes", node, "storage", volume.Storage(), "content", string(volume)), nil)
@@ -84,6 +81,3 @@ func (g notedGrowth) Run(ctx context.Context, h *Handle) error {
 	}
 	return nil
 }
-
-// Patience returns the test by which an apply decides to try a request again.
-func Patience() func(error) bool { return patience() }

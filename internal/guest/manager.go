@@ -95,8 +95,8 @@ func isContended(err error) bool { return pve.Contended(err) || errors.Is(err, p
 // transientTries is how often one apply bears a broken connection. Locks are waited for until its timeout.
 const transientTries = 5
 
-// patience returns the test by which an apply decides to try again.
-func patience() func(error) bool {
+// Patience returns the test by which an apply decides to try again.
+func Patience() func(error) bool {
 	tries := 0
 	return func(err error) bool {
 		if isContended(err) {

@@ -210,6 +210,15 @@ func (d *Draft) makeTemplate() {
 		d.Announce("Convert to a template", "there is no way back")
 		d.Warn(option.Path{KeyTemplate}, "will become a template", "Proxmox has no way back: a template never runs again, and its volumes are renamed.")
 		d.Steps = append(d.Steps, MakeTemplate{})
+		return
+	}
+	// PVE does not convert a disk that is imported into a template, which could then have no linked clones.
+	for _, key := range d.Current.Keys() {
+		volume := VolumeOf(d.Current[key])
+		if IsTemplate(d.Current) && d.traits.ConfigTasks && d.traits.IsDrive(key) && d.Sent[key] && !d.Sent[converted(key)] &&
+			d.Owns(volume) && !volume.IsBase() && d.Current.Props(key).Get("media") != "cdrom" {
+			d.Steps = append(d.Steps, MakeTemplate{Key: key})
+		}
 	}
 }
 

@@ -193,27 +193,34 @@ func deleteFile(ctx context.Context, h *Handle, file Litter) error {
 			return fmt.Errorf("guest %d uses it", holders[0].Guest.ID)
 		}
 	}
-	_, err := h.Client.Run(ctx, http.MethodDelete, pve.Path("nodes", file.Node, "storage", file.Volume.Storage(), "content", string(file.Volume)), nil)
-	return err
+	return Discard(ctx, h.Client, file.Node, file.Volume)
 }
 
-// MakeTemplate converts the guest.
-type MakeTemplate struct{}
+// MakeTemplate converts the guest, or only the volume under Key.
+type MakeTemplate struct{ Key string }
 
 func (MakeTemplate) String() string { return "convert it to a template" }
 
 // Run implements Step.
-func (MakeTemplate) Run(ctx context.Context, h *Handle) error {
-	task, err := h.Client.Start(ctx, http.MethodPost, h.Path("template"), nil)
+func (t MakeTemplate) Run(ctx context.Context, h *Handle) error {
+	task, err := h.Client.Start(ctx, http.MethodPost, h.Path("template"), pve.Params{}.SetNonEmpty("disk", t.Key))
 	if err != nil {
 		return err
 	}
-	if !task.IsZero() {
-		_, err := h.Client.Wait(ctx, task)
-		return err
+	if task.IsZero() { // For a container PVE starts a task without saying which.
+		err = h.Client.WaitIdle(ctx, h.Record.Seen.Node(), h.Record.Seen.ID())
+	} else {
+		_, err = h.Client.Wait(ctx, task)
 	}
-	// For a container PVE starts a task without saying which.
-	return h.Client.WaitIdle(ctx, h.Record.Seen.Node(), h.Record.Seen.ID())
+	for key := range h.Record.Seen.Current {
+		h.Sent[converted(key)] = h.Sent[converted(key)] || err == nil && (t.Key == "" || t.Key == key)
+	}
+	return err
+}
+
+// converted is the entry of Sent which says that a volume has been made a template's. On thick LVM its name does not show that.
+func converted(key string) string {
+	return ":converted " + key
 }
 
 // JoinPool changes the guest's pool. Either name may be empty.

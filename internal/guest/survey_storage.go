@@ -89,7 +89,7 @@ func (s *Survey) fitsIn(ctx context.Context, r ref) {
 	}
 	var info struct{ Size pve.Int }
 	err := s.Client.Get(ctx, pve.Path("nodes", s.Node, "storage", id.Storage(), "content", r.Name), nil, &info)
-	if have := option.Size(info.Size); err == nil && have > r.size && !fits(have, r.size) {
+	if have := option.Size(info.Size); err == nil && have > r.size && !Fits(have, r.size) {
 		have = (have + option.MiB - 1) / option.MiB * option.MiB
 		s.Add(Refusal, Object{RefFile, r.Name}, r.path, fmt.Sprintf("%s cannot be %s, as %s is %s", r.path[len(r.path)-2], r.size, id, have),
 			fmt.Sprintf("Proxmox can only grow a disk. Set size to %q or more, or leave it out.", have))

@@ -136,7 +136,7 @@ func satisfies(kind Kind, field option.Field, want option.Value, config option.C
 		return false
 	}
 	if field.Row.Name == "size" && field.Row.Spec.Derive != nil {
-		return fits(have.Size(), want.Size())
+		return Fits(have.Size(), want.Size())
 	}
 	return kind.Satisfies(field, want, config)
 }

@@ -79,7 +79,7 @@ type job struct {
 func (j *job) reconcile(ctx context.Context) error {
 	j.done = map[string]int{}
 	defer j.releaseRestart()
-	again := patience()
+	again := Patience()
 	for finished := false; !finished; {
 		err := pve.Retry(ctx, again, func() (err error) {
 			finished, err = j.advance(ctx)

@@ -1,0 +1,162 @@
+package engine_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform.local/pve/proxmox/e2e/engine"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pvesim"
+)
+
+// scenario prepares an apply, and returns the data that each key must hold after it.
+type scenario func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string)
+
+const destroyed = "destroyed"
+
+func scenarios(name string) map[string]scenario {
+	k, isVM := kinds[name], name == "vm"
+	fresh := func(t *testing.T, sim *pvesim.Sim) *engine.Resource {
+		r := engine.New(t, sim, k.kind, k.base).Set("name", `"web"`).Set("protection", "false")
+		if isVM {
+			return r.Set("disks.scsi0.size", `"2G"`).Set("disks.scsi1", `{ storage = "data", size = "1G" }`).
+				Set("disks.scsi2", `{ size = "1G", on_remove = "delete" }`).Set("disks.sata0", `{ size = "1G" }`).Set("cloud_init", `{ user = "ops", password = "secret" }`)
+		}
+		return r.Set("mounts", `{ mp0 = { storage = "data", size = "1G", path = "/a" }, mp1 = { size = "1G", path = "/b", on_remove = "delete" }, mp2 = { size = "1G", path = "/c" } }`)
+	}
+	existing := func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
+		r := fresh(t, sim)
+		r.Converge()
+		return r, r.Mark()
+	}
+	return map[string]scenario{
+		"create": func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) { return fresh(t, sim), nil },
+		"clone": func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
+			template := engine.New(t, sim, k.kind, k.base).Set("template", "true")
+			template.Converge()
+			r := engine.New(t, sim, k.kind, fmt.Sprintf(`name = "web", vm_id = 200, node = "pve2", cores = 2, clone = { vm_id = %d }`, template.ID()))
+			if isVM {
+				return r.Set("disks.scsi0.size", `"2G"`).Set("cloud_init.user_data", `"#!/bin/sh\n"`), template.Mark()
+			}
+			return r.Set("root_disk.size", `"2G"`), template.Mark()
+		},
+		"update": func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
+			r, data := existing(t, sim)
+			r.Set("cores", "2").Set("description", `"new"`)
+			if isVM {
+				r.Set("disks.scsi0", `{ storage = "data", size = "3G", discard = true }`).Set("disks.scsi2", "null").Set("disks.sata0", "null").
+					Set("disks.virtio0", `{ moved_from = "sata0" }`).Set("disks.scsi3", `{ size = "1G" }`).Set("cloud_init.password", `"another"`)
+				return r, map[string]string{"scsi0": data["scsi0"], "scsi1": data["scsi1"], "virtio0": data["sata0"]}
+			}
+			r.Set("root_disk", `{ storage = "data", size = "2G" }`).Set("mounts.mp1", "null").Set("mounts.mp2", "null").
+				Set("mounts.mp3", `{ moved_from = "mp2" }`).Set("mounts.mp4", `{ size = "1G", path = "/d" }`)
+			return r, map[string]string{"rootfs": data["rootfs"], "mp0": data["mp0"], "mp3": data["mp2"]}
+		},
+		"migrate": func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
+			r, data := existing(t, sim)
+			return r.Set("node", `"pve2"`).Set("description", `"new"`), data
+		},
+		destroyed: existing,
+	}
+}
+
+// mishap arms what goes wrong at a request, and returns the resource whose state the run has.
+type mishap func(r *engine.Resource, skip int, cancel func()) (*pvesim.Injection, *engine.Resource)
+
+func mishaps() map[string]mishap {
+	all := map[string]mishap{
+		// Every request from this one on fails, so nothing can be read back or cleaned up.
+		"outage": func(r *engine.Resource, skip int, _ func()) (*pvesim.Injection, *engine.Resource) {
+			return r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Message: "outage", Skip: skip, Times: pvesim.Always}), r
+		},
+		"interrupt": func(r *engine.Resource, skip int, cancel func()) (*pvesim.Injection, *engine.Resource) {
+			return r.Sim.Inject(pvesim.Fault{Skip: skip, Do: cancel}), r
+		},
+		// The run ends at this request, and saves no state.
+		"kill": func(r *engine.Resource, skip int, cancel func()) (*pvesim.Injection, *engine.Resource) {
+			return r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Message: "killed", Skip: skip, Times: pvesim.Always, Do: cancel}), r.Fork()
+		},
+	}
+	for _, kind := range pvesim.FaultKinds() {
+		all[string(kind)] = func(r *engine.Resource, skip int, _ func()) (*pvesim.Injection, *engine.Resource) {
+			return r.Sim.Inject(pvesim.Fault{Kind: kind, Skip: skip, For: time.Millisecond}), r
+		}
+	}
+	return all
+}
+
+// Each mishap strikes each request of each scenario in turn. Then one more apply must
+// converge, with every marked volume in its place and no guest or volume orphaned.
+func TestFaultSweep(t *testing.T) {
+	for kind := range kinds {
+		for name, prepare := range scenarios(kind) {
+			for fault, arm := range mishaps() {
+				t.Run(kind+"/"+name+"/"+fault, func(t *testing.T) {
+					t.Parallel()
+					for skip, struck := 0, true; struck && !t.Failed(); skip++ {
+						t.Run(fmt.Sprint(skip), func(t *testing.T) { struck = strike(t, name, fault, prepare, arm, skip) })
+						if !struck && skip < 4 {
+							t.Errorf("the apply sent only %d requests", skip)
+						}
+					}
+				})
+			}
+		}
+	}
+}
+
+func strike(t *testing.T, name, fault string, prepare scenario, arm mishap, skip int) bool {
+	sim := quick(t, 2)
+	r, data := prepare(t, sim)
+	others := len(sim.Guests()) - option.Of(!r.State.IsNull()).Int()
+	plan := r.Plan()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	sim.ClearRequests()
+	injection, run := arm(r, skip, cancel)
+	var err error
+	if name == destroyed {
+		err = run.TryDestroy(ctx)
+	} else {
+		err = run.TryApply(ctx, plan)
+	}
+	struck := injection.Hits() > 0
+	sim.ClearFaults()
+	sim.WaitForTasks()
+	t.Logf("first apply: %v\nrequests: %v", err, sim.Requests())
+	if slices.Contains(pvesim.FaultKinds(), pvesim.FaultKind(fault)) && err != nil {
+		t.Fatalf("one broken request failed the apply: %v", err)
+	}
+
+	if name == destroyed {
+		if err := r.TryDestroy(context.Background()); err != nil {
+			t.Fatalf("second destroy: %v", err)
+		}
+	} else {
+		// Once the mark is off the guest is whole, and only its import can bring it into a state that was never saved.
+		if guests := sim.Guests(); r.State.IsNull() && len(guests) > others && !strings.Contains(guests[len(guests)-1].Config["description"], "Mark:") {
+			if fault != "kill" {
+				t.Fatalf("guest %d is in no state, and has no mark", guests[len(guests)-1].ID)
+			}
+			r.Import(guests[len(guests)-1].ID)
+		}
+		r.Converge()
+		r.ExpectData(data)
+		if others++; !r.Server().Running && fault != "kill" {
+			t.Fatalf("the guest is left off")
+		}
+		if unused := slices.DeleteFunc(slices.Collect(maps.Keys(r.Server().Config)), func(key string) bool { return option.Bus(key) != "unused" }); len(unused) > 0 {
+			t.Fatalf("the guest has stray volumes: %v", r.Server().Config)
+		}
+	}
+	if guests := sim.Guests(); len(guests) != others {
+		t.Fatalf("there are %d guests, want %d: %v", len(guests), others, guests)
+	}
+	engine.ExpectNoOrphans(t, sim)
+	return struck
+}
