@@ -60,8 +60,8 @@ type birth struct {
 
 // begin leaves the guest in the handle's record, if there is one or may be.
 func (b *birth) begin(ctx context.Context) error {
-	resumed, err := b.halfMade(ctx)
-	if err != nil {
+	var resumed *halfMade
+	if err := pve.Retry(ctx, Patience(), func() (err error) { resumed, err = b.halfMade(ctx); return err }); err != nil {
 		return err
 	}
 	want := b.want

@@ -50,7 +50,7 @@ func (d *Draft) relocateDisks(devices []Device) {
 	}
 	for from, key := range d.Renamed {
 		disk := disks[from]
-		disk.Volume, disk.From = VolumeOf(d.Record.Moving[key]), d.Want.Get(d.traits.DiskMap, key, "moved_from").Text()
+		disk.Drive, disk.From = d.Record.Moving[key], d.Want.Get(d.traits.DiskMap, key, "moved_from").Text()
 		d.Record.Disks[key] = disk
 		if text, inherited := origin[from]; inherited {
 			d.Record.Origin[key] = text
@@ -96,7 +96,7 @@ func (d *Draft) moveSource(device Device, disks map[string]Disk) string {
 	// The volume may also be named, or be one that somebody moved by hand.
 	volume := pve.VolumeID(want.Get("volume").Text())
 	if volume == "" && !occupied && d.Renamed[device.Key] == "" {
-		volume = disks[device.Key].Volume
+		volume = disks[device.Key].volume()
 	}
 	if at := d.slotOf(d.Base, volume); at != "" && at != device.Key && !occupied && !d.traits.Names(d.Want, at) {
 		return at
@@ -106,13 +106,11 @@ func (d *Draft) moveSource(device Device, disks map[string]Disk) string {
 
 // driveOf returns the disk in a slot, or the one that was there until somebody detached it.
 func (d *Draft) driveOf(key string, disks map[string]Disk) string {
-	switch volume := disks[key].Volume; {
+	switch volume := disks[key].volume(); {
 	case d.traits.layout.holdsData(d.Base, key):
 		return d.Base[key]
-	case volume != "" && VolumeOf(d.Current[key]) == volume:
-		return d.Current[key]
-	case volume != "" && unusedKey(d.Base, volume) != "":
-		return string(volume)
+	case volume != "" && (VolumeOf(d.Current[key]) == volume || unusedKey(d.Base, volume) != ""):
+		return disks[key].Drive
 	}
 	return ""
 }
@@ -156,9 +154,10 @@ func (d *Draft) wantVolume(device Device, fresh bool) bool {
 		d.attach(device, named)
 	case !fresh:
 		d.reshape(device)
-	case known.Volume != "" && unusedKey(d.Target, known.Volume) != "":
-		d.attach(device, known.Volume)
-		d.Announce("Attach "+string(known.Volume)+" at "+key+" again", "it was detached outside this configuration")
+	case known.Drive != "" && unusedKey(d.Target, known.volume()) != "":
+		d.Target[key] = known.Drive
+		d.attach(device, known.volume())
+		d.Announce("Attach "+string(known.volume())+" at "+key+" again", "it was detached outside this configuration")
 	default:
 		return d.allocate(device)
 	}
@@ -263,7 +262,7 @@ func (d *Draft) warnOfBlankDisk(device Device) {
 	if from := d.Want.Get(device.Path...).Get("moved_from").Text(); from != "" {
 		d.Warn(device.Path, summary, "moved_from names "+from+", which holds no disk to move.")
 	}
-	if lost := d.Record.Disks[device.Key].Volume; lost != "" && !d.isElsewhere(lost, device.Key) {
+	if lost := d.Record.Disks[device.Key].volume(); lost != "" && !d.isElsewhere(lost, device.Key) {
 		d.Warn(device.Path, summary, fmt.Sprintf("The guest no longer has the volume that was there, %s.", lost))
 	}
 	for _, key := range d.Base.Keys() {
@@ -354,6 +353,30 @@ func (d *Draft) doom(device Device) {
 	if volume := pve.VolumeID(prior.Get("volume_id").Text()); deletesOnRemove(prior) && d.Owns(volume) {
 		d.Record.Doomed = include(d.Record.Doomed, volume)
 	}
+}
+
+// finishRemovals takes up the removals that a killed apply began: a refresh has since dropped their entries from state.
+func (d *Draft) finishRemovals() {
+	for key, disk := range d.Record.Disks {
+		if _, attached := d.Base[key]; attached || d.Vague || d.traits.Names(d.Want, key) {
+			continue
+		}
+		d.managed[key] = true
+		if disk.Delete && d.Owns(disk.volume()) {
+			d.Record.Doomed = include(d.Record.Doomed, disk.volume())
+		}
+	}
+	slices.Sort(d.Record.Doomed)
+}
+
+// ReturningBootDisk returns the key into which the plan puts back the disk that the guest used to start from, or "".
+func (d *Draft) ReturningBootDisk() string {
+	for key, disk := range d.Record.Disks {
+		if disk.Boots && VolumeOf(d.Target[key]) == disk.volume() && d.Changes(key) && d.slotOf(d.effective, disk.volume()) == "" {
+			return key
+		}
+	}
+	return ""
 }
 
 func deletesOnRemove(disk option.Value) bool {

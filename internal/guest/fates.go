@@ -34,7 +34,7 @@ func (d *Draft) announceFates() {
 		}
 	}
 	for _, volume := range d.Record.Doomed {
-		if unusedKey(d.Current, volume) != "" {
+		if d.slotOf(d.effective, volume) == "" {
 			d.announceDeletion(nil, volume, "a removed disk")
 		}
 	}

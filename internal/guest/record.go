@@ -55,12 +55,18 @@ type Record struct {
 
 // Disk is what the last apply knew of a named volume.
 type Disk struct {
-	Volume pve.VolumeID `json:"volume,omitempty"`
+	// Drive is its text when it was last attached, and Boots says that it was the boot disk then.
+	Drive string `json:"drive,omitempty"`
+	Boots bool   `json:"boots,omitempty"`
+	// Delete is on_remove = "delete".
+	Delete bool `json:"delete,omitempty"`
 	// Size, Attached and From are size, volume and moved_from as they were written.
 	Size     option.Size  `json:"size,omitempty"`
 	Attached pve.VolumeID `json:"attached,omitempty"`
 	From     string       `json:"from,omitempty"`
 }
+
+func (d Disk) volume() pve.VolumeID { return VolumeOf(d.Drive) }
 
 // Litter is a volume or file on a node.
 type Litter struct {
@@ -97,7 +103,7 @@ func (r *Record) see(kind Kind, now Snapshot) {
 	maps.DeleteFunc(r.Moving, func(key, drive string) bool { return VolumeOf(effective[key]) == VolumeOf(drive) })
 	for key, disk := range r.Disks {
 		if _, moving := r.Moving[key]; !moving && kind.Traits().layout.holdsData(effective, key) {
-			disk.Volume = VolumeOf(effective[key])
+			disk.Drive, disk.Boots = effective[key], key == kind.BootDisk(effective) || disk.Boots && r.Shelved[KeyBoot] != ""
 			r.Disks[key] = disk
 		}
 	}
@@ -114,7 +120,7 @@ func (d *Draft) settle(written option.Value) Record {
 	for _, device := range d.traits.layout.named(d.Want) {
 		if want := d.Want.Get(device.Path...); device.hasVolume() {
 			r.Disks[device.Key] = Disk{
-				Volume: VolumeOf(d.Target[device.Key]), Size: want.Get("size").Size(),
+				Drive: d.Target[device.Key], Boots: device.Key == d.Kind.BootDisk(d.Target), Delete: deletesOnRemove(want), Size: want.Get("size").Size(),
 				Attached: pve.VolumeID(want.Get("volume").Text()), From: want.Get("moved_from").Text(),
 			}
 		}

@@ -25,6 +25,7 @@ func (d *Draft) aim() {
 	devices := d.traits.layout.named(d.Want)
 	d.relocateDisks(devices)
 	d.removeDevices()
+	d.finishRemovals()
 	d.Kind.Prepare(d)
 	// Disks come first, because other volumes default to the boot disk's storage.
 	slices.SortStableFunc(devices, func(a, b Device) int { return d.rank(a) - d.rank(b) })

@@ -120,6 +120,9 @@ func followDevices(d *guest.Draft) []string {
 		_, has := d.Target[slot]
 		return !has && (had || d.WasWritten(bootPath))
 	})
+	if disk := d.ReturningBootDisk(); disk != "" && len(order) > 0 && !slices.Contains(order, disk) {
+		order = slices.Insert(order, 0, disk)
+	}
 	// A VM that had no disk, or loses the one that it started from, starts from its first.
 	disk := firstDrive(d.Target, isDisk)
 	bootsFromDisk := slices.ContainsFunc(order, func(slot string) bool {
