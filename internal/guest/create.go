@@ -129,7 +129,7 @@ func (b *birth) halfMade(ctx context.Context) (*halfMade, error) {
 	case ctx.Err() != nil || isTransient(err):
 		return nil, failure(b.h.label+": cannot read the guest that has its id", err)
 	case !marked || mark.isUnderWay():
-		return nil, m.taken(b.want, occupant)
+		return nil, m.taken(b.want, occupant, err)
 	case mark.design != b.mark.design:
 		return nil, Problems{{Severity: Refusal, Summary: fmt.Sprintf("%s: guest %d is half made, from another source or under another name", b.h.label, id),
 			Detail: "An earlier apply was cut short while it created that guest. Destroy it by hand, and apply again."}}
@@ -184,7 +184,7 @@ func (b *birth) claim(ctx context.Context) error {
 		}
 		err = b.try(ctx, id)
 		if errors.Is(err, errLostID) && written != 0 {
-			return b.m.taken(b.want, Snapshot{})
+			return b.m.taken(b.want, Snapshot{}, nil)
 		}
 		if errors.Is(err, errLostID) {
 			id, lost = 0, lost+1

@@ -65,6 +65,7 @@ type Draft struct {
 	// kept holds the attributes that stay as the state has them, though the configuration differs.
 	kept     map[string]bool
 	blockers map[string][]string
+	names    map[string]string
 	interim  option.Config
 	notes    []Action
 	moves    []Move
@@ -98,7 +99,7 @@ func Diff(in Input) *Draft {
 	in.Record = in.Record.clone()
 	d := &Draft{
 		Input: in, traits: in.Kind.Traits(), Current: in.Record.Seen.Current, effective: in.Record.Seen.Effective(),
-		Renamed: map[string]string{}, managed: map[string]bool{}, kept: map[string]bool{}, blockers: map[string][]string{}, interim: option.Config{},
+		Renamed: map[string]string{}, managed: map[string]bool{}, kept: map[string]bool{}, blockers: map[string][]string{}, interim: option.Config{}, names: map[string]string{},
 	}
 	if in.Record.Managed {
 		d.prior = in.Prior
@@ -206,6 +207,9 @@ func (d *Draft) WriteAfter(key, vacated string) {
 		d.blockers[key] = include(d.blockers[key], vacated)
 	}
 }
+
+// Name says how messages call a key that no attribute stands for.
+func (d *Draft) Name(key, name string) { d.names[key] = name }
 
 // WriteFirst has a key take another value on the way to its target.
 func (d *Draft) WriteFirst(key, text string) { d.interim[key] = text }

@@ -103,7 +103,7 @@ func (d *Draft) writes(migrating bool) (untether, main, last Write) {
 		d.send(write, key)
 		if d.isOurs(key) {
 			for _, change := range d.waiting(key) {
-				d.RestartFor(change.Path.String())
+				d.RestartFor(cmp.Or(d.names[key], change.Path.String()))
 			}
 		}
 	}

@@ -118,19 +118,23 @@ func (m Manager) checkID(ctx context.Context, want option.Value) Problems {
 	if _, marked := readBirthMark(occupant.Current); marked || occupant.Current[KeyLock] == "clone" || occupant.Current[KeyLock] == "create" {
 		return Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
 	}
-	return m.taken(want, occupant)
+	return m.taken(want, occupant, err)
 }
 
-func (m Manager) taken(want option.Value, occupant Snapshot) Problems {
+// taken refuses a written id. cause is the error with which reading its occupant failed, if it did.
+func (m Manager) taken(want option.Value, occupant Snapshot, cause error) Problems {
 	traits, id := m.Kind.Traits(), want.Get("vm_id").Int()
-	who := "another guest"
+	who, way := "another guest", "That guest is left alone. Choose another vm_id, or leave it out."
+	if other, ok := errors.AsType[otherKind](cause); ok {
+		who += fmt.Sprintf(", a %s on %s", map[pve.GuestType]string{pve.QEMU: "VM", pve.LXC: "container"}[other.Type], other.Node)
+	} else {
+		way += fmt.Sprintf(` To manage the guest, import it with the id "%d"; if its resource was renamed, add a moved block. `+
+			"If it is the one that this resource replaces, create_before_destroy cannot work with a fixed vm_id.", id)
+	}
 	if name := occupant.Current[traits.NameKey]; name != "" {
 		who += fmt.Sprintf(", %q on %s", name, occupant.Node())
 	}
-	return Problems{{
-		Severity: Refusal, Path: option.Path{"vm_id"}, Summary: fmt.Sprintf("%s: id %d belongs to %s", traits.LabelOf(want), id, who),
-		Detail: fmt.Sprintf("That guest is left alone. Choose another vm_id, or leave it out. To manage the guest, import it with the id \"%d\"; if its resource was renamed, add a moved block.", id),
-	}}
+	return Problems{{Severity: Refusal, Path: option.Path{"vm_id"}, Summary: fmt.Sprintf("%s: id %d belongs to %s", traits.LabelOf(want), id, who), Detail: way}}
 }
 
 func isNotFound(err error) bool { return errors.Is(err, pve.ErrNotFound) }

@@ -22,6 +22,18 @@ var (
 	ErrStranger = errors.New("another guest has taken over its id")
 )
 
+// otherKind is the ErrStranger of a VM's id that is a container's, or the reverse.
+type otherKind struct{ pve.Guest }
+
+func (o otherKind) Is(err error) bool { return err == ErrStranger } //nolint:errorlint // This is what errors.Is calls.
+
+func (o otherKind) Error() string {
+	if o.Type == pve.LXC {
+		return "that is a container; use proxmox_container"
+	}
+	return "that is a VM; use proxmox_vm"
+}
+
 // maskedPassword is how PVE shows a password.
 const maskedPassword = "**********"
 
@@ -118,7 +130,7 @@ func (m Manager) findListed(ctx context.Context, id int, last Snapshot) (Snapsho
 		return m.findUnlisted(ctx, id, last)
 	}
 	if row.Type != traits.Type {
-		return Snapshot{}, fmt.Errorf("%w, and it is not a %s", ErrStranger, traits.Word())
+		return Snapshot{}, otherKind{row}
 	}
 	if node, found := resources.Node(row.Node); found && !node.Online {
 		return Snapshot{}, fmt.Errorf("%w: %s is offline", errNodeDown, row.Node)

@@ -70,7 +70,7 @@ func (r *replacer) triggers(traits *Traits, want, prior option.Value, record Rec
 		// Drift makes state and configuration differ too, and never replaces.
 		case asked(word) && (row.Spec.Sensitive || now[word] != record.Applied[word]):
 			r.replace(path, fmt.Sprintf("%s changes, and replace_on has %q", path, word))
-		case word == TriggerSource:
+		case word == TriggerSource && !v.HasUnknown():
 			r.notes.add(Problem{Path: path, Summary: fmt.Sprintf("%s: the change of %s does not reach the guest", r.label, path),
 				Detail: `It counts only at creation, so the new value is only recorded. To rebuild the guest when it changes, set replace_on = ["source"].`})
 		}

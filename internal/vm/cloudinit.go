@@ -319,7 +319,11 @@ func announceFirstBoot(d *guest.Draft, cause string) {
 		return
 	}
 	d.Note("Give cloud-init a new instance id", "the guest will run first boot again at its next boot")
-	d.Warn(cloudInitPath, "will run first boot again",
+	summary := "will run first boot again"
+	if d.Want.Get(cloudInitPath...).HasUnknown() || d.Want.Get("name").IsUnknown() {
+		summary, cause = "will run first boot again, unless the values not known yet turn out unchanged", "then "+cause
+	}
+	d.Warn(cloudInitPath, summary,
 		"Because "+cause+", cloud-init sees a new instance id at the next boot and repeats its first-boot steps. By its defaults that makes new SSH host keys. The VM and its disks stay.")
 }
 

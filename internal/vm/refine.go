@@ -19,6 +19,11 @@ func (Kind) Refine(d *guest.Draft) {
 	completeMachine(d)
 	refineCloudInit(d)
 	ejectCloudInit(d)
+	for _, config := range []option.Config{d.Current, d.Target} {
+		if slot := firstDrive(config, carriesCloudInit); slot != "" {
+			d.Name(slot, "the cloud_init drive "+slot)
+		}
+	}
 	refineBoot(d)
 	checkLimits(d)
 }

@@ -103,6 +103,9 @@ func wantSeed(d *guest.Draft, block option.Value) {
 			dropDrive(d, other)
 		}
 	}
+	if own == slot && d.IsRunning() { // Only an ejection makes PVE free its own drive's volume.
+		d.Record.Notes[noteSlot], d.Target[slot] = slot, "none,media=cdrom"
+	}
 	stranded := ejectForMigration(d, slot, old)
 	deliver := Deliver{Slot: slot, Storage: guest.Planned(storage), AsISO: asISO, Seed: seedOf(d, block)}
 	edited := passwordIsDue(d, block) || seedIsUnknown(d, block) || old.digest != deliver.Seed.Digest()[:10] && old.digest != ""

@@ -3,6 +3,7 @@ package guest
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
@@ -30,9 +31,11 @@ func (t *Type) plan(ctx context.Context, c *connection.Connection, want, prior o
 		}
 	}
 	var diags diag.Diagnostics
-	for _, problem := range proposal.Problems {
+	problems := slices.DeleteFunc(proposal.Problems, func(p guest.Problem) bool { return isPlanned(&c.Planned, p.Missing) })
+	refused := slices.ContainsFunc(problems, func(p guest.Problem) bool { return p.Severity == guest.Refusal })
+	for _, problem := range problems {
 		switch {
-		case isPlanned(&c.Planned, problem.Missing):
+		case refused && problem.Severity == guest.Warning: // What it warns of is not going to happen.
 		case problem.Severity == guest.Refusal:
 			if !prior.IsNull() || problem.Path.String() == "vm_id" {
 				problem.Detail += "\n\nIf this stands in the way of a destroy, run it with -refresh=false."
