@@ -15,7 +15,7 @@ TAGS ?=
 PARALLEL ?= 6
 GOTEST = cli=$$($(TOOL) '$(CLI)') && E2E_CLI="$$cli" go test -count=1 -tags '$(TAGS)' -parallel $(PARALLEL)
 
-.PHONY: build install demo test testacc lint docs snapshot check-generated check-install dist clean
+.PHONY: build install demo test testacc bench lint docs snapshot check-generated check-install dist clean
 
 build:
 	$(GOBUILD) -o bin/terraform-provider-proxmox .
@@ -34,6 +34,10 @@ test:
 testacc: PARALLEL = 2
 testacc:
 	export E2E_CLUSTER=1 && $(GOTEST) -timeout 3h -v -run '^TestAcc.*($(RUN))' ./e2e
+
+# make bench BENCH='-mirror DIR -sizes 10,100' runs the peers in DIR too. BENCH=-help lists the flags.
+bench: build
+	cli=$$($(TOOL) '$(CLI)') && go run ./bench -cli "$$cli" $(BENCH)
 
 lint:
 	lint=$$($(TOOL) golangci-lint) && "$$lint" run --allow-serial-runners

@@ -16,11 +16,10 @@ import (
 )
 
 func TestSnippetsAreWrittenThroughOpenSSH(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "snippets")
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		t.Fatal(err)
-	}
+	dir := t.TempDir()
 	e, server := harness.NewWith(t, pvesim.Options{SnippetDir: dir}), sshtest.Start(t)
+	// SFTP writes on this machine, wherever the storage says.
+	e.API.Get("/storage/local").Expect("path="+filepath.Dir(dir), "content-dirs.snippets="+filepath.Base(dir))
 	_, port, _ := net.SplitHostPort(server.Address)
 	_, strangersKey := sshtest.NewKey()
 	for name, value := range map[string]string{"USERNAME": server.Username, "PRIVATE_KEY": server.PrivateKey, "PORT": port, "HOST_KEYS": strangersKey} {

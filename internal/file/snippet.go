@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"strings"
 
 	"terraform.local/pve/proxmox/internal/pve"
 	"terraform.local/pve/proxmox/internal/sshfile"
@@ -22,7 +21,8 @@ func (m *Manager) snippet(ctx context.Context, t Target) (*sshfile.Host, string,
 	var storages []struct {
 		Name pve.Text `json:"storage"`
 		Path string   `json:"path"`
-		Dirs pve.Text `json:"content-dirs"`
+		// Proxmox takes this as a list, but returns it as an object.
+		Dirs map[pve.ContentType]string `json:"content-dirs"`
 	}
 	if err := m.client.Get(ctx, "/storage", nil, &storages); err != nil {
 		return nil, "", err
@@ -31,12 +31,7 @@ func (m *Manager) snippet(ctx context.Context, t Target) (*sshfile.Host, string,
 		if string(s.Name) != t.Storage || s.Path == "" {
 			continue
 		}
-		dir := string(pve.ContentSnippets)
-		for _, override := range pve.SplitList(string(s.Dirs)) {
-			if custom, ok := strings.CutPrefix(override, "snippets="); ok {
-				dir = custom
-			}
-		}
+		dir := cmp.Or(s.Dirs[pve.ContentSnippets], string(pve.ContentSnippets))
 		host, err := m.ssh.Connect(ctx, t.Node, func() string { return m.nodeAddress(ctx, t.Node) })
 		return host, path.Join(s.Path, dir, t.Name), err
 	}

@@ -3,6 +3,7 @@ package pvesim
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"terraform.local/pve/proxmox/internal/pvesim/api"
@@ -75,6 +76,10 @@ func addStorages(c *core.Cluster) {
 		c.Storages[id] = &core.Storage{ID: id, Type: kind, Options: options}
 	}
 	add("local", "dir", api.Params{"path": "/var/lib/vz", "content": everything})
+	if c.SnippetDir != "" { // A client with SFTP finds the directory through the storage's definition.
+		local := c.Storages["local"].Options
+		local["path"], local["content-dirs"] = filepath.Dir(c.SnippetDir), "snippets="+filepath.Base(c.SnippetDir)
+	}
 	add("data", "dir", api.Params{"path": "/mnt/data", "content": disks})
 	add("local-lvm", "lvmthin", api.Params{"vgname": "pve", "thinpool": "data", "content": disks})
 	if len(c.Nodes) > 1 {
