@@ -58,6 +58,9 @@ func (d *Draft) changes(key string, from, to option.Config) []Change {
 
 // waiting lists the changes of a key that a running guest would be left with.
 func (d *Draft) waiting(key string) []Change {
+	if isPseudo(key) || key == KeyTemplate {
+		return nil
+	}
 	sent := !d.Changes(key)
 	return slices.DeleteFunc(d.changes(key, d.Current, d.Target), func(c Change) bool {
 		effect := d.Kind.Effect(c, d.Current, d.Target)

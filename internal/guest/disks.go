@@ -39,14 +39,16 @@ func (d *Draft) relocateDisks(devices []Device) {
 		}
 	}
 	disks := cloneMap(d.Record.Disks)
-	origin := d.Record.Origin.Clone()
 	for _, device := range devices {
 		if from := d.moveSource(device, disks); from != "" {
 			d.Renamed[from] = device.Key
 			d.Record.Moving[device.Key] = d.rebus(device, d.driveOf(from, disks))
-			delete(d.Record.Disks, from)
-			delete(d.Record.Origin, from)
 		}
+	}
+	origin := d.Record.Origin.Clone()
+	for from := range d.Renamed {
+		d.Record.Disks[from] = Disk{From: d.Want.Get(d.traits.DiskMap, from, "moved_from").Text()}
+		delete(d.Record.Origin, from)
 	}
 	for from, key := range d.Renamed {
 		disk := disks[from]
@@ -85,7 +87,8 @@ func (d *Draft) moveSource(device Device, disks map[string]Disk) string {
 		d.Refuse(device.Path.Child("moved_from"), "moved_from of "+device.Key+" is not known yet", "It decides which volume the slot holds, so write it as a constant.")
 		return ""
 	case from.IsSet() && from.Text() != disks[device.Key].From && !(occupied && d.IsAdopted()):
-		if d.driveOf(from.Text(), disks) != "" {
+		// At birth only a template's disks are there to be moved.
+		if d.driveOf(from.Text(), disks) != "" && (d.Phase == Existing || d.Base[from.Text()] != "" && d.Record.Origin[from.Text()] != "") {
 			return from.Text()
 		}
 		// There is nothing to move, and a disk that later takes that slot is not meant.

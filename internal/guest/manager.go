@@ -58,6 +58,9 @@ func set[K comparable, V any](r *Run, m map[K]V, key K, value V) {
 	m[key] = value
 }
 
+// NoteInState says that a guest belongs to a resource of this configuration.
+func (r *Run) NoteInState(id int) { set(r, r.inState, id, true) }
+
 // Manager reads, plans and changes the guests of one kind.
 type Manager struct {
 	*Run

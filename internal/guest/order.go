@@ -16,6 +16,7 @@ func (d *Draft) order() {
 	revert, reshaping := d.reshapeSteps(migration)
 	untether, write, last := d.writes(migration != nil)
 	sweeping := d.sweepSteps()
+	d.offFirst = d.offFirst || migration != nil && len(d.offFor)+len(d.Record.Doomed) > 0
 	power := d.power()
 
 	if d.needsUnprotecting(untether, write, sweeping) {
@@ -30,7 +31,8 @@ func (d *Draft) order() {
 	d.add(power.offFirst, d.shutdown(power))
 	d.add(!untether.IsEmpty(), untether)
 	if migration != nil && !power.stuck {
-		d.Steps = append(d.Steps, *migration)
+		d.Steps = append(slices.Concat(d.Steps, sweeping), *migration)
+		sweeping = nil
 	}
 	d.Steps = append(d.Steps, reshaping...)
 	d.add(!write.IsEmpty(), write)
@@ -94,7 +96,7 @@ func (d *Draft) writes(migrating bool) (untether, main, last Write) {
 		switch {
 		case key == KeyProtection && d.Target[key] == "1", key == KeyDescription && d.Phase == Newborn:
 			write = &last
-		case migrating && d.Kind.Tether(key, d.effective[key]) != Loose:
+		case migrating && (d.Kind.Tether(key, d.effective[key]) != Loose || d.shiftsVolume(key)):
 			write = &untether
 		}
 		if d.Changes(key) {
@@ -108,6 +110,14 @@ func (d *Draft) writes(migrating bool) (untether, main, last Write) {
 		}
 	}
 	return untether, main, last
+}
+
+// shiftsVolume reports whether a volume that exists leaves or enters the key. That
+// is done before a migration, which can rename volumes and should not copy doomed ones.
+func (d *Draft) shiftsVolume(key string) bool {
+	from, to := VolumeOf(d.effective[key]), VolumeOf(d.Target[key])
+	l := d.traits.layout
+	return from != to && (l.holdsData(d.effective, key) || l.holdsData(d.Target, key) && !IsFuture(to) && d.Owns(to))
 }
 
 // send adds to a write what brings a key closer to its target.

@@ -20,7 +20,7 @@ type Proposal struct {
 
 // PlanUpdate plans a guest that is in state. It sends no request unless there are steps to check.
 func (m Manager) PlanUpdate(ctx context.Context, want, prior option.Value, record Record) (Proposal, error) {
-	set(m.Run, m.inState, prior.Get("vm_id").Int(), true)
+	m.NoteInState(prior.Get("vm_id").Int())
 	if record.Seen.Current == nil { // A move from another provider, with -refresh=false.
 		result, err := m.Refresh(ctx, prior, record)
 		if err != nil {

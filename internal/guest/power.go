@@ -68,11 +68,11 @@ func (d *Draft) announceRestart(reasons []string) {
 		causes = append(causes, option.Enumerate(d.restartFor, "and")+" cannot change while it runs")
 	}
 	if len(d.offFor) > 0 {
-		causes = append(causes, option.Enumerate(d.offFor, "and")+" cannot be done while it runs")
+		causes = append(causes, "It must be off for "+option.Enumerate(d.offFor, "and"))
 	}
 	d.Restart = &Action{restartHead, "for " + option.Enumerate(reasons, "and")}
 	d.Actions = append(d.Actions, *d.Restart)
-	detail := strings.Join(causes, ", and ") + "."
+	detail := strings.Join(causes, ". ") + "."
 	if len(d.offFor) == 0 {
 		detail += " Set allow_restart = false to leave that pending."
 	}

@@ -39,7 +39,7 @@ const maskedPassword = "**********"
 
 // Refresh returns the state of a guest as it is now. An empty record stands for an import.
 func (m Manager) Refresh(ctx context.Context, state option.Value, record Record) (Result, error) {
-	set(m.Run, m.inState, state.Get("vm_id").Int(), true)
+	m.NoteInState(state.Get("vm_id").Int())
 	return m.refresh(ctx, state, record)
 }
 

@@ -31,6 +31,8 @@ type Handle struct {
 
 	label    string
 	warnings Problems
+	// unplugged is why a change stayed pending, unless the guest has been shut down since.
+	unplugged error
 }
 
 // Path returns the guest's API path, followed by parts.
@@ -99,7 +101,7 @@ func (w Write) Run(ctx context.Context, h *Handle) error {
 	}
 	err := h.task(ctx, method, params, "config")
 	if errors.Is(err, pve.ErrHotplug) {
-		h.Warn("a change could not be made while it runs", err.Error())
+		h.unplugged = err
 		err = nil // It is pending, which the next comparison sees.
 	}
 	for _, key := range w.keys() {

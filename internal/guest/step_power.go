@@ -36,6 +36,7 @@ func (Shutdown) String() string { return "shut it down" }
 // Run implements Step.
 func (s Shutdown) Run(ctx context.Context, h *Handle) error {
 	params := pve.Params{}.SetInt("timeout", max(1, int(s.Timeout.Seconds()))).SetBool("forceStop", true)
+	h.unplugged = nil
 	return h.reach(ctx, false, h.task(ctx, http.MethodPost, params, "status", "shutdown"))
 }
 

@@ -227,6 +227,9 @@ func (j *job) releaseRestart() {
 func (j *job) finish(written, planned option.Value) Result {
 	j.draft.Record = *j.h.Record
 	record := j.draft.settle(written)
+	if j.h.unplugged != nil {
+		j.h.Warn("a change could not be made while it runs", j.h.unplugged.Error())
+	}
 	warnings := j.h.warnings
 	if j.in.Hold {
 		warnings = slices.Concat(warnings, j.draft.Problems)

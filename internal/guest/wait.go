@@ -97,13 +97,14 @@ func (m Manager) await(parent context.Context, h *Handle, want option.Value, res
 	ctx, cancel := context.WithTimeout(parent, limit)
 	defer cancel()
 	var last error
+	var answered bool
 	err := pve.Poll(ctx, func() (bool, error) {
 		done, err := m.holds(ctx, h, word)
 		if errors.Is(err, pve.ErrForbidden) || errors.Is(err, ErrHopeless) {
 			return false, err
 		}
 		if ctx.Err() == nil {
-			last = err
+			last, answered = err, true
 		}
 		return done, nil
 	})
@@ -118,7 +119,7 @@ func (m Manager) await(parent context.Context, h *Handle, want option.Value, res
 		h.Warn("cannot wait for "+what, strings.TrimSpace(fmt.Sprintf("%v. %s", err, pve.Advice(err))))
 	default:
 		cause := cmp.Or(last, errors.New("the guest reported none"))
-		if last == nil && h.Record.Silent {
+		if last == nil && !answered {
 			cause = errors.New("the guest agent did not answer")
 		}
 		h.Warn(fmt.Sprintf("gave up waiting for %s after %s", what, limit),

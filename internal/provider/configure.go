@@ -44,6 +44,7 @@ func (p *proxmox) Configure(ctx context.Context, req provider.ConfigureRequest, 
 	}
 	if !resp.Diagnostics.HasError() {
 		resp.ResourceData, resp.DataSourceData, resp.EphemeralResourceData, resp.ListResourceData = conn, conn, conn, conn
+		p.connection.Store(conn)
 	}
 }
 

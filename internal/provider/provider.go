@@ -5,12 +5,15 @@ package provider
 import (
 	"context"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform.local/pve/proxmox/internal/provider/connection"
 )
 
 // Address is the provider's source address.
@@ -37,6 +40,8 @@ func register(a area) {
 type proxmox struct {
 	version   string
 	transport http.RoundTripper
+	// connection is nil until the provider is configured.
+	connection atomic.Pointer[connection.Connection]
 }
 
 var (

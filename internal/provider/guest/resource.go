@@ -44,7 +44,7 @@ func (r *Resource) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 
 // ValidateConfig implements resource.ResourceWithValidateConfig.
 func (r *Resource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	resp.Diagnostics.Append(rows.Faults(r.rows(), guest.Validate(r.kind, rows.Value(req.Config.Raw)))...)
+	resp.Diagnostics.Append(r.validate(rows.Value(req.Config.Raw))...)
 }
 
 // ModifyPlan implements resource.ResourceWithModifyPlan.
@@ -52,22 +52,13 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 	if req.Plan.Raw.IsNull() {
 		return
 	}
-	memory, diags := loadPrivate(ctx, req.Private)
-	if resp.Diagnostics.Append(diags...); diags.HasError() {
-		return
-	}
-	want, prior := rows.Value(req.Config.Raw), rows.Value(req.State.Raw)
-	proposal, diags := r.plan(ctx, r.Connection, want, prior, memory.Record)
+	proposal, diags := r.plan(ctx, r.Connection, rows.Value(req.Config.Raw), rows.Value(req.State.Raw), req.Private, resp.Private)
 	if resp.Diagnostics.Append(diags...); diags.HasError() {
 		return
 	}
 	resp.Plan.Raw = rows.Raw(proposal.State, req.Plan.Raw.Type())
 	for _, path := range proposal.Replace {
 		resp.RequiresReplace.Append(rows.Path(r.rows(), path))
-	}
-	if !prior.IsNull() && !proposal.State.Equal(prior) {
-		memory.Want = guest.Without(r.rows(), want, func(row *option.Option) bool { return row.Spec.Sensitive })
-		resp.Diagnostics.Append(memory.save(ctx, resp.Private)...)
 	}
 }
 
@@ -85,19 +76,9 @@ func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp 
 // Read implements resource.Resource.
 func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	resp.Diagnostics.Append(identify(ctx, resp.Identity, rows.Value(req.State.Raw))...)
-	memory, diags := loadPrivate(ctx, req.Private)
-	if resp.Diagnostics.Append(diags...); diags.HasError() || r.Unknown {
-		return
-	}
-	result, err := r.manager(r.Connection).Refresh(ctx, rows.Value(req.State.Raw), memory.Record)
-	switch resp.Diagnostics.Append(r.outcome(result.Warnings, err)...); {
-	case err != nil:
-	case result.State.IsNull():
-		resp.State.RemoveResource(ctx)
-	default:
-		setState(&resp.State, result.State)
-		resp.Diagnostics.Append(private{Record: result.Record}.save(ctx, resp.Private)...)
-	}
+	state, diags := r.read(ctx, r.Connection, rows.Value(req.State.Raw), req.Private, resp.Private)
+	resp.Diagnostics.Append(diags...)
+	setState(&resp.State, state)
 }
 
 // Update implements resource.Resource.
