@@ -224,7 +224,7 @@ func keyText(key expr.Expr, inLoop bool) string {
 	if name, ok := key.Text(); ok && hclsyntax.ValidIdentifier(name) {
 		return name
 	}
-	if key.IsString() {
+	if key.IsString() && key[0] == '"' {
 		return string(key)
 	}
 	return "(" + key.Inner() + ")"

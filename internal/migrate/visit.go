@@ -89,7 +89,7 @@ func (v *visitor) attribute(blockType string, attribute *hclsyntax.Attribute) *h
 	case blockType == "locals":
 	case name == "ignore_changes" && blockType == "lifecycle", name == "providers" && blockType == "module":
 		return nil
-	case name == "providers" && blockType == "run":
+	case name == "providers" && blockType == "run", name == "provider" && blockType == v.block.Type, name == "alias" && blockType == "provider":
 		return nil
 	case name == "depends_on", name == "expect_failures", name == "target" && strings.HasPrefix(blockType, "override_"), name == "replace_triggered_by", name == "to" && blockType == "import":
 		v.addressOnly = true
