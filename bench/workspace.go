@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -100,9 +101,12 @@ func (w *workspace) measure(ctx context.Context, args ...string) (m measurement,
 		wall: time.Since(start), memory: stop(), cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(),
 		requests: len(w.sim.Requests()), writes: len(w.sim.Writes()), changes: args[0] == "plan" && cmd.ProcessState.ExitCode() == 2,
 	}
-	if err != nil && !m.changes {
-		const tail = 2000
-		return m, fmt.Errorf("%w\n%s", errors.Join(err, ctx.Err()), output.String()[max(0, output.Len()-tail):])
+	const most = 2000
+	switch tail := output.String()[max(0, output.Len()-most):]; {
+	case m.changes:
+		log.Print("The plan is not empty. It ends:\n", tail)
+	case err != nil:
+		return m, fmt.Errorf("%w\n%s", errors.Join(err, ctx.Err()), tail)
 	}
 	return m, nil
 }

@@ -20,6 +20,9 @@ resource "proxmox_vm_qemu" "vm" {
   skip_ipv6       = true
   clone_wait      = 0
   additional_wait = 0
+  vm_state        = "running"
+
+  cpu { cores = 1 }
 
   disks {
     scsi {

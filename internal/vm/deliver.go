@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 
 	"terraform.local/pve/proxmox/internal/cloudinit"
@@ -127,27 +126,4 @@ func (d Deliver) Run(ctx context.Context, h *guest.Handle) error {
 		_ = guest.Discard(ctx, h.Client, seen.Node(), uploaded)
 	}
 	return err
-}
-
-// makeBase turns the seed of a template into a base volume, without which it would have no linked clones.
-// Proxmox does that by itself for a blank disk, but not for an imported one.
-type makeBase struct{ slot string }
-
-func (makeBase) String() string { return "make its cloud-init data a base volume" }
-
-// Run implements guest.Step.
-func (m makeBase) Run(ctx context.Context, h *guest.Handle) error {
-	_, err := h.Client.Run(ctx, http.MethodPost, h.Path("template"), pve.Params{}.Set("disk", m.slot))
-	h.Sent[m.String()] = err == nil
-	return err
-}
-
-// wantBase adds makeBase, once, after a delivery or where the boot disk shows that the storage has base volumes.
-func wantBase(d *guest.Draft, slot string) {
-	seed, boot := guest.VolumeOf(d.Current[slot]), guest.VolumeOf(d.Current[(Kind{}).BootDisk(d.Current)])
-	step := makeBase{slot}
-	if guest.IsTemplate(d.Current) && !isOptical(d.Current[slot]) && !seed.IsBase() && !d.Sent[step.String()] &&
-		(d.Sent[slot] || boot.IsBase() && boot.Storage() == seed.Storage()) {
-		d.Add(guest.AfterWrite, step)
-	}
 }

@@ -113,7 +113,6 @@ func wantSeed(d *guest.Draft, block option.Value) {
 	// A clone must not keep its source's instance id.
 	if !edited && !misplaced && (d.Phase == guest.Existing || d.Sent[slot]) {
 		delete(d.Record.Notes, noteSlot)
-		wantBase(d, slot)
 		return
 	}
 	anew := !hadSeed || old.generation == "" || d.Phase != guest.Existing || edited && block.Get("rerun_on_change").Bool()
