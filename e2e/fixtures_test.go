@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"strconv"
+	"strings"
+	"testing"
 
 	"terraform.local/pve/proxmox/e2e/harness"
 )
@@ -43,4 +45,39 @@ func goldenTemplate(e *harness.Env, params ...string) harness.Guest {
 	}
 	g.Post("/template")
 	return g
+}
+
+// box is the address of the container that boxContainer declares.
+const box = "proxmox_container.box"
+
+// namedContainer declares a container with the id local.id + offset.
+func namedContainer(name string, offset int, body string) string {
+	return strings.Replace(namedVM(name, offset, body), "proxmox_vm", "proxmox_container", 1)
+}
+
+// fromArchive makes a container from the template archive, with a 2G root disk.
+const fromArchive = "os_template = local.os_template\nroot_disk {\n  storage = local.storage\n  size = \"2G\"\n}\n"
+
+// boxContainer declares the container that stands beside webVM. Its id is e.ID + 1.
+func boxContainer(body string) string { return namedContainer("box", 1, fromArchive+body) }
+
+// goldenContainer makes a container template by hand, with the id e.ID + 8.
+func goldenContainer(e *harness.Env, params ...string) harness.Guest {
+	g := e.CreateContainer(e.ID+8, append(params, "hostname=golden-ct-"+strconv.Itoa(e.ID))...)
+	g.Post("/template")
+	return g
+}
+
+// cloneOfGoldenContainer makes a container a full clone of the template that goldenContainer made.
+const cloneOfGoldenContainer = "clone { vm_id = local.id + 8 }\n"
+
+// bothUpdated is a plan that changes webVM and boxContainer in place.
+var bothUpdated = harness.Actions{web: harness.Update, box: harness.Update}
+
+// check fails a test on an error of the simulator's own methods.
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

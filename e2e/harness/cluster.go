@@ -30,6 +30,8 @@ type Site struct {
 	Image string
 	// ISO and Snippet are the volume ids of any ISO image and any cloud-config.
 	ISO, Snippet string
+	// OSTemplate is the volume id of a container template that starts, and fits in 2 GiB.
+	OSTemplate string
 }
 
 // IDsPerTest is how many guest ids a test may use, from Env.ID up.
@@ -38,6 +40,7 @@ const IDsPerTest = 10
 var simulatorSite = Site{
 	Node: "pve", Storage: "local-lvm", DirStorage: "data", FileStorage: "local", Bridge: "vmbr0",
 	Image: "local:import/tiny-linux.qcow2", ISO: "local:iso/tiny.iso", Snippet: "local:snippets/user.yaml",
+	OSTemplate: "local:vztmpl/tiny-ct.tar.gz",
 }
 
 func (e *Env) useCluster() {
@@ -51,6 +54,7 @@ func (e *Env) useCluster() {
 		Image:       setting("E2E_IMAGE", simulatorSite.Image),
 		ISO:         setting("E2E_ISO", simulatorSite.ISO),
 		Snippet:     setting("E2E_SNIPPET", simulatorSite.Snippet),
+		OSTemplate:  setting("E2E_OS_TEMPLATE", simulatorSite.OSTemplate),
 	}
 	var err error
 	e.server, err = clusterFromEnvironment()

@@ -19,26 +19,43 @@ var (
 func withoutOverrideNotice(text string) string { return overrideNotice.ReplaceAllString(text, "") }
 
 // Warnings returns each warning's summary and detail on one line.
-func (r *Result) Warnings() []string { return diagnostics(r.Text, "Warning: ") }
+func (r *Result) Warnings() []string { return r.diagnostics("Warning: ") }
 
 // Errors returns each error's summary and detail on one line.
-func (r *Result) Errors() []string { return diagnostics(r.Text, "Error: ") }
+func (r *Result) Errors() []string { return r.diagnostics("Error: ") }
 
-func diagnostics(text, severity string) []string {
-	var found []string
+// About returns the result with only the warnings and errors of one resource or data source.
+// The CLI prints only the first of several warnings that have the same summary.
+func (r *Result) About(address string) *Result {
+	about := *r
+	about.address = address
+	return &about
+}
+
+func (r *Result) diagnostics(severity string) []string {
+	var found, addresses []string
 	inside := false
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(r.Text) {
 		line = strings.TrimRight(line, "\n")
 		if summary, starts := strings.CutPrefix(line, severity); starts {
-			found, inside = append(found, summary), true
+			found, addresses, inside = append(found, summary), append(addresses, ""), true
 			continue
 		}
 		inside = inside && !diagnosticEnd.MatchString(line)
+		if address, names := strings.CutPrefix(line, "  with "); inside && names {
+			addresses[len(found)-1] = strings.TrimSuffix(address, ",")
+		}
 		if inside && !quotedSource.MatchString(line) {
 			found[len(found)-1] = oneLine(found[len(found)-1] + " " + line)
 		}
 	}
-	return found
+	var selected []string
+	for i, text := range found {
+		if r.address == "" || r.address == addresses[i] {
+			selected = append(selected, text)
+		}
+	}
+	return selected
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -4,6 +4,7 @@ package harness
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -65,6 +66,15 @@ func NewWith(t *testing.T, options pvesim.Options) *Env {
 	return e
 }
 
+// Colleague returns a second work folder, with a state of its own, for the same server and ids.
+func (e *Env) Colleague() *Env {
+	e.t.Helper()
+	other := *e
+	other.Dir, other.vars = e.t.TempDir(), maps.Clone(e.vars)
+	other.WriteFile("harness.tf", other.preamble())
+	return &other
+}
+
 func (e *Env) portable() bool { return strings.HasPrefix(e.t.Name(), "TestAcc") }
 
 // needSimulator fails a portable test at once, rather than when someone first runs it on a cluster.
@@ -92,8 +102,9 @@ locals {
   image        = %q
   iso          = %q
   snippet      = %q
+  os_template  = %q
 }
-`, Source, e.ID, e.Node, e.Storage, e.DirStorage, e.FileStorage, e.Bridge, e.Image, e.ISO, e.Snippet)
+`, Source, e.ID, e.Node, e.Storage, e.DirStorage, e.FileStorage, e.Bridge, e.Image, e.ISO, e.Snippet, e.OSTemplate)
 }
 
 // Config replaces main.tf. It needs no terraform or provider block, and may use the locals that Site describes.
@@ -111,6 +122,15 @@ func (e *Env) Edit(from, to string) *Env {
 		e.t.Fatalf("%q occurs %d times in:\n%s", from, n, e.config)
 	}
 	return e.Config(strings.Replace(e.config, from, to, 1))
+}
+
+// EditAll replaces text that occurs at least once in main.tf, everywhere.
+func (e *Env) EditAll(from, to string) *Env {
+	e.t.Helper()
+	if !strings.Contains(e.config, from) {
+		e.t.Fatalf("%q does not occur in:\n%s", from, e.config)
+	}
+	return e.Config(strings.ReplaceAll(e.config, from, to))
 }
 
 // WriteFile writes a file below the work folder and returns its path.

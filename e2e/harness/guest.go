@@ -24,6 +24,14 @@ func (e *Env) CreateVM(id int, params ...string) Guest {
 	return e.Guest(id)
 }
 
+// CreateContainer makes an unprivileged container with a 2G root disk through the API, as if by hand.
+func (e *Env) CreateContainer(id int, params ...string) Guest {
+	e.t.Helper()
+	e.API.Post("/nodes/"+e.Node+"/lxc",
+		append(params, "vmid="+strconv.Itoa(id), "ostemplate="+e.OSTemplate, "rootfs="+e.Storage+":2", "unprivileged=1")...)
+	return e.Guest(id)
+}
+
 // CreateTemplate makes a VM through the API and turns it into a template.
 func (e *Env) CreateTemplate(id int, params ...string) Guest {
 	e.t.Helper()

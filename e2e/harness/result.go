@@ -17,6 +17,7 @@ type Result struct {
 
 	t               *testing.T
 	command, config string
+	address         string // set by About
 }
 
 func (r *Result) String() string {
@@ -25,6 +26,9 @@ func (r *Result) String() string {
 
 func (r *Result) fatalf(format string, args ...any) {
 	r.t.Helper()
+	if r.address != "" {
+		format += " about " + r.address
+	}
 	r.t.Fatalf("%s\n%s\nConfiguration:\n%s", fmt.Sprintf(format, args...), r, r.config)
 }
 

@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"terraform.local/pve/proxmox/e2e/harness"
+	"terraform.local/pve/proxmox/internal/pvesim"
+)
+
+// slowHA acts late enough that a provider which does not wait for it is caught.
+const slowHA = 400 * time.Millisecond
+
+// haGuests declares a running webVM and boxContainer on shared storage, each with the given body.
+func haGuests(body string) string {
+	return webVM(body+"\ndisks = { scsi0 = { storage = \"shared\", import_from = local.image } }") +
+		namedContainer("box", 1, body+"\nos_template = local.os_template\nroot_disk { storage = \"shared\" }")
+}
+
+const bothUnderHA = `
+  resource "proxmox_ha_resource" "web" { vm_id = proxmox_vm.web.vm_id }
+  resource "proxmox_ha_resource" "box" { vm_id = proxmox_container.box.vm_id }
+`
+
+// moved-by-ha
+func TestAGuestThatHAMovedStaysUnlessItIsPinned(t *testing.T) {
+	e := newCluster(t)
+	e.Config(haGuests("memory = 1024")+bothUnderHA).EditAll("local.node", `"pve3"`).Apply()
+	e.EditAll(`node = "pve3"`, `nodes = ["pve", "pve2", "pve3"]`).Apply().ExpectNoWrites()
+	vm, ct := e.Guest(e.ID), e.Guest(e.ID+1)
+	e.Sim().Settle()
+	check(t, e.Sim().SetNodeOnline("pve3", false))
+	e.Eventually("HA's recovery", func() bool { return vm.Row().Get("node") != "pve3" && ct.Row().Get("node") != "pve3" })
+	e.Sim().Settle()
+	check(t, e.Sim().SetNodeOnline("pve3", true))
+	e.ExpectEmptyPlan().ExpectNoWarning()
+
+	r := e.EditAll("1024", "2048").Converge().ExpectActions(bothUpdated)
+	if moves := r.Requests.Writes().Matching("migrate|relocate"); len(moves) > 0 {
+		t.Errorf("the guests were moved back:\n%s", moves)
+	}
+	for address, g := range map[string]harness.Guest{web: vm, box: ct} {
+		g.Expect("memory=2048")
+		g.Status().Expect("status=running")
+		e.State(address).Expect("current_node=" + g.Row().Get("node"))
+	}
+
+	e.EditAll(`nodes = ["pve", "pve2", "pve3"]`, `node = "pve3"`).Converge().ExpectActions(bothUpdated).ExpectWarning("migrate", "pve3")
+	expectOn("pve3", vm, ct)
+}
+
+// destroy-under-ha
+func TestAnApplyWaitsForWhatHADoes(t *testing.T) {
+	e := harness.NewWith(t, pvesim.Options{Nodes: 3, HADelay: slowHA})
+	e.Config(haGuests("running = true")).Apply()
+	guests := []harness.Guest{e.Guest(e.ID), e.Guest(e.ID + 1)}
+	e.API.Post("/cluster/ha/resources", "sid=vm:5000")
+	e.API.Post("/cluster/ha/resources", "sid=ct:5001")
+	e.Sim().Settle()
+
+	e.EditAll("true", "false").Apply()
+	for _, g := range guests {
+		g.Status().Expect("status=stopped")
+	}
+	e.EditAll("false", "true").Apply()
+	for _, g := range guests {
+		g.Status().Expect("status=running")
+	}
+	e.Destroy()
+	for _, g := range guests {
+		g.ExpectGone()
+	}
+	e.API.Get("/cluster/ha/resources").Expect("0=")
+}
+
+// pve8-to-9
+func TestAConfigurationSurvivesTheUpgradeToProxmox9(t *testing.T) {
+	e := harness.NewWith(t, pvesim.Options{Nodes: 3, Version: 8})
+	const group = `
+	  resource "proxmox_ha_group" "near" {
+	    name  = "near"
+	    nodes = { pve = 2, pve2 = 1 }
+	  }
+	  resource "proxmox_ha_resource" "web" {
+	    vm_id = proxmox_vm.web.vm_id
+	    group = proxmox_ha_group.near.name
+	  }`
+	e.Config(haGuests("memory = 1024\nnics = { net0 = { bridge = local.bridge } }") + group).Edit("disks =", "agent = true\ndisks =").Converge()
+	e.Sim().Settle()
+	e.Sim().UpgradeToPVE9()
+
+	e.Run("plan").ExpectText("proxmox_ha_rule").ExpectNoText("VM.Monitor")
+}
