@@ -139,3 +139,21 @@ func TestALockedGuestIsWaitedForWithinItsTimeout(t *testing.T) {
 	e.Guest(e.ID).Expect("memory=2048")
 	e.Guest(e.ID + 1).Expect("memory=2048")
 }
+
+// plan-200-vms
+func TestAPlanOfManyGuestsAsksEachLittle(t *testing.T) {
+	const vms, containers = 200, 20
+	e := harness.New(t)
+	goldenTemplate(e)
+	goldenContainer(e, "net0=name=eth0,bridge=vmbr0,ip=dhcp")
+	e.Config(clones("proxmox_vm", "web", vms, cloneOfGolden) + clones("proxmox_container", "box", containers, cloneOfGoldenContainer))
+	e.EditAll("running = false", "memory = 64\nwait_for = \"none\"").Apply()
+	for id := 100; id < 120; id++ {
+		e.Sim().SetBehaviour(id, pvesim.Behaviour{NoAgent: true})
+	}
+
+	sent := e.ExpectEmptyPlan().Requests
+	if limit := 2*(vms+containers) + 10; len(sent) > limit || len(sent.Matching("/cluster/resources")) > 1 {
+		t.Errorf("the plan sent %d requests, want %d at most, and these lists:\n%s", len(sent), limit, sent.Matching("/cluster/"))
+	}
+}

@@ -85,9 +85,23 @@ func TestAConfigurationSurvivesTheUpgradeToProxmox9(t *testing.T) {
 	    vm_id = proxmox_vm.web.vm_id
 	    group = proxmox_ha_group.near.name
 	  }`
-	e.Config(haGuests("memory = 1024\nnics = { net0 = { bridge = local.bridge } }") + group).Edit("disks =", "agent = true\ndisks =").Converge()
+	e.Config(haGuests("memory = 1024\nnics = { net0 = { bridge = local.bridge } }")+group).Edit("disks =", "agent = true\ndisks =").Converge()
 	e.Sim().Settle()
 	e.Sim().UpgradeToPVE9()
 
-	e.Run("plan").ExpectText("proxmox_ha_rule").ExpectNoText("VM.Monitor")
+	e.PlanFails("near", "proxmox_ha_rule", "import", "ha-group-").ExpectNoText("VM.Monitor")
+
+	e.Edit(group, `
+	  resource "proxmox_ha_resource" "web" { vm_id = proxmox_vm.web.vm_id }
+	  import {
+	    to = proxmox_ha_rule.near
+	    id = "ha-group-near"
+	  }
+	  resource "proxmox_ha_rule" "near" {
+	    name   = "ha-group-near"
+	    vm_ids = [proxmox_ha_resource.web.vm_id]
+	    node_affinity { nodes = { pve = 2, pve2 = 1 } }
+	  }`).Converge().ExpectNoWrites()
+	e.State("proxmox_ha_rule.near").Expect("node_affinity.nodes.pve=2")
+	e.State(web).Expect("ipv4_address=192.0.2.50")
 }

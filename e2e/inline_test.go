@@ -115,7 +115,7 @@ func TestUserDataWithTokenOnly(t *testing.T) {
 	e := harness.New(t)
 	e.API.Put("/storage/local", "content=iso,import")
 	seeds, vm := watchSeeds(t, e), e.Guest(e.ID)
-	e.Config(webVM(imageDisk + "agent = true\n" + inline(fmt.Sprintf(`
+	e.Config(webVM(imageDisk+"agent = true\n"+inline(fmt.Sprintf(`
 	  user        = "ops"
 	  password    = "hunter2: {x}"
 	  ssh_keys    = [%q]
@@ -298,7 +298,7 @@ func TestAFailedDeliveryLeavesNothingBehind(t *testing.T) {
 		e.Sim().Inject(pvesim.Fault{Kind: pvesim.FailBefore, Message: "no space left", Match: func(r pvesim.Request) bool { return r.Params[seedSlot] != "" }})
 	}
 	refuseImport()
-	e.Config(stoppedVM(imageDisk + inline(""))).ApplyFails("cloud-init data", "no space left")
+	e.Config(stoppedVM(imageDisk+inline(""))).ApplyFails("cloud-init data", "no space left")
 	expectSeedFiles(t, e, vm)
 	e.Apply()
 

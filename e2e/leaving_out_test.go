@@ -167,7 +167,7 @@ func TestAccAnInheritedCloudInitDriveKeepsItsSlot(t *testing.T) {
 	vm.ExpectPending()
 	e.State(web).Expect("cloud_init.slot=ide0", "ipv4_address=192.0.2.11")
 
-	e.Config(runningVM("")).Converge()
+	e.Config(runningVM("")).Converge().ExpectNoWarning("first boot")
 	vm.Expect("ide0=", "ciuser=", "searchdomain=", "ipconfig0=")
 	vm.ExpectVolumes("scsi0")
 }

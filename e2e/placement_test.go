@@ -71,9 +71,9 @@ func TestACloneGoesToAnotherNodeThanItsTemplate(t *testing.T) {
 	local, ct := goldenTemplate(e, "ide2=local-lvm:cloudinit"), goldenContainer(e)
 	e.CreateTemplate(e.ID+7, "name=on-shared", "scsi0=shared:0,import-from="+e.Image)
 	disk, root := local.Mark("scsi0"), ct.Mark("rootfs")
-	e.Config(webVM(`clone { name = "golden-5000" }`) +
-		namedContainer("box", 1, cloneOfGoldenContainer) +
-		namedVM("full", 2, "clone {\n name = \"on-shared\"\n storage = \"local-lvm\"\n}") +
+	e.Config(webVM(`clone { name = "golden-5000" }`)+
+		namedContainer("box", 1, cloneOfGoldenContainer)+
+		namedVM("full", 2, "clone {\n name = \"on-shared\"\n storage = \"local-lvm\"\n}")+
 		namedVM("linked", 3, "clone {\n name = \"on-shared\"\n full = false\n}")).EditAll("local.node", `"pve2"`).Converge()
 
 	expectOn("pve2", e.Guest(e.ID), e.Guest(e.ID+1), e.Guest(e.ID+2), e.Guest(e.ID+3))
@@ -83,7 +83,9 @@ func TestACloneGoesToAnotherNodeThanItsTemplate(t *testing.T) {
 	e.Guest(e.ID + 3).Remove()
 	expectNoStrayVolumes(t, e.Sim())
 
-	e.Config(webVM("clone {\n vm_id = local.id + 9\n full = false\n}")).Edit("local.id + 0", "local.id + 4").Edit("local.node", `"pve2"`).LoseState()
+	// A linked clone of a file needs its base, which is on the template's node only.
+	e.CreateTemplate(e.ID+6, "scsi0=data:1")
+	e.Config(namedVM("tied", 4, "clone {\n vm_id = local.id + 6\n full = false\n}")).Edit("local.node", `"pve2"`).LoseState()
 	e.ApplyFails("linked", "pve2").ExpectNoWrites()
 }
 
@@ -128,14 +130,16 @@ func TestAChangeOfNodeMigratesAndThenEdits(t *testing.T) {
 	managed.ExpectCopied(managedDisk, "scsi0")
 	expectNoStrayVolumes(t, e.Sim())
 
-	e.EditAll(`"pve2"`, "\"pve3\"\nallow_restart = false").PlanFails("box", "migrating", "allow_restart")
+	unhurried := e.EditAll(`"pve2"`, "\"pve3\"\nallow_restart = false").PlanFails()
+	unhurried.About(box).ExpectError("migrating", "allow_restart")
+	unhurried.About(web).ExpectWarning("will migrate").ExpectNoWarning("restart")
 }
 
 // node-offline
 func TestAGuestOnADeadNodeStaysInState(t *testing.T) {
 	e := newCluster(t)
 	goldenTemplate(e)
-	e.Config(strings.ReplaceAll(stoppedVM("cores = 1")+boxContainer(""), "local.node", `"pve3"`) +
+	e.Config(strings.ReplaceAll(stoppedVM("cores = 1")+boxContainer("running = true"), "local.node", `"pve3"`) +
 		namedVM("near", 2, "running = false\nmemory = 1024") + `data "proxmox_vms" "templates" { template = true }`).Apply()
 	check(t, e.Sim().SetNodeOnline("pve3", false))
 

@@ -112,7 +112,7 @@ func TestVolumeIsNeverReplacedNorSharedNorTemplated(t *testing.T) {
 	}
 
 	e.Config(base+holder).Edit("running = false", "template = true").PlanFails("template", "vm-999999999-data")
-	e.Config(base+holder+namedVM("rival", 1, "running = false\ndisks = { "+dataDisk+" }")).ApplyFails(fmt.Sprint("guest ", e.ID, " holds")).ExpectNoWrites()
+	e.Config(base + holder + namedVM("rival", 1, "running = false\ndisks = { "+dataDisk+" }")).ApplyFails(fmt.Sprint("guest ", e.ID, " holds")).ExpectNoWrites()
 	e.Guest(e.ID).ExpectKept(marks, "scsi1")
 }
 

@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"terraform.local/pve/proxmox/e2e/harness"
+	"terraform.local/pve/proxmox/internal/pvesim"
+)
+
+// What only containers have. The other files test them beside the VMs.
+
+// template-is-stable
+func TestAccAContainerBecomesATemplateInPlace(t *testing.T) {
+	e := harness.New(t)
+	e.Config(boxContainer("template = false\n" + `mounts = { mp0 = { storage = local.storage, size = "1G", path = "/data" } }`)).Apply()
+	ct := e.Guest(e.ID + 1)
+	marks := ct.Mark("rootfs", "mp0")
+
+	e.Edit("template = false", "template = true").Converge().ExpectOnly(harness.Update, box).ExpectPower(ct.ID, "shutdown")
+	ct.Expect("template=1")
+	ct.ExpectCopied(marks, "rootfs")
+	ct.ExpectCopied(marks, "mp0")
+
+	e.Edit("template = true", "template = false").Plan().ExpectOnly(harness.Replace, box).ExpectWarning("replaced", "template")
+}
+
+func TestAContainersSecretsAreSetOnceAndNeverShown(t *testing.T) {
+	e := harness.New(t)
+	const secret = "never-in-state"
+	e.Config(boxContainer(`password_wo = "` + secret + `"` + "\npassword_wo_version = 1\n" + `ssh_keys = ["` + firstKey + `", "` + secondKey + `"]`))
+	e.Converge().ExpectNoText(secret)
+	ct, _ := e.Sim().Guest(e.ID + 1)
+	if keys := ct.Secrets["ssh-public-keys"]; ct.Secrets["password"] != secret || !strings.Contains(keys, firstKey) || !strings.Contains(keys, secondKey) {
+		t.Errorf("the container was made with %q", ct.Secrets)
+	}
+	if strings.Contains(e.StateFile().String(), secret) {
+		t.Error("the password is in state")
+	}
+	e.Edit("version = 1", "version = 2").Converge().ExpectWarning("only at creation").ExpectNoWrites()
+	e.Edit("version = 2", "version = 2\nunprivileged = false").UseRoot()
+	e.Converge().ExpectOnly(harness.Replace, box).ExpectWarning("replaced", "unprivileged")
+	e.Guest(ct.ID).Expect("unprivileged=")
+}
+
+func TestAContainerRunsAnOCIImage(t *testing.T) {
+	e := harness.New(t)
+	e.Config(fileNamed("app", `url = "oci://registry.example.com/team/app:1.2"`) + boxContainer(dhcpNIC)).Edit("local.os_template", "proxmox_file.app.id")
+	e.Converge().ExpectNoWarning()
+	ct := e.Guest(e.ID + 1)
+	image := ct.Config()
+	if !image.Has("entrypoint") || !e.State(box).Has("ipv4_address") {
+		t.Fatalf("the container has no entrypoint or address: %s", e.State(box))
+	}
+
+	const own = "entrypoint = \"/bin/app --port 80\"\nenvironment = { MODE = \"a,b=c\" }\n"
+	e.Edit(dhcpNIC, dhcpNIC+own).Converge().ExpectWarning("will restart").ExpectPower(ct.ID, "shutdown", "start")
+	ct.Expect("entrypoint=/bin/app --port 80", "env=MODE=a,b=c")
+
+	e.Edit(own, "").Converge()
+	ct.Config().ExpectSame(image, "entrypoint", "env")
+}
+
+// destroy-unresponsive-guest
+func TestAContainerThatIgnoresShutdownIsStoppedHard(t *testing.T) {
+	e := harness.New(t)
+	e.Sim().SetBehaviour(pvesim.EveryGuest, pvesim.Behaviour{IgnoresShutdown: true})
+	e.Config(boxContainer("tty = 2")).Apply()
+	e.Edit("tty = 2", "tty = 1").Converge()
+	if ct, _ := e.Sim().Guest(e.ID + 1); ct.Kills != 1 || !ct.Running {
+		t.Errorf("the container was stopped hard %d times, and running is %t", ct.Kills, ct.Running)
+	}
+	e.Destroy()
+	e.Guest(e.ID + 1).ExpectGone()
+}

@@ -1,0 +1,96 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"terraform.local/pve/proxmox/e2e/harness"
+	"terraform.local/pve/proxmox/internal/provider/catalog"
+	"terraform.local/pve/proxmox/internal/pvesim"
+)
+
+// examplesWithOwnTests are applied by objects_test.go, team_test.go and permissions_test.go.
+func examplesWithOwnTests() []string {
+	folders := []string{"demo", "guides/team", "ephemeral-resources/proxmox_user_token"}
+	for _, kind := range catalog.Kinds {
+		folders = append(folders, "resources/proxmox_"+kind.Name)
+	}
+	for _, listing := range catalog.Listings {
+		folders = append(folders, "data-sources/proxmox_"+listing.Name)
+	}
+	return folders
+}
+
+var (
+	terraformBlock = regexp.MustCompile(`(?ms)^terraform \{.*?^\}`)
+	imageAddress   = regexp.MustCompile(`https?://[^"]+\.qcow2`)
+	nodeAddress    = regexp.MustCompile(`https://pve\d\.example\.com:8006`)
+	// Writing a snippet takes an SSH server, which snippet_outside_test.go has.
+	snippetResource = regexp.MustCompile(`(?ms)^# A snippet\..*?^\}`)
+)
+
+// furnish gives a cluster and its work folder all that the examples take for granted.
+func furnish(t *testing.T, e *harness.Env) {
+	goldenTemplate(e, "name=debian-13")
+	e.CreateContainer(e.ID+8, "hostname=dns", "net0=name=eth0,bridge=vmbr0,ip=dhcp").Post("/status/start")
+	archive, _ := e.Sim().Volume(e.OSTemplate)
+	check(t, e.Sim().PutFile("", "local:vztmpl/debian-13-standard_13.1-2_amd64.tar.zst", archive.Data))
+	check(t, e.Sim().PutFile("", "local:iso/windows-11.iso", []byte("installer")))
+	e.WriteFile("installer.iso", "installer")
+	e.WriteFile("appliance.ova", string(appliance(t, pvesim.QCOW2(harness.GiB))))
+	e.WriteFile("pve-root-ca.pem", e.Sim().CACertificate())
+	e.Setenv("TF_VAR_ssh_key", firstKey)
+}
+
+func TestEveryOtherExampleAppliesAndSettles(t *testing.T) {
+	t.Parallel()
+	examples, elsewhere := os.DirFS("../examples"), examplesWithOwnTests()
+	configs := map[string]string{}
+	check(t, fs.WalkDir(examples, ".", func(name string, _ fs.DirEntry, err error) error {
+		if folder := path.Dir(name); path.Ext(name) == ".tf" && !slices.Contains(elsewhere, folder) {
+			if strings.HasPrefix(folder, "data-sources/") { // They only read, so they can share a run.
+				folder = "data-sources"
+			}
+			configs[folder] += objectExample(t, name)
+		}
+		return err
+	}))
+	for folder, config := range configs {
+		t.Run(folder, func(t *testing.T) {
+			e := newCluster(t)
+			furnish(t, e)
+			config = imageAddress.ReplaceAllString(config, pvesim.ImageURL)
+			config = nodeAddress.ReplaceAllString(config, e.Sim().Endpoint())
+			config = strings.ReplaceAll(config, "oci://docker.io", "oci://registry.example.com")
+			config = snippetResource.ReplaceAllString(terraformBlock.ReplaceAllString(config, ""), "")
+			if folder == "provider" {
+				e.Setenv("PROXMOX_VE_INSECURE", "")
+				config += `data "proxmox_version" "this" {}`
+			}
+			e.Config(config).Converge().ExpectNoWarning()
+			if got, want := len(e.StateFile().List("resources")), strings.Count("\n"+config, "\nresource ")+strings.Count(config, "\ndata "); got != want {
+				t.Errorf("state has %d resources, want %d", got, want)
+			}
+		})
+	}
+}
+
+func TestTheImportExamplesOfGuestsWork(t *testing.T) {
+	e := harness.New(t)
+	e.CreateVM(120, "name=web")
+	e.CreateContainer(130, "hostname=dns")
+	var config strings.Builder
+	for _, kind := range []string{"proxmox_vm", "proxmox_container"} {
+		line := importLine.FindStringSubmatch(objectExample(t, "resources", kind, "import.sh"))
+		fmt.Fprintf(&config, "import {\n to = %s\n id = %q\n}\nresource %q %q {}\n", line[1], line[2], kind, strings.TrimPrefix(line[1], kind+"."))
+	}
+	e.Config(config.String()).Apply().ExpectNoWrites()
+	e.State(web).Expect("name=web")
+	e.State("proxmox_container.dns").Expect("name=dns")
+}
