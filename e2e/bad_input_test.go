@@ -140,7 +140,7 @@ func TestAccAnIDThatIsTakenIsNeverAdopted(t *testing.T) {
 	first, second := e.CreateVM(e.ID, "name=theirs"), e.CreateVM(e.ID+1, "name=theirs-too")
 	r := e.Config(webVM("") + boxContainer("")).ApplyFails().ExpectNoWrites()
 	r.About(web).ExpectError(fmt.Sprint(e.ID), "theirs", "import")
-	r.About(box).ExpectError(fmt.Sprint(e.ID+1), "theirs-too")
+	r.About(box).ExpectError(fmt.Sprint(e.ID+1), "a VM")
 
 	e.Destroy().ExpectNoWrites()
 	first.Expect("name=theirs")

@@ -45,7 +45,7 @@ func TestAContainersSecretsAreSetOnceAndNeverShown(t *testing.T) {
 
 func TestAContainerRunsAnOCIImage(t *testing.T) {
 	e := harness.New(t)
-	e.Config(fileNamed("app", `url = "oci://registry.example.com/team/app:1.2"`) + boxContainer(dhcpNIC)).Edit("local.os_template", "proxmox_file.app.id")
+	e.Config(fileNamed("app", `url = "oci://registry.example.com/team/app:1.2"`)+boxContainer(dhcpNIC)).Edit("local.os_template", "proxmox_file.app.id")
 	e.Converge().ExpectNoWarning()
 	ct := e.Guest(e.ID + 1)
 	image := ct.Config()

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"terraform.local/pve/proxmox/e2e/harness"
-	"terraform.local/pve/proxmox/internal/provider/catalog"
+	"terraform.local/pve/proxmox/internal/object/catalog"
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
@@ -29,10 +29,11 @@ func examplesWithOwnTests() []string {
 
 var (
 	terraformBlock = regexp.MustCompile(`(?ms)^terraform \{.*?^\}`)
+	declaration = regexp.MustCompile(`(?m)^(resource|data) "`)
 	imageAddress   = regexp.MustCompile(`https?://[^"]+\.qcow2`)
 	nodeAddress    = regexp.MustCompile(`https://pve\d\.example\.com:8006`)
-	// Writing a snippet takes an SSH server, which snippet_outside_test.go has.
-	snippetResource = regexp.MustCompile(`(?ms)^# A snippet\..*?^\}`)
+	// These take an OVA and an SSH server, which file_test.go and snippet_outside_test.go have.
+	elaborateFiles = regexp.MustCompile(`(?ms)^# (An appliance|A snippet)\..*?^\}`)
 )
 
 // furnish gives a cluster and its work folder all that the examples take for granted.
@@ -43,9 +44,12 @@ func furnish(t *testing.T, e *harness.Env) {
 	check(t, e.Sim().PutFile("", "local:vztmpl/debian-13-standard_13.1-2_amd64.tar.zst", archive.Data))
 	check(t, e.Sim().PutFile("", "local:iso/windows-11.iso", []byte("installer")))
 	e.WriteFile("installer.iso", "installer")
-	e.WriteFile("appliance.ova", string(appliance(t, pvesim.QCOW2(harness.GiB))))
 	e.WriteFile("pve-root-ca.pem", e.Sim().CACertificate())
+	e.WriteFile(".ssh/id_ed25519.pub", firstKey+"\n")
+	e.Setenv("HOME", e.Dir)
 	e.Setenv("TF_VAR_ssh_key", firstKey)
+	e.Setenv("TF_VAR_ssh_keys", `["`+firstKey+`"]`)
+	e.Setenv("TF_VAR_image", e.Image)
 }
 
 func TestEveryOtherExampleAppliesAndSettles(t *testing.T) {
@@ -68,13 +72,13 @@ func TestEveryOtherExampleAppliesAndSettles(t *testing.T) {
 			config = imageAddress.ReplaceAllString(config, pvesim.ImageURL)
 			config = nodeAddress.ReplaceAllString(config, e.Sim().Endpoint())
 			config = strings.ReplaceAll(config, "oci://docker.io", "oci://registry.example.com")
-			config = snippetResource.ReplaceAllString(terraformBlock.ReplaceAllString(config, ""), "")
+			config = elaborateFiles.ReplaceAllString(terraformBlock.ReplaceAllString(config, ""), "")
 			if folder == "provider" {
 				e.Setenv("PROXMOX_VE_INSECURE", "")
 				config += `data "proxmox_version" "this" {}`
 			}
 			e.Config(config).Converge().ExpectNoWarning()
-			if got, want := len(e.StateFile().List("resources")), strings.Count("\n"+config, "\nresource ")+strings.Count(config, "\ndata "); got != want {
+			if got, want := len(e.StateFile().List("resources")), len(declaration.FindAllString(config, -1)); got != want {
 				t.Errorf("state has %d resources, want %d", got, want)
 			}
 		})

@@ -35,6 +35,8 @@ func runAsAdmin(t *testing.T, e *harness.Env, text string) (token string) {
 			e.API.Put("/access/acl", append(params, "path="+last)...)
 		case "pvesm set":
 			e.API.Put("/storage/"+last, params...)
+		case "pveum user token modify " + words[len(words)-2]:
+			e.API.Put("/access/users/"+words[len(words)-2]+"/token/"+last, params...)
 		case "pveum user token add " + words[len(words)-2]:
 			made := e.API.Post("/access/users/"+words[len(words)-2]+"/token/"+last, params...)
 			token = made.Get("full-tokenid") + "=" + made.Get("value")
@@ -49,7 +51,7 @@ func runAsAdmin(t *testing.T, e *harness.Env, text string) (token string) {
 func doTheMainJob(t *testing.T, e *harness.Env) {
 	t.Helper()
 	demo := objectExample(t, "demo", "main.tf")
-	e.Config(demo[strings.Index(demo, "resource "):] + `
+	e.Config(demo[strings.Index(demo, "resource "):]+`
 	  resource "proxmox_container" "box" {
 	    name        = "box"
 	    memory      = 4096

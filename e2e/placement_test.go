@@ -86,7 +86,7 @@ func TestACloneGoesToAnotherNodeThanItsTemplate(t *testing.T) {
 	// A linked clone of a file needs its base, which is on the template's node only.
 	e.CreateTemplate(e.ID+6, "scsi0=data:1")
 	e.Config(namedVM("tied", 4, "clone {\n vm_id = local.id + 6\n full = false\n}")).Edit("local.node", `"pve2"`).LoseState()
-	e.ApplyFails("linked", "pve2").ExpectNoWrites()
+	e.ApplyFails("linked", "cannot leave pve").ExpectNoWrites()
 }
 
 func TestAnAmbiguousSourceIsTheOneOnTheGuestsNode(t *testing.T) {
