@@ -15,9 +15,11 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
-// examplesWithOwnTests are applied by objects_test.go, team_test.go and permissions_test.go.
+// examplesWithOwnTests are applied by objects_test.go, team_test.go, guides_test.go and permissions_test.go.
 func examplesWithOwnTests() []string {
-	folders := []string{"demo", "guides/team", "ephemeral-resources/proxmox_user_token"}
+	folders := []string{
+		"demo", "guides/team", "guides/getting-started", "guides/cloud-init", "guides/module-tests", "ephemeral-resources/proxmox_user_token",
+	}
 	for _, kind := range catalog.Kinds {
 		folders = append(folders, "resources/proxmox_"+kind.Name)
 	}
@@ -29,7 +31,7 @@ func examplesWithOwnTests() []string {
 
 var (
 	terraformBlock = regexp.MustCompile(`(?ms)^terraform \{.*?^\}`)
-	declaration = regexp.MustCompile(`(?m)^(resource|data) "`)
+	declaration    = regexp.MustCompile(`(?m)^(resource|data) "`)
 	imageAddress   = regexp.MustCompile(`https?://[^"]+\.qcow2`)
 	nodeAddress    = regexp.MustCompile(`https://pve\d\.example\.com:8006`)
 	// These take an OVA and an SSH server, which file_test.go and snippet_outside_test.go have.
@@ -45,11 +47,7 @@ func furnish(t *testing.T, e *harness.Env) {
 	check(t, e.Sim().PutFile("", "local:iso/windows-11.iso", []byte("installer")))
 	e.WriteFile("installer.iso", "installer")
 	e.WriteFile("pve-root-ca.pem", e.Sim().CACertificate())
-	e.WriteFile(".ssh/id_ed25519.pub", firstKey+"\n")
-	e.Setenv("HOME", e.Dir)
 	e.Setenv("TF_VAR_ssh_key", firstKey)
-	e.Setenv("TF_VAR_ssh_keys", `["`+firstKey+`"]`)
-	e.Setenv("TF_VAR_image", e.Image)
 }
 
 func TestEveryOtherExampleAppliesAndSettles(t *testing.T) {

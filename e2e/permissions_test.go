@@ -26,7 +26,10 @@ func runAsAdmin(t *testing.T, e *harness.Env, text string) (token string) {
 		last := words[len(words)-1]
 		switch strings.Join(words[:len(words)-1], " ") {
 		case "pveum role add":
-			e.API.Post("/access/roles", append(params, "roleid="+last)...)
+			// The doctor names a role for its privileges, so one that exists is already right.
+			if _, err := e.API.Try("POST", "/access/roles", append(params, "roleid="+last)...); err != nil && !strings.Contains(err.Error(), "already exists") {
+				t.Fatal(err)
+			}
 		case "pveum pool add":
 			e.API.Post("/pools", "poolid="+last)
 		case "pveum user add":
