@@ -118,7 +118,13 @@ func (m Manager) checkID(ctx context.Context, want option.Value) Problems {
 	if _, marked := readBirthMark(occupant.Current); marked || occupant.Current[KeyLock] == "clone" || occupant.Current[KeyLock] == "create" {
 		return Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
 	}
-	return m.taken(want, occupant, err)
+	problems := m.taken(want, occupant, err)
+	// A namesake may be the guest that create_before_destroy has just set aside. The
+	// CLI puts that back in state after a failed creation, but not after a failed plan.
+	if name, wanted := occupant.Current[m.Kind.Traits().NameKey], want.Get("name").Text(); err == nil && (name == wanted || wanted == "" && defaultName.MatchString(name)) {
+		problems[0].Severity = Obstacle
+	}
+	return problems
 }
 
 // taken refuses a written id. cause is the error with which reading its occupant failed, if it did.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ type Survey struct {
 	d        *Draft
 	planning bool
 	problems Problems
+	// lacking holds the needs that are not met, by ACL path.
+	lacking map[string][]Need
 }
 
 // Surveyor is a Step with checks of its own.
@@ -32,8 +35,9 @@ type Surveyor interface {
 // survey trusts the lists that this run has already fetched, unless they speak against the plan.
 func (m Manager) survey(ctx context.Context, d *Draft, planning bool) Problems {
 	check := func(ctx context.Context) Problems {
-		s := &Survey{Client: m.client, Node: d.Target[KeyNode], m: m, d: d, planning: planning}
+		s := &Survey{Client: m.client, Node: d.Target[KeyNode], m: m, d: d, planning: planning, lacking: map[string][]Need{}}
 		s.run(ctx)
+		s.reportLacking(ctx)
 		return s.problems
 	}
 	if problems := check(pve.Stale(ctx)); len(problems) == 0 || planning && d.Phase == Existing {
@@ -107,8 +111,36 @@ func (s *Survey) Need(ctx context.Context, need Need) {
 	if pool != "" {
 		where += " or /pool/" + pool
 	}
-	s.Add(Obstacle, Object{Kind: RefACL}, need.For, fmt.Sprintf("the login lacks %s on %s", need.AnyOf[0], where), fmt.Sprintf(
-		"%s takes it. Grant %s a role that has it; `pvetf doctor` prints the commands.", cmp.Or(need.For.String(), "Creating the guest"), identity))
+	s.lacking[where] = append(s.lacking[where], need)
+}
+
+// reportLacking gives one problem for each ACL path.
+func (s *Survey) reportLacking(ctx context.Context) {
+	for _, where := range slices.Sorted(maps.Keys(s.lacking)) {
+		var privileges, uses []string
+		for _, need := range s.lacking[where] {
+			if privilege := string(need.AnyOf[0]); !slices.Contains(privileges, privilege) {
+				privileges, uses = append(privileges, privilege), append(uses, cmp.Or(need.For.String(), "creating the guest")+" takes "+privilege)
+			}
+		}
+		way := fmt.Sprintf("Grant %s a role that has what is missing; `pvetf doctor` prints the commands.", s.Client.Identity())
+		if pools := s.usablePools(ctx); s.d.Phase == Unborn && s.d.Target[KeyPool] == "" && strings.HasPrefix(where, "/vms") && pools != nil {
+			way = "Set pool to " + option.Alternatives(pools) + ", where the login may create guests. Or else: " + way
+		}
+		s.Add(Obstacle, Object{Kind: RefACL}, s.lacking[where][0].For, fmt.Sprintf("the login lacks %s on %s", option.Enumerate(privileges, "and"), where),
+			"In this plan "+option.Enumerate(uses, "and")+". "+way)
+	}
+}
+
+func (s *Survey) usablePools(ctx context.Context) []string {
+	var pools []string
+	permissions, _ := s.Client.Permissions(ctx)
+	for _, path := range slices.Sorted(maps.Keys(permissions)) {
+		if pool, found := strings.CutPrefix(path, "/pool/"); found && permissions.Allows(path, pve.VMAllocate) == pve.Allowed {
+			pools = append(pools, pool)
+		}
+	}
+	return pools
 }
 
 func (s *Survey) object(ctx context.Context, r ref) {
