@@ -43,7 +43,7 @@ func bpgGuest() []*rule {
 }
 
 func bpgVM() *mapping {
-	return &mapping{block: "resource", from: []string{bpgPrefix + "vm"}, to: "proxmox_vm", isClone: bpgIsClone, rules: slices.Concat(
+	return &mapping{block: "resource", from: []string{bpgPrefix + "vm"}, to: "proxmox_vm", isClone: bpgIsClone, after: pruneBootOrder, rules: slices.Concat(
 		bpgGuest(),
 		same("name acpi bios boot_order machine"),
 		list(

@@ -59,14 +59,11 @@ func newConversion(of *subject) *conversion {
 // run returns the new block's braces and what is between them.
 func (c *conversion) run() string {
 	top := c.top()
-	if c.mapping.before != nil {
-		c.mapping.before(top)
-	}
 	top.convertItems(c.mapping.rules)
 	if c.mapping.after != nil {
 		c.mapping.after(top)
 	}
-	c.addLifecycle()
+	top.finishLifecycle()
 	if closing := append(c.waiting.above, c.old.closing...); closing != nil {
 		c.root.children = append(c.root.children, &node{verbatim: strings.Join(closing, "\n"), remarks: remarks{gap: c.waiting.gap}})
 	}

@@ -9,7 +9,6 @@ import (
 
 	"terraform.local/pve/proxmox/internal/migrate/expr"
 	"terraform.local/pve/proxmox/internal/tfconfig"
-	"terraform.local/pve/proxmox/internal/tfschema"
 )
 
 var (
@@ -23,12 +22,7 @@ func (s site) copyMeta() bool {
 	if !isBlock && !slices.Contains(metaArguments, s.item.name) || isBlock && !slices.Contains(metaBlocks, block.Type) {
 		return false
 	}
-	at := s.item.syntax.Range()
-	var changes edits
-	if isBlock && block.Type == "lifecycle" {
-		changes = s.ignoreChanges(block)
-	}
-	copied := &node{verbatim: unixLines(changes.apply(s.source.Source, at.Start.Byte, at.End.Byte))}
+	copied := &node{verbatim: s.text(s.item.syntax.Range())}
 	if isBlock || s.item.name == "depends_on" {
 		copied.name = s.item.name // marks what is written last, by custom
 	}
@@ -40,7 +34,6 @@ func (s site) copyMeta() bool {
 // ignoreChanges converts the entries of ignore_changes one by one, so that the comments between them stay.
 func (s site) ignoreChanges(lifecycle *hclsyntax.Block) (changes edits) {
 	ignored, added := tfconfig.Argument(lifecycle.Body, "ignore_changes"), s.unenforced
-	s.unenforced = nil
 	entries, ok := ignored.(*hclsyntax.TupleConsExpr)
 	if ignored == nil && added != nil {
 		changes.insert(lifecycle.OpenBraceRange.End.Byte, "\n"+ignoring(added))
@@ -90,10 +83,15 @@ func (s site) ignoreChanges(lifecycle *hclsyntax.Block) (changes edits) {
 
 func ignoring(paths []string) string { return "ignore_changes = [" + strings.Join(paths, ", ") + "]" }
 
-// addLifecycle ignores what is unenforced in a resource that has no lifecycle block.
-func (c *conversion) addLifecycle() {
-	if c.unenforced != nil {
-		c.root.children = append(c.root.children, &node{name: "lifecycle", form: tfschema.Block, verbatim: "lifecycle {\n" + ignoring(c.unenforced) + "\n}"})
+// finishLifecycle converts ignore_changes, and adds what is unenforced to it.
+func (s site) finishLifecycle() {
+	if old := s.old.blocks("lifecycle"); len(old) > 0 && s.root.find("lifecycle") != nil {
+		if block, ok := old[0].syntax.(*hclsyntax.Block); ok && block.Type == "lifecycle" {
+			at := block.Range()
+			s.root.find("lifecycle").verbatim = unixLines(s.ignoreChanges(block).apply(s.source.Source, at.Start.Byte, at.End.Byte))
+		}
+	} else if s.unenforced != nil {
+		s.root.children = append(s.root.children, &node{name: "lifecycle", verbatim: "lifecycle {\n" + ignoring(s.unenforced) + "\n}"})
 	}
 }
 

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +32,10 @@ func (w *rewriting) requirements() {
 		}
 		if w.keeps[p] {
 			entries = append(entries, oldRequirement(w.oldName(requirement.Name), p, requirement))
+		} else if requirement.Version = w.lockedCandidate(p); requirement.Version != "" {
+			// The state needs the old provider until the move, and init takes a release candidate only where it is named.
+			entries = append(entries, "# Delete this entry after the first apply.", oldRequirement(w.oldName(requirement.Name), p, tfconfig.Requirement{Version: requirement.Version, Source: requirement.Source}))
+			w.run.inform(w.file.Path, at.Start.Line, p.source+" stays required until the first apply, because the lock file holds a release candidate of it")
 		}
 		if entries == nil {
 			w.edits.replace(withoutItem(w.file.Source, at), "")
@@ -48,6 +53,16 @@ func (w *rewriting) requirements() {
 	}
 }
 
+// lockedCandidate returns the peer's version in the module's lock file, if it is a release candidate.
+func (m *module) lockedCandidate(p *peer) string {
+	for source, locked := range m.LockedVersions() {
+		if p.is(source) && strings.Contains(locked, "-") {
+			return locked
+		}
+	}
+	return ""
+}
+
 func indented(text, indent string) string {
 	return strings.ReplaceAll(string(hclwrite.Format([]byte(text))), "\n", "\n"+indent)
 }
@@ -60,6 +75,9 @@ func (w *rewriting) commentsOf(at hcl.Range) (comments []string) {
 }
 
 func aliasesOf(requirement tfconfig.Requirement) (aliases []string) {
+	if requirement.Attribute == nil {
+		return nil
+	}
 	if declared, ok := tfconfig.Field(requirement.Attribute.Expr, "configuration_aliases").(*hclsyntax.TupleConsExpr); ok {
 		for _, reference := range declared.Exprs {
 			_, alias := tfconfig.ProviderReference(reference)
@@ -93,18 +111,14 @@ func (w *rewriting) ourRequirement() string {
 }
 
 func oldRequirement(name string, p *peer, old tfconfig.Requirement) string {
-	source := tfconfig.Literal(tfconfig.Field(old.Attribute.Expr, "source"))
-	if source == "" {
-		source = p.source
-	}
-	return requirementText(name, source, old.Version, aliasesOf(old))
+	return requirementText(name, cmp.Or(old.Source, p.source), old.Version, aliasesOf(old))
 }
 
 // addRequirements declares the providers in a module that relied on their implied source.
 func (w *rewriting) addRequirements() {
 	entries := w.ourRequirement()
-	if p := w.peers[w.primary()]; w.keeps[p] {
-		entries += "\n" + requirementText(p.localName(), p.source, "", nil)
+	if p := w.peers[w.primary()]; w.keeps[p] || w.lockedCandidate(p) != "" {
+		entries += "\n" + requirementText(p.localName(), p.source, w.lockedCandidate(p), nil)
 	}
 	if len(w.Requirements) > 0 {
 		if first := w.Requirements[0]; first.File == w.file {

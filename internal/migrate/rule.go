@@ -15,8 +15,8 @@ type mapping struct {
 	rules []*rule
 	// isClone gives the condition under which a guest is a clone.
 	isClone func(site) expr.Expr
-	// before and after write what no single argument asks for.
-	before, after func(site)
+	// after writes what no single argument asks for.
+	after func(site)
 	// single limits the mapping to blocks without count and for_each.
 	single bool
 }

@@ -49,7 +49,7 @@ func telmateLXC() *mapping {
 					arg("tag", "vlan").positive(), arg("mtu", "mtu").positive(), arg("trunks", "trunks").ranges(), slotNumber(),
 				)),
 		),
-	), before: func(s site) { s.startsOnce("start", expr.False) }}
+	), after: func(s site) { s.startsOnce("start", expr.False) }}
 }
 
 // rootVolume converts the rootfs of the oldest versions: "storage:8", or a volume with its size.

@@ -112,7 +112,11 @@ func telmateVM() *mapping {
 		unmatched("disk_gb storage storage_type", "describe the disk in disks"),
 		unmatched("nic bridge vlan mac", "describe the NIC in nics"),
 		telmateCPU(), telmateCloudInit(), telmateDrives(), telmateDevices(),
-	), before: func(s site) { s.startsOnce("oncreate", expr.True) }}
+	), after: func(s site) {
+		s.startsOnce("oncreate", expr.True)
+		pruneBootOrder(s)
+		checkCloudInitDrive(s)
+	}}
 }
 
 // startsOnce keeps an argument that counted only at creation from stopping a guest that was started since.
@@ -154,6 +158,16 @@ func cpuFlags(s site) {
 }
 
 var cloudInitArguments = strings.Fields("ciuser cipassword cicustom sshkeys ipconfig0 nameserver searchdomain")
+
+// checkCloudInitDrive points out settings that had no drive, which cloud_init would give them.
+// Before 3.0.1-rc2 a clone kept its template's.
+func checkCloudInitDrive(s site) {
+	settings := s.root.find("cloud_init")
+	if settings != nil && settings.find("storage") == nil && (s.isClone == expr.False || s.version.within("3.0.1-rc2", "")) {
+		text := "no cloud-init drive was declared, and this block adds one if the VM has none; delete the block unless cloud-init is to run"
+		settings.above = append(settings.above, "# "+s.flag(s.item.line, text))
+	}
+}
 
 func telmateCloudInit() []*rule {
 	setting := func(from, to string) *rule {
