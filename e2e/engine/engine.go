@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,6 +34,9 @@ type Resource struct {
 	Config, State option.Value
 	// Root logs in as root@pam instead of with the token.
 	Root bool
+
+	// Run, if set, is the process that applies. By default each apply has its own.
+	Run *guest.Run
 
 	t       TB
 	private []byte
@@ -78,8 +82,10 @@ func (r *Resource) Server() pvesim.Guest {
 	return g
 }
 
-// manager stands for a new process of the provider.
-func (r *Resource) manager() guest.Manager {
+func (r *Resource) manager() guest.Manager { return guest.Manager{Run: r.NewRun(0), Kind: r.Kind} }
+
+// NewRun stands for a new process of the provider.
+func (r *Resource) NewRun(maxRestarts int) *guest.Run {
 	config := pve.Config{Endpoint: r.Sim.Endpoint(), APIToken: pvesim.Token, Transport: r.Sim.Transport(), TaskPatience: 50 * time.Millisecond}
 	if r.Root {
 		config.APIToken, config.Username, config.Password = "", pvesim.RootUser, pvesim.RootPassword
@@ -88,7 +94,7 @@ func (r *Resource) manager() guest.Manager {
 	if err != nil {
 		r.t.Fatalf("making a client: %v", err)
 	}
-	return guest.Manager{Run: guest.NewRun(client, 0), Kind: r.Kind}
+	return guest.NewRun(client, maxRestarts)
 }
 
 func (r *Resource) record() guest.Record {
@@ -226,6 +232,7 @@ func (r *Resource) PlanUnknown(real Plan, paths ...string) Plan {
 func (r *Resource) TryApply(ctx context.Context, plan Plan) error {
 	r.t.Helper()
 	m := r.manager()
+	m.Run = cmp.Or(r.Run, m.Run)
 	if plan.Action == Replace {
 		if err := r.destroy(ctx, m); err != nil {
 			return err
@@ -281,9 +288,9 @@ func (r *Resource) Apply(plan Plan) {
 	}
 	applied := r.State
 	next := r.Plan()
-	// A guest may report addresses at any time, and an entry that is new must be planned with its written size.
+	// A guest may report addresses at any time. The CLI makes a new entry show its written size, or its blank.
 	excused := func(difference string) bool {
-		return strings.HasPrefix(difference, "ipv") || strings.Contains(difference, ".size was") && plan.Says("keeps its size")
+		return strings.HasPrefix(difference, "ipv") || strings.Contains(difference, ` was "", `) || strings.Contains(difference, ".size was") && plan.Says("keeps its size")
 	}
 	if untrue := slices.DeleteFunc(Differences(applied, r.State, nil), excused); len(untrue) > 0 {
 		fail("the plan was not true", untrue...)

@@ -20,7 +20,7 @@ func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result
 	ctx, cancel := context.WithTimeout(ctx, timeout(want, "create"))
 	defer cancel()
 	traits := m.Kind.Traits()
-	b := &birth{m: m, want: want, mark: newBirthMark(traits, want, rand.Text())}
+	b := &birth{m: m, want: withoutBlanks(traits.Rows, want), mark: newBirthMark(traits, want, rand.Text())}
 	creating.Store(b.mark.token, true)
 	defer creating.Delete(b.mark.token)
 	defer m.releaseVolumes(b.mark.token)

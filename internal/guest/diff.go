@@ -55,6 +55,8 @@ type Draft struct {
 
 	traits    *Traits
 	effective option.Config
+	// config is Want as it was written.
+	config option.Value
 	// prior is Prior where it tells what the last apply managed, and null after an import.
 	prior option.Value
 	// foreseen edits turn Target into the config that PVE will report.
@@ -96,9 +98,11 @@ type Plan struct {
 
 // Diff compares what the configuration wants with what the guest has.
 func Diff(in Input) *Draft {
-	in.Record = in.Record.clone()
+	config := in.Want
+	in.Record, in.Want = in.Record.clone(), withoutBlanks(in.Kind.Traits().Rows, config)
 	d := &Draft{
-		Input: in, traits: in.Kind.Traits(), Current: in.Record.Seen.Current, effective: in.Record.Seen.Effective(),
+		config: config,
+		Input:  in, traits: in.Kind.Traits(), Current: in.Record.Seen.Current, effective: in.Record.Seen.Effective(),
 		Renamed: map[string]string{}, managed: map[string]bool{}, kept: map[string]bool{}, blockers: map[string][]string{}, interim: option.Config{}, names: map[string]string{},
 	}
 	if in.Record.Managed {

@@ -265,7 +265,7 @@ func (d *Draft) warnOfBlankDisk(device Device) {
 	if from := d.Want.Get(device.Path...).Get("moved_from").Text(); from != "" {
 		d.Warn(device.Path, summary, "moved_from names "+from+", which holds no disk to move.")
 	}
-	if lost := d.Record.Disks[device.Key].volume(); lost != "" && !d.isElsewhere(lost, device.Key) {
+	if lost := d.Record.Disks[device.Key].volume(); lost != "" && !IsFuture(lost) && !d.isElsewhere(lost, device.Key) {
 		d.Warn(device.Path, summary, fmt.Sprintf("The guest no longer has the volume that was there, %s.", lost))
 	}
 	for _, key := range d.Base.Keys() {

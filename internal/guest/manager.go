@@ -21,6 +21,8 @@ type Run struct {
 	mu sync.Mutex
 	// claimed holds the ids that this run has given out or planned, and inState those that it has refreshed.
 	claimed, inState map[int]bool
+	// fallen names a guest that a restart has left off, after which a limited run restarts no other.
+	fallen string
 	// born holds the birth token of each guest that this run has created.
 	born map[int]string
 	// placed is the memory in bytes that this run has put on each node.

@@ -24,7 +24,7 @@ func Observe(kind Kind, model option.Value, record Record) option.Value {
 			case field.Row.Spec.Role == option.Output && field.Row.Spec.Derive == nil && !isPseudo(field.Key):
 				return option.Null()
 			}
-			return report(kind, field, prior, config)
+			return report(kind, field, prior, config).Fill(option.Null()) // A volume that is only requested has no id.
 		},
 		keep: func(device Device) bool { return device.Row.Spec.MayBeEmpty || device.Row.Occupies(config, device.Key) },
 	}.object(traits.Rows, model, nil, "")

@@ -81,6 +81,11 @@ func (d *Draft) proposeLeaf(field option.Field, outcome option.Config) option.Va
 	switch {
 	case row.Spec.WriteOnly:
 		return option.Null()
+	case want.IsNull() && !d.config.Get(field.Path...).IsNull(): // A blank, which the CLI wants to see again or not at all.
+		if row.Spec.Role == option.Stored && prior.IsSet() {
+			return prior
+		}
+		return d.config.Get(field.Path...)
 	case row.Spec.Role == option.Input && want.IsNull():
 		return row.Spec.Default
 	case row.Spec.Role == option.Input:

@@ -163,49 +163,6 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// eachValue visits every attribute of a value, and of the groups that it has.
-func eachValue(rows option.Rows, v option.Value, parent option.Path, visit func(*option.Option, option.Path, option.Value)) {
-	for _, row := range rows {
-		value, path := v.Get(row.Name), parent.Child(row.Name)
-		visit(row, path, value)
-		switch {
-		case !row.IsGroup() || !value.IsSet():
-		case row.Spec.Slots == nil:
-			eachValue(row.Fields(), value, path, visit)
-		default:
-			for _, slot := range value.Names() {
-				visit(row.Spec.Elem, path.Child(slot), value.Get(slot))
-				eachValue(row.Fields(), value.Get(slot), path.Child(slot), visit)
-			}
-		}
-	}
-}
-
-// Without returns the value with the attributes that drop selects made null.
-func Without(rows option.Rows, v option.Value, drop func(*option.Option) bool) option.Value {
-	kept := v
-	eachValue(rows, v, nil, func(row *option.Option, path option.Path, value option.Value) {
-		if !value.IsNull() && drop(row) {
-			kept = kept.With(option.Null(), path...)
-		}
-	})
-	return kept
-}
-
-// WithSecrets returns the value with its secrets taken from a plan, and the write-only ones from a configuration.
-func WithSecrets(rows option.Rows, v, planned, config option.Value) option.Value {
-	whole := v
-	eachValue(rows, v, nil, func(row *option.Option, path option.Path, _ option.Value) {
-		switch {
-		case row.Spec.WriteOnly:
-			whole = whole.With(config.Get(path...), path...)
-		case row.Spec.Sensitive:
-			whole = whole.With(planned.Get(path...), path...)
-		}
-	})
-	return whole
-}
-
 // include appends the item unless the list has it.
 func include[T comparable](list []T, item T) []T {
 	if slices.Contains(list, item) {

@@ -11,6 +11,7 @@ import (
 // warnings that say why, or why a change does nothing.
 func Replacement(kind Kind, want, prior option.Value, record Record) ([]option.Path, Problems) {
 	traits := kind.Traits()
+	want = withoutBlanks(traits.Rows, want)
 	r := replacer{label: traits.LabelOf(prior)}
 
 	if id := want.Get("vm_id"); !id.IsNull() && !id.Equal(prior.Get("vm_id")) {

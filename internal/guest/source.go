@@ -42,6 +42,7 @@ func unborn(kind Kind, want option.Value) Input {
 
 // conceive places a new guest and checks its plan there. nonce is empty in a plan.
 func (m Manager) conceive(ctx context.Context, want option.Value, nonce string) (conception, Problems) {
+	want = withoutBlanks(m.Kind.Traits().Rows, want)
 	var c conception
 	var memory int64
 	if nonce != "" {

@@ -109,6 +109,12 @@ func (s *Survey) volume(ctx context.Context, r ref) {
 		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("node %s has no volume %s", s.Node, id), "Check the name, or create it with proxmox_volume.")
 		return
 	}
+	if resources, _ := s.Client.Resources(ctx); id.Owner() != s.d.Record.Seen.ID() {
+		if _, exists := resources.Guest(id.Owner()); exists {
+			s.Add(Warning, Object{}, r.path, fmt.Sprintf("%s belongs to guest %d", id, id.Owner()),
+				"Destroying that guest can free it, with its data. A proxmox_volume belongs to no guest.")
+		}
+	}
 	const way = "One volume in two guests would be corrupted. Remove it from the other guest first."
 	holders, err := Holders(ctx, s.Client, s.Node, id)
 	if err != nil && !s.planning {

@@ -18,6 +18,9 @@ func (d *Draft) aim() {
 		d.enforce(field, d.IsFresh())
 	}
 	if IsTemplate(d.Target) {
+		if d.Want.Get("running").Bool() {
+			d.Refuse(option.Path{"running"}, "a template cannot run", "It has been made one outside this configuration. Remove running, or set template = false to replace it.")
+		}
 		d.Target[KeyRunning] = "0"
 	}
 	d.place()
@@ -181,6 +184,8 @@ func (d *Draft) wantDevice(device Device) {
 			"The guest has %s there. Choose another slot, or empty this one first with absent_devices.", VolumeOf(d.Target[key]))
 		return
 	}
+	// A container's new mount can be pending as a mere request, which holds no data yet.
+	fresh = fresh || device.hasVolume() && IsFuture(VolumeOf(d.Target[key]))
 	d.managed[key] = d.managed[key] || !device.Row.Spec.MayBeEmpty && !device.Row.Occupies(d.Current, key)
 	if device.hasVolume() && !d.wantVolume(device, fresh) {
 		return

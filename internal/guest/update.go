@@ -85,6 +85,9 @@ func (j *job) reconcile(ctx context.Context) error {
 			finished, err = j.advance(ctx)
 			return err
 		})
+		if err != nil && j.restarting && !j.h.Record.Seen.Running() {
+			locked(j.m.Run, func() string { j.m.fallen = j.h.label; return "" })
+		}
 		if err != nil {
 			return err
 		}
@@ -184,6 +187,9 @@ func (j *job) run(ctx context.Context, step Step) error {
 			// Its turn may be long in coming, so the guest is read again before it goes down.
 			err := j.m.restarts.Acquire(ctx, 1)
 			j.restarting = err == nil
+			if fallen := locked(j.m.Run, func() string { return j.m.fallen }); err == nil && fallen != "" {
+				return fmt.Errorf("%s did not come back from its restart, and max_restarts is set, so this guest keeps running with its changes pending. Mend that one, and apply again", fallen)
+			}
 			return err
 		}
 	case Start:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // Family is a run of slots, such as scsi0 to scsi30.
@@ -27,12 +26,15 @@ func (f Family) String() string { return fmt.Sprintf("%s to %s", f.Slot(0), f.Sl
 
 // SplitSlot returns a slot's family prefix and number, or -1 if it ends in none.
 func SplitSlot(slot string) (string, int) {
-	prefix := strings.TrimRight(slot, "0123456789")
-	if len(prefix) == len(slot) {
+	end := len(slot)
+	for end > 0 && slot[end-1] >= '0' && slot[end-1] <= '9' {
+		end--
+	}
+	if end == len(slot) {
 		return slot, -1
 	}
-	number, _ := strconv.Atoi(slot[len(prefix):])
-	return prefix, number
+	number, _ := strconv.Atoi(slot[end:])
+	return slot[:end], number
 }
 
 // Bus returns a slot's family prefix.

@@ -141,7 +141,7 @@ var kindsByText = []struct {
 	{ErrForbidden, regexp.MustCompile(`Permission check failed`)},
 	{ErrLockTimeout, regexp.MustCompile(`can't lock file '[^']*' - got timeout|got lock request timeout|no quorum`)},
 	{ErrDigestMismatch, regexp.MustCompile(`file changed? by other user`)},
-	{ErrHotplug, regexp.MustCompile(`hotplug problem`)},
+	{ErrHotplug, regexp.MustCompile(`hotplug problem|unable to hotplug`)},
 	{ErrInvalidParameters, regexp.MustCompile(`Parameter verification failed`)},
 	{ErrOutcomeUnknown, regexp.MustCompile(`locked command timed out|^unexpected status$`)},
 }
@@ -210,6 +210,8 @@ func (e *Error) adviceByKind() string {
 		return "Another operation held the lock for too long. Run again, with longer timeouts or a lower -parallelism."
 	case e.Is(ErrDigestMismatch):
 		return "Someone else changed it at the same time. Plan again."
+	case strings.Contains(e.Message, "Linked clone feature"):
+		return "That storage or format has no linked clones. Set full = true."
 	case e.Is(ErrNotImplemented):
 		return "This version of Proxmox VE does not have that call."
 	case e.Is(ErrOutcomeUnknown):

@@ -45,9 +45,12 @@ func canonicalBoot(config option.Config) {
 	setBootOrder(config, slices.DeleteFunc(order, func(slot string) bool { return slot == "" }))
 }
 
-// defaultBootOrder is what PVE gives a new VM.
-func defaultBootOrder(config option.Config) []string {
-	order := []string{firstDrive(config, isDisk), firstDrive(config, func(drive string) bool { return isOptical(drive) && !isSeed(drive) })}
+// defaultBootOrder is what PVE gives a new VM, except that the disk which the VM starts from stays that.
+func defaultBootOrder(config option.Config, disk string) []string {
+	if config[disk] == "" {
+		disk = firstDrive(config, isDisk)
+	}
+	order := []string{disk, firstDrive(config, func(drive string) bool { return isOptical(drive) && !isSeed(drive) })}
 	nics := guest.NICKeys(config)
 	return append(slices.DeleteFunc(order, func(slot string) bool { return slot == "" }), nics[:min(1, len(nics))]...)
 }
@@ -83,7 +86,8 @@ func refineBoot(d *guest.Draft) {
 	switch want := d.Want.Get(bootPath...); {
 	case !want.IsNull():
 		for _, slot := range want.Texts() {
-			if _, found := d.Target[slot]; !found && !d.Vague {
+			// An order that the VM already has may name a slot that was always empty.
+			if _, found := d.Target[slot]; !found && !d.Vague && d.Changes(guest.KeyBoot, slot) {
 				d.Refuse(bootPath, "boot_order lists "+slot+", which it does not have", "Add that device, or take it out of boot_order.")
 			}
 		}
@@ -112,8 +116,12 @@ func renamed(d *guest.Draft, order []string) []string {
 // followDevices returns the order of a VM whose boot_order is not written.
 func followDevices(d *guest.Draft) []string {
 	order := bootOrder(d.Target)
-	if d.WasWritten(bootPath) && len(order) == 0 {
-		return defaultBootOrder(d.Target)
+	if shelved, underWay := d.Record.Shelved[guest.KeyBoot]; d.WasWritten(bootPath) && len(order) == 0 {
+		if underWay && shelved != "" {
+			return present(d.Target, bootOrder(d.Base))
+		}
+		disk := (Kind{}).BootDisk(d.Base)
+		return defaultBootOrder(d.Target, cmp.Or(d.Renamed[disk], disk))
 	}
 	order = slices.DeleteFunc(renamed(d, order), func(slot string) bool {
 		_, had := d.Base[slot]

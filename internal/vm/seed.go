@@ -121,7 +121,7 @@ func wantSeed(d *guest.Draft, block option.Value) {
 	}
 	planDelivery(d, deliver)
 	switch {
-	case anew && hadSeed:
+	case anew && hadSeed && old.generation != "":
 		announceFirstBoot(d, "its inline data changes and rerun_on_change is true")
 	case anew:
 		announceFirstBoot(d, "it gets inline data")
