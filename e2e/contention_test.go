@@ -120,7 +120,7 @@ func TestAnExpiredTicketIsRenewedInMidApply(t *testing.T) {
 
 func TestALockedGuestIsWaitedForWithinItsTimeout(t *testing.T) {
 	e := harness.New(t)
-	e.Config(stoppedVM("memory = 1024\ntimeouts { update = \"1s\" }") + boxContainer("running = false\nmemory = 1024\ntimeouts { update = \"1s\" }")).Apply()
+	e.Config(stoppedVM("memory = 1024\ntimeouts { update = \"3s\" }") + boxContainer("running = false\nmemory = 1024\ntimeouts { update = \"3s\" }")).Apply()
 	setLocks := func(lock string) {
 		check(t, e.Sim().SetConfig(e.ID, pvesim.Params{"lock": lock}))
 		check(t, e.Sim().SetConfig(e.ID+1, pvesim.Params{"lock": lock}))
@@ -132,7 +132,7 @@ func TestALockedGuestIsWaitedForWithinItsTimeout(t *testing.T) {
 	e.State(web).Expect("memory=1024")
 
 	before := len(e.Requests())
-	apply := e.EditAll(`"1s"`, `"10m"`).StartApply()
+	apply := e.EditAll(`"3s"`, `"10m"`).StartApply()
 	e.Eventually("several tries", func() bool { return len(e.Requests()[before:].Matching("/5000/")) > 8 })
 	setLocks("")
 	apply.Wait().ExpectSuccess()

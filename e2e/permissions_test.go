@@ -36,6 +36,7 @@ func runAsAdmin(t *testing.T, e *harness.Env, text string) (token string) {
 			e.API.Post("/access/users", "userid="+last)
 		case "pveum acl modify":
 			e.API.Put("/access/acl", append(params, "path="+last)...)
+		case "pvesm": // pvesm status only looks.
 		case "pvesm set":
 			e.API.Put("/storage/"+last, params...)
 		case "pveum user token modify " + words[len(words)-2]:
