@@ -85,7 +85,7 @@ func lastName(e hclsyntax.Expression) string {
 func bpgMACs() *rule {
 	r := &rule{from: "mac_addresses", obsolete: "each NIC has its own mac"}
 	r.idiom = func(ref *reference) bool {
-		macs := expr.Expr("[for nic in merge({}, " + instance + ".nics) : nic.mac]")
+		macs := "[for nic in merge({}, " + instance + ".nics) : nic.mac]"
 		agent := expr.False
 		for _, it := range ref.old.blocks("agent") {
 			agent = boolean(!isZero(site{conversion: ref.conversion, body: it.body}.arg("enabled")))

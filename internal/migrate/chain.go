@@ -63,7 +63,7 @@ func (v *visitor) chain(e hclsyntax.Expression, item *splatItem) *held {
 	c := &chain{visitor: v, start: e.Range().Start.Byte, end: e.Range().End.Byte, line: e.Range().Start.Line, first: len(v.edits), steps: steps, only: v.splatField}
 	v.splatField = ""
 	var value *held
-	end := 0
+	var end int
 	switch base := base.(type) {
 	case nil:
 		value, end = c.root()

@@ -156,7 +156,7 @@ func TestCostGrowsInLineWithSize(t *testing.T) {
 			return after.TotalAlloc - before.TotalAlloc
 		}
 		cost(1)
-		if small, large := cost(150), cost(1200); large > 12*small {
+		if small, large := cost(210), cost(1680); large > 12*small {
 			t.Errorf("eight times the %s cost %d times as much", name, large/small)
 		}
 	}

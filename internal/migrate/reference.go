@@ -146,10 +146,10 @@ func (r *reference) isUsed(how *rule, blocks []*item) bool {
 
 // enterElement goes on to the element of a map or list that the old block at the position became.
 func (r *reference) enterElement(at *place, position expr.Expr) bool {
-	switch {
-	case at.shape.Form == tfschema.List || at.shape.Form == tfschema.Blocks:
+	switch at.shape.Form {
+	case tfschema.List, tfschema.Blocks:
 		at.path += "[" + position + "]"
-	case at.shape.Form == tfschema.Map:
+	case tfschema.Map:
 		at.key = at.rule.slot(site{conversion: r.conversion, body: at.body, key: position, position: func() expr.Expr { return position }})
 		switch {
 		case at.key != expr.Null && (at.key.IsConstant() || !position.IsConstant()):

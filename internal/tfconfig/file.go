@@ -79,6 +79,13 @@ func Parse(path, text string) (*File, error) {
 
 // tooDeep returns the line on which nesting passes maxDepth, or 0.
 func tooDeep(source string) int {
+	openers := 0
+	for _, opener := range []string{"{", "[", "(", "!", "-"} {
+		openers += strings.Count(source, opener)
+	}
+	if openers <= maxDepth {
+		return 0
+	}
 	tokens, _ := hclsyntax.LexConfig([]byte(source), "", hcl.InitialPos)
 	depth, signs := 0, 0
 	for _, token := range tokens {

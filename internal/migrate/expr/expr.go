@@ -151,6 +151,9 @@ func (e Expr) operand(traversed bool) string {
 
 // Branches takes a conditional apart.
 func (e Expr) Branches() (condition, yes, no Expr, ok bool) {
+	if !strings.Contains(string(e), "?") { // which spares most expressions a parse
+		return "", "", "", false
+	}
 	if conditional, ok := e.Syntax().(*hclsyntax.ConditionalExpr); ok {
 		return e.Part(conditional.Condition), e.Part(conditional.TrueResult), e.Part(conditional.FalseResult), true
 	}
