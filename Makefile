@@ -60,6 +60,7 @@ check-install: build
 # Builds the release archives into dist/ and publishes nothing.
 dist:
 	goreleaser=$$($(TOOL) goreleaser) && VERSION=$(VERSION) "$$goreleaser" release --snapshot --clean --skip=sign
+	cp terraform-registry-manifest.json dist/terraform-provider-proxmox_$(VERSION)_manifest.json
 
 clean:
 	rm -rf bin dist .tools

@@ -11,10 +11,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// version is set when a release is linked.
+var version = "dev"
+
 // root is the command to which each tool adds itself from its own file.
 var root = &cobra.Command{
 	Use:          "pvetf",
 	Short:        "Tools for the Proxmox provider of Terraform and OpenTofu",
+	Version:      version,
 	SilenceUsage: true,
 }
 
