@@ -81,10 +81,16 @@ func (j *job) reconcile(ctx context.Context) error {
 	defer j.releaseRestart()
 	again := Patience()
 	for finished := false; !finished; {
+		var blocked error
 		err := pve.Retry(ctx, again, func() (err error) {
-			finished, err = j.advance(ctx)
+			if finished, err = j.advance(ctx); isContended(err) {
+				blocked = err
+			}
 			return err
 		})
+		if err != nil && blocked != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			err = errors.Join(blocked, ctx.Err()) // Whichever request was cut short, the lock is the cause.
+		}
 		if err != nil && j.restarting && !j.h.Record.Seen.Running() {
 			locked(j.m.Run, func() string { j.m.fallen = j.h.label; return "" })
 		}

@@ -321,7 +321,7 @@ func announceFirstBoot(d *guest.Draft, cause string) {
 	d.Note("Give cloud-init a new instance id", "the guest will run first boot again at its next boot")
 	summary := "will run first boot again"
 	if d.Want.Get(cloudInitPath...).HasUnknown() || d.Want.Get("name").IsUnknown() {
-		summary, cause = "will run first boot again, unless the values not known yet turn out unchanged", "then "+cause
+		summary += ", unless the values not known yet turn out unchanged"
 	}
 	d.Warn(cloudInitPath, summary,
 		"Because "+cause+", cloud-init sees a new instance id at the next boot and repeats its first-boot steps. By its defaults that makes new SSH host keys. The VM and its disks stay.")
