@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -171,8 +173,25 @@ func (f *flat) UnmarshalJSON(data []byte) (err error) {
 		}
 	default:
 		err = json.Unmarshal(data, (*pve.Text)(f))
+		*f = flat(mended(string(*f)))
 	}
 	return err
+}
+
+// mended undoes PVE's reading of UTF-8 as Latin-1, which befalls every entry of
+// some files once one of them has a character beyond Latin-1.
+func mended(text string) string {
+	var raw []byte
+	for _, r := range text {
+		if r > unicode.MaxLatin1 {
+			return text
+		}
+		raw = append(raw, byte(r))
+	}
+	if len(raw) == len(text) || !utf8.Valid(raw) {
+		return text
+	}
+	return mended(string(raw))
 }
 
 func propertyString(config option.Config) string {

@@ -4,6 +4,8 @@ package network
 
 import (
 	"context"
+	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,7 +35,7 @@ func interfaceKind(kind, noun, doc string, name *option.Option, own ...*option.O
 			name.Required().Check(object.AtMost(15)),
 			option.CIDR("ipv4", option.IPv4).Key("cidr").Doc("The node's IPv4 address on it, with its prefix length."),
 			option.Address("gateway4", option.IPv4).Key("gateway").Doc("The node's default IPv4 gateway. Only one interface can have it."),
-			option.CIDR("ipv6", option.IPv6).Key("cidr6").Doc("The node's IPv6 address on it, with its prefix length."),
+			option.CIDR("ipv6", option.IPv6).Key("cidr6").Check(checkHostIPv6).Doc("The node's IPv6 address on it, with its prefix length."),
 			option.Address("gateway6", option.IPv6).Doc("The node's default IPv6 gateway."),
 			option.Int("mtu").Range(1280, 65520).Doc("The largest packet, in bytes."),
 			option.Bool("autostart").Initial(option.Of(true)).Doc("Whether it is brought up."),
@@ -45,6 +47,14 @@ func interfaceKind(kind, noun, doc string, name *option.Option, own ...*option.O
 			return slices.Concat(object.Requires(config, "gateway4", "ipv4"), object.Requires(config, "gateway6", "ipv6"), ownChecks[kind](config))
 		},
 	}
+}
+
+func checkHostIPv6(v option.Value) error {
+	prefix, _ := netip.ParsePrefix(strings.TrimSpace(v.Text()))
+	if a := prefix.Addr(); a.IsMulticast() || a.IsLoopback() || a.IsUnspecified() || netip.MustParsePrefix("2001:db8::/32").Contains(a) {
+		return fmt.Errorf(`must be a global, unique local or link-local address such as "fd00::10/64"; Proxmox does not give a node %s`, a)
+	}
+	return nil
 }
 
 var ownChecks = map[string]func(option.Value) []option.Fault{"bridge": checkBridge, "bond": checkBond, "vlan": checkVLAN}

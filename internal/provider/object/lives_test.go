@@ -120,8 +120,8 @@ var jobLives = []life{
 func mappingLife(name, kind, least, more, seen, other string) life {
 	at := "/cluster/mapping/" + kind + "/thing"
 	return life{
-		name: name, id: "thing", at: at, least: `{"name": "thing", ` + least + `}`, more: `{"description": "A thing", ` + more + `}`,
-		facts: facts(`"description":"A thing" | ` + seen), edit: calls("PUT " + at + " map=" + other), remove: calls("DELETE " + at),
+		name: name, id: "thing", at: at, least: `{"name": "thing", ` + least + `}`, more: `{"description": "A thing ✓", ` + more + `}`,
+		facts: facts(`"description":"A thing  | ` + seen), edit: calls("PUT " + at + " map=" + other), remove: calls("DELETE " + at),
 	}
 }
 
@@ -169,9 +169,9 @@ func interfaceLife(kind, variant, name, least, more, seen string) life {
 	at := "/nodes/pve/network/" + name
 	return life{
 		name: kind + variant, id: "pve/" + name, at: at, least: `{"node": "pve", "name": "` + name + `"` + least + `}`,
-		more: `{"ipv4": "198.51.100.2/24", "gateway4": "198.51.100.1", "ipv6": "2001:DB8:0::2/64", "gateway6": "2001:db8::1", "mtu": 1400,
+		more: `{"ipv4": "198.51.100.2/24", "gateway4": "198.51.100.1", "ipv6": "FD00:0::2/64", "gateway6": "fd00::1", "mtu": 1400,
 			"autostart": false, "comment": "one\r\ntwo\n"` + more + `}`,
-		facts: facts(`"cidr":"198.51.100.2/24" | "cidr6":"2001:db8::2/64" | "gateway6":"2001:db8::1" | "mtu":"1400" | "comments":"one\ntwo\n" | ` + seen),
+		facts: facts(`"cidr":"198.51.100.2/24" | "cidr6":"fd00::2/64" | "gateway6":"fd00::1" | "mtu":"1400" | "comments":"one\ntwo\n" | ` + seen),
 		edit:  calls("PUT "+at+" type="+kind+" mtu=1300 cidr=198.51.100.9/24", reload), remove: calls("DELETE "+at, reload),
 	}
 }

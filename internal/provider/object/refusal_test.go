@@ -42,6 +42,7 @@ func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
 		{"ha_rule", `{"name": "r1", "vm_ids": [100], "node_affinity": {"nodes": {"pve:2": 1}}}`, "name of a node"},
 		{"bridge", `{"node": "pve", "name": "vmbr7", "ipv4": "10.0.0.1"}`, "prefix length"},
 		{"bridge", `{"node": "pve", "name": "vmbr7", "vlan_ids": ["10"]}`, "without vlan_aware"},
+		{"bridge", `{"node": "pve", "name": "vmbr7", "ipv6": "2001:db8::1/64"}`, "fd00::10/64"},
 		{"bond", `{"node": "pve", "name": "bond0", "ports": ["eno1"], "hash_policy": "layer2"}`, "802.3ad"},
 		{"vlan", `{"node": "pve", "name": "vlan5"}`, "parent is required"},
 		{"vlan", `{"node": "pve", "name": "eno1.5", "tag": 6}`, "contradicts the name"},

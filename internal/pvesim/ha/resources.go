@@ -6,6 +6,7 @@ import (
 
 	"terraform.local/pve/proxmox/internal/pvesim/api"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
+	"terraform.local/pve/proxmox/internal/pvesim/section"
 )
 
 var resourceTypes = map[core.GuestType]string{core.QEMU: "vm", core.LXC: "ct"}
@@ -63,6 +64,9 @@ func (s *stack) find(sid string) *resource {
 // withSID completes a bare guest id, and finds the resource if there is one.
 func withSID(handle func(r *core.Request, sid string, res *resource) (any, error)) core.Handler {
 	return func(r *core.Request) (any, error) {
+		if r.Params.Has("comment") {
+			r.Params["comment"] = section.Garbled(r.Params["comment"])
+		}
 		sid := r.Params["sid"]
 		if id, err := strconv.Atoi(sid); err == nil {
 			if r.Guests[id] == nil {

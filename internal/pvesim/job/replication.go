@@ -115,7 +115,7 @@ func beginReplication(c *section.Change) error {
 	switch {
 	case g == nil:
 		return api.Failf("Guest '%d' does not exist.", id)
-	case c.FindNode(target) == nil:
+	case c.FindNode(target) == nil || len(c.Nodes) == 1: // A node outside a cluster is no member of one.
 		return api.Failf("Target '%s' does not exist.", target)
 	case c.Settings.Or("source", g.Node) != g.Node:
 		return api.Failf("Source '%s' does not match current node of guest '%d' (%s)", c.Settings["source"], id, g.Node)

@@ -148,6 +148,9 @@ func (k Kind) prepare(c *section.Change) error {
 	if !c.Settings.Has("map") {
 		return api.Failf("missing value for required option 'map'")
 	}
+	for name, text := range c.Settings {
+		c.Settings[name] = section.Garbled(text)
+	}
 	if k != Directory {
 		return nil
 	}

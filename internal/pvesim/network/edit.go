@@ -144,7 +144,10 @@ func (all interfaces) set(name string, sent api.Params) error {
 
 func checkHostIPv6(text string) error {
 	address, _ := netip.ParseAddr(text)
-	for kind, is := range map[string]bool{"MULTICAST": address.IsMulticast(), "LOOPBACK": address.IsLoopback(), "UNSPECIFIED": address.IsUnspecified()} {
+	for kind, is := range map[string]bool{
+		"MULTICAST": address.IsMulticast(), "LOOPBACK": address.IsLoopback(), "UNSPECIFIED": address.IsUnspecified(),
+		"DOCUMENTATION": netip.MustParsePrefix("2001:db8::/32").Contains(address),
+	} {
 		if is {
 			return api.BadParamf("address", "%s with type '%s', cannot be used as host IPv6 address.", text, kind)
 		}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"terraform.local/pve/proxmox/internal/pvesim/api"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
@@ -164,6 +165,19 @@ func (t Table) Stored(entry api.Params) api.Params {
 		}
 	}
 	return stored
+}
+
+// Garbled returns a text as it reads back from a file that PVE does not decode.
+// Perl writes Latin-1 where that will do and otherwise UTF-8, and reads both as Latin-1.
+func Garbled(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxLatin1 }) {
+		return text
+	}
+	var read strings.Builder
+	for _, b := range []byte(text) {
+		read.WriteRune(rune(b))
+	}
+	return read.String()
 }
 
 // Set sorts a list and drops repeats, as PVE does when it reads one into a hash.
