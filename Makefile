@@ -15,7 +15,7 @@ TAGS ?=
 PARALLEL ?= 6
 GOTEST = cli=$$($(TOOL) '$(CLI)') && E2E_CLI="$$cli" go test -count=1 -tags '$(TAGS)' -parallel $(PARALLEL)
 
-.PHONY: build install demo test testacc bench lint docs snapshot check-generated check-install dist clean
+.PHONY: build install demo test testacc bench lint docs snapshot states check-generated check-install dist clean
 
 build:
 	$(GOBUILD) -o bin/terraform-provider-proxmox .
@@ -50,6 +50,10 @@ docs: build
 snapshot: SNAPSHOT = e2e/testdata/schema.txt
 snapshot:
 	$(GOTEST) -run '^TestSchemaKeepsItsAttributes$$' ./e2e -args -snapshot='$(CURDIR)/$(SNAPSHOT)'
+
+# Saves states of this version under e2e/testdata/releases, which every later version must open with an empty plan.
+states:
+	$(GOTEST) -run '^TestStatesOfEveryRelease' ./e2e -args -release='$(VERSION)'
 
 check-generated: build
 	scripts/check-generated.sh

@@ -37,9 +37,8 @@ func clusterObjects(t *testing.T, e *harness.Env) string {
 
 var importLine = regexp.MustCompile(`terraform import (\S+) '?([^'\s]+)`)
 
-func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
-	const secret = "never-in-state"
-	e := harness.NewWith(t, pvesim.Options{Nodes: 3})
+// furnishForObjects makes what the examples take for granted. The saved states of releases rely on it too.
+func furnishForObjects(e *harness.Env, secret string) {
 	e.API.Post("/storage", "storage=tank", "type=zfspool", "pool=tank")
 	e.CreateVM(100, "scsi0=tank:1")
 	e.CreateVM(101)
@@ -47,8 +46,10 @@ func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 	e.CreateVM(103)
 	e.Setenv("TF_VAR_first_password", secret)
 	e.Setenv("TF_VAR_backup_secret", secret)
-	before := clusterObjects(t, e)
+}
 
+// objectExamples joins the examples of all kinds, and an import block for each.
+func objectExamples(t *testing.T) (configuration, importBlocks string) {
 	var config, imports strings.Builder
 	for _, kind := range catalog.Kinds {
 		if kind.Name == "ha_group" { // Proxmox VE 8 only
@@ -58,7 +59,17 @@ func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 		line := importLine.FindStringSubmatch(objectExample(t, "resources", "proxmox_"+kind.Name, "import.sh"))
 		fmt.Fprintf(&imports, "import {\n to = %s\n id = %q\n}\n", line[1], line[2])
 	}
-	e.Config(config.String()).Converge().ExpectNoWarning().ExpectNoText(secret)
+	return config.String(), imports.String()
+}
+
+func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
+	const secret = "never-in-state"
+	e := harness.NewWith(t, pvesim.Options{Nodes: 3})
+	furnishForObjects(e, secret)
+	before := clusterObjects(t, e)
+
+	config, imports := objectExamples(t)
+	e.Config(config).Converge().ExpectNoWarning().ExpectNoText(secret)
 	if got := e.Sim().StorageSecret("vault", "password"); got != secret || strings.Contains(e.StateFile().String(), secret) {
 		t.Errorf("the server has the password %q, or state has it too", got)
 	}
@@ -68,7 +79,7 @@ func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 	}
 
 	e.LoseState()
-	e.Config(imports.String())
+	e.Config(imports)
 	if generated := e.Run("plan", "-no-color", "-generate-config-out=generated.tf"); generated.ExitCode != 0 {
 		t.Fatal(generated.Text)
 	}
@@ -77,7 +88,7 @@ func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 	e.WriteFile("generated.tf", "")
 	e.LoseState()
 	e.WriteFile("terraform.tfstate", string(state))
-	e.Config(config.String()).Destroy()
+	e.Config(config).Destroy()
 	if after := clusterObjects(t, e); after != before {
 		t.Errorf("the cluster had\n%s\nand is left with\n%s", before, after)
 	}

@@ -1,0 +1,270 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform.local/pve/proxmox/e2e/harness"
+	"terraform.local/pve/proxmox/internal/provider"
+	"terraform.local/pve/proxmox/internal/pvesim"
+)
+
+var release = flag.String("release", "", "save states under this version in testdata/releases")
+
+const releasesDir = "testdata/releases"
+
+// savedCluster rebuilds, without any provider, the cluster that a saved state describes.
+type savedCluster struct {
+	Version int
+	Steps   []savedStep
+	Guests  map[int]savedGuest
+}
+
+// savedGuest has what the same calls would not bring about again: random addresses and ids, and times.
+type savedGuest struct {
+	Config    map[string]string
+	Snapshots map[string]int `json:",omitempty"`
+}
+
+// savedStep is a call that the release made, or a file that it had uploaded by then.
+type savedStep struct {
+	Call   string   `json:",omitempty"`
+	Params []string `json:",omitempty"`
+	File   string   `json:",omitempty"`
+	// Data is the file without the zeros at its end, which bring it to Size.
+	Data []byte `json:",omitempty"`
+	Size int    `json:",omitempty"`
+}
+
+func TestStatesOfEveryReleaseOpenWithAnEmptyPlan(t *testing.T) {
+	t.Parallel()
+	if *release != "" {
+		t.Run("save", saveRelease)
+	}
+	for _, dir := range savedFolders(t) {
+		t.Run(strings.TrimPrefix(dir, releasesDir+"/"), func(t *testing.T) {
+			var cluster savedCluster
+			check(t, json.Unmarshal(readSaved(t, dir, "cluster.json"), &cluster))
+			e := releaseEnv(t, cluster.Version)
+			cluster.rebuild(t, e)
+			e.WriteFile("terraform.tfstate", string(readSaved(t, dir, "state.json")))
+			e.Config(string(readSaved(t, dir, "main.tf"))).ExpectEmptyPlan().ExpectNoWarning().ExpectNoWrites()
+		})
+	}
+}
+
+func TestEveryResourceHasASavedState(t *testing.T) {
+	saved := map[string]bool{}
+	for _, dir := range savedFolders(t) {
+		var state struct{ Resources []struct{ Mode, Type string } }
+		check(t, json.Unmarshal(readSaved(t, dir, "state.json"), &state))
+		for _, r := range state.Resources {
+			saved[r.Type] = saved[r.Type] || r.Mode == "managed"
+		}
+	}
+	for _, create := range provider.New("test")().Resources(t.Context()) {
+		var named resource.MetadataResponse
+		if create().Metadata(t.Context(), resource.MetadataRequest{ProviderTypeName: "proxmox"}, &named); !saved[named.TypeName] {
+			t.Errorf("no release has a state of %s. Add it to saveRelease, and run make states.", named.TypeName)
+		}
+	}
+}
+
+func savedFolders(t *testing.T) []string {
+	t.Helper()
+	dirs, err := filepath.Glob(releasesDir + "/*/*")
+	if err != nil || len(dirs) == 0 {
+		t.Fatalf("found no saved states: %v", err)
+	}
+	return dirs
+}
+
+func readSaved(t *testing.T, dir, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(dir, name))
+	check(t, err)
+	return data
+}
+
+func releaseEnv(t *testing.T, version int) *harness.Env {
+	e := harness.NewWith(t, pvesim.Options{Nodes: 3, Version: version})
+	furnishForObjects(e, "not-a-real-secret")
+	return e
+}
+
+func (c savedCluster) rebuild(t *testing.T, e *harness.Env) {
+	for _, step := range c.Steps {
+		if step.File != "" {
+			check(t, e.Sim().PutFile("", step.File, append(step.Data, make([]byte, step.Size-len(step.Data))...)))
+			continue
+		}
+		method, path, _ := strings.Cut(step.Call, " ")
+		_, err := e.API.Try(method, path, step.Params...)
+		check(t, err)
+		e.Sim().Settle()
+	}
+	for id, g := range c.Guests {
+		check(t, e.Sim().SetConfig(id, g.Config))
+		check(t, e.Sim().Backdate(id, g.Snapshots))
+	}
+}
+
+// releaseGuests leaves CPU weight and EFI keys unstated, whose defaults are the kind that a later release could get wrong.
+const releaseGuests = `
+resource "proxmox_file" "image" {
+  node    = local.node
+  storage = local.file_storage
+  url     = "` + pvesim.ImageURL + `"
+}
+
+resource "proxmox_vm" "template" {
+  vm_id    = 200
+  name     = "base"
+  node     = local.node
+  template = true
+  agent    = true
+  bios     = "ovmf"
+  disks    = { scsi0 = { storage = local.storage, size = "4G", import_from = proxmox_file.image.id } }
+  nics     = { net0 = { bridge = local.bridge } }
+
+  efi_disk {}
+}
+
+resource "proxmox_volume" "data" {
+  node    = local.node
+  storage = local.storage
+  name    = "data"
+  size    = "1G"
+}
+
+resource "proxmox_vm" "clone" {
+  vm_id = 201
+  name  = "clone"
+  node  = local.node
+  cores = 2
+  tags  = ["web", "prod"]
+  disks = { scsi0 = { size = "8G" }, scsi1 = { volume = proxmox_volume.data.id } }
+
+  clone {
+    vm_id = proxmox_vm.template.vm_id
+  }
+
+  cloud_init {
+    user       = "ops"
+    password   = "not-a-real-secret"
+    ssh_keys   = ["` + firstKey + `"]
+    ip_configs = { net0 = { ipv4 = "192.0.2.21/24", gateway4 = "192.0.2.1" } }
+  }
+}
+
+resource "proxmox_vm" "inline" {
+  vm_id = 202
+  name  = "inline"
+  node  = local.node
+  disks = { scsi0 = { storage = local.storage, import_from = local.image } }
+  nics  = { net0 = { bridge = local.bridge } }
+
+  cloud_init {
+    user_data = "#cloud-config\npackages: [nginx]\n"
+  }
+}
+
+resource "proxmox_container" "dns" {
+  vm_id       = 203
+  name        = "dns"
+  node        = local.node
+  os_template = "local:vztmpl/tiny-ct.tar.gz"
+  mounts      = { mp0 = { storage = local.storage, size = "1G", path = "/srv" } }
+  nics        = { net0 = { bridge = local.bridge, ipv4 = "192.0.2.23/24" } }
+
+  root_disk {
+    storage = local.storage
+    size    = "2G"
+  }
+}
+
+resource "proxmox_snapshot" "clean" {
+  vm_id       = proxmox_container.dns.vm_id
+  name        = "clean"
+  description = "As installed"
+}
+`
+
+func saveRelease(t *testing.T) {
+	objects, _ := objectExamples(t)
+	for name, scenario := range map[string]struct {
+		version int
+		config  string
+	}{
+		"guests": {9, releaseGuests}, "objects": {9, objects}, "objects-pve8": {8, objectExample(t, "resources", "proxmox_ha_group", "resource.tf")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := releaseEnv(t, scenario.version)
+			cluster := recordApply(t, e, scenario.config)
+			cluster.Version = scenario.version
+			described, err := json.MarshalIndent(cluster, "", " ")
+			check(t, err)
+			dir := filepath.Join(releasesDir, *release, name)
+			check(t, os.MkdirAll(dir, 0o755))
+			for file, data := range map[string][]byte{
+				"cluster.json": described, "main.tf": []byte(strings.TrimSpace(scenario.config) + "\n"), "state.json": readSaved(t, e.Dir, "terraform.tfstate"),
+			} {
+				check(t, os.WriteFile(filepath.Join(dir, file), data, 0o644))
+			}
+		})
+	}
+}
+
+var (
+	notReplayed = regexp.MustCompile(`/upload$|/sdn/lock$|/agent/`)
+	onlyOnce    = regexp.MustCompile(`^(digest|lock-token|release-lock)$`)
+)
+
+// recordApply applies one resource at a time, so that its calls can be made again in their order.
+func recordApply(t *testing.T, e *harness.Env, config string) savedCluster {
+	var mu sync.Mutex
+	cluster, known := savedCluster{Guests: map[int]savedGuest{}}, map[string]bool{}
+	for _, v := range e.Sim().Volumes() {
+		known[v.ID] = true
+	}
+	e.OnRequest(`^(POST|PUT|DELETE) `, func(r harness.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, v := range e.Sim().Volumes() {
+			if v.Data != nil && !known[v.ID] && !strings.HasSuffix(pvesim.ImageURL, filepath.Base(v.ID)) {
+				known[v.ID], cluster.Steps = true, append(cluster.Steps, savedStep{File: v.ID, Data: bytes.TrimRight(v.Data, "\x00"), Size: len(v.Data)})
+			}
+		}
+		step := savedStep{Call: r.Method + " " + r.Path}
+		for _, name := range slices.Sorted(maps.Keys(r.Params)) {
+			for _, value := range r.Params[name] {
+				if !onlyOnce.MatchString(name) {
+					step.Params = append(step.Params, name+"="+value)
+				}
+			}
+		}
+		if !notReplayed.MatchString(r.Path) {
+			cluster.Steps = append(cluster.Steps, step)
+		}
+	})
+	e.Config(config).Converge("-parallelism=1")
+	mu.Lock()
+	defer mu.Unlock()
+	for _, g := range e.Sim().Guests() {
+		times, err := e.Sim().SnapshotTimes(g.ID)
+		check(t, err)
+		cluster.Guests[g.ID] = savedGuest{g.Config, times}
+	}
+	return cluster
+}
