@@ -16,18 +16,18 @@ import (
 func TestAccWhatCanBeHotPluggedNeedsNoRestart(t *testing.T) {
 	e := harness.New(t)
 	goldenTemplate(e)
-	const rest = "memory = 4096\ndescription = \"one\"\nnics = { net0 = { bridge = local.bridge } }\n"
+	const rest = "memory = 1024\ndescription = \"one\"\nnics = { net0 = { bridge = local.bridge } }\n"
 	e.Config(runningVM(rest+"numa = true\n"+`hotplug = ["memory", "disk", "network"]`+"\ndisks = {}") + boxContainer(rest+"cores = 1\nmounts = {}")).Apply()
 	vm, ct := e.Guest(e.ID), e.Guest(e.ID+1)
 	vmBefore, ctBefore := vm.Status(), ct.Status()
 
-	e.EditAll("4096", "8192").EditAll(`"one"`, `"two"`).Edit("cores = 1", "cores = 2")
+	e.EditAll("1024", "1536").EditAll(`"one"`, `"two"`).Edit("cores = 1", "cores = 2")
 	e.EditAll("local.bridge }", "local.bridge, vlan = 7 }, net1 = { bridge = local.bridge }")
 	e.Edit("disks = {}", `disks = { scsi1 = { storage = local.storage, size = "10G" } }`)
 	e.Edit("mounts = {}", `mounts = { mp0 = { storage = local.storage, size = "10G", path = "/data" } }`)
 	e.Converge().ExpectActions(bothUpdated).ExpectNoWarning().ExpectPower(vm.ID).ExpectPower(ct.ID)
-	vm.Expect("memory=8192", "scsi1.size=10G", "net0.tag=7", "net1.bridge="+e.Bridge)
-	ct.Expect("memory=8192", "cores=2", "mp0.size=10G", "net0.tag=7", "net1.name=eth1")
+	vm.Expect("memory=1536", "scsi1.size=10G", "net0.tag=7", "net1.bridge="+e.Bridge)
+	ct.Expect("memory=1536", "cores=2", "mp0.size=10G", "net0.tag=7", "net1.name=eth1")
 	vm.ExpectPending()
 	ct.ExpectPending()
 	vm.Status().ExpectSame(vmBefore, "pid")
