@@ -145,3 +145,27 @@ func TestAMountThatCannotBePluggedInIsMadeAtTheNextRestart(t *testing.T) {
 	}
 	engine.ExpectNoOrphans(t, sim)
 }
+
+func TestWhatWouldNotStartIsRefusedBeforeTheRestart(t *testing.T) {
+	t.Parallel()
+	r := runningVM(t, pvesim.InProcess(t, pvesim.Options{CPUs: 2}))
+	r.Root = true
+	applied := r.Config
+	for edit, want := range map[string]string{
+		`cores = 3`:            "would not start with 3 CPUs",
+		`hotplug = ["memory"]`: "needs NUMA",
+		`hugepages = "2"`:      "needs NUMA",
+		`numa = true, hotplug = ["memory"], memory = 1200`:                                     "cannot be hot-plugged",
+		`numa = true, hotplug = ["memory"], virtiofs = { virtiofs0 = { mapping = "a" } }`:      "neither numa_nodes nor virtiofs",
+		`numa = true, numa_nodes = { numa0 = { cpus = [0], memory = 256 } }`:                   "does not add up",
+		`numa = true, numa_nodes = { numa0 = { cpus = [0], memory = 512, host_nodes = [0] } }`: "needs a policy",
+		`pci_devices = { hostpci0 = { host = "01:00", pcie = true } }`:                         "q35",
+		`machine_options = { viommu = "intel" }`:                                               "q35",
+	} {
+		r.Config = merge(applied, engine.Parse(t, edit))
+		r.Refused(want)
+		if _, err := r.Set("running", "false").TryPlan(); err != nil {
+			t.Errorf("%s is refused for a VM that is off: %v", edit, err)
+		}
+	}
+}

@@ -92,6 +92,7 @@ type ref struct {
 	content pve.ContentType
 	format  string
 	size    option.Size
+	count   int
 }
 
 // Need notes that one of the privileges must be held on the guest.
@@ -107,6 +108,11 @@ func (d *Draft) NeedOn(path option.Path, aclPath string, anyOf ...pve.Privilege)
 // NeedRoot notes a change that only root@pam can make.
 func (d *Draft) NeedRoot(path option.Path, instead string) {
 	d.needs = append(d.needs, Need{For: path, Instead: instead})
+}
+
+// NeedCPUs notes that the guest's node must have so many CPUs to run it.
+func (d *Draft) NeedCPUs(path option.Path, count int) {
+	d.refs = append(d.refs, ref{Object: Object{Kind: refCPUs}, path: path, count: count})
 }
 
 // UseStorage notes a storage on which a volume will be allocated.

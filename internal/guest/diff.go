@@ -137,6 +137,11 @@ func (d *Draft) isBlind() bool { return d.Phase == Unborn && !d.IsFresh() && d.R
 // IsRunning reports whether the guest runs now.
 func (d *Draft) IsRunning() bool { return d.Phase != Unborn && isRunning(d.Current) }
 
+// IsToRun reports whether the guest is known to be running after the plan.
+func (d *Draft) IsToRun() bool {
+	return isRunning(d.Target) && !IsUnknown(d.Target[KeyRunning]+d.Target[KeyTemplate])
+}
+
 // Changes reports whether the plan writes any of the keys.
 func (d *Draft) Changes(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return !d.traits.layout.same(key, d.effective[key], d.Target[key]) })

@@ -59,6 +59,7 @@ const (
 	RefSource     option.Reference = "source"
 	RefVolume     option.Reference = "volume"
 	RefACL        option.Reference = "ACL"
+	refCPUs       option.Reference = "CPUs"
 	// refUnsnapped is a volume that no snapshot may hold.
 	refUnsnapped option.Reference = "unsnapped"
 )

@@ -157,10 +157,20 @@ func (s *Survey) object(ctx context.Context, r ref) {
 		s.volume(ctx, r)
 	case RefPool:
 		s.pool(ctx, r)
+	case refCPUs:
+		s.cpus(ctx, r)
 	case refUnsnapped:
 		s.unsnapped(ctx, r)
 	default:
 		s.mapping(ctx, r)
+	}
+}
+
+func (s *Survey) cpus(ctx context.Context, r ref) {
+	resources, _ := s.Client.Resources(ctx)
+	if node, _ := resources.Node(s.Node); node.CPUs > 0 && r.count > node.CPUs {
+		s.Add(Refusal, Object{}, r.path, fmt.Sprintf("it would not start with %d CPUs, as node %s has %d", r.count, s.Node, node.CPUs),
+			"Lower cores or sockets, choose a larger node, or set running = false.")
 	}
 }
 

@@ -1,7 +1,6 @@
 package vm
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -140,36 +139,4 @@ func leaveCPUToArch(d *guest.Draft) {
 	case guest.IsUnknown(arch):
 		cpu.WriteRaw(d.Target, option.UnknownText)
 	}
-}
-
-// checkLimits refuses what PVE would refuse, or would store and then fail to start.
-func checkLimits(d *guest.Draft) {
-	value := func(name string) option.Value { return read(d.Target, name) }
-	if memory, balloon := value("memory"), value("balloon"); d.Changes("memory", "balloon") && memory.IsSet() && balloon.Int() > memory.Int() {
-		d.Refuse(option.Path{"balloon"}, fmt.Sprintf("balloon (%d) is more than memory (%d)", balloon.Int(), memory.Int()), "Lower balloon, or raise memory.")
-	}
-	if all, vcpus := value("cores").Int()*value("sockets").Int(), value("vcpus").Int(); d.Changes("cores", "sockets", "vcpus") && all > 0 && vcpus > all {
-		d.Refuse(option.Path{"vcpus"}, fmt.Sprintf("vcpus (%d) is more than sockets times cores (%d)", vcpus, all), "Lower vcpus, or add cores.")
-	}
-	if !d.Changes("hotplug", "numa", "memory") || !plugs(d.Target, plugMemory) {
-		return
-	}
-	if numa := value("numa"); numa.IsSet() && !numa.Bool() {
-		d.Refuse(option.Path{"hotplug"}, "memory hotplug needs NUMA", `Proxmox would not start the VM. Set numa = true, or take "memory" out of hotplug.`)
-	}
-	if memory := value("memory"); memory.IsSet() && !fillsDIMMs(memory.Int()) {
-		d.Refuse(option.Path{"memory"}, fmt.Sprintf("%d MiB cannot be hot-plugged", memory.Int()),
-			`With "memory" in hotplug, Proxmox takes 1024 MiB plus whole modules: 32 of 512 MiB, then 32 of 1 GiB, and so on.`)
-	}
-}
-
-func fillsDIMMs(mebibytes int) bool {
-	left := mebibytes - 1024
-	for module := 512; left > 0; module *= 2 {
-		if left <= 32*module {
-			return left%module == 0
-		}
-		left -= 32 * module
-	}
-	return left == 0
 }
