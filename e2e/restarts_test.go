@@ -125,11 +125,13 @@ func TestAccAGuestThatIgnoresShutdownIsStoppedHard(t *testing.T) {
 	vm.Expect("cores=2")
 	vm.Status().Expect("status=running")
 
-	shutdowns := e.Edit(`timeouts { shutdown = "2s" }`, "").Converge().ExpectNoWrites().Requests.Power(vm.ID)
+	e.Edit(`timeouts { shutdown = "2s" }`, "").Converge().ExpectNoWrites()
+	var shutdowns []string
 	for _, r := range e.Destroy().Requests.Matching("/status/shutdown$") {
 		shutdowns = append(shutdowns, r.Params.Get("timeout"))
 	}
-	if !slices.Equal(shutdowns, []string{"10"}) {
+	// After a hard stop and a start, a real node keeps the VM locked for a while, so the request may be repeated.
+	if !slices.Equal(slices.Compact(shutdowns), []string{"10"}) {
 		t.Errorf("the guest was given %q seconds to shut down, want 10", shutdowns)
 	}
 	vm.ExpectGone()
