@@ -106,7 +106,7 @@ var jobLives = []life{
 		"lock_wait": 5, "stop_wait": 6, "max_workers": 4, "pbs_entries_max": 100, "pbs_change_detection_mode": "metadata", "fleecing": true,
 		"fleecing_storage": "local-lvm", "standard_excludes": false, "exclude_paths": ["/var/a b,c", "*.tmp"], "script": "/hook", "tmp_dir": "/scratch"`,
 		`"vmid":"100,101" | "mode":"stop" | "exclude-path":["/var/a b,c","*.tmp"] | "keep-weekly":"4" | "max-workers":"4" | "remove":0 | "bwlimit":0`),
-	backupLife("pool", `"pool": "web"`, `"keep_all": true`, `"pool":"web" | "keep-all":"1"`),
+	backupLife("pool", `"pool": "web"`, `"keep_all": true`, `"pool":"web" | "keep-all":1`),
 	backupLife("all", `"all": true`, `"exclude": [100]`, `"all":1 | "exclude":"100"`),
 	{
 		name: "replication_job", id: "100-0", at: "/cluster/replication/100-0",

@@ -53,7 +53,15 @@ func describeBackup(id string, job api.Params) api.Object {
 	object["id"] = id
 	for name, parse := range propertyStrings {
 		if job.Has(name) {
-			object[name], _ = parse(job[name])
+			settings, _ := parse(job[name])
+			fields := api.Object{}
+			for key, text := range settings {
+				// Booleans come back as numbers, and numbers as text.
+				if fields[key] = text; key == "enabled" || key == "keep-all" {
+					fields[key] = api.Flag(settings.Bool(key))
+				}
+			}
+			object[name] = fields
 		}
 	}
 	return object
