@@ -169,3 +169,45 @@ func TestWhatWouldNotStartIsRefusedBeforeTheRestart(t *testing.T) {
 		}
 	}
 }
+
+func TestASnapshotKeepsItsSeedImageUntilDestroy(t *testing.T) {
+	t.Parallel()
+	sim := quick(t, 1)
+	r := runningVM(t, sim, "cloud_init", `{ slot = "ide2", user_data = "#!/bin/sh\n" }`)
+	old, _, _ := strings.Cut(r.Server().Config["ide2"], ",")
+	sim.MustCall(t, "POST", fmt.Sprintf("/nodes/pve/qemu/%d/snapshot", r.ID()), pvesim.Params{"snapname": "before"})
+	r.Set("cloud_init.user_data", `"#!/bin/sh\ntrue\n"`).Converge()
+	if _, found := sim.Volume(old); !found {
+		t.Errorf("%s is gone, so a rollback would not start", old)
+	}
+	if err := r.TryDestroy(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	engine.ExpectNoOrphans(t, sim)
+}
+
+func TestATaskThatFailedToStartIsAskedForAgain(t *testing.T) {
+	t.Parallel()
+	sim := quick(t, 1)
+	for _, path := range []string{"/status/start", "/resize", "/nodes/pve/qemu"} {
+		sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Message: "got no worker upid - start worker failed", Match: func(r pvesim.Request) bool {
+			return r.IsWrite() && strings.HasSuffix(r.Path, path)
+		}})
+	}
+	if r := runningVM(t, sim, "disks.scsi0.size", `"1G"`); len(sim.Guests()) != 1 || r.Server().Boots != 1 {
+		t.Errorf("the guests are %v", sim.Guests())
+	}
+}
+
+func TestALockLeftByACrashHoldsUpNoOtherGuest(t *testing.T) {
+	t.Parallel()
+	sim := quick(t, 1)
+	if err := sim.LoadGuest(pvesim.RawGuest{ID: 100, Config: "lock: create\n"}); err != nil {
+		t.Fatal(err)
+	}
+	runningVM(t, sim, "timeouts.create", `"1m"`)
+	r := engine.New(t, sim, vm.Kind{}, "vm_id = 100")
+	if err := r.TryApply(t.Context(), r.Plan()); err == nil || !strings.Contains(err.Error(), "qm unlock 100") {
+		t.Errorf("got %v", err)
+	}
+}

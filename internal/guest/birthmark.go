@@ -7,10 +7,12 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -103,7 +105,7 @@ func (m Manager) scan(ctx context.Context, name string) []halfMade {
 	var found []halfMade
 	guests, _ := List(pve.Stale(ctx), m.client, m.Kind.Traits().Type)
 	for _, g := range guests {
-		unfinished := g.Lock == "clone" || g.Lock == "create"
+		unfinished := isUnfinished(g.Lock)
 		if locked(m.Run, func() bool { return m.claimed[g.ID] }) || !unfinished && g.Name != name && (name != "" || !defaultName.MatchString(g.Name)) {
 			continue
 		}
@@ -118,16 +120,36 @@ func (m Manager) scan(ctx context.Context, name string) []halfMade {
 	return found
 }
 
+// isUnfinished reports whether a lock is that of a guest's creation.
+func isUnfinished(lock string) bool { return lock == "clone" || lock == "create" }
+
+// forkTime is how long after locking a new guest PVE may take to list its task.
+const forkTime = time.Second
+
 // readBorn reads a guest once the task that creates it has ended, which is when its description can be trusted.
+// It waits only for tasks of this login: the lock may also be another's, or be left over from a crash.
 func (m Manager) readBorn(ctx context.Context, id int) (Snapshot, error) {
 	var now Snapshot
+	busy := time.Now()
 	err := pve.Poll(ctx, func() (bool, error) {
 		var err error
 		m.client.Forget()
-		if now, err = m.find(ctx, id, Snapshot{}); err != nil {
-			return false, err
+		if now, err = m.find(ctx, id, Snapshot{}); err != nil || !isUnfinished(now.Current[KeyLock]) {
+			return true, err
 		}
-		return now.Current[KeyLock] != "clone" && now.Current[KeyLock] != "create", nil
+		tasks, err := m.client.ActiveTasks(ctx, now.Node(), 0)
+		if slices.ContainsFunc(tasks, func(task pve.UPID) bool {
+			return task.User == m.client.Identity() && (strings.HasSuffix(task.Type, "clone") || task.ID == strconv.Itoa(id))
+		}) {
+			busy = time.Now()
+		}
+		return time.Since(busy) > forkTime, err
 	})
 	return now, err
+}
+
+// errAbandoned describes a guest that is locked for a creation which no task is working on.
+func errAbandoned(now Snapshot) error {
+	return fmt.Errorf("guest %d on %s is locked (%s), and no task of this login is creating it. If none of another is, run `qm unlock %[1]d` or `pct unlock %[1]d` on that node, and destroy it",
+		now.ID(), now.Node(), now.Current[KeyLock])
 }

@@ -128,6 +128,8 @@ func (b *birth) halfMade(ctx context.Context) (*halfMade, error) {
 		return nil, nil
 	case ctx.Err() != nil || isTransient(err):
 		return nil, failure(b.h.label+": cannot read the guest that has its id", err)
+	case isUnfinished(occupant.Current[KeyLock]):
+		return nil, failure(b.h.label+": cannot create it", errAbandoned(occupant))
 	case !marked || mark.isUnderWay():
 		return nil, m.taken(b.want, occupant, err)
 	case mark.design != b.mark.design:
@@ -252,7 +254,13 @@ func (b *birth) settle(ctx context.Context, id int, cause error) error {
 		return nil
 	case free || errors.Is(err, ErrGone):
 		b.h.Record.Seen = Snapshot{}
+		if errors.Is(cause, pve.ErrNoWorker) {
+			return errors.Join(cause, pve.ErrUnreachable) // Nothing was done, so it is tried again.
+		}
 		return cause
+	case errors.Is(cause, pve.ErrNoWorker) && isUnfinished(now.Current[KeyLock]):
+		b.h.Warn(fmt.Sprintf("Proxmox failed to start the task, and left id %d locked", id), errAbandoned(now).Error()+".")
+		fallthrough
 	case err == nil || errors.Is(err, ErrStranger) || errors.Is(err, errHidden):
 		b.h.Record.Seen = Snapshot{}
 		return errLostID

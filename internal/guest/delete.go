@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -56,7 +57,7 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 // litter lists the files to delete along with the guest.
 func (m Manager) litter(record Record) []Litter {
 	var files []Litter
-	for _, file := range record.Litter {
+	for _, file := range slices.Concat(record.Litter, record.Kept) {
 		if file.Volume.FileContent() != "" {
 			files = include(files, file)
 		}
@@ -83,8 +84,11 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value, lit
 	seen := h.Record.Seen
 	*litter = m.litter(*h.Record)
 	if h.Record.Since == 0 { // Its creation is still running, and it may yet turn out to be somebody else's.
-		if _, err := m.readBorn(ctx, seen.ID()); err != nil {
+		switch now, err := m.readBorn(ctx, seen.ID()); {
+		case err != nil:
 			return err
+		case now.Current[KeyLock] != "":
+			return errAbandoned(now)
 		}
 		return m.destroy(ctx, h, state, litter)
 	}

@@ -178,6 +178,9 @@ func (d *Draft) sweepSteps() []Step {
 		key := unusedKey(d.Current, litter.Volume)
 		switch {
 		case d.slotOf(d.Current, litter.Volume) != "" || d.slotOf(d.effective, litter.Volume) != "":
+		case litter.Volume.FileContent() == pve.ContentISO && (d.Current[keySnapshot] != "" || slices.Contains(d.Record.Kept, litter)):
+			d.Record.Kept = include(d.Record.Kept, litter)
+			return true
 		case key != "" || litter.Volume.FileContent() != "":
 			steps = append(steps, Sweep{Litter: litter, Key: key})
 		default:

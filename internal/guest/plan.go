@@ -115,7 +115,7 @@ func (m Manager) checkID(ctx context.Context, want option.Value) Problems {
 	if errors.Is(err, ErrGone) {
 		return nil
 	}
-	if _, marked := readBirthMark(occupant.Current); marked || occupant.Current[KeyLock] == "clone" || occupant.Current[KeyLock] == "create" {
+	if _, marked := readBirthMark(occupant.Current); marked || isUnfinished(occupant.Current[KeyLock]) {
 		return Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
 	}
 	problems := m.taken(want, occupant, err)

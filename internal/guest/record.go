@@ -49,6 +49,8 @@ type Record struct {
 	Doomed []pve.VolumeID `json:"doomed,omitempty"`
 	// Litter lists volumes and files of the provider's own making, to remove once nothing uses them.
 	Litter []Litter `json:"litter,omitempty"`
+	// Kept lists such files that a snapshot may need for a rollback. They go with the guest.
+	Kept []Litter `json:"kept,omitempty"`
 	// Notes belong to the Kind.
 	Notes map[string]string `json:"notes,omitempty"`
 }
@@ -79,7 +81,7 @@ func (r Record) clone() Record {
 	r.Moving, r.Shelved, r.Origin = r.Moving.Clone(), r.Shelved.Clone(), maps.Clone(r.Origin)
 	r.Disks, r.Notes = cloneMap(r.Disks), cloneMap(r.Notes)
 	r.Marks, r.Written, r.Owed = slices.Clone(r.Marks), slices.Clone(r.Written), slices.Clone(r.Owed)
-	r.Doomed, r.Litter = slices.Clone(r.Doomed), slices.Clone(r.Litter)
+	r.Doomed, r.Litter, r.Kept = slices.Clone(r.Doomed), slices.Clone(r.Litter), slices.Clone(r.Kept)
 	return r
 }
 

@@ -40,6 +40,9 @@ var (
 	ErrInvalidParameters = errors.New("invalid parameters")
 	// ErrNotImplemented: this version of Proxmox has no such call.
 	ErrNotImplemented = errors.New("not implemented")
+	// ErrNoWorker: the node failed to start the request's task, as a busy one
+	// now and then does. A guest's creation has locked its id by then.
+	ErrNoWorker = errors.New("no worker")
 	// ErrUnreachable: nothing was sent to the node.
 	ErrUnreachable = errors.New("unreachable")
 	// ErrOutcomeUnknown: the request may have run, or may still be running.
@@ -140,6 +143,7 @@ var kindsByText = []struct {
 	{ErrRootOnly, regexp.MustCompile(`(?i)only root (?:can|may)|only allowed for root@pam|user != root@pam`)},
 	{ErrForbidden, regexp.MustCompile(`Permission check failed`)},
 	{ErrLockTimeout, regexp.MustCompile(`can't lock file '[^']*' - got timeout|got lock request timeout|no quorum`)},
+	{ErrNoWorker, regexp.MustCompile(`got no worker upid`)},
 	{ErrDigestMismatch, regexp.MustCompile(`file changed? by other user`)},
 	{ErrHotplug, regexp.MustCompile(`hotplug problem|unable to hotplug`)},
 	{ErrInvalidParameters, regexp.MustCompile(`Parameter verification failed`)},

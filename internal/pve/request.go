@@ -111,6 +111,9 @@ func (c *Client) tryEndpoints(ctx context.Context, req request) (Reply, error) {
 
 // mayResend holds for a transient fault, unless a write may have run.
 func mayResend(req request, err error) bool {
+	if errors.Is(err, ErrNoWorker) {
+		return req.upload == nil && !locksBeforeItsTask.MatchString(req.path)
+	}
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.transient && (req.repeatable || !e.Is(ErrOutcomeUnknown))
 }
@@ -224,3 +227,6 @@ func connectionError(ctx context.Context, endpoint Endpoint, err error, unsent b
 	e.transient, e.endpointDown = e.cause == nil, e.cause == nil
 	return e
 }
+
+// locksBeforeItsTask matches the calls that create a locked guest before they start their task.
+var locksBeforeItsTask = regexp.MustCompile(`^/nodes/[^/]+/(qemu|lxc|lxc/\d+/clone)$`)

@@ -160,14 +160,18 @@ func (c *Client) StopTask(ctx context.Context, task UPID) error {
 	return c.Delete(ctx, task.path(), nil, nil)
 }
 
-// ActiveTasks lists the running tasks of a guest that the caller may see.
+// ActiveTasks lists the running tasks of a guest that the caller may see, or with 0 those of all guests.
 // Consoles are left out: they hold no lock and last as long as someone looks.
 func (c *Client) ActiveTasks(ctx context.Context, node string, vmid int) ([]UPID, error) {
 	var rows []struct {
 		UPID    UPID `json:"upid"`
 		EndTime Int  `json:"endtime"`
 	}
-	if err := c.Get(ctx, Path("nodes", node, "tasks"), Params{"source": {"active"}}.SetInt("vmid", vmid), &rows); err != nil {
+	params := Params{"source": {"active"}}
+	if vmid != 0 {
+		params.SetInt("vmid", vmid)
+	}
+	if err := c.Get(ctx, Path("nodes", node, "tasks"), params, &rows); err != nil {
 		return nil, err
 	}
 	var tasks []UPID
