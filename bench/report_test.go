@@ -9,8 +9,8 @@ import (
 func TestTargetsAreJudgedAgainstTheFasterPeerThatFinished(t *testing.T) {
 	var out strings.Builder
 	r := newReport(&out, settings{sizes: []int{100, 1000}, churn: 20}, nil)
-	took := func(name, scenario string, size int, step string, wall, cpu time.Duration) {
-		r.add(trial{provider{name: name}, scenario, size}, step, measurement{requests: size + 8, wall: wall * time.Second, cpu: cpu * time.Second})
+	took := func(name, scenario string, size int, step string, wall, cpu int) {
+		r.add(trial{provider{name: name}, scenario, size}, step, measurement{requests: size + 8, wall: time.Duration(wall) * time.Second, cpu: time.Duration(cpu) * time.Second})
 	}
 	took(ours, lifecycle, 100, plan, 2, 4)
 	took("bpg", lifecycle, 100, plan, 4, 10)
