@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -79,8 +80,24 @@ func (a *API) must(method, path string, params []string) Value {
 	return data
 }
 
-// Try makes a request, and returns its failure or that of its task.
+// undone matches the failures of a busy node after which nothing was done. Proxmox's
+// clean-up after a restart can hold a guest's lock for 30 seconds, and each try waits for 10.
+var undone = regexp.MustCompile(`can't lock file '[^']*' - got timeout|got no worker upid`)
+
+const busyTries = 5
+
+// Try makes a request, and returns its failure or that of its task. It repeats one that found the node busy.
 func (a *API) Try(method, path string, params ...string) (Value, error) {
+	a.t.Helper()
+	for try := 1; ; try++ {
+		data, err := a.once(method, path, params)
+		if err == nil || try == busyTries || !undone.MatchString(err.Error()) {
+			return data, err
+		}
+	}
+}
+
+func (a *API) once(method, path string, params []string) (Value, error) {
 	a.t.Helper()
 	data, err := a.send(method, path, params)
 	if upid := data.String(); err == nil && strings.HasPrefix(upid, "UPID:") {
