@@ -24,7 +24,7 @@ type settings struct {
 	sizes                []int
 	churn, fleet, silent int
 	plans                int
-	agent                bool
+	agent, stopped       bool
 	timeout              time.Duration
 	sim                  pvesim.Options
 }
@@ -43,6 +43,7 @@ func parse() (settings, error) {
 	flag.IntVar(&s.silent, "silent", 20, "how many of those have a silent agent")
 	flag.IntVar(&s.plans, "plans", 3, "runs of each empty plan, of which the median counts")
 	flag.BoolVar(&s.agent, "agent", false, "turn the guest agent on in the lifecycle and churn scenarios too")
+	flag.BoolVar(&s.stopped, "stopped", false, "never start the VMs of the lifecycle and churn scenarios, which leaves out the guests' own time to shut down")
 	flag.DurationVar(&s.timeout, "timeout", 30*time.Minute, "limit for one command")
 	flag.DurationVar(&s.sim.Latency, "latency", 25*time.Millisecond, "delay of every request")
 	flag.DurationVar(&s.sim.TaskDuration, "task-duration", 200*time.Millisecond, "least time that a task takes")

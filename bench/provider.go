@@ -80,6 +80,7 @@ func (p provider) install(dir string) error {
 }
 variable "size" { type = number }
 variable "agent" { type = bool }
+variable "running" { type = bool }
 variable "description" { default = "before" }
 `, p.source, p.version)
 	mirror := filepath.Join(dir, "mirror")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
@@ -34,6 +35,11 @@ type trial struct {
 	scenario string
 	size     int
 }
+
+// bootTime is how long a simulated VM takes to boot.
+const bootTime = 4 * time.Second
+
+func (t trial) runs(s settings) bool { return !s.stopped || t.scenario == silent }
 
 func trials(s settings, providers []provider) (all []trial) {
 	sizes := map[string][]int{lifecycle: s.sizes, churn: {s.churn}, silent: {s.fleet}}
@@ -79,6 +85,9 @@ func (t trial) step(ctx context.Context, s settings, w *workspace, step string) 
 		m, err = w.measure(ctx, "apply", "-auto-approve", "-var", "description=after")
 	case destroy:
 		running = 0
+		if t.runs(s) { // A guest shuts down only once it is up, which would count against whoever created it sooner.
+			time.Sleep(time.Duration(float64(bootTime) * s.sim.TimeScale))
+		}
 		m, err = w.measure(ctx, "destroy", "-auto-approve")
 	case silentPlan:
 		for i := range s.silent {
@@ -90,7 +99,7 @@ func (t trial) step(ctx context.Context, s settings, w *workspace, step string) 
 	}
 	// A time counts only for work that was done.
 	done := slices.DeleteFunc(w.sim.Guests(), func(g pvesim.Guest) bool {
-		return g.ID < firstID || step != destroy && !g.Running || step == update && g.Config["description"] != "after"
+		return g.ID < firstID || step != destroy && g.Running != t.runs(s) || step == update && g.Config["description"] != "after"
 	})
 	if err == nil && len(done) != running {
 		err = fmt.Errorf("%d VMs are as asked, not %d", len(done), running)

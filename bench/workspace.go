@@ -50,7 +50,7 @@ func newWorkspace(s settings, t trial) (w *workspace, err error) {
 		return strings.HasPrefix(v, "PROXMOX_") || strings.HasPrefix(v, "PM_") || strings.HasPrefix(v, "TF_")
 	}),
 		"TF_CLI_CONFIG_FILE="+filepath.Join(w.dir, "cli.tfrc"), "TF_CLI_ARGS=-no-color", "TF_INPUT=0", "CHECKPOINT_DISABLE=1",
-		fmt.Sprint("TF_VAR_size=", t.size), fmt.Sprint("TF_VAR_agent=", s.agent || t.scenario == silent),
+		fmt.Sprint("TF_VAR_size=", t.size), fmt.Sprint("TF_VAR_running=", t.runs(s)), fmt.Sprint("TF_VAR_agent=", s.agent || t.scenario == silent),
 		"PROXMOX_VE_ENDPOINT="+w.sim.Endpoint(), "PROXMOX_VE_API_TOKEN="+pvesim.Token, "PROXMOX_VE_INSECURE=true",
 		"PM_API_URL="+w.sim.Endpoint()+"/api2/json", "PM_API_TOKEN_ID="+id, "PM_API_TOKEN_SECRET="+secret)
 	return w, nil

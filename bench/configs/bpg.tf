@@ -4,6 +4,7 @@ resource "proxmox_virtual_environment_vm" "vm" {
   name        = "vm${count.index}"
   node_name   = "pve"
   description = var.description
+  started     = var.running
 
   clone { vm_id = 900 }
   memory { dedicated = 512 }

@@ -6,6 +6,7 @@ resource "proxmox_vm" "vm" {
   description = var.description
   memory      = 512
   agent       = var.agent
+  running     = var.running
 
   clone { vm_id = 900 }
 

@@ -20,7 +20,7 @@ resource "proxmox_vm_qemu" "vm" {
   skip_ipv6       = true
   clone_wait      = 0
   additional_wait = 0
-  vm_state        = "running"
+  vm_state        = var.running ? "running" : "stopped"
 
   cpu { cores = 1 }
 

@@ -11,7 +11,7 @@ import (
 // Poll calls check until it reports done or fails, or ctx ends. The pauses
 // start at milliseconds and grow to a second.
 func Poll(ctx context.Context, check func() (done bool, err error)) error {
-	pause := newBackoff(5*time.Millisecond, 1.5, time.Second)
+	pause := newBackoff(10*time.Millisecond, 1.25, time.Second)
 	for {
 		if done, err := check(); done || err != nil {
 			return err
