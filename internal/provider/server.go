@@ -14,7 +14,7 @@ import (
 // framework is the plugin framework's server.
 type framework = tfprotov6.ProviderServerWithListResource //nolint:staticcheck // The protocol has no other way to list resources yet.
 
-// server hands the calls that a plan makes for each guest straight to its type, and all else to the framework.
+// server hands the calls that a run makes for each guest straight to its type, and all else to the framework.
 type server struct {
 	framework
 	provider *proxmox
@@ -40,16 +40,19 @@ func (s *server) StopProvider(ctx context.Context, req *tfprotov6.StopProviderRe
 	return s.framework.StopProvider(ctx, req)
 }
 
-// direct returns the guest type and the connection for a call that can do without the framework.
-func (s *server) direct(typeName string) (*guest.Type, *connection.Connection, bool) {
-	t, conn := s.guests[typeName], s.provider.connection.Load()
-	return t, conn, t != nil && conn != nil && !conn.Unknown
-}
-
-func (s *server) stoppable(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	detach := context.AfterFunc(s.stopped, cancel)
-	return ctx, func() { detach(); cancel() }
+// serve answers a call on a configured provider directly if it can, and else through the framework.
+func serve[Request, Response any](ctx context.Context, s *server, typeName string, req *Request,
+	direct func(*guest.Type, context.Context, *connection.Connection, *Request) *Response, usual func(context.Context, *Request) (*Response, error),
+) (*Response, error) {
+	if t, conn := s.guests[typeName], s.provider.connection.Load(); t != nil && conn != nil && !conn.Unknown {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(s.stopped, cancel)()
+		if resp := direct(t, ctx, conn, req); resp != nil {
+			return resp, nil
+		}
+	}
+	return usual(ctx, req)
 }
 
 func (s *server) ValidateResourceConfig(ctx context.Context, req *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {
@@ -62,33 +65,17 @@ func (s *server) ValidateResourceConfig(ctx context.Context, req *tfprotov6.Vali
 }
 
 func (s *server) UpgradeResourceState(ctx context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
-	if t, conn, ok := s.direct(req.TypeName); ok {
-		t.NoteInState(conn, req)
-		if resp := t.UpgradeDirectly(req); resp != nil {
-			return resp, nil
-		}
-	}
-	return s.framework.UpgradeResourceState(ctx, req)
+	return serve(ctx, s, req.TypeName, req, (*guest.Type).UpgradeDirectly, s.framework.UpgradeResourceState)
 }
 
 func (s *server) ReadResource(ctx context.Context, req *tfprotov6.ReadResourceRequest) (*tfprotov6.ReadResourceResponse, error) {
-	if t, conn, ok := s.direct(req.TypeName); ok {
-		ctx, done := s.stoppable(ctx)
-		defer done()
-		if resp := t.ReadDirectly(ctx, conn, req); resp != nil {
-			return resp, nil
-		}
-	}
-	return s.framework.ReadResource(ctx, req)
+	return serve(ctx, s, req.TypeName, req, (*guest.Type).ReadDirectly, s.framework.ReadResource)
 }
 
 func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
-	if t, conn, ok := s.direct(req.TypeName); ok {
-		ctx, done := s.stoppable(ctx)
-		defer done()
-		if resp := t.PlanDirectly(ctx, conn, req); resp != nil {
-			return resp, nil
-		}
-	}
-	return s.framework.PlanResourceChange(ctx, req)
+	return serve(ctx, s, req.TypeName, req, (*guest.Type).PlanDirectly, s.framework.PlanResourceChange)
+}
+
+func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov6.ApplyResourceChangeRequest) (*tfprotov6.ApplyResourceChangeResponse, error) {
+	return serve(ctx, s, req.TypeName, req, (*guest.Type).ApplyDirectly, s.framework.ApplyResourceChange)
 }

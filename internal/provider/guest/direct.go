@@ -3,7 +3,6 @@ package guest
 import (
 	"context"
 	"encoding/json"
-	"strconv"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -32,7 +31,7 @@ func (t *Type) ValidateDirectly(req *tfprotov6.ValidateResourceConfigRequest) *t
 }
 
 // UpgradeDirectly reads a state of the current schema version.
-func (t *Type) UpgradeDirectly(req *tfprotov6.UpgradeResourceStateRequest) *tfprotov6.UpgradeResourceStateResponse {
+func (t *Type) UpgradeDirectly(_ context.Context, c *connection.Connection, req *tfprotov6.UpgradeResourceStateRequest) *tfprotov6.UpgradeResourceStateResponse {
 	if req.Version != rows.SchemaVersion || req.RawState == nil {
 		return nil
 	}
@@ -40,16 +39,9 @@ func (t *Type) UpgradeDirectly(req *tfprotov6.UpgradeResourceStateRequest) *tfpr
 	if err != nil {
 		return nil
 	}
+	// Its id is then known to be this configuration's, even with -refresh=false.
+	RunOf(c).NoteInState(state.Get("vm_id").Int())
 	return &tfprotov6.UpgradeResourceStateResponse{UpgradedState: t.pack(state)}
-}
-
-// NoteInState records that a state's guest belongs to this configuration, even if it is never refreshed.
-func (t *Type) NoteInState(c *connection.Connection, req *tfprotov6.UpgradeResourceStateRequest) {
-	var state struct{ ID string }
-	if req.RawState != nil && json.Unmarshal(req.RawState.JSON, &state) == nil {
-		id, _ := strconv.Atoi(state.ID)
-		RunOf(c).NoteInState(id)
-	}
 }
 
 // ReadDirectly is Read.
@@ -60,9 +52,14 @@ func (t *Type) ReadDirectly(ctx context.Context, c *connection.Connection, req *
 		return nil
 	}
 	now, diags := t.read(ctx, c, state, store, store)
-	resp := &tfprotov6.ReadResourceResponse{NewState: t.pack(now), Private: store.bytes(), Diagnostics: protocol(diags)}
-	resp.NewIdentity = &tfprotov6.ResourceIdentityData{IdentityData: &tfprotov6.DynamicValue{MsgPack: rows.Pack(option.Rows{option.Int("vm_id")}, state)}}
-	return resp
+	return &tfprotov6.ReadResourceResponse{NewState: t.pack(now), NewIdentity: packIdentity(state), Private: store.bytes(), Diagnostics: protocol(diags)}
+}
+
+func packIdentity(state option.Value) *tfprotov6.ResourceIdentityData {
+	if state.IsNull() {
+		return nil
+	}
+	return &tfprotov6.ResourceIdentityData{IdentityData: &tfprotov6.DynamicValue{MsgPack: rows.Pack(option.Rows{option.Int("vm_id")}, state)}}
 }
 
 // PlanDirectly is ModifyPlan.
@@ -88,6 +85,27 @@ func (t *Type) PlanDirectly(ctx context.Context, c *connection.Connection, req *
 		resp.RequiresReplace = append(resp.RequiresReplace, attributePath(rows.Path(t.rows(), replaced)))
 	}
 	return resp
+}
+
+// ApplyDirectly is Create, Update and Delete.
+func (t *Type) ApplyDirectly(ctx context.Context, c *connection.Connection, req *tfprotov6.ApplyResourceChangeRequest) *tfprotov6.ApplyResourceChangeResponse {
+	var in unpacker
+	config, prior, planned, store := in.value(req.Config), in.value(req.PriorState), in.value(req.PlannedState), in.store(req.PlannedPrivate)
+	var state option.Value
+	var diags diag.Diagnostics
+	switch {
+	case in.failed:
+		return nil
+	case planned.IsNull():
+		if diags = t.delete(ctx, c, prior, store); diags.HasError() {
+			state = prior
+		}
+	case prior.IsNull():
+		state, diags = t.create(ctx, c, config, planned, store)
+	default:
+		state, diags = t.update(ctx, c, config, prior, planned, store, store)
+	}
+	return &tfprotov6.ApplyResourceChangeResponse{NewState: t.pack(state), NewIdentity: packIdentity(state), Private: store.bytes(), Diagnostics: protocol(diags)}
 }
 
 func (t *Type) pack(v option.Value) *tfprotov6.DynamicValue {

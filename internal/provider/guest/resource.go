@@ -11,7 +11,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
-	"terraform.local/pve/proxmox/internal/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/provider/connection"
 	"terraform.local/pve/proxmox/internal/provider/rows"
@@ -64,12 +63,10 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 
 // Create implements resource.Resource.
 func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	result, err := r.manager(r.Connection).Create(ctx, rows.Value(req.Config.Raw), rows.Value(req.Plan.Raw))
-	resp.Diagnostics.Append(r.outcome(result.Warnings, err)...)
-	if !result.State.IsNull() {
-		setState(&resp.State, result.State)
-		resp.Diagnostics.Append(identify(ctx, resp.Identity, result.State)...)
-		resp.Diagnostics.Append(private{Record: result.Record}.save(ctx, resp.Private)...)
+	state, diags := r.create(ctx, r.Connection, rows.Value(req.Config.Raw), rows.Value(req.Plan.Raw), resp.Private)
+	if resp.Diagnostics.Append(diags...); !state.IsNull() {
+		setState(&resp.State, state)
+		resp.Diagnostics.Append(identify(ctx, resp.Identity, state)...)
 	}
 }
 
@@ -83,29 +80,16 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 
 // Update implements resource.Resource.
 func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	state, diags := r.update(ctx, r.Connection, rows.Value(req.Config.Raw), rows.Value(req.State.Raw), rows.Value(req.Plan.Raw), req.Private, resp.Private)
+	resp.Diagnostics.Append(diags...)
+	setState(&resp.State, state)
 	// OpenTofu does not hand the identity back.
-	resp.Diagnostics.Append(identify(ctx, resp.Identity, rows.Value(req.State.Raw))...)
-	memory, diags := loadPrivate(ctx, req.Private)
-	if resp.Diagnostics.Append(diags...); diags.HasError() {
-		return
-	}
-	config, planned := rows.Value(req.Config.Raw), rows.Value(req.Plan.Raw)
-	result, err := r.manager(r.Connection).Update(ctx, guest.Edit{
-		Want: guest.WithSecrets(r.rows(), memory.Want.Or(config), planned, config), Written: config,
-		Prior: rows.Value(req.State.Raw), Planned: planned, Record: memory.Record,
-	})
-	resp.Diagnostics.Append(r.outcome(result.Warnings, err)...)
-	setState(&resp.State, result.State)
-	resp.Diagnostics.Append(private{Record: result.Record}.save(ctx, resp.Private)...)
+	resp.Diagnostics.Append(identify(ctx, resp.Identity, state)...)
 }
 
 // Delete implements resource.Resource.
 func (r *Resource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	memory, diags := loadPrivate(ctx, req.Private)
-	if resp.Diagnostics.Append(diags...); diags.HasError() {
-		return
-	}
-	resp.Diagnostics.Append(r.outcome(r.manager(r.Connection).Delete(ctx, rows.Value(req.State.Raw), memory.Record))...)
+	resp.Diagnostics.Append(r.delete(ctx, r.Connection, rows.Value(req.State.Raw), req.Private)...)
 }
 
 // ImportState implements resource.ResourceWithImportState.

@@ -14,51 +14,6 @@ import (
 	"terraform.local/pve/proxmox/internal/provider/rows"
 )
 
-func (t *Type) validate(config option.Value) diag.Diagnostics {
-	return rows.Faults(t.rows(), guest.Validate(t.kind, config))
-}
-
-// read returns the refreshed state, which is null if the guest is gone.
-func (t *Type) read(ctx context.Context, c *connection.Connection, state option.Value, from, to privateStore) (option.Value, diag.Diagnostics) {
-	memory, diags := loadPrivate(ctx, from)
-	if diags.HasError() || c.Unknown {
-		return state, diags
-	}
-	result, err := t.manager(c).Refresh(ctx, state, memory.Record)
-	if diags = t.outcome(result.Warnings, err); err != nil {
-		return state, diags
-	}
-	return result.State, append(diags, private{Record: result.Record}.save(ctx, to)...)
-}
-
-func (t *Type) plan(ctx context.Context, c *connection.Connection, want, prior option.Value, from, to privateStore) (guest.Proposal, diag.Diagnostics) {
-	var proposal guest.Proposal
-	memory, diags := loadPrivate(ctx, from)
-	if diags.HasError() {
-		return proposal, diags
-	}
-	if prior.IsNull() {
-		proposal = t.manager(c).PlanCreate(ctx, want, !c.Unknown)
-	} else {
-		var err error
-		if proposal, err = t.manager(c).PlanUpdate(ctx, want, prior, memory.Record); err != nil {
-			return proposal, t.outcome(nil, err)
-		}
-	}
-	if !proposal.State.Equal(prior) {
-		if !prior.IsNull() {
-			memory.Want = guest.Without(t.rows(), want, func(row *option.Option) bool { return row.Spec.Sensitive })
-			diags.Append(memory.save(ctx, to)...)
-		}
-		for _, name := range []string{"vm_id", "name"} { // Its clones can count on it.
-			if text := proposal.State.Get(name).Text(); text != "" {
-				c.Planned.Add(connection.Template, text)
-			}
-		}
-	}
-	return proposal, append(diags, t.judge(c, proposal, prior)...)
-}
-
 // judge turns the problems of a plan into errors and warnings.
 func (t *Type) judge(c *connection.Connection, proposal guest.Proposal, prior option.Value) diag.Diagnostics {
 	var diags diag.Diagnostics
