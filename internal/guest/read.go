@@ -25,7 +25,7 @@ var (
 // otherKind is the ErrStranger of a VM's id that is a container's, or the reverse.
 type otherKind struct{ pve.Guest }
 
-func (o otherKind) Is(err error) bool { return err == ErrStranger } //nolint:errorlint // This is what errors.Is calls.
+func (o otherKind) Is(err error) bool { return err == ErrStranger }
 
 func (o otherKind) Error() string {
 	if o.Type == pve.LXC {

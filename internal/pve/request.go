@@ -142,7 +142,7 @@ func (c *Client) attempt(ctx context.Context, endpoint Endpoint, req request) (R
 	}
 
 	start := time.Now()
-	resp, body, err := c.exchange(httpReq)
+	resp, body, err := c.exchange(httpReq) //nolint:bodyclose // exchange has read and closed it.
 	took := time.Since(start).Round(time.Millisecond)
 	var failure *Error
 	if err != nil {
