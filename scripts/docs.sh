@@ -3,7 +3,8 @@
 # tfplugindocs replaces only index.md and its own subfolders, so hand-written pages beside them stay.
 set -euo pipefail
 out=${1:?usage: docs.sh FOLDER}
-terraform=$(go run ./scripts/tool terraform)
+# An older Terraform would leave the list resources out of the schema.
+terraform=$(go run ./scripts/tool -pinned terraform)
 tfplugindocs=$(go run ./scripts/tool tfplugindocs)
 source scripts/workspace.sh
 

@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -37,11 +38,12 @@ var programs = map[string]program{
 }
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: go run ./scripts/tool NAME")
+	pinned := flag.Bool("pinned", false, "ignore PATH, for output that depends on the program's version")
+	if flag.Parse(); flag.NArg() != 1 {
+		fmt.Fprintln(os.Stderr, "usage: go run ./scripts/tool [-pinned] NAME")
 		os.Exit(2)
 	}
-	path, err := locate(os.Args[1])
+	path, err := locate(flag.Arg(0), *pinned)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -49,8 +51,8 @@ func main() {
 	fmt.Println(path)
 }
 
-func locate(name string) (string, error) {
-	if path, err := exec.LookPath(name); err == nil {
+func locate(name string, pinned bool) (string, error) {
+	if path, err := exec.LookPath(name); err == nil && !pinned {
 		return filepath.Abs(path)
 	}
 	p, known := programs[name]
