@@ -175,11 +175,11 @@ func TestABadLoginOrCertificateSaysTheWayOut(t *testing.T) {
 	const secret = "00000000-1111-2222-3333-444444444444"
 	id, _, _ := strings.Cut(pvesim.Token, "=")
 	e.Setenv("PROXMOX_VE_API_TOKEN", id+"="+secret)
-	e.Config(stoppedVM("")).ApplyFails("token", id).ExpectNoText(secret).ExpectNoWrites()
+	e.Config(stoppedVM("")).PlanFails("token", id).ExpectNoText(secret).ExpectNoWrites()
 
 	e.Setenv("PROXMOX_VE_API_TOKEN", pvesim.Token)
 	e.BypassTap()
-	e.ApplyFails("certificate", "ca_certificate", "fingerprint")
+	e.PlanFails("certificate", "ca_certificate", "fingerprint")
 	if writes := e.Sim().Writes(); len(writes) > 0 {
 		t.Fatalf("the server got %s", writes)
 	}

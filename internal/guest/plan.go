@@ -88,9 +88,14 @@ func (m Manager) PlanCreate(ctx context.Context, want option.Value, check bool) 
 	if id := want.Get("vm_id").Int(); id != 0 {
 		set(m.Run, m.claimed, id, true)
 	}
-	if _, known := AllowedNodes(want); !check || len(d.Problems.Blocking()) > 0 {
+	if !check || len(d.Problems.Blocking()) > 0 {
 		return proposal
-	} else if known {
+	}
+	if problem, failed := m.checkConnection(ctx); failed {
+		proposal.Problems.add(problem)
+		return proposal
+	}
+	if _, known := AllowedNodes(want); known {
 		_, problems := m.conceive(ctx, want, "")
 		for _, p := range problems {
 			proposal.Problems.add(p)
@@ -98,6 +103,22 @@ func (m Manager) PlanCreate(ctx context.Context, want option.Value, check bool) 
 	}
 	proposal.Problems = append(proposal.Problems, m.checkID(ctx, want)...)
 	return proposal
+}
+
+// checkConnection spares a plan every other check where none could be made. A cluster that does not answer may yet come up.
+func (m Manager) checkConnection(ctx context.Context) (Problem, bool) {
+	_, err := m.client.Resources(pve.Stale(ctx))
+	_, untrusted := errors.AsType[*pve.CertificateError](err)
+	problem := Problem{Severity: Refusal, Summary: "Cannot use Proxmox at " + m.client.Endpoint().String()}
+	switch {
+	case untrusted || errors.Is(err, pve.ErrUnauthenticated):
+	case errors.Is(err, pve.ErrUnreachable):
+		problem.Severity = Obstacle
+	default:
+		return problem, false
+	}
+	problem.Detail = err.Error() + "\n\n" + pve.Advice(err)
+	return problem, true
 }
 
 // checkID refuses an id that belongs to a guest outside this configuration.
