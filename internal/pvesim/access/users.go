@@ -11,7 +11,7 @@ import (
 
 var userTexts = api.Schema{
 	"comment": api.String().MaxLen(2048), "firstname": api.String().MaxLen(1024), "lastname": api.String().MaxLen(1024),
-	"email": api.String().MaxLen(254).Format(api.OrEmpty(api.Email)), "keys": api.String().Pattern(`[0-9a-zA-Z!=]{0,4096}`),
+	"email": api.String().MaxLen(254).Format(api.OrEmpty(api.Email)), "keys": api.String().MaxLen(4096).Pattern(`[0-9a-zA-Z!=]*`),
 }
 
 func userRoutes(rt *core.Router) {

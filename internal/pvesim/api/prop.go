@@ -123,8 +123,13 @@ func (p Prop) Requires(name string) Prop { p.requires = name; return p }
 // DefaultKey marks the key of a property string whose name may be left out.
 func (p Prop) DefaultKey() Prop { p.defaultKey = true; return p }
 
-// matcher compiles on first use, since most patterns are never needed.
+// patterns holds each expression once. They are compiled when they are declared, so that a bad one fails every test.
+var patterns sync.Map
+
 func matcher(expr string) func(string) bool {
-	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-	return func(text string) bool { return compiled().MatchString(text) }
+	compiled, found := patterns.Load(expr)
+	if !found {
+		compiled, _ = patterns.LoadOrStore(expr, regexp.MustCompile(expr))
+	}
+	return compiled.(*regexp.Regexp).MatchString
 }
