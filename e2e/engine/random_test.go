@@ -21,13 +21,23 @@ var (
 	firstSeed = flag.Int("seed", 1, "the seed of the first sequence")
 )
 
+// hardSeeds reach rare meetings of migrations, slot moves, pending changes and protection, and always run.
+var hardSeeds = []int{
+	477, 931, 1603, 1757, 2836, 3374, 3563, 3694, 3860, 3981, 4064, 4138, 4641, 4864, 4914,
+	5578, 5723, 5811, 5861, 5866, 5980, 6389, 7561, 8115, 8416, 8575, 8583, 8635, 9808,
+}
+
 // A sequence is six applies, each after a few edits of the configuration and of the guest behind its back.
 const appliesPerSequence = 6
 
 // Whatever the edits, every plan is either refused or true: no data is lost unless on_remove asked for it, nothing is
 // replaced, orphaned or attached twice, the guest restarts at most once and only if announced, and the next plan is empty.
 func TestRandomEditsKeepThePromises(t *testing.T) {
+	seeds := slices.Clone(hardSeeds)
 	for seed := *firstSeed; seed < *firstSeed+*sequences; seed++ {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range slices.Compact(slices.Sorted(slices.Values(seeds))) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			dice := rapid.SliceOfN(rapid.Uint64(), 400, 400).Example(seed)

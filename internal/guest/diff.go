@@ -32,7 +32,7 @@ type Input struct {
 
 	// Place is the node chosen for a guest that is not on one of its nodes. Empty leaves that open.
 	Place string
-	// Shared names the storages that all nodes see. It matters only to a migration.
+	// Shared has the storages of the node that a migration leads to, and is true for those that all nodes see.
 	Shared map[string]bool
 
 	// Nonce is random text for salts. It is empty in a plan.
@@ -67,6 +67,7 @@ type Draft struct {
 	// kept holds the attributes that stay as the state has them, though the configuration differs.
 	kept     map[string]bool
 	blockers map[string][]string
+	last     map[string]bool
 	names    map[string]string
 	interim  option.Config
 	notes    []Action
@@ -103,7 +104,7 @@ func Diff(in Input) *Draft {
 	d := &Draft{
 		config: config,
 		Input:  in, traits: in.Kind.Traits(), Current: in.Record.Seen.Current, effective: in.Record.Seen.Effective(),
-		Renamed: map[string]string{}, managed: map[string]bool{}, kept: map[string]bool{}, blockers: map[string][]string{}, interim: option.Config{}, names: map[string]string{},
+		Renamed: map[string]string{}, managed: map[string]bool{}, kept: map[string]bool{}, blockers: map[string][]string{}, interim: option.Config{}, names: map[string]string{}, last: map[string]bool{},
 	}
 	if in.Record.Managed {
 		d.prior = in.Prior
@@ -216,6 +217,9 @@ func (d *Draft) WriteAfter(key, vacated string) {
 		d.blockers[key] = include(d.blockers[key], vacated)
 	}
 }
+
+// WriteLast has a key sent after all other steps.
+func (d *Draft) WriteLast(key string) { d.last[key] = true }
 
 // Name says how messages call a key that no attribute stands for.
 func (d *Draft) Name(key, name string) { d.names[key] = name }

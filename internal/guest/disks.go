@@ -159,7 +159,7 @@ func (d *Draft) wantVolume(device Device, fresh bool) bool {
 		d.reshape(device)
 	case known.Drive != "" && unusedKey(d.Target, known.volume()) != "":
 		d.Target[key] = known.Drive
-		d.attach(device, known.volume())
+		d.reshape(device)
 		d.Announce("Attach "+string(known.volume())+" at "+key+" again", "it was detached outside this configuration")
 	default:
 		return d.allocate(device)
@@ -232,10 +232,23 @@ func (d *Draft) allocate(device Device) bool {
 	return true
 }
 
+// noteDefaultStorage holds DefaultStorage until the apply ends, so that it stays what the plan showed while disks move.
+const noteDefaultStorage = "default-storage"
+
 // DefaultStorage is where a new volume goes if its storage is left out.
 func (d *Draft) DefaultStorage() option.Value {
-	for _, key := range append([]string{d.Kind.BootDisk(d.Target)}, d.Target.Keys()...) {
-		if device, found := d.traits.layout.deviceAt(d.Target, key); found && device.hasVolume() {
+	storage := option.OrNull(d.Record.Notes[noteDefaultStorage]).Or(d.bootStorage())
+	if storage.IsSet() && d.Phase == Existing {
+		d.Record.Notes[noteDefaultStorage] = storage.Text()
+	}
+	return storage
+}
+
+// bootStorage is the storage of the boot disk, or else of the first disk.
+func (d *Draft) bootStorage() option.Value {
+	boot := d.Kind.BootDisk(d.Base)
+	for _, key := range append([]string{cmp.Or(d.Renamed[boot], boot), d.Kind.BootDisk(d.Target)}, d.Target.Keys()...) {
+		if device, found := d.traits.layout.deviceAt(d.Target, key); found && device.has("size") {
 			if storage := d.Want.Get(device.Path...).Get("storage").Or(d.birthStorage()).Or(StorageOf(d.Target[key])); !storage.IsNull() {
 				return storage
 			}

@@ -62,7 +62,7 @@ func (d *Draft) announceDeletion(path option.Path, volume pve.VolumeID, was stri
 }
 
 func (d *Draft) refuseIfProtected(path option.Path, key string) {
-	if d.Phase == Existing && d.Current[KeyProtection] == "1" && d.Target[KeyProtection] == "1" {
+	if d.Phase == Existing && !d.Vague && d.Current[KeyProtection] == "1" && d.Target[KeyProtection] == "1" {
 		d.Refuse(path, key+" cannot be removed while protection is on", "Set protection = false, in the same apply or before it.")
 	}
 }

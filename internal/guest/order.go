@@ -19,11 +19,11 @@ func (d *Draft) order() {
 	d.offFirst = d.offFirst || migration != nil && len(d.offFor)+len(d.Record.Doomed) > 0
 	power := d.power()
 
-	if d.needsUnprotecting(untether, write, sweeping) {
+	if d.needsUnprotecting(revert, untether, write, sweeping) {
 		d.add(true, Write{Delete: []string{KeyProtection}})
 	}
 	if power.offFirst { // Stopping would make the changes that are to be taken back.
-		for _, key := range write.Revert {
+		for _, key := range slices.Concat(untether.Revert, write.Revert) {
 			revert.Revert = include(revert.Revert, key)
 		}
 	}
@@ -94,7 +94,7 @@ func (d *Draft) writes(migrating bool) (untether, main, last Write) {
 		}
 		write := &main
 		switch {
-		case key == KeyProtection && d.Target[key] == "1", key == KeyDescription && d.Phase == Newborn:
+		case key == KeyProtection && d.Target[key] == "1", key == KeyDescription && d.Phase == Newborn, d.last[key]:
 			write = &last
 		case migrating && (d.Kind.Tether(key, d.effective[key]) != Loose || d.shiftsVolume(key)):
 			write = &untether
@@ -193,8 +193,8 @@ func (d *Draft) sweepSteps() []Step {
 
 // needsUnprotecting reports whether protection stands in the way. Removing a
 // disk has been refused by now, so it is lifted only where no data is at stake.
-func (d *Draft) needsUnprotecting(untether, write Write, sweeping []Step) bool {
-	touched := slices.Concat(untether.Delete, write.Delete)
+func (d *Draft) needsUnprotecting(revert, untether, write Write, sweeping []Step) bool {
+	touched := slices.Concat(untether.Delete, write.Delete, untether.Revert, write.Revert, revert.Revert)
 	if d.traits.ProtectsEdits {
 		touched = slices.Concat(touched, untether.Set.Keys(), write.Set.Keys())
 	}

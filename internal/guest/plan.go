@@ -73,7 +73,9 @@ func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string
 		}
 		if storages, err := m.client.Storages(pve.Stale(ctx), node); err == nil {
 			for _, storage := range storages {
-				shared[storage.Name] = storage.Shared
+				if storage.Enabled {
+					shared[storage.Name] = storage.Shared
+				}
 			}
 			break
 		}

@@ -159,22 +159,34 @@ func (d *Draft) migration() *Migrate {
 	return migrate
 }
 
-// storageMap says where the volumes of each local storage go in a migration.
-// A storage can have one destination only, so other volumes are moved afterwards.
+// storageMap says where the volumes of each local storage go in a migration. A storage can have one destination only.
+// So where its volumes differ they move afterwards, unless the other node lacks it: then all follow the first that moves.
 func (d *Draft) storageMap() map[string]string {
-	storages := map[string]string{}
+	destinations := map[string][]string{}
 	for _, key := range d.Current.Keys() {
 		storage := VolumeOf(d.Current[key]).Storage()
-		if !d.traits.layout.holdsData(d.Current, key) || storage == "" || d.Shared[storage] {
+		if !d.traits.IsDrive(key) || storage == "" || d.Shared[storage] || d.Kind.Tether(key, d.Current[key]) == Medium {
 			continue
 		}
-		i := slices.IndexFunc(d.moves, func(m Move) bool { return m.Key == key })
-		switch {
-		case i < 0 && d.Want.Get(d.traits.DiskMap, key, "storage").IsSet(), d.Record.Seen.HA:
-			storages[storage] = storage
-		case i >= 0 && storages[storage] == "":
-			storages[storage] = d.moves[i].Storage
+		to := storage
+		if i := slices.IndexFunc(d.moves, func(m Move) bool { return m.Key == key }); i >= 0 && !d.Record.Seen.HA { // HA takes no map.
+			to = d.moves[i].Storage
+		}
+		destinations[storage] = include(destinations[storage], to)
+	}
+	storages := map[string]string{}
+	for from, all := range destinations {
+		others := slices.DeleteFunc(slices.Clone(all), func(to string) bool { return to == from })
+		if _, there := d.Shared[from]; len(others) > 0 && (len(all) == 1 || !there) {
+			storages[from] = others[0]
 		}
 	}
+	d.Foresee(func(outcome option.Config) {
+		for key, drive := range outcome {
+			if to := storages[VolumeOf(drive).Storage()]; to != "" && d.traits.IsDrive(key) && drive == d.Current[key] && d.traits.layout.holdsData(outcome, key) {
+				outcome[key] = outcome.Props(key).With(to+":"+option.UnknownText, "").String()
+			}
+		}
+	})
 	return storages
 }

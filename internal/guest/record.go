@@ -118,6 +118,7 @@ func (d *Draft) settle(written option.Value) Record {
 	r.Managed, r.Applied, r.Birth = true, digests(d.traits.Rows, d.Want), ""
 	r.Written = slices.DeleteFunc(d.written, func(path string) bool { return !isWritten(written, path) })
 	r.Shelved = nil
+	delete(r.Notes, noteDefaultStorage)
 	r.Disks = map[string]Disk{}
 	for _, device := range d.traits.layout.named(d.Want) {
 		if want := d.Want.Get(device.Path...); device.hasVolume() {
@@ -139,7 +140,8 @@ func (d *Draft) settle(written option.Value) Record {
 func digests(rows option.Rows, want option.Value) map[string]string {
 	texts := map[string]string{}
 	eachValue(rows, want, nil, func(row *option.Option, path option.Path, v option.Value) {
-		if row.Spec.Sensitive || v.IsNull() {
+		// A default that is spelled out plans nothing, and so is never recorded.
+		if row.Spec.Sensitive || v.IsNull() || !row.IsGroup() && row.Same(v, option.Null()) {
 			return
 		}
 		text := strconv.Quote(path.String())

@@ -23,6 +23,10 @@ func (Kind) Refine(d *guest.Draft) {
 			d.Name(slot, "the cloud_init drive "+slot)
 		}
 	}
+	// Every step is to plug by the rules that the plan went by.
+	if d.IsRunning() && isLive(guest.Change{Key: "hotplug"}, d.Current, d.Target) {
+		d.WriteLast("hotplug")
+	}
 	refineBoot(d)
 	checkLimits(d)
 }
