@@ -27,13 +27,12 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 	if token := locked(m.Run, func() string { return m.born[id] }); token != "" && token != record.Notes[noteToken] {
 		return nil, nil
 	}
-	litter := m.litter(record)
 	var unsure bool
 	err := pve.Retry(ctx, Patience(), func() error {
 		if unsure {
 			_ = m.client.WaitIdle(ctx, record.Seen.Node(), id) // Reading the guest tells what matters.
 		}
-		err := m.destroy(ctx, h, state, &litter)
+		err := m.destroy(ctx, h, state)
 		unsure = errors.Is(err, pve.ErrOutcomeUnknown)
 		return err
 	})
@@ -46,7 +45,7 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 	case err != nil && !errors.Is(err, ErrGone):
 		return h.warnings, &Failure{h.label + ": cannot destroy it", err}
 	}
-	for _, file := range litter {
+	for _, file := range m.litter(record) {
 		if err := pve.Retry(ctx, Patience(), func() error { return Sweep{Litter: file}.Run(ctx, h) }); err != nil {
 			return h.warnings, &Failure{h.label + ": cannot delete " + string(file.Volume), err}
 		}
@@ -68,7 +67,7 @@ func (m Manager) litter(record Record) []Litter {
 	return files
 }
 
-func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value, litter *[]Litter) error {
+func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) error {
 	var err error
 	if h.Record.Seen.Current == nil {
 		var now Snapshot
@@ -82,7 +81,6 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value, lit
 		return err
 	}
 	seen := h.Record.Seen
-	*litter = m.litter(*h.Record)
 	if h.Record.Since == 0 { // Its creation is still running, and it may yet turn out to be somebody else's.
 		switch now, err := m.readBorn(ctx, seen.ID()); {
 		case err != nil:
@@ -90,7 +88,7 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value, lit
 		case now.Current[KeyLock] != "":
 			return errAbandoned(now)
 		}
-		return m.destroy(ctx, h, state, litter)
+		return m.destroy(ctx, h, state)
 	}
 	if seen.Current[KeyProtection] == "1" {
 		return Problems{{Severity: Refusal, Path: option.Path{KeyProtection}, Summary: h.label + " is protected",

@@ -165,5 +165,3 @@ func (m Manager) taken(want option.Value, occupant Snapshot, cause error) Proble
 	}
 	return Problems{{Severity: Refusal, Path: option.Path{"vm_id"}, Summary: fmt.Sprintf("%s: id %d belongs to %s", traits.LabelOf(want), id, who), Detail: way}}
 }
-
-func isNotFound(err error) bool { return errors.Is(err, pve.ErrNotFound) }

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -87,9 +88,7 @@ func (s *Survey) fitsIn(ctx context.Context, r ref) {
 	if r.size == 0 || id.Storage() == "" {
 		return
 	}
-	var info struct{ Size pve.Int }
-	err := s.Client.Get(ctx, pve.Path("nodes", s.Node, "storage", id.Storage(), "content", r.Name), nil, &info)
-	if have := option.Size(info.Size); err == nil && have > r.size && !Fits(have, r.size) {
+	if have, err := s.volumeSize(ctx, id); err == nil && have > r.size && !Fits(have, r.size) {
 		have = (have + option.MiB - 1) / option.MiB * option.MiB
 		s.Add(Refusal, Object{RefFile, r.Name}, r.path, fmt.Sprintf("%s cannot be %s, as %s is %s", r.path[len(r.path)-2], r.size, id, have),
 			fmt.Sprintf("Proxmox can only grow a disk. Set size to %q or more, or leave it out.", have))
@@ -133,7 +132,15 @@ func (s *Survey) volume(ctx context.Context, r ref) {
 
 // isMissing asks for the volume itself, as a list leaves out those of other content types and owners.
 func (s *Survey) isMissing(ctx context.Context, id pve.VolumeID) bool {
-	return isNotFound(s.Client.Get(ctx, pve.Path("nodes", s.Node, "storage", id.Storage(), "content", string(id)), nil, nil))
+	_, err := s.volumeSize(ctx, id)
+	return errors.Is(err, pve.ErrNotFound)
+}
+
+// volumeSize asks for one volume or image, and returns the size that a guest would see.
+func (s *Survey) volumeSize(ctx context.Context, id pve.VolumeID) (option.Size, error) {
+	var info struct{ Size pve.Int }
+	err := s.Client.Get(ctx, pve.Path("nodes", s.Node, "storage", id.Storage(), "content", string(id)), nil, &info)
+	return option.Size(info.Size), err
 }
 
 func (r *Run) claimVolume(id pve.VolumeID, token string) bool {

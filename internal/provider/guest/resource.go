@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/provider/connection"
+	"terraform.local/pve/proxmox/internal/provider/report"
 	"terraform.local/pve/proxmox/internal/provider/rows"
 )
 
@@ -65,7 +65,7 @@ func (r *Resource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReques
 func (r *Resource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	state, diags := r.create(ctx, r.Connection, rows.Value(req.Config.Raw), rows.Value(req.Plan.Raw), resp.Private)
 	if resp.Diagnostics.Append(diags...); !state.IsNull() {
-		setState(&resp.State, state)
+		report.SetState(&resp.State, state)
 		resp.Diagnostics.Append(identify(ctx, resp.Identity, state)...)
 	}
 }
@@ -75,14 +75,14 @@ func (r *Resource) Read(ctx context.Context, req resource.ReadRequest, resp *res
 	resp.Diagnostics.Append(identify(ctx, resp.Identity, rows.Value(req.State.Raw))...)
 	state, diags := r.read(ctx, r.Connection, rows.Value(req.State.Raw), req.Private, resp.Private)
 	resp.Diagnostics.Append(diags...)
-	setState(&resp.State, state)
+	report.SetState(&resp.State, state)
 }
 
 // Update implements resource.Resource.
 func (r *Resource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	state, diags := r.update(ctx, r.Connection, rows.Value(req.Config.Raw), rows.Value(req.State.Raw), rows.Value(req.Plan.Raw), req.Private, resp.Private)
 	resp.Diagnostics.Append(diags...)
-	setState(&resp.State, state)
+	report.SetState(&resp.State, state)
 	// OpenTofu does not hand the identity back.
 	resp.Diagnostics.Append(identify(ctx, resp.Identity, state)...)
 }
@@ -99,7 +99,7 @@ func (r *Resource) ImportState(ctx context.Context, req resource.ImportStateRequ
 		resp.Diagnostics.AddError("Invalid import id", err.Error()+".")
 		return
 	}
-	setState(&resp.State, Adopted(id))
+	report.SetState(&resp.State, Adopted(id))
 	resp.Diagnostics.Append(identify(ctx, resp.Identity, Adopted(id))...)
 }
 
@@ -123,5 +123,3 @@ func (t *Type) ParseImportID(text string) (int, error) {
 	}
 	return strconv.Atoi(match[2])
 }
-
-func setState(state *tfsdk.State, value option.Value) { state.Raw = rows.Raw(value, state.Raw.Type()) }

@@ -1,4 +1,4 @@
-// Package report turns what befell a volume or a snapshot into diagnostics and state.
+// Package report turns what befell a guest, a volume or a snapshot into diagnostics and state.
 package report
 
 import (
