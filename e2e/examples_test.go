@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"terraform.local/pve/proxmox/e2e/harness"
-	"terraform.local/pve/proxmox/internal/object/catalog"
+	"terraform.local/pve/proxmox/internal/engine/object/catalog"
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 

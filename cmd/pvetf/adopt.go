@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/pve/proxmox/internal/adopt"
 	"terraform.local/pve/proxmox/internal/pve"
+	"terraform.local/pve/proxmox/internal/tool/adopt"
 )
 
 func init() { root.AddCommand(adoptCommand()) }

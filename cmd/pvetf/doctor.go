@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/pve/proxmox/internal/doctor"
 	"terraform.local/pve/proxmox/internal/pve"
+	"terraform.local/pve/proxmox/internal/tool/doctor"
 )
 
 func init() { root.AddCommand(doctorCommand()) }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/pve/proxmox/internal/lint"
+	"terraform.local/pve/proxmox/internal/tool/lint"
 )
 
 func init() { root.AddCommand(lintCommand()) }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"terraform.local/pve/proxmox/internal/migrate"
+	"terraform.local/pve/proxmox/internal/tool/migrate"
 )
 
 func init() { root.AddCommand(migrateCommand()) }

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"terraform.local/pve/proxmox/internal/guest"
+	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 	"terraform.local/pve/proxmox/internal/pvesim"

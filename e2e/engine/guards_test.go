@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"terraform.local/pve/proxmox/e2e/engine"
-	"terraform.local/pve/proxmox/internal/container"
+	"terraform.local/pve/proxmox/internal/area/container"
+	"terraform.local/pve/proxmox/internal/area/vm"
 	"terraform.local/pve/proxmox/internal/pvesim"
-	"terraform.local/pve/proxmox/internal/vm"
 )
 
 func runningVM(t *testing.T, sim *pvesim.Sim, edits ...string) *engine.Resource {

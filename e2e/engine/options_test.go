@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"terraform.local/pve/proxmox/e2e/engine"
-	"terraform.local/pve/proxmox/internal/container"
-	"terraform.local/pve/proxmox/internal/guest"
+	"terraform.local/pve/proxmox/internal/area/container"
+	"terraform.local/pve/proxmox/internal/area/vm"
+	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pvesim"
-	"terraform.local/pve/proxmox/internal/vm"
 )
 
 // optionCase sets an attribute to first, changes it to second, and deletes its line.

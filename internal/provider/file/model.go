@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform.local/pve/proxmox/internal/file"
+	"terraform.local/pve/proxmox/internal/area/file"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 

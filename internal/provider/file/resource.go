@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform.local/pve/proxmox/internal/file"
+	"terraform.local/pve/proxmox/internal/area/file"
 	"terraform.local/pve/proxmox/internal/provider/connection"
 	"terraform.local/pve/proxmox/internal/pve"
 	"terraform.local/pve/proxmox/internal/sshfile"

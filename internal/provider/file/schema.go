@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform.local/pve/proxmox/internal/file"
+	"terraform.local/pve/proxmox/internal/area/file"
 )
 
 func contentTypes() []string {

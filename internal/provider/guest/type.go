@@ -5,12 +5,12 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
-	"terraform.local/pve/proxmox/internal/container"
-	"terraform.local/pve/proxmox/internal/guest"
+	"terraform.local/pve/proxmox/internal/area/container"
+	"terraform.local/pve/proxmox/internal/area/vm"
+	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/provider/connection"
 	"terraform.local/pve/proxmox/internal/provider/rows"
-	"terraform.local/pve/proxmox/internal/vm"
 )
 
 // Type is a kind of guest under its name in Terraform.

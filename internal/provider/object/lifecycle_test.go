@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"terraform.local/pve/proxmox/internal/object"
-	"terraform.local/pve/proxmox/internal/object/catalog"
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/engine/object/catalog"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pvesim"
 )

@@ -1,11 +1,11 @@
 package object
 
 import (
-	"terraform.local/pve/proxmox/internal/object"
-	"terraform.local/pve/proxmox/internal/object/access"
-	"terraform.local/pve/proxmox/internal/object/mapping"
-	"terraform.local/pve/proxmox/internal/object/network"
-	"terraform.local/pve/proxmox/internal/object/storage"
+	"terraform.local/pve/proxmox/internal/area/access"
+	"terraform.local/pve/proxmox/internal/area/mapping"
+	"terraform.local/pve/proxmox/internal/area/network"
+	"terraform.local/pve/proxmox/internal/area/storage"
+	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/provider/connection"
 )
 

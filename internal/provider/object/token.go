@@ -7,8 +7,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
 
-	"terraform.local/pve/proxmox/internal/object"
-	"terraform.local/pve/proxmox/internal/object/access"
+	"terraform.local/pve/proxmox/internal/area/access"
+	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/provider/connection"
 	"terraform.local/pve/proxmox/internal/provider/rows"

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
-	"terraform.local/pve/proxmox/internal/guest"
+	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/provider/connection"
 	"terraform.local/pve/proxmox/internal/provider/rows"

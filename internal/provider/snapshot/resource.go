@@ -8,11 +8,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
-	"terraform.local/pve/proxmox/internal/guest"
+	"terraform.local/pve/proxmox/internal/area/snapshot"
+	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/provider/connection"
 	"terraform.local/pve/proxmox/internal/provider/report"
 	"terraform.local/pve/proxmox/internal/provider/rows"
-	"terraform.local/pve/proxmox/internal/snapshot"
 )
 
 type snapshotResource struct{ connection.Resource }

@@ -7,11 +7,11 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform.local/pve/proxmox/internal/guest"
+	"terraform.local/pve/proxmox/internal/area/volume"
+	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/provider/connection"
 	"terraform.local/pve/proxmox/internal/provider/report"
 	"terraform.local/pve/proxmox/internal/provider/rows"
-	"terraform.local/pve/proxmox/internal/volume"
 )
 
 type volumeResource struct{ connection.Resource }

@@ -1,0 +1,133 @@
+package access
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Only the collection's path can address a nested pool.
+const poolPath = "/pools"
+
+// Pool is a resource pool.
+var Pool = &object.Kind{
+	Name: "pool", Noun: "Pool", Identity: object.Named("name"), Store: pools{},
+	Doc: "A pool of guests and storages, on which rights can be granted together. A guest joins it through its own `pool`.",
+	Rows: option.Rows{
+		object.Pool("name").Key("poolid").Required().Doc("The pool's name. A nested pool, such as `teams/web`, needs its parent to exist."),
+		comment(),
+		option.Set("storages", object.Storage("")).Doc("The storages in the pool."),
+	},
+}
+
+// Pools lists the pools with their members.
+var Pools = &object.Listing{
+	Name: "pools", Attribute: "pools", Doc: "The pools on which the provider's login has `Pool.Audit`, with their members.",
+	Rows: append(Pool.Rows, option.Set("vm_ids", option.Int("")).Doc("The ids of the VMs and containers in it.")),
+	Fetch: func(ctx context.Context, c *object.Cluster, _ option.Value) ([]option.Config, error) {
+		list, err := c.List(ctx, poolPath, nil)
+		for i := 0; i < len(list) && err == nil; i++ {
+			list[i], err = readPool(ctx, c, list[i]["poolid"])
+		}
+		return list, err
+	},
+}
+
+func readPool(ctx context.Context, c *object.Cluster, name string) (option.Config, error) {
+	var reply []struct {
+		Comment pve.Text
+		Members []struct{ Storage, VMID pve.Text }
+	}
+	if err := c.Get(ctx, poolPath, pve.Params{}.Set("poolid", name), &reply); err != nil {
+		return nil, object.GoneIfMissing(err)
+	}
+	if len(reply) != 1 {
+		return nil, fmt.Errorf("Proxmox answered with %d pools instead of one", len(reply))
+	}
+	var storages, guests []string
+	for _, member := range reply[0].Members {
+		storages, guests = append(storages, string(member.Storage)), append(guests, string(member.VMID))
+	}
+	return option.Config{"poolid": name, "comment": string(reply[0].Comment), "storages": strings.Join(storages, " "), "vm_ids": strings.Join(guests, " ")}, nil
+}
+
+type pools struct{}
+
+func poolParams(edit object.Edit) pve.Params {
+	return pve.Params{}.Set("poolid", edit.Object.Get("name").Text())
+}
+
+func (pools) Read(ctx context.Context, c *object.Cluster, pool option.Value) (option.Config, error) {
+	return readPool(ctx, c, pool.Get("name").Text())
+}
+
+func (p pools) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
+	if err := checkStorages(ctx, c, pve.SplitList(edit.Want["storages"])); err != nil {
+		return nil, err
+	}
+	if err := c.Post(ctx, poolPath, poolParams(edit).SetNonEmpty("comment", edit.Want["comment"]), nil); err != nil {
+		return nil, err
+	}
+	// The pool exists now, so a lock that times out must not start the creation again.
+	return nil, object.Patiently(ctx, pve.Contended, func() error { return p.Update(ctx, c, edit.Except("comment")) })
+}
+
+func (pools) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	have, want := pve.SplitList(edit.Have["storages"]), pve.SplitList(edit.Want["storages"])
+	joining := missingFrom(have, want)
+	if err := checkStorages(ctx, c, joining); err != nil {
+		return err
+	}
+	params := poolParams(edit).SetNonEmpty("storage", strings.Join(joining, ","))
+	if edit.Have["comment"] != edit.Want["comment"] {
+		params.Set("comment", edit.Want["comment"])
+	}
+	if len(params) > 1 {
+		if err := c.Put(ctx, poolPath, params, nil); err != nil {
+			return err
+		}
+	}
+	return release(ctx, c, edit, missingFrom(want, have))
+}
+
+func (pools) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	if guests := pve.SplitList(edit.Have["vm_ids"]); len(guests) > 0 {
+		return fmt.Errorf("it still holds the guests %s; move them to another pool or destroy them first", option.Enumerate(guests, "and"))
+	}
+	if err := release(ctx, c, edit, pve.SplitList(edit.Have["storages"])); err != nil {
+		return err
+	}
+	return c.Delete(ctx, poolPath, poolParams(edit), nil)
+}
+
+func release(ctx context.Context, c *object.Cluster, edit object.Edit, storages []string) error {
+	if len(storages) == 0 {
+		return nil
+	}
+	return c.Put(ctx, poolPath, poolParams(edit).SetList("storage", storages...).SetBool("delete", true), nil)
+}
+
+// checkStorages is needed because PVE takes any name as a member, and then never shows it.
+func checkStorages(ctx context.Context, c *object.Cluster, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	list, err := c.List(ctx, "/storage", nil)
+	known := make([]string, len(list))
+	for i, storage := range list {
+		known[i] = storage["storage"]
+	}
+	if missing := missingFrom(known, names); err == nil && len(missing) > 0 {
+		return fmt.Errorf("there is no storage %s; the provider's login sees %s", option.Alternatives(missing), option.Enumerate(known, "and"))
+	}
+	return err
+}
+
+func missingFrom(list, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(list, name) })
+}

@@ -1,0 +1,153 @@
+// Package container holds what the reconciler needs to know of LXC containers.
+package container
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Kind implements guest.Kind.
+type Kind struct{}
+
+var traits = sync.OnceValue(func() *guest.Traits {
+	return guest.NewTraits(guest.Traits{
+		Type: pve.LXC, Noun: "Container", Rows: Rows(), NameKey: "hostname",
+		DiskMap: "mounts", DiskContent: pve.ContentRootDir, IsDrive: isDrive,
+		MoveCall: "move_volume", MoveParam: "volume", MovesLive: func(string) bool { return false },
+		StorageMapParam: "target-storage", ProtectsEdits: true,
+		WaitsFor: func(config option.Config) string {
+			if slices.ContainsFunc(guest.NICKeys(config), func(key string) bool { return config.Props(key).Get("ip") == "dhcp" }) {
+				return guest.WaitIPv4
+			}
+			return guest.WaitNone
+		},
+	})
+})
+
+// Traits implements guest.Kind.
+func (Kind) Traits() *guest.Traits { return traits() }
+
+func isDrive(key string) bool { return key == keyRoot || mountSlots.Has(key) }
+
+func isBindMount(drive string) bool { return strings.HasPrefix(string(guest.VolumeOf(drive)), "/") }
+
+// Canonical implements guest.Kind.
+func (Kind) Canonical(config option.Config) {
+	delete(config, "lxc") // Raw lines, which the API cannot write.
+	for key := range config {
+		if isDrive(key) || option.Bus(key) == "unused" {
+			config[key] = guest.VolumeFirst(config.Props(key))
+		}
+	}
+}
+
+// Marks implements guest.Kind. A container has no UUID, so its MAC addresses stand in.
+func (k Kind) Marks(config option.Config) []string {
+	var marks []string
+	for _, key := range guest.NICKeys(config) {
+		if mac := k.NIC(config, key).MAC; mac != "" {
+			marks = append(marks, strings.ToUpper(mac))
+		}
+	}
+	return marks
+}
+
+// IsStranger implements guest.Kind. An admin may replace the NICs or rename the
+// container, so it takes both, or one and a destruction in the node's task log.
+func (Kind) IsStranger(ctx context.Context, client *pve.Client, now guest.Snapshot, record guest.Record) bool {
+	rewired, renamed := len(record.Marks) > 0, now.Current["hostname"] != record.Seen.Current["hostname"]
+	if rewired == renamed {
+		return rewired
+	}
+	var tasks []struct {
+		Start  pve.Int `json:"starttime"`
+		Status string  `json:"status"`
+	}
+	params := pve.Params{}.SetInt("vmid", now.ID()).Set("typefilter", "vzdestroy")
+	if client.Get(ctx, pve.Path("nodes", record.Seen.Node(), "tasks"), params, &tasks) != nil {
+		return false
+	}
+	for _, task := range tasks {
+		if int64(task.Start) >= record.Since && (task.Status == "OK" || strings.HasPrefix(task.Status, "WARNINGS")) {
+			return true
+		}
+	}
+	return false
+}
+
+// Satisfies implements guest.Kind. PVE respells nothing of a container's that the rows do not fold.
+func (Kind) Satisfies(option.Field, option.Value, option.Config) bool { return false }
+
+// BootDisk implements guest.Kind.
+func (Kind) BootDisk(option.Config) string { return keyRoot }
+
+// Effect implements guest.Kind.
+func (Kind) Effect(change guest.Change, current, target option.Config) guest.Effect {
+	bus, number := option.SplitSlot(change.Key)
+	isLive := change.Plug() == option.Live
+	switch {
+	case bus == "mp" || bus == "dev":
+		isLive = current[change.Key] == ""
+	case bus == "net" && target[change.Key] == "":
+		isLive = number < 10 // PVE's pattern for unplugging takes one digit.
+	}
+	if isLive {
+		return guest.AtOnce
+	}
+	return guest.AtRestart
+}
+
+// Tether implements guest.Kind.
+func (Kind) Tether(key, value string) guest.Tether {
+	if isDrive(key) && isBindMount(value) && pve.ParseProps(value).Get("shared") != "1" {
+		return guest.Host
+	}
+	return guest.Loose
+}
+
+// BirthParams implements guest.Kind.
+func (Kind) BirthParams(want option.Value, params pve.Params) {
+	params.Set("ostemplate", want.Get("os_template").Text()).
+		SetNonEmpty("password", want.Get("password").Or(want.Get("password_wo")).Text()).
+		SetNonEmpty("ssh-public-keys", strings.Join(guest.KeyLines(want.Get("ssh_keys")), "\n"))
+}
+
+// NIC implements guest.Kind.
+func (Kind) NIC(config option.Config, key string) guest.NIC {
+	props := config.Props(key)
+	return guest.NIC{MAC: props.Get("hwaddr"), IPv4: props.Get("ip"), IPv6: props.Get("ip6")}
+}
+
+// CanReport implements guest.Kind. The node sees a container's addresses without an agent.
+func (Kind) CanReport(config option.Config) bool { return len(guest.NICKeys(config)) > 0 }
+
+// Leases implements guest.Kind.
+func (Kind) Leases(ctx context.Context, h *guest.Handle) (guest.Leases, error) {
+	var interfaces []struct {
+		guest.Interface
+		// Before PVE 8.4 these are all there is.
+		HWAddr, Inet, Inet6 string
+	}
+	if err := h.Client.Get(ctx, h.Path("interfaces"), nil, &interfaces); err != nil {
+		return nil, err
+	}
+	leases := guest.Leases{}
+	for _, nic := range interfaces {
+		leases.AddInterface(nic.Interface)
+		leases.Add(nic.HWAddr, nic.Inet)
+		leases.Add(nic.HWAddr, nic.Inet6)
+	}
+	return leases, nil
+}
+
+// Ready implements guest.Kind. A container's wait_for has no word but addresses.
+func (Kind) Ready(context.Context, *guest.Handle, string) (bool, error) { return true, nil }
+
+// Litter implements guest.Kind. The provider makes no files for a container.
+func (Kind) Litter(option.Config) []pve.VolumeID { return nil }

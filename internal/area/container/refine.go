@@ -1,0 +1,125 @@
+package container
+
+import (
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// What PVE gives a container's root disk.
+const (
+	defaultStorage = "local"
+	defaultSize    = "4G"
+)
+
+// Validate implements guest.Kind.
+func (Kind) Validate(want option.Value) []option.Fault {
+	var faults guest.Faults
+	for _, unique := range [][2]string{{"nics", "name"}, {"mounts", "path"}} {
+		owners := map[string]string{}
+		for _, slot := range want.Get(unique[0]).Names() {
+			text := want.Get(unique[0], slot, unique[1]).Text()
+			if other := owners[text]; other != "" && text != "" {
+				faults.Add(option.Path{unique[0], slot, unique[1]}, "is %q, as that of %s is; change one of them", text, other)
+			}
+			owners[text] = slot
+		}
+	}
+	return faults
+}
+
+// Prepare implements guest.Kind.
+func (Kind) Prepare(d *guest.Draft) {
+	if !d.IsFresh() {
+		return
+	}
+	source := d.Want.Get("os_template")
+	if source.IsNull() {
+		d.Refuse(option.Path{"os_template"}, "there is nothing to create it from", "Set os_template, or add a clone block.")
+	}
+	d.Use(option.Path{"os_template"}, guest.RefFile, source.Text())
+	switch root := d.Want.Get("root_disk"); {
+	case root.IsNull():
+		d.Target[keyRoot] = defaultStorage + ":" + strings.TrimSuffix(defaultSize, "G")
+		d.UseStorage(option.Path{"root_disk", "storage"}, defaultStorage, "")
+	case root.IsSet():
+		root = root.With(root.Get("size").Or(option.Of(defaultSize)), "size").With(root.Get("storage").Or(option.Of(defaultStorage)), "storage")
+		d.Want = d.Want.With(root, "root_disk")
+	}
+}
+
+// Refine implements guest.Kind.
+func (Kind) Refine(d *guest.Draft) {
+	for _, key := range d.Target.Keys() {
+		if d.Changes(key) || d.Target[key] == "" {
+			complete(d, key)
+		}
+	}
+	if d.IsFresh() { // PVE detects some of these, and takes the others from an OCI image.
+		for _, key := range []string{"arch", "ostype", "hostname", "entrypoint", "env", "cmode"} {
+			d.Generated(key)
+		}
+	} else if d.Changes("unprivileged") {
+		d.Refuse(option.Path{"unprivileged"}, "unprivileged differs from its source's", "A clone keeps what its source has. Remove the line, or clone another template.")
+	}
+	refineFeatures(d)
+	returnToImage(d)
+}
+
+func complete(d *guest.Draft, key string) {
+	switch props := d.Target.Props(key); {
+	case guest.NICSlots[0].Has(key):
+		if props.Get("name") == "" {
+			d.Target[key] = props.With("eth"+strings.TrimPrefix(key, "net"), "name").String()
+		}
+		d.Generated(key, "hwaddr")
+		if d.IsFresh() {
+			d.Generated(key, "host-managed")
+		}
+	case mountSlots.Has(key) && props.Get("mp") == "":
+		d.Refuse(option.Path{"mounts", key}, key+" needs a path", `Set path to where the container is to see it, such as "/data".`)
+	case mountSlots.Has(key) && isBindMount(d.Target[key]):
+		d.NeedRoot(option.Path{"mounts", key, "volume"}, "A token can mount only volumes of a storage.")
+	}
+}
+
+func refineFeatures(d *guest.Draft) {
+	const key = "features"
+	// PVE counts even "keyctl=0" as a feature that only root may set.
+	old := d.Base.Props(key)
+	features := slices.DeleteFunc(d.Target.Props(key), func(p pve.Prop) bool { return p.Value == "0" && old.Get(p.Name) != "0" })
+	if d.Changes(key) {
+		d.Target.Put(key, features.String())
+	}
+	if !d.Changes(key) {
+		return
+	}
+	if d.Target["unprivileged"] != "1" && !guest.IsUnknown(d.Target["unprivileged"]) {
+		d.NeedRoot(option.Path{key}, "Only an unprivileged container's nesting is open to tokens.")
+	}
+	for _, feature := range slices.Concat(old, features) {
+		if now := features.Get(feature.Name); feature.Name != "nesting" && old.Get(feature.Name) != now && !guest.IsUnknown(now) {
+			d.NeedRoot(option.Path{key, feature.Name}, "Of the features, only nesting is open to tokens.")
+		}
+	}
+}
+
+// returnToImage makes a deleted line go back to what an OCI image set, without which the container might not start.
+func returnToImage(d *guest.Draft) {
+	if d.Record.Origin != nil {
+		return
+	}
+	for attribute, key := range map[string]string{"entrypoint": "entrypoint", "environment": "env", "console_mode": "cmode"} {
+		note, path := "image-"+key, option.Path{attribute}
+		image, noted := d.Record.Notes[note]
+		switch written := !d.Want.Get(attribute).IsNull(); {
+		case d.Phase == guest.Newborn && !noted && d.Current[key] != "" && (!written || d.Changes(key)):
+			d.Record.Notes[note] = d.Current[key]
+		case noted && !written && d.WasWritten(path):
+			d.Target[key] = image
+		}
+	}
+}

@@ -1,0 +1,218 @@
+package firewall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+const (
+	namedForm  = "cluster/NAME or guest/ID/NAME"
+	entriesKey = "entries"
+)
+
+// Group is a security group.
+var Group = &object.Kind{
+	Name: "firewall_group", Noun: "Security group", Identity: object.Named("name"),
+	Doc:    "A security group: a named list of rules that a rule's `group` applies, on any firewall.",
+	Rows:   option.Rows{name("name", 18).Required().Doc("The group's name."), object.Comment(), ruleBlocks()},
+	Check:  func(config option.Value) []option.Fault { return checkRules(config, true) },
+	Review: reviewMacros,
+	Store: namedLists{collection: "groups", param: "group", key: rulesKey, write: writeRules,
+		read: func(ctx context.Context, c *object.Cluster, path string) ([]option.Config, error) {
+			rules, _, err := readRules(ctx, c, path)
+			return rules, err
+		}},
+}
+
+// network spells an address or a network as PVE stores it.
+func network(text string) string {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if prefix, err := netip.ParsePrefix(text); err == nil && !prefix.IsSingleIP() {
+		return prefix.String()
+	} else if err == nil {
+		return prefix.Addr().String()
+	}
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.String()
+	}
+	return text
+}
+
+func checkNetwork(v option.Value) error {
+	text := network(v.Text())
+	_, notNetwork := netip.ParsePrefix(text)
+	if _, notAddress := netip.ParseAddr(text); notNetwork != nil && notAddress != nil {
+		return fmt.Errorf(`must be an address or a network, such as "192.0.2.7" or "10.0.0.0/8", not %q`, v.Text())
+	}
+	return nil
+}
+
+func checkEntry(v option.Value) error {
+	switch prefix, err := netip.ParsePrefix(network(v.Text())); {
+	case err == nil && prefix.Bits() == 0:
+		return errors.New("cannot be the whole address space, which Proxmox does not allow in an IP set")
+	case err == nil && prefix != prefix.Masked():
+		return fmt.Errorf("must be a network, not an address in one; write %q or %q", prefix.Masked(), prefix.Addr())
+	case reference.MatchString(v.Text()) && !strings.HasPrefix(v.Text(), "+"):
+		return nil
+	}
+	return checkNetwork(v)
+}
+
+var entryRows = option.Rows{
+	option.String("cidr").Required().Normalize(network).Check(checkEntry).Doc("An address, a network, or the name of an alias."),
+	option.Bool("no_match").Key("nomatch").Doc("Whether it is an exception from the other entries."),
+	object.Comment(),
+}
+
+// IPSet is a named set of addresses.
+var IPSet = &object.Kind{
+	Name: "firewall_ipset", Noun: "IP set", Identity: scoped(namedForm, "vm_id", "name"),
+	Doc: "A named set of addresses and networks, of the cluster or with `vm_id` of one guest. A rule names it as `+NAME`.",
+	Rows: option.Rows{
+		name("name", 64).Required().Doc("The set's name."), guestRow, object.Comment(),
+		object.UniqueBy(object.Collection("entry", entryRows...), "cidr").Key(entriesKey).Doc("One member of the set."),
+	},
+	Store: namedLists{collection: "ipset", param: "name", key: entriesKey, write: writeEntries,
+		read: func(ctx context.Context, c *object.Cluster, path string) ([]option.Config, error) {
+			entries, err := c.List(ctx, path, nil)
+			return entries, object.GoneIfMissing(err)
+		}},
+}
+
+// writeEntries adds exceptions first and removes them last, and removes nothing
+// before all is added, so that no address that stays in or out is ever the other.
+func writeEntries(ctx context.Context, c *object.Cluster, path string, want []option.Config) error {
+	have, err := c.List(ctx, path, nil)
+	slices.SortStableFunc(want, func(a, b option.Config) int { return strings.Compare(b["nomatch"], a["nomatch"]) })
+	slices.SortStableFunc(have, func(a, b option.Config) int { return strings.Compare(a["nomatch"], b["nomatch"]) })
+	for _, entry := range want {
+		at := slices.IndexFunc(have, func(old option.Config) bool { return network(old["cidr"]) == entry["cidr"] })
+		params := object.Edit{Want: entry}.Params()
+		switch {
+		case err != nil:
+			return err
+		case at < 0:
+			err = c.Post(ctx, path, params, nil)
+			continue
+		case !maps.Equal(object.EncodeItem(entryRows, object.DecodeItem(entryRows, have[at])), entry):
+			delete(params, "cidr")
+			err = c.Put(ctx, path+pve.Path(have[at]["cidr"]), params, nil)
+		}
+		have = slices.Delete(have, at, at+1)
+	}
+	for i := 0; i < len(have) && err == nil; i++ {
+		err = c.Delete(ctx, path+pve.Path(have[i]["cidr"]), nil, nil)
+	}
+	return err
+}
+
+// namedLists is the store of security groups or of IP sets: a name, a comment, and items below it.
+type namedLists struct {
+	collection, param, key string
+	read                   func(ctx context.Context, c *object.Cluster, path string) ([]option.Config, error)
+	write                  func(ctx context.Context, c *object.Cluster, path string, want []option.Config) error
+}
+
+func (n namedLists) Read(ctx context.Context, c *object.Cluster, v option.Value) (option.Config, error) {
+	path, err := pathOf(ctx, c, v, n.collection)
+	if err != nil {
+		return nil, err
+	}
+	name := v.Get("name").Text()
+	config, err := c.Find(ctx, path, nil, option.Config{n.param: name})
+	if err != nil {
+		return nil, err
+	}
+	items, err := n.read(ctx, c, path+pve.Path(name))
+	config.Put(n.key, object.JoinItems(items))
+	return config, err
+}
+
+func (n namedLists) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
+	return nil, n.Update(ctx, c, edit)
+}
+
+func (n namedLists) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	path, err := pathOf(ctx, c, edit.Object, n.collection)
+	name := edit.Object.Get("name").Text()
+	if err == nil && (edit.Have == nil || edit.Have["comment"] != edit.Want["comment"]) {
+		params := pve.Params{}.Set(n.param, name).Set("comment", edit.Want["comment"])
+		if edit.Have != nil {
+			// Renaming it to itself is how PVE edits the comment.
+			params.Set("rename", name)
+		}
+		err = c.Post(ctx, path, params, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return object.Patiently(ctx, pve.Contended, func() error {
+		return n.write(ctx, c, path+pve.Path(name), object.SplitItems(edit.Want[n.key]))
+	})
+}
+
+func (n namedLists) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	path, err := pathOf(ctx, c, edit.Object, n.collection, edit.Object.Get("name").Text())
+	if err == nil {
+		err = n.write(ctx, c, path, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return c.Delete(ctx, path, nil, nil)
+}
+
+// Alias is a name for an address or a network.
+var Alias = &object.Kind{
+	Name: "firewall_alias", Noun: "Firewall alias", Identity: scoped(namedForm, "vm_id", "name"), Store: aliases{},
+	Doc: "A name for an address or a network in rules and IP sets, of the cluster or with `vm_id` of one guest.",
+	Rows: option.Rows{
+		object.Name("name").Required().Fold(strings.ToLower).Check(object.AtMost(64)).Doc("The alias's name."), guestRow,
+		option.String("cidr").Required().Normalize(network).Check(checkNetwork).Doc("The address or network."),
+		object.Comment(),
+	},
+}
+
+type aliases struct{}
+
+// at runs one of the endpoint's calls. An update replaces the alias as a whole.
+func (aliases) at(ctx context.Context, c *object.Cluster, v option.Value, call func(object.Endpoint) error) error {
+	path, err := pathOf(ctx, c, v, "aliases")
+	if err != nil {
+		return err
+	}
+	return call(object.Endpoint{Path: path, Param: "name", Name: v.Get("name").Text(), Repeat: []string{"cidr", "comment"}, Blank: true})
+}
+
+func (a aliases) Read(ctx context.Context, c *object.Cluster, v option.Value) (config option.Config, err error) {
+	err = a.at(ctx, c, v, func(e object.Endpoint) (err error) {
+		config, err = e.Read(ctx, c, v)
+		return err
+	})
+	return config, err
+}
+
+func (a aliases) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
+	return nil, a.at(ctx, c, edit.Object, func(e object.Endpoint) error {
+		_, err := e.Create(ctx, c, edit)
+		return err
+	})
+}
+
+func (a aliases) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	return a.at(ctx, c, edit.Object, func(e object.Endpoint) error { return e.Update(ctx, c, edit) })
+}
+
+func (a aliases) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	return a.at(ctx, c, edit.Object, func(e object.Endpoint) error { return e.Delete(ctx, c, edit) })
+}

@@ -1,0 +1,161 @@
+package firewall
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+const rateLimit = "log_ratelimit"
+
+func logLevel(name string) *option.Option {
+	return option.Enum(name, "emerg", "alert", "crit", "err", "warning", "notice", "info", "debug", "nolog").Default(option.Of("nolog"))
+}
+
+func policy(name, usual string) *option.Option {
+	return option.Enum(name, "ACCEPT", "REJECT", "DROP").Default(option.Of(usual))
+}
+
+// enabled reads any number as true: the cluster's switch can hold the time at which it was set.
+func enabled(usual bool) *option.Option {
+	return option.Bool("enabled").Key("enable").Default(option.Of(usual)).
+		Coded(option.Value.Text, func(text string) option.Value { return option.Of(text != "0") }).
+		Doc("Whether this firewall filters. Nothing is filtered until the cluster's is on, and a guest's NICs need `firewall = true` too.")
+}
+
+var (
+	policies = option.Rows{
+		policy("policy_in", "DROP").Doc("What happens to incoming traffic that no rule matches."),
+		policy("policy_out", "ACCEPT").Doc("What happens to outgoing traffic that no rule matches."),
+	}
+	shared = option.Rows{
+		logLevel("log_level_in").Doc("The log level for incoming traffic."),
+		logLevel("log_level_out").Doc("The log level for outgoing traffic."),
+		object.On("ndp").Doc("Whether IPv6 neighbour discovery passes."),
+	}
+	levels = []level{ofCluster, ofNode, ofGuest}
+
+	optionsAt = map[level]option.Rows{
+		ofCluster: slices.Concat(option.Rows{nodeRow, guestRow, enabled(false)}, policies, option.Rows{
+			option.Enum("policy_forward", "ACCEPT", "DROP").Default(option.Of("ACCEPT")).Doc("What happens to forwarded traffic that no rule matches."),
+			object.On("ebtables").Doc("Whether ebtables rules are made."),
+			object.On("log_rate_limit").Key(rateLimit).Sub("enable", "").Doc("Whether logging is limited."),
+			option.String("log_rate").Key(rateLimit).Sub("rate").Default(option.Of("1/second")).
+				Pattern(`[1-9]\d*/(second|minute|hour|day)`, `a count and a second, minute, hour or day, such as "5/second"`).Doc("The rate of that limit."),
+			option.Int("log_burst").Key(rateLimit).Sub("burst").Min(0).Default(option.Of(5)).Doc("The packets that are logged before the limit applies."),
+		}),
+		ofNode: slices.Concat(option.Rows{nodeRow, guestRow, enabled(true)}, shared, option.Rows{
+			logLevel("log_level_forward").Doc("The log level for forwarded traffic."),
+			object.On("smurf_filter").Key("nosmurfs").Doc("Whether to drop packets from broadcast addresses."),
+			logLevel("smurf_log_level").Doc("The log level of that filter."),
+			option.Bool("tcp_flags_filter").Key("tcpflags").Doc("Whether to drop packets with impossible TCP flags."),
+			logLevel("tcp_flags_log_level").Doc("The log level of that filter."),
+			option.Bool("nftables").Doc("Whether to use the nftables firewall."),
+			option.Bool("syn_flood_protection").Key("protection_synflood").Doc("Whether to limit new connections from each address."),
+			option.Int("syn_flood_rate").Key("protection_synflood_rate").Min(1).Default(option.Of(200)).Doc("That limit, in connections a second."),
+			option.Int("syn_flood_burst").Key("protection_synflood_burst").Min(1).Default(option.Of(1000)).Doc("The burst above that limit."),
+			option.Int("conntrack_max").Key("nf_conntrack_max").Min(32768).Default(option.Of(262144)).Doc("How many connections are tracked."),
+			option.Int("conntrack_established_timeout").Key("nf_conntrack_tcp_timeout_established").Min(7875).Default(option.Of(432000)).Doc("The seconds for which an idle TCP connection is remembered."),
+			option.Int("conntrack_syn_timeout").Key("nf_conntrack_tcp_timeout_syn_recv").Range(30, 60).Default(option.Of(60)).Doc("The seconds for which a half-open one is."),
+			option.Bool("conntrack_allow_invalid").Key("nf_conntrack_allow_invalid").Doc("Whether packets that fit no connection pass."),
+			option.Set("conntrack_helpers", option.Enum("", "amanda", "ftp", "irc", "netbios-ns", "pptp", "sane", "sip", "snmp", "tftp")).Key("nf_conntrack_helpers").
+				Doc("The protocols whose related connections are followed."),
+			option.Bool("log_conntrack").Key("log_nf_conntrack").Doc("Whether to log connection tracking."),
+		}),
+		ofGuest: slices.Concat(option.Rows{nodeRow, guestRow, enabled(false)}, policies, shared, option.Rows{
+			object.Explicit("dhcp").Doc("Whether DHCP passes. While it is unset, Proxmox shows it as off, but lets DHCP pass."),
+			option.Bool("router_advertisement").Key("radv").Doc("Whether the guest may announce itself as an IPv6 router."),
+			object.On("mac_filter").Key("macfilter").Doc("Whether the guest can send only from its NICs' MAC addresses."),
+			option.Bool("ip_filter").Key("ipfilter").Doc("Whether the guest can send only from its own IP addresses, or those in an IP set named `ipfilter-net0` and so on."),
+		}),
+	}
+)
+
+// allOptions returns each option once, saying which levels have it.
+func allOptions() option.Rows {
+	all := option.Rows{nodeRow, guestRow}
+	for _, at := range levels {
+		for _, row := range optionsAt[at] {
+			if all.Find(row.Name) != nil {
+				continue
+			}
+			var having []string
+			for _, other := range levels {
+				if optionsAt[other].Find(row.Name) != nil {
+					having = append(having, strings.Replace("a "+string(other), "a cluster", "the cluster", 1))
+				}
+			}
+			described := *row
+			if len(having) < len(levels) {
+				described.Spec.Doc += fmt.Sprintf(" Only for %s.", option.Enumerate(having, "or"))
+			} else {
+				described.Spec.Doc, described.Spec.Default = row.Spec.Doc+" By default only a node's is on.", option.Null()
+			}
+			all = append(all, &described)
+		}
+	}
+	return all
+}
+
+const levelForm = "cluster, node/NAME or guest/ID"
+
+// Options is the settings of one firewall.
+var Options = &object.Kind{
+	Name: "firewall_options", Noun: "Firewall options of", Identity: scoped(levelForm, "node", "vm_id"), Standing: true, Store: settings{},
+	Doc:    "The settings of the cluster's firewall, or with `node` or `vm_id` of a node's or a guest's. Destroying it resets those that it manages.",
+	Rows:   allOptions(),
+	Narrow: func(v option.Value) option.Rows { return optionsAt[levelOf(v)] },
+	Review: func(_ context.Context, _ *object.Cluster, change object.Change) []object.Finding {
+		if levelOf(change.Planned) != ofCluster || !change.Alters("enabled") || !change.Planned.Get("enabled").Bool() || strings.EqualFold(change.Planned.Get("policy_in").Text(), "ACCEPT") {
+			return nil
+		}
+		return []object.Finding{{
+			Summary: "the nodes will start to filter",
+			Detail: "Unless a rule allows more, the API and SSH will be reachable only from the nodes' own network and the IP set \"management\". " +
+				"If you connect from elsewhere, make this resource depend on one that lets you in.",
+		}}
+	},
+}
+
+type settings struct{}
+
+func (settings) endpoint(ctx context.Context, c *object.Cluster, v option.Value) (object.Endpoint, error) {
+	path, err := pathOf(ctx, c, v)
+	return object.Endpoint{Path: path, Name: "options"}, err
+}
+
+func (s settings) Read(ctx context.Context, c *object.Cluster, v option.Value) (option.Config, error) {
+	endpoint, err := s.endpoint(ctx, c, v)
+	if err != nil {
+		return nil, err
+	}
+	return endpoint.Read(ctx, c, v)
+}
+
+func (s settings) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
+	return nil, s.Update(ctx, c, edit)
+}
+
+func (s settings) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	endpoint, err := s.endpoint(ctx, c, edit.Object)
+	if err != nil {
+		return err
+	}
+	// PVE demands the switch beside a rate or a burst. Alone and on, it is the default.
+	switch limit := edit.Want.Props(rateLimit); {
+	case edit.Want[rateLimit] == edit.Have[rateLimit]:
+	case len(limit) == 1 && limit.Get("enable", "") == "1":
+		delete(edit.Want, rateLimit)
+	case len(limit) > 0 && limit.Get("enable", "") == "":
+		edit.Want[rateLimit] = limit.With("1", "enable").String()
+	}
+	return endpoint.Update(ctx, c, edit)
+}
+
+func (s settings) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	return s.Update(ctx, c, edit)
+}

@@ -1,0 +1,86 @@
+// Package firewall declares the firewall's options, rules, security groups, IP
+// sets and aliases, of the cluster, a node or a guest.
+package firewall
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// level is whose firewall an object belongs to.
+type level string
+
+const (
+	ofCluster level = "cluster"
+	ofNode    level = "node"
+	ofGuest   level = "guest"
+)
+
+var (
+	nodeRow  = object.Node("node").Input().Excludes("vm_id").Doc("The node whose firewall this is.")
+	guestRow = guest.ID("vm_id").Input().Doc("The VM or container whose firewall this is, wherever it runs. Leave it out for the cluster's.")
+)
+
+// owners gives the attribute that names the owner at each level below the cluster.
+var owners = map[level]string{ofNode: "node", ofGuest: "vm_id"}
+
+func levelOf(v option.Value) level {
+	switch {
+	case !v.Get("vm_id").IsNull():
+		return ofGuest
+	case object.Given(v.Get("node")):
+		return ofNode
+	}
+	return ofCluster
+}
+
+// scoped is the identity "cluster", "node/NAME" or "guest/ID", followed by "/NAME" if it is among the names.
+func scoped(form string, names ...string) object.Identity {
+	named := slices.Contains(names, "name")
+	return object.Identity{
+		Names: names, Form: form,
+		Format: func(v option.Value) string {
+			parts := []string{string(levelOf(v)), v.Get(owners[levelOf(v)]).Text(), v.Get("name").Text()}
+			return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "/")
+		},
+		Parse: func(id string) option.Value {
+			parts, v := strings.Split(id, "/"), option.ObjectOf(nil)
+			if last := len(parts) - 1; named && last > 0 {
+				parts, v = parts[:last], v.With(option.Of(parts[last]), "name")
+			}
+			switch owner := owners[level(parts[0])]; {
+			case named && v.Get("name").IsNull():
+			case len(parts) == 1 && level(parts[0]) == ofCluster:
+				return v
+			case len(parts) == 2 && parts[1] != "" && slices.Contains(names, owner):
+				return v.With(option.Of(parts[1]), owner)
+			}
+			return option.Null()
+		},
+	}
+}
+
+// pathOf returns the API path of the firewall that an object belongs to, followed by parts.
+func pathOf(ctx context.Context, c *object.Cluster, v option.Value, parts ...string) (string, error) {
+	parts = append([]string{"firewall"}, parts...)
+	switch levelOf(v) {
+	case ofGuest:
+		g, err := c.Guest(ctx, v.Get("vm_id").Int())
+		return pve.GuestPath(g.Node, g.Type, g.ID, parts...), err
+	case ofNode:
+		return pve.Path("nodes", v.Get("node").Text()) + pve.Path(parts...), nil
+	default:
+		return "/cluster" + pve.Path(parts...), nil
+	}
+}
+
+// name declares a name that PVE keeps in lower case.
+func name(attribute string, longest int) *option.Option {
+	return object.Name(attribute).Normalize(strings.ToLower).Check(object.AtMost(longest))
+}

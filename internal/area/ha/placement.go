@@ -1,0 +1,185 @@
+package ha
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+const (
+	groupPath    = "/cluster/ha/groups"
+	migrated     = "ha groups have been migrated to rules"
+	groupsAdvice = "Proxmox VE 9 replaces HA groups with rules, and its upgrade turns each group in use into a rule named ha-group-NAME. " +
+		"Remove the group from the configuration, and write a proxmox_ha_rule with a node_affinity block, or import that rule."
+)
+
+// priorities declares nodes with a number each, which PVE stores as "pve:2,pve2".
+func priorities() *option.Option {
+	return option.Map("nodes", option.Int("").Range(0, 1000)).Required().Check(object.NotEmpty).
+		Doc("The nodes, each with its priority. Guests run on the available nodes of the highest.").
+		Check(func(v option.Value) error {
+			names := option.Rows{object.Node("key").Required()}
+			for _, name := range v.Names() {
+				if faults := names.Validate(option.Null().With(option.Of(name), "key")); faults != nil {
+					return faults[0]
+				}
+			}
+			return nil
+		}).
+		Coded(func(v option.Value) string {
+			nodes := v.Names()
+			for i, node := range nodes {
+				if priority := v.Get(node); priority.Int() != 0 {
+					nodes[i] += ":" + priority.Text()
+				}
+			}
+			return strings.Join(nodes, ",")
+		}, func(text string) option.Value {
+			nodes := option.Fields{}
+			for _, item := range pve.SplitList(text) {
+				node, priority, _ := strings.Cut(item, ":")
+				nodes[node] = option.Of(option.Of(priority).Int())
+			}
+			return option.ObjectOf(nodes)
+		})
+}
+
+// Group is a set of nodes for HA guests, before PVE 9.
+var Group = &object.Kind{
+	Name: "ha_group", Noun: "HA group", Identity: object.Named("name"),
+	Doc:   "The nodes that HA prefers for the guests in the group, on Proxmox VE 8. Version 9 has `proxmox_ha_rule` instead.",
+	Store: groups{object.Endpoint{Path: groupPath, Param: "group"}},
+	Rows: option.Rows{
+		object.Name("name").Required().Doc("The group's name."), priorities(),
+		option.Bool("restricted").Doc("Whether the guests stop rather than run on other nodes."),
+		object.Unless("failback", "nofailback").Doc("Whether the guests move back when a node of higher priority returns."),
+		comment(),
+	},
+	Review: func(ctx context.Context, c *object.Cluster, change object.Change) []object.Finding {
+		if change.Prior.IsNull() && groupsAreGone(ctx, c) {
+			return object.Refuse("this cluster has no HA groups", groupsAdvice)
+		}
+		return nil
+	},
+}
+
+// groupsAreGone probes, because a cluster keeps its groups until its last node is upgraded.
+func groupsAreGone(ctx context.Context, c *object.Cluster) bool {
+	return object.Says(c.Get(ctx, groupPath, nil, nil), migrated)
+}
+
+type groups struct{ object.Endpoint }
+
+func (g groups) Read(ctx context.Context, c *object.Cluster, group option.Value) (option.Config, error) {
+	config, err := g.Endpoint.Read(ctx, c, group)
+	if object.Says(err, migrated) {
+		return nil, object.ErrGone
+	}
+	return config, err
+}
+
+// Rule ties HA guests to nodes or to each other, from PVE 9.
+var Rule = &object.Kind{
+	Name: "ha_rule", Noun: "HA rule", Identity: object.Named("name"),
+	Doc:   "Where HA puts guests: on certain nodes, or together or apart. It has exactly one block for its type. Needs Proxmox VE 9.",
+	Store: rules{object.Endpoint{Path: "/cluster/ha/rules", Param: "rule", Repeat: []string{"type"}}},
+	Rows: option.Rows{
+		object.Name("name").Required().Doc("The rule's name."),
+		option.Set("vm_ids", guest.ID("")).Key("resources").Required().Check(object.NotEmpty).
+			Doc("The guests, which must be under HA. Refer to the `vm_id` of each `proxmox_ha_resource`, so that it is made first."),
+		object.Enabled().Doc("Whether the rule applies."),
+		comment().Pattern(`[[:ascii:]]*`, "plain ASCII, because Proxmox garbles anything else in a rule's comment"),
+		option.Block("node_affinity", priorities(),
+			option.Bool("strict").Doc("Whether the guests stop rather than run on other nodes."),
+		).Doc("Keeps the guests on certain nodes."),
+		option.Block("resource_affinity",
+			option.Enum("affinity", "positive", "negative").Required().Doc("Whether the guests share a node (`positive`) or never do (`negative`)."),
+		).Doc("Keeps the guests together or apart."),
+	},
+	Check: func(config option.Value) []option.Fault {
+		if guests := config.Get("vm_ids"); config.Get("resource_affinity").IsSet() && len(guests.Items()) == 1 {
+			return object.Fault("vm_ids", "needs at least two guests for a resource_affinity")
+		}
+		return nil
+	},
+	Review: func(ctx context.Context, c *object.Cluster, change object.Change) []object.Finding {
+		if change.Prior.IsNull() && isVersion8(ctx, c) {
+			return object.Refuse("HA rules need Proxmox VE 9", "On version 8, write a proxmox_ha_group and name it in each proxmox_ha_resource.")
+		}
+		return nil
+	},
+}
+
+// rules translates between guest ids and PVE's "vm:100" and "ct:101".
+type rules struct{ object.Endpoint }
+
+func (r rules) Read(ctx context.Context, c *object.Cluster, rule option.Value) (option.Config, error) {
+	config, err := r.Endpoint.Read(ctx, c, rule)
+	if err != nil {
+		return nil, err
+	}
+	ids := pve.SplitList(config["resources"])
+	for i, sid := range ids {
+		ids[i] = guestOf(sid)
+	}
+	config.Put("resources", strings.Join(ids, ","))
+	return config, nil
+}
+
+func (r rules) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
+	if err := spellOut(ctx, c, edit); err != nil {
+		return nil, err
+	}
+	return nil, onceAwake(ctx, c, edit, func() error {
+		_, err := r.Endpoint.Create(ctx, c, edit)
+		return err
+	})
+}
+
+func (r rules) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	if err := spellOut(ctx, c, edit); err != nil {
+		return err
+	}
+	return onceAwake(ctx, c, edit, func() error { return r.Endpoint.Update(ctx, c, edit) })
+}
+
+// onceAwake tries a write again while PVE finds too few nodes to keep guests
+// apart although there are enough. It counts those that the HA manager knows,
+// which are none until some time after the cluster's first HA resource.
+func onceAwake(ctx context.Context, c *object.Cluster, edit object.Edit, write func() error) error {
+	return object.Patiently(ctx, func(err error) bool {
+		if !strings.Contains(err.Error(), "more resources than available nodes") {
+			return false
+		}
+		cluster, err := c.Resources(ctx)
+		return err == nil && len(edit.Object.Get("vm_ids").Items()) <= len(cluster.Nodes)
+	}, write)
+}
+
+func spellOut(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	if edit.Want["resources"] == edit.Have["resources"] {
+		return nil
+	}
+	managed, err := c.List(ctx, resourcePath, nil)
+	if err != nil {
+		return err
+	}
+	sids := pve.SplitList(edit.Want["resources"])
+	for i, id := range sids {
+		at := slices.IndexFunc(managed, func(resource option.Config) bool { return guestOf(resource["sid"]) == id })
+		if at < 0 {
+			err = errors.Join(err, fmt.Errorf("guest %s is not under HA; give it a proxmox_ha_resource, and refer to that in vm_ids", id))
+			continue
+		}
+		sids[i] = managed[at]["sid"]
+	}
+	edit.Want["resources"] = strings.Join(sids, ",")
+	return err
+}

@@ -1,0 +1,90 @@
+// Package ha declares what the high-availability manager watches, and where it may put it.
+package ha
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+const resourcePath = "/cluster/ha/resources"
+
+func comment() *option.Option { return object.Comment().Check(object.AtMost(4096)) }
+
+// Resource is a guest under HA.
+var Resource = &object.Kind{
+	Name: "ha_resource", Noun: "HA resource", Identity: resourceIdentity(),
+	Doc:   "Puts a VM or container under high availability. Destroying it takes the guest out of HA and its rules, and leaves it as it is.",
+	Store: resources{object.Endpoint{Path: resourcePath, Param: "sid"}},
+	Rows: option.Rows{
+		guest.ID("vm_id").Required().Doc("The id of the VM or container."),
+		option.Enum("state", "started", "stopped", "disabled", "ignored").Sticky().Doc(
+			"The state that HA keeps the guest in. Starting or stopping the guest rewrites it, so leave it out where the guest's `running` decides: it then starts as the guest is."),
+		option.Int("max_restart").Min(0).Default(option.Of(1)).Doc("How often to try a failed start again on the same node."),
+		option.Int("max_relocate").Min(0).Default(option.Of(1)).Doc("How many other nodes to try after that."),
+		object.On("failback").Doc("Whether the guest moves back when a node of higher priority returns. Needs Proxmox VE 9."),
+		object.Name("group").Doc("The HA group, on Proxmox VE 8."),
+		comment(),
+	},
+	Review: func(ctx context.Context, c *object.Cluster, change object.Change) []object.Finding {
+		switch {
+		case change.Alters("group") && change.Planned.Get("group").Text() != "" && groupsAreGone(ctx, c):
+			return object.Refuse("this cluster has no HA groups", groupsAdvice)
+		case change.Alters("failback") && change.Planned.Get("failback").Equal(option.Of(false)) && isVersion8(ctx, c):
+			return object.Refuse("failback needs Proxmox VE 9", "On version 8, set failback on the guest's proxmox_ha_group.")
+		}
+		return nil
+	},
+}
+
+// resourceIdentity also takes PVE's own spelling, "vm:100" or "ct:100".
+func resourceIdentity() object.Identity {
+	identity := object.Named("vm_id")
+	parse := identity.Parse
+	identity.Parse = func(id string) option.Value { return parse(guestOf(id)) }
+	return identity
+}
+
+func guestOf(sid string) string { return sid[strings.IndexByte(sid, ':')+1:] }
+
+func isVersion8(ctx context.Context, c *object.Cluster) bool {
+	version, err := c.Version(ctx)
+	return err == nil && !version.AtLeast(9, 0)
+}
+
+type resources struct{ object.Endpoint }
+
+func (r resources) Read(ctx context.Context, c *object.Cluster, resource option.Value) (option.Config, error) {
+	config, err := r.Endpoint.Read(ctx, c, resource)
+	if state := config["state"]; err == nil && (state == "" || state == "enabled") {
+		config["state"] = "started"
+	}
+	return config, err
+}
+
+// Create keeps a stopped guest stopped, where PVE's default would start it.
+func (r resources) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
+	id := edit.Object.Get("vm_id").Int()
+	g, err := c.Guest(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if edit.Want["state"] == "" {
+		var current object.Record
+		if err := c.Get(ctx, pve.GuestPath(g.Node, g.Type, id, "status", "current"), nil, &current); err != nil {
+			return nil, err
+		}
+		if current["template"] == "1" {
+			return nil, errors.New("a template cannot be under HA")
+		}
+		if edit.Want["state"] = "started"; current["status"] == "stopped" {
+			edit.Want["state"] = "stopped"
+		}
+	}
+	return r.Endpoint.Create(ctx, c, edit)
+}

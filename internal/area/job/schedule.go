@@ -1,0 +1,36 @@
+package job
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+// calendarEvent is the shape of "[weekdays] [[year-]month-day] [[hour:]minute[:second]] [UTC]".
+// The ranges of its numbers are left to Proxmox.
+var calendarEvent = func() *regexp.Regexp {
+	const (
+		day      = `(?i:mon(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|fri(day)?|sat(urday)?|sun(day)?)`
+		weekdays = day + `((,|\.\.)` + day + `)*`
+		span     = `(\*|\d+(\.\.\d+)?)(/\d+)?`
+		field    = span + `(,` + span + `)*`
+		date     = field + `(-` + field + `){1,2}`
+		clock    = field + `(:` + field + `){0,2}`
+		words    = `minutely|hourly|daily|weekly|monthly|quarterly|semi-?annually|yearly|annually`
+	)
+	return regexp.MustCompile(`^((` + words + `) |(` + weekdays + ` )?(` + date + ` )?(` + clock + ` )?)(UTC )?$`)
+}()
+
+func schedule() *option.Option {
+	return option.String("schedule").Normalize(func(text string) string { return strings.Join(strings.Fields(text), " ") }).Check(object.AtMost(128)).
+		Doc("When it runs, as a Proxmox calendar event such as `02:30`, `mon..fri 21:00` or `*/15`.").
+		Check(func(v option.Value) error {
+			if !calendarEvent.MatchString(strings.Join(strings.Fields(v.Text()), " ") + " ") {
+				return fmt.Errorf(`must be a calendar event such as "daily", "02:30", "sat 03:00", "mon..fri 21:00" or "*/15", not %q`, v.Text())
+			}
+			return nil
+		})
+}

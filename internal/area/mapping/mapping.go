@@ -1,0 +1,112 @@
+// Package mapping declares the names under which guests use the nodes' devices and directories.
+package mapping
+
+import (
+	"context"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+const pciAddress = `[a-f0-9]{4,}:[a-f0-9]{2}:[a-f0-9]{2}(\.[a-f0-9])?`
+
+func deviceID(name string) *option.Option {
+	return option.String(name).Normalize(strings.ToLower).Pattern(`[0-9a-f]{4}:[0-9a-f]{4}`, `a vendor and a device id, such as "10de:1eb8"`)
+}
+
+func onNode() *option.Option { return object.Node("node").Required().Doc("The node that has it.") }
+
+func deviceNote() *option.Option {
+	return object.Line("description").Pattern(`[^,]*`, "without commas, because Proxmox stores it in a list of options").Doc("A note on this device.")
+}
+
+// PCI names PCI devices.
+var PCI = kind("pci_mapping", "PCI mapping", pve.MappingPCI,
+	"A name for PCI devices on several nodes. A VM's `pci_devices` can use it without being root. `proxmox_pci_devices` reports the values that a device needs.",
+	object.UniqueBy(object.Collection("device",
+		onNode(),
+		option.String("path").Required().Normalize(strings.ToLower).Pattern(pciAddress+`(;`+pciAddress+`)*`, `an address such as "0000:01:00.0", or "0000:01:00" for all functions`).
+			Doc("The device's address, such as `0000:01:00.0`. Without `.0` it stands for all functions."),
+		deviceID("id").Required().Doc("The vendor and device id, such as `10de:1eb8`."),
+		deviceID("subsystem_id").Key("subsystem-id").Doc("The subsystem's ids. A VM starts only if they match the hardware."),
+		option.Int("iommu_group").Key("iommugroup").Doc("The IOMMU group. A VM starts only if it matches the hardware."),
+		deviceNote(),
+	), "node", "path").Doc("One device. With several on a node, a VM takes the first that is free."),
+	option.Bool("mediated_devices").Key("mdev").Doc("Whether the devices are shared out as mediated devices."),
+	option.Bool("live_migration").Key("live-migration-capable").Doc("Whether the devices and their driver can migrate with a running VM."),
+)
+
+// USB names USB devices.
+var USB = kind("usb_mapping", "USB mapping", pve.MappingUSB,
+	"A name for a USB device on several nodes. A VM's `usb_devices` can use it without being root.",
+	object.UniqueBy(object.Collection("device",
+		onNode(),
+		deviceID("id").Required().Doc("The vendor and product id, such as `0781:5581`."),
+		option.String("path").Pattern(`\d+-\d+(\.\d+)*`, `a port such as "1-2" or "1-2.3"`).Doc("The port, such as `1-2`. Without it the device is found by its id."),
+		deviceNote(),
+	), "node").Doc("The device on one node."),
+)
+
+// Directory names directories.
+var Directory = kind("directory_mapping", "Directory mapping", pve.MappingDir,
+	"A name for a directory on several nodes, which a VM's `virtiofs` can share. Needs Proxmox VE 8.4.",
+	object.UniqueBy(object.Collection("directory",
+		onNode(),
+		option.String("path").Required().Pattern(`/[^;,=()\n]+`, "an absolute path without any of ; , = ( )").Doc("The directory, which must exist."),
+	), "node").Doc("The directory on one node."),
+)
+
+func kind(name, noun string, of pve.MappingKind, doc string, entries *option.Option, own ...*option.Option) *object.Kind {
+	return &object.Kind{
+		Name: name, Noun: noun, Doc: doc, Identity: object.Named("name"),
+		Rows: append(option.Rows{
+			object.Name("name").Required().Doc("The mapping's name."),
+			object.Line("description").Check(object.AtMost(4096)).Doc("A note of one line."),
+			entries.Key("map").Check(object.NotEmpty),
+		}, own...),
+		Store: mappings{object.Endpoint{Path: "/cluster/mapping/" + string(of), Param: "id", Repeat: []string{"map"}, Blocks: []string{"map"}}},
+	}
+}
+
+type mappings struct{ object.Endpoint }
+
+func (m mappings) Read(ctx context.Context, c *object.Cluster, mapping option.Value) (option.Config, error) {
+	config, err := m.Endpoint.Read(ctx, c, mapping)
+	if object.Says(err, "mapping '"+mapping.Get("name").Text()+"' not found") {
+		return nil, object.ErrGone
+	}
+	return config, err
+}
+
+// PCIDevices lists a node's PCI devices.
+var PCIDevices = &object.Listing{
+	Name: "pci_devices", Attribute: "devices", Doc: "A node's PCI devices, apart from memory controllers, bridges and processors, with what `proxmox_pci_mapping` needs.",
+	Arguments: option.Rows{object.Node("node").Required().Doc("The node to look at.")},
+	Rows: option.Rows{
+		option.String("path").Key("id").Doc("The address, such as `0000:01:00.0`."),
+		idPair("id", "vendor", "device").Doc("The vendor and device id, such as `10de:1eb8`."),
+		idPair("subsystem_id", "subsystem_vendor", "subsystem_device").Doc("The subsystem's vendor and device id."),
+		option.Int("iommu_group").Derive(func(device option.Config, _ string) option.Value {
+			// A device outside any group reports -1, and its mapping must name none.
+			return option.Int("").Decode(strings.TrimPrefix(device["iommugroup"], "-1"))
+		}).Doc("The IOMMU group, or null while the IOMMU is off."),
+		option.String("class").Doc("The class code, such as `0x030200`."),
+		option.String("vendor_name").Doc("The vendor's name."),
+		option.String("device_name").Doc("The device's name."),
+		option.Bool("mediated_devices").Key("mdev").Doc("Whether it can be shared out as mediated devices."),
+	},
+	Fetch: func(ctx context.Context, c *object.Cluster, arguments option.Value) ([]option.Config, error) {
+		return c.List(ctx, pve.Path("nodes", arguments.Get("node").Text(), "hardware", "pci"), nil)
+	},
+}
+
+func idPair(name, vendor, device string) *option.Option {
+	return option.String(name).Derive(func(config option.Config, _ string) option.Value {
+		if config[vendor] == "" {
+			return option.Null()
+		}
+		return option.Of(strings.ReplaceAll(config[vendor]+":"+config[device], "0x", ""))
+	})
+}

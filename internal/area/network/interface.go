@@ -1,0 +1,156 @@
+// Package network declares the nodes' bridges, bonds and VLANs, and the SDN.
+// PVE stages the edits of both, and these kinds put them into effect.
+package network
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+const (
+	appliesItself = " A change takes effect during the apply, by reloading the node's network. It is refused while the node has staged edits of anyone else's."
+	allVLANs      = "2-4094"
+)
+
+func interfaceName(name string) *option.Option {
+	return option.String(name).Pattern(`[a-zA-Z][a-zA-Z0-9_]{1,20}([:.]\d+)?`, `the name of an interface, such as "eno1"`)
+}
+
+func ports(name string) *option.Option { return option.Set(name, interfaceName("")).Joined(" ") }
+
+func interfaceKind(kind, noun, doc string, name *option.Option, own ...*option.Option) *object.Kind {
+	return &object.Kind{
+		Name: kind, Noun: noun, Doc: doc + appliesItself, Identity: object.Joined("/", "node", "name"),
+		Store: interfaces{kind}, Review: reviewReach,
+		Rows: append(option.Rows{
+			object.Node("node").Required().Doc("The node that has it."),
+			name.Required().Check(object.AtMost(15)),
+			option.CIDR("ipv4", option.IPv4).Key("cidr").Doc("The node's IPv4 address on it, with its prefix length."),
+			option.Address("gateway4", option.IPv4).Key("gateway").Doc("The node's default IPv4 gateway. Only one interface can have it."),
+			option.CIDR("ipv6", option.IPv6).Key("cidr6").Check(checkHostIPv6).Doc("The node's IPv6 address on it, with its prefix length."),
+			option.Address("gateway6", option.IPv6).Doc("The node's default IPv6 gateway."),
+			option.Int("mtu").Range(1280, 65520).Doc("The largest packet, in bytes."),
+			option.Bool("autostart").Initial(option.Of(true)).Doc("Whether it is brought up."),
+			object.Remark("comment").Key("comments").Coded(
+				func(v option.Value) string { return strings.TrimSpace(strings.ReplaceAll(v.Text(), "\r\n", "\n")) },
+				func(text string) option.Value { return option.Of(strings.TrimSpace(text)) }).Doc("A note."),
+		}, own...),
+		Check: func(config option.Value) []option.Fault {
+			return slices.Concat(object.Requires(config, "gateway4", "ipv4"), object.Requires(config, "gateway6", "ipv6"), ownChecks[kind](config))
+		},
+	}
+}
+
+func checkHostIPv6(v option.Value) error {
+	prefix, _ := netip.ParsePrefix(strings.TrimSpace(v.Text()))
+	if a := prefix.Addr(); a.IsMulticast() || a.IsLoopback() || a.IsUnspecified() || netip.MustParsePrefix("2001:db8::/32").Contains(a) {
+		return fmt.Errorf(`must be a global, unique local or link-local address such as "fd00::10/64"; Proxmox does not give a node %s`, a)
+	}
+	return nil
+}
+
+var ownChecks = map[string]func(option.Value) []option.Fault{"bridge": checkBridge, "bond": checkBond, "vlan": checkVLAN}
+
+// Bridge is a Linux bridge.
+var Bridge = interfaceKind("bridge", "Bridge", "A Linux bridge on one node.",
+	option.String("name").Pattern(`[a-zA-Z][a-zA-Z0-9_]+`, `a letter followed by letters, digits or _, such as "vmbr1"`).Doc("The bridge's name, such as `vmbr1`."),
+	ports("ports").Key("bridge_ports").Doc("The interfaces that it joins."),
+	// PVE takes any value for yes, 0 too.
+	option.Bool("vlan_aware").Key("bridge_vlan_aware").Words("1", "").Doc("Whether it carries tagged VLANs."),
+	option.Set("vlan_ids", option.String("").Pattern(`\d{1,4}(-\d{1,4})?`, `a VLAN id or a range, such as "10" or "100-199"`)).
+		Key("bridge_vids").Joined(" ").Default(option.TextsOf(allVLANs)).Doc("With `vlan_aware`, the VLAN ids and ranges that it carries."),
+)
+
+func checkBridge(config option.Value) []option.Fault {
+	for _, item := range config.Get("vlan_ids").Texts() {
+		from, to, isRange := strings.Cut(item, "-")
+		first, last := option.Of(from).Int(), option.Of(to).Int()
+		if first < 2 || max(first, last) > 4094 || isRange && last <= first {
+			return object.Fault("vlan_ids", "must hold ids from 2 to 4094, or rising ranges of them, not %q", item)
+		}
+	}
+	if config.Get("vlan_ids").Has(allVLANs) {
+		return nil
+	}
+	return object.Requires(config, "vlan_ids", "vlan_aware")
+}
+
+// Bond is a Linux bond.
+var Bond = interfaceKind("bond", "Bond", "A Linux bond of several interfaces on one node.",
+	option.String("name").Pattern(`bond\d+`, `"bond" and a number, such as "bond0"`).Doc("The bond's name, such as `bond0`."),
+	ports("ports").Key("slaves").Required().Check(object.NotEmpty).Doc("The interfaces that it bundles."),
+	option.Enum("mode", "balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb").
+		Key("bond_mode").Default(option.Of("balance-rr")).Doc("How traffic is spread over them. `802.3ad` is LACP."),
+	interfaceName("primary").Key("bond-primary").Doc("With `active-backup`, the port to prefer."),
+	option.Enum("hash_policy", "layer2", "layer2+3", "layer3+4").Key("bond_xmit_hash_policy").Doc("With `802.3ad` or `balance-xor`, what picks a packet's port."),
+)
+
+// checkBond refuses what PVE would drop in silence.
+func checkBond(config option.Value) []option.Fault {
+	mode, primary, members := config.Get("mode"), config.Get("primary").Text(), config.Get("ports")
+	switch name := strings.ToLower(mode.Text()); {
+	case primary != "" && !members.HasUnknown() && !members.Has(primary):
+		return object.Fault("primary", "must be one of ports, not %q", primary)
+	case mode.IsUnknown():
+	case primary != "" && name != "active-backup":
+		return object.Fault("primary", `needs mode = "active-backup"`)
+	case config.Get("hash_policy").IsSet() && name != "802.3ad" && name != "balance-xor":
+		return object.Fault("hash_policy", `needs mode = "802.3ad" or "balance-xor"`)
+	}
+	return nil
+}
+
+// VLAN is a VLAN interface.
+var VLAN = interfaceKind("vlan", "VLAN", "A VLAN interface on one node, which gives the node itself an address in a VLAN or feeds a bridge.",
+	interfaceName("name").Doc("The name. One such as `eno1.20` says both parent and tag, and `vlan20` the tag."),
+	interfaceName("parent").Key("vlan-raw-device").Sticky().Doc("The interface that carries the VLAN, unless the name says it."),
+	option.Int("tag").Key("vlan-id").Range(1, 4094).Sticky().Doc("The VLAN id, unless the name says it."),
+)
+
+var vlanName = regexp.MustCompile(`^(?:(.+)\.|vlan)(\d+)$`)
+
+func checkVLAN(config option.Value) []option.Fault {
+	name, said := config.Get("name"), map[string]string{}
+	if match := vlanName.FindStringSubmatch(name.Text()); match != nil {
+		said["parent"], said["tag"] = match[1], match[2]
+	}
+	if tag := option.Of(said["tag"]).Int(); said["tag"] != "" && (tag < 1 || tag > 4094) {
+		return object.Fault("name", "must end in a VLAN id from 1 to 4094, not %s", said["tag"])
+	}
+	for _, attribute := range []string{"parent", "tag"} {
+		switch v := config.Get(attribute); {
+		case name.IsUnknown():
+		case said[attribute] == "" && v.IsNull():
+			return object.Fault(attribute, `is required, unless the name says it, as "eno1.20" does`)
+		case said[attribute] != "" && v.IsSet() && v.Text() != said[attribute]:
+			return object.Fault(attribute, "contradicts the name %q; remove it", name.Text())
+		}
+	}
+	return nil
+}
+
+// Bridges lists what guests on a node can be plugged into.
+var Bridges = &object.Listing{
+	Name: "bridges", Attribute: "bridges", Doc: "The bridges and SDN vnets on a node that the provider's login may use.",
+	Arguments: option.Rows{object.Node("node").Required().Doc("The node to look at.")},
+	Rows: option.Rows{
+		option.String("name").Key("iface").Doc("The name, for a NIC's `bridge`."),
+		option.String("type").Doc("`bridge`, `OVSBridge` or `vnet`."),
+		option.Bool("active").Doc("Whether it is up."),
+		option.Bool("vlan_aware").Derive(func(bridge option.Config, _ string) option.Value {
+			return option.Of(bridge["bridge_vlan_aware"] == "1" || bridge["vlanaware"] == "1")
+		}).Doc("Whether it carries tagged VLANs."),
+		Bridge.Rows.Find("ports"), Bridge.Rows.Find("ipv4"), Bridge.Rows.Find("ipv6"), Bridge.Rows.Find("mtu"), Bridge.Rows.Find("comment"),
+	},
+	Fetch: func(ctx context.Context, c *object.Cluster, arguments option.Value) ([]option.Config, error) {
+		return c.List(ctx, networkPath(arguments.Get("node").Text()), pve.Params{}.Set("type", "any_bridge"))
+	},
+}

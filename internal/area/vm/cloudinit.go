@@ -1,0 +1,357 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/cloudinit"
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+const keyPassword = "cipassword"
+
+// The notes that this file keeps in a guest's record.
+const (
+	// noteStale says that the drive's image is older than the settings.
+	noteStale = "cloudinit-stale"
+	// noteStorage and noteSlot remember the drive's place while it is between two slots or nodes.
+	noteStorage = "cloudinit-storage"
+	noteSlot    = "cloudinit-slot"
+)
+
+var (
+	cloudInitPath = option.Path{"cloud_init"}
+	// userKeys and networkKeys go into the documents whose digest is PVE's instance id.
+	userKeys    = []string{"ciuser", keyPassword, "sshkeys", "ciupgrade"}
+	networkKeys = []string{"nameserver", "searchdomain"}
+	// rehashed matches the hashes that PVE takes for plain text.
+	rehashed = regexp.MustCompile(`^\$(y|gy|7|2b|2x)\$.+\$`)
+)
+
+func isCloudInitKey(key string) bool {
+	return slices.Contains(userKeys, key) || slices.Contains(networkKeys, key) || key == "citype" || key == "cicustom" || option.Bus(key) == "ipconfig"
+}
+
+func isInline(block option.Value) bool {
+	return slices.ContainsFunc([]string{"user_data", "vendor_data", "network_data"}, func(name string) bool {
+		return block.Get(name).IsUnknown() || block.Get(name).Text() != ""
+	})
+}
+
+func password(block option.Value) option.Value {
+	return block.Get("password").Or(block.Get("password_wo"))
+}
+
+func validateCloudInit(faults *guest.Faults, want option.Value) {
+	block := want.Get(cloudInitPath...)
+	if slot := block.Get("slot").Text(); slot != "" && (want.Get("disks", slot).IsSet() || want.Get("cdroms", slot).IsSet() || want.Get("absent_devices").Has(slot)) {
+		faults.Add(cloudInitPath.Child("slot"), "is %s, which disks, cdroms or absent_devices names too; move one of them", slot)
+	}
+	secret := password(block).Text()
+	switch layout := strings.ToLower(block.Get("type").Text()); {
+	case !isInline(block):
+		if rehashed.MatchString(secret) {
+			faults.Add(cloudInitPath.Child("password"), "is a kind of hash that Proxmox would hash again; make it with `mkpasswd -m sha-512`")
+		}
+	case layout != "" && layout != "nocloud":
+		faults.Add(cloudInitPath.Child("type"), `must be "nocloud" beside inline data; remove it`)
+	case secret != "":
+		if err := cloudinit.CheckPassword(block.Get("user").Text(), secret); err != nil {
+			faults.Add(cloudInitPath.Child("password"), "cannot be used: %s", err)
+		}
+	}
+	for _, slot := range block.Get("ip_configs").Names() {
+		for address, gateway := range map[string]string{"ipv4": "gateway4", "ipv6": "gateway6"} {
+			config := block.Get("ip_configs", slot)
+			if ip := config.Get(address); config.Get(gateway).Text() != "" && ip.Text() != "" && !strings.Contains(ip.Text(), "/") {
+				faults.Add(option.Path{"cloud_init", "ip_configs", slot, gateway}, "needs a static %s; remove it, or write an address with its prefix length", address)
+			}
+		}
+	}
+}
+
+// Prepare implements guest.Kind. It takes the cloud-init drive out where the block is gone, or another device wants its slot.
+func (Kind) Prepare(d *guest.Draft) {
+	block, slot := d.Want.Get(cloudInitPath...), firstDrive(d.Target, carriesCloudInit)
+	switch {
+	case block.IsNull() && d.Applied(cloudInitPath...).IsSet():
+		for key, drive := range d.Target {
+			if isCloudInitKey(key) || isDrive(key) && carriesCloudInit(drive) {
+				dropDrive(d, key)
+			}
+		}
+	case block.IsSet() && slot != "" && traits().Names(d.Want, slot):
+		dropDrive(d, slot)
+	}
+}
+
+// dropDrive removes a key. PVE frees its own cloud-init drive; a seed is ours to clear away.
+func dropDrive(d *guest.Draft, key string) {
+	if drive := d.Target[key]; isDrive(key) && carriesCloudInit(drive) {
+		d.Record.Notes[noteStorage] = cloudInitStorage(d.Target, "").Text()
+		d.Need(cloudInitPath, drivePrivilege(drive))
+		litterSeed(&d.Record, drive)
+	}
+	delete(d.Target, key)
+}
+
+func drivePrivilege(drive string) pve.Privilege {
+	if isOptical(drive) {
+		return pve.ConfigCDROM
+	}
+	return pve.ConfigDisk
+}
+
+func refineCloudInit(d *guest.Draft) {
+	block := d.Want.Get(cloudInitPath...)
+	switch {
+	case block.IsUnknown():
+		return
+	case block.IsNull():
+	case isInline(block):
+		wantSeed(d, block)
+		return
+	default:
+		wantDrive(d, block)
+		wantPassword(d, block)
+	}
+	if block.IsSet() {
+		checkIPConfigs(d, block)
+	}
+	if firstDrive(d.Target, isCloudInit) != "" {
+		warnOfFirstBoot(d)
+		regenerate(d)
+	}
+}
+
+func checkIPConfigs(d *guest.Draft, block option.Value) {
+	for _, slot := range block.Get("ip_configs").Names() {
+		key := "ipconfig" + strings.TrimPrefix(slot, "net")
+		path, config := option.Path{"cloud_init", "ip_configs", slot}, d.Target.Props(key)
+		if _, found := d.Target[slot]; !found && !d.Vague && d.Changes(key) {
+			d.Inform(path, "has no "+slot+" for ip_configs."+slot, "Cloud-init ignores the address of a NIC that does not exist. Add it under nics.")
+		}
+		for address, gateway := range map[string]string{"ip": "gw", "ip6": "gw6"} {
+			if ip := config.Get(address); config.Get(gateway) != "" && !guest.IsUnknown(d.Target[key]) && !strings.Contains(ip, "/") {
+				if block.Get("ip_configs", slot, map[string]string{"gw": "gateway4", "gw6": "gateway6"}[gateway]).IsNull() {
+					config = config.Without(gateway) // It belonged to a static address that is gone.
+					d.Target.Put(key, config.String())
+				} else {
+					d.Refuse(path, "the gateway of "+slot+" has no static address", "Write an address with its prefix length beside it.")
+				}
+			}
+		}
+	}
+}
+
+// driveStorage returns the storage that the drive or seed is to be on.
+func driveStorage(d *guest.Draft, block option.Value) option.Value {
+	storage := block.Get("storage").Or(cloudInitStorage(d.Base, "")).Or(option.OrNull(d.Record.Notes[noteStorage])).Or(d.DefaultStorage())
+	if storage.IsNull() && d.Vague {
+		return option.Unknown()
+	}
+	return storage
+}
+
+// freeSlot returns the first of the slots that nothing occupies or is leaving.
+func freeSlot(d *guest.Draft, slots ...string) string {
+	for _, slot := range slots {
+		_, taken := d.Target[slot]
+		leaving := d.Current[slot] != "" && !carriesCloudInit(d.Current[slot])
+		if !taken && !leaving && !d.Want.Get("absent_devices").Has(slot) {
+			return slot
+		}
+	}
+	return ""
+}
+
+func highSlots() []string {
+	slots := make([]string, scsi.Count)
+	for i := range slots {
+		slots[i] = scsi.Slot(scsi.Count - 1 - i)
+	}
+	return slots
+}
+
+func freeOpticalSlot(d *guest.Draft) string {
+	if d.Target["arch"] == "aarch64" { // It has no IDE.
+		return freeSlot(d, highSlots()...)
+	}
+	return freeSlot(d, append([]string{"ide2", "ide0", "ide3", "ide1", "sata5", "sata4"}, highSlots()...)...)
+}
+
+// claimSlot reports whether the cloud-init drive may go into a slot: one that is free, its own, or an empty CD-ROM drive.
+func claimSlot(d *guest.Draft, slot string, storage option.Value) bool {
+	drive, taken := d.Target[slot]
+	switch {
+	case slot == "":
+		d.Refuse(cloudInitPath, "there is no free slot for the cloud-init drive", "Remove a drive.")
+	case taken && !carriesCloudInit(drive) && !(isOptical(drive) && guest.VolumeOf(drive) == "none" && !traits().Names(d.Want, slot)):
+		d.Refuse(cloudInitPath.Child("slot"), slot+" holds "+string(guest.VolumeOf(drive)), "Choose another slot for cloud_init, or leave slot out.")
+	case storage.IsNull():
+		d.Refuse(cloudInitPath, "the cloud-init drive needs a storage", "The VM has no disk whose storage it could share. Set cloud_init.storage.")
+	default:
+		return true
+	}
+	return false
+}
+
+// undecide makes the plan show a new drive's place as unknown, while the other drives are.
+func undecide(d *guest.Draft, block option.Value) {
+	d.Vague = d.Vague || block.Get("slot").IsUnknown()
+	if d.Vague && firstDrive(d.Base, carriesCloudInit) == "" {
+		d.Foresee(func(outcome option.Config) { outcome[keyUndecided] = option.UnknownText })
+	}
+}
+
+// wantDrive gives the VM exactly one drive of PVE's own.
+func wantDrive(d *guest.Draft, block option.Value) {
+	undecide(d, block)
+	storage := driveStorage(d, block)
+	if seed := firstDrive(d.Target, isSeed); seed != "" {
+		if d.Phase != guest.Existing {
+			d.Inform(cloudInitPath, "does not get its template's inline data", "Its own cloud_init block replaces that. Repeat user_data there, or remove the block.")
+		}
+		dropDrive(d, seed)
+	}
+	have := firstDrive(d.Target, isCloudInit)
+	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes[noteSlot], freeOpticalSlot(d))
+	if slot == have && guest.StorageOf(d.Target[have]).Equal(storage) {
+		delete(d.Record.Notes, noteSlot)
+		delete(d.Record.Notes, noteStorage)
+		return
+	}
+	if !claimSlot(d, slot, storage) {
+		return
+	}
+	if have != "" && have != slot {
+		dropDrive(d, have)
+	}
+	// PVE refuses a second drive, and cannot turn a disk into one.
+	if old := firstDrive(d.Current, isCloudInit); old != slot {
+		d.WriteAfter(slot, old)
+	}
+	if !isOptical(d.Current[slot]) {
+		d.WriteAfter(slot, slot)
+	}
+	d.Target[slot] = guest.Planned(storage) + ":cloudinit"
+	d.UseStorage(cloudInitPath.Child("storage"), storage.Text(), "")
+	d.Need(cloudInitPath, pve.ConfigCDROM)
+	d.Need(cloudInitPath, pve.ConfigCloudinit)
+}
+
+// passwordIsDue reports whether the password has changed since it was last sent. It cannot be read back.
+func passwordIsDue(d *guest.Draft, block option.Value) bool {
+	plain, writeOnly := cloudInitPath.Child("password"), cloudInitPath.Child("password_wo")
+	if password(block).Text() == "" && !password(block).IsUnknown() {
+		return false
+	}
+	if block.Get("password").IsNull() {
+		d.Remember(writeOnly)
+	} else {
+		d.Remember(plain)
+	}
+	applied := d.Applied(cloudInitPath...)
+	changed := !d.WasWritten(plain) && !d.WasWritten(writeOnly) || !applied.Get("password").Equal(block.Get("password")) ||
+		!applied.Get("password_wo_version").Equal(block.Get("password_wo_version"))
+	return changed && !d.IsAdopted() && !d.Sent[keyPassword]
+}
+
+func wantPassword(d *guest.Draft, block option.Value) {
+	secret := password(block)
+	due := passwordIsDue(d, block) || secret.Text() != "" && !d.Sent[keyPassword] && (d.Target[keyPassword] == "" || firstDrive(d.Base, isSeed) != "")
+	switch {
+	case secret.Text() == "" && !secret.IsUnknown():
+		if d.WasWritten(cloudInitPath.Child("password")) || d.WasWritten(cloudInitPath.Child("password_wo")) {
+			delete(d.Target, keyPassword)
+		}
+		return
+	case !due:
+		return
+	case d.Nonce == "":
+		d.Target[keyPassword] = option.UnknownText
+	case isWindows(d.Target): // Cloudbase-Init takes no hash.
+		d.Target[keyPassword] = secret.Text()
+	default: // PVE would store it in the clear when it creates a VM.
+		hash, err := cloudinit.HashPassword(secret.Text(), d.Nonce)
+		if err != nil {
+			d.Refuse(cloudInitPath, "the password cannot be hashed", "%v.", err)
+		}
+		d.Target[keyPassword] = hash
+	}
+	d.Need(cloudInitPath.Child("password"), pve.ConfigCloudinit, pve.ConfigNetwork)
+}
+
+// warnOfFirstBoot follows how PVE derives the instance id: from the user data and the network data.
+func warnOfFirstBoot(d *guest.Draft) {
+	was, custom := d.Base.Props("cicustom"), d.Target.Props("cicustom")
+	var causes []string
+	note := func(cause string, changed bool) {
+		if changed {
+			causes = append(causes, cause)
+		}
+	}
+	note("its cloud-init drive is new", firstDrive(d.Base, isCloudInit) == "")
+	note("its meta data changes", was.Get("meta") != custom.Get("meta"))
+	if custom.Get("meta") == "" {
+		note("its user data changes", was.Get("user") != custom.Get("user") || custom.Get("user") == "" && d.Changes(append([]string{"name", "searchdomain"}, userKeys...)...))
+		note("its network data changes", was.Get("network") != custom.Get("network") || custom.Get("network") == "" && networkChanges(d))
+	}
+	if causes != nil {
+		announceFirstBoot(d, option.Enumerate(causes, "and"))
+	}
+}
+
+func networkChanges(d *guest.Draft) bool {
+	return d.Changes(networkKeys...) || slices.ContainsFunc(append(guest.NICKeys(d.Base), guest.NICKeys(d.Target)...), func(nic string) bool {
+		key := "ipconfig" + strings.TrimPrefix(nic, "net")
+		return d.Changes(key) || d.Target[key] != "" && !strings.EqualFold(d.Base.Props(nic).Get("macaddr"), d.Target.Props(nic).Get("macaddr"))
+	})
+}
+
+func announceFirstBoot(d *guest.Draft, cause string) {
+	if guest.IsTemplate(d.Target) {
+		return
+	}
+	d.Note("Give cloud-init a new instance id", "the guest will run first boot again at its next boot")
+	summary := "will run first boot again"
+	if d.Want.Get(cloudInitPath...).HasUnknown() || d.Want.Get("name").IsUnknown() {
+		summary += ", unless the values not known yet turn out unchanged"
+	}
+	d.Warn(cloudInitPath, summary,
+		"Because "+cause+", cloud-init sees a new instance id at the next boot and repeats its first-boot steps. By its defaults that makes new SSH host keys. The VM and its disks stay.")
+}
+
+// regenerate rebuilds the image of a running VM, so that a reboot from inside finds the new settings. A start rebuilds it anyway.
+func regenerate(d *guest.Draft) {
+	if !d.IsRunning() || plugs(d.Current, "cloudinit") {
+		delete(d.Record.Notes, noteStale)
+		return
+	}
+	if slices.ContainsFunc(d.Keys(), func(key string) bool { return isCloudInitKey(key) && d.Changes(key) }) {
+		d.Record.Notes[noteStale] = "1"
+		d.Need(cloudInitPath, pve.ConfigCloudinit)
+	}
+	if d.Record.Notes[noteStale] != "" {
+		d.Add(guest.WhileRunning, Regenerate{})
+	}
+}
+
+// Regenerate rebuilds the image in PVE's cloud-init drive.
+type Regenerate struct{}
+
+func (Regenerate) String() string { return "rebuild its cloud-init drive" }
+
+// Run implements guest.Step.
+func (Regenerate) Run(ctx context.Context, h *guest.Handle) error {
+	if err := h.Client.Put(ctx, h.Path("cloudinit"), nil, nil); err != nil {
+		return err
+	}
+	delete(h.Record.Notes, noteStale)
+	return nil
+}

@@ -1,0 +1,129 @@
+package vm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/area/file"
+	"terraform.local/pve/proxmox/internal/cloudinit"
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Deliver builds a seed, uploads it and puts it into a slot. The old seed and the uploaded copy of a disk become litter.
+type Deliver struct {
+	Slot string
+	// Storage and Format are the disk's. For an ISO image, Storage is only a preference.
+	Storage, Format string
+	AsISO           bool
+	Generation      string
+	// Seed lacks its instance id.
+	Seed cloudinit.Seed
+}
+
+func (Deliver) String() string { return "deliver its cloud-init data" }
+
+var errNoUploads = errors.New(`no storage there takes "import" or "iso" content`)
+
+// route returns the storage to upload to, and as what. It prefers a disk to an
+// ISO image, and a storage from which the login may also delete.
+func (d Deliver) route(ctx context.Context, client *pve.Client, node string, staysDisk bool) (string, pve.ContentType, error) {
+	storages, err := client.Storages(ctx, node)
+	if err != nil {
+		return "", "", err
+	}
+	permissions, _ := client.Permissions(ctx)
+	type candidate struct {
+		storage string
+		content pve.ContentType
+		flaws   []bool
+	}
+	var candidates []candidate
+	for _, storage := range storages {
+		lacks := func(p pve.Privilege) bool { return permissions.Allows("/storage/"+storage.Name, p) == pve.Denied }
+		for _, content := range []pve.ContentType{pve.ContentImport, pve.ContentISO} {
+			iso := content == pve.ContentISO
+			if storage.Active && storage.Holds(content) && (iso && !staysDisk || !iso && !d.AsISO) {
+				flaws := []bool{lacks(pve.DatastoreAllocateTemplate), lacks(pve.DatastoreAllocate), iso, storage.Name != d.Storage, iso != storage.Shared}
+				candidates = append(candidates, candidate{storage.Name, content, flaws})
+			}
+		}
+	}
+	if candidates == nil {
+		return "", "", errNoUploads
+	}
+	best := slices.MinFunc(candidates, func(a, b candidate) int {
+		return slices.CompareFunc(a.flaws, b.flaws, func(a, b bool) int { return cmp.Compare(count(a), count(b)) })
+	})
+	return best.storage, best.content, nil
+}
+
+func count(flaw bool) int { return option.Of(flaw).Int() }
+
+// Survey implements guest.Surveyor.
+func (d Deliver) Survey(ctx context.Context, s *guest.Survey) {
+	storage, _, err := d.route(ctx, s.Client, s.Node, false)
+	if errors.Is(err, errNoUploads) {
+		s.Add(guest.Obstacle, guest.Object{Kind: guest.RefStorage}, cloudInitPath, "inline cloud-init data cannot reach node "+s.Node,
+			`It is uploaded, and the login sees no storage there that takes "import" or "iso" content. Add one of those to a storage's content types.`)
+	}
+	if err != nil {
+		return
+	}
+	for _, privilege := range []pve.Privilege{pve.DatastoreAllocateTemplate, pve.DatastoreAllocate} {
+		s.Need(ctx, guest.Need{For: cloudInitPath.Child("user_data"), ACLPath: "/storage/" + storage, AnyOf: []pve.Privilege{privilege}})
+	}
+}
+
+// Run implements guest.Step.
+func (d Deliver) Run(ctx context.Context, h *guest.Handle) error {
+	seen := h.Record.Seen
+	old := seen.Effective()[d.Slot]
+	storage, content, err := d.route(pve.Stale(ctx), h.Client, seen.Node(), isSeed(old) && !isOptical(old))
+	if err != nil {
+		if storage, content, err = d.route(ctx, h.Client, seen.Node(), isSeed(old) && !isOptical(old)); err != nil {
+			return err
+		}
+	}
+	d.Seed.InstanceID = fmt.Sprintf("iid-%d-%s", seen.ID(), d.Generation)
+	image, err := d.Seed.Image()
+	if err != nil {
+		return err
+	}
+	// The name of a disk's upload is fixed, so that the next apply replaces one that a killed apply left.
+	tag, name := d.Generation+d.Seed.Digest()[:10], fmt.Sprintf("cidata-%d.raw", seen.ID())
+	if content == pve.ContentISO {
+		name = fmt.Sprintf("cidata-%d-%s.iso", seen.ID(), tag)
+	}
+	uploaded := pve.VolumeID(fmt.Sprintf("%s:%s/%s", storage, content, name))
+	drive := fmt.Sprintf("%s,media=cdrom", uploaded)
+	if content == pve.ContentImport {
+		drive = fmt.Sprintf("%s:0,import-from=%s,ro=1,serial=cidata%s", d.Storage, uploaded, tag)
+		if d.Format != "" {
+			drive += ",format=" + d.Format
+		}
+	}
+	h.Record.AddLitter(seen.Node(), uploaded)
+	litterSeed(h.Record, old)
+	err = file.Upload(ctx, h.Client, pve.Upload{
+		Node: seen.Node(), Storage: storage, Content: content, Name: name, Size: int64(len(image)),
+		ChecksumAlgorithm: "sha256", Checksum: fmt.Sprintf("%x", sha256.Sum256(image)),
+		Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(image)), nil },
+	})
+	if err == nil {
+		err = guest.Write{Set: option.Config{d.Slot: drive}}.Run(ctx, h)
+	}
+	h.Sent[keyPassword] = h.Sent[keyPassword] || err == nil
+	if err != nil && !errors.Is(err, pve.ErrOutcomeUnknown) && uploaded != guest.VolumeOf(old) {
+		// It holds secrets, so it must not wait for the next apply. If this fails, it stays litter.
+		_ = guest.Discard(ctx, h.Client, seen.Node(), uploaded)
+	}
+	return err
+}

@@ -1,0 +1,146 @@
+package vm
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Refine implements guest.Kind.
+func (Kind) Refine(d *guest.Draft) {
+	completeDrives(d)
+	completeDevices(d)
+	completeMachine(d)
+	refineCloudInit(d)
+	ejectCloudInit(d)
+	for _, config := range []option.Config{d.Current, d.Target} {
+		if slot := firstDrive(config, carriesCloudInit); slot != "" {
+			d.Name(slot, "the cloud_init drive "+slot)
+		}
+	}
+	// Every step is to plug by the rules that the plan went by.
+	if d.IsRunning() && isLive(guest.Change{Key: "hotplug"}, d.Current, d.Target) {
+		d.WriteLast("hotplug")
+	}
+	refineBoot(d)
+	checkLimits(d)
+}
+
+// completeDrives gives each CD-ROM drive the sub-keys that no attribute stands for.
+func completeDrives(d *guest.Draft) {
+	for _, key := range d.Target.Keys() {
+		props := d.Target.Props(key)
+		named := d.Want.Get("cdroms", key).IsSet() && !carriesCloudInit(d.Target[key])
+		if !isDrive(key) || !d.Changes(key) && d.Target[key] != "" || !named && !isCDROM(d.Target[key]) {
+			continue
+		}
+		medium := props.Get("")
+		if medium == "" {
+			medium = "none"
+		}
+		d.Target[key] = append(pve.Props{{Value: medium}}, props.Without("", "size").With("cdrom", "media")...).String()
+		if current := d.Current.Props(key); isOptical(d.Current[key]) && current.Get("") == medium {
+			d.Target[key] = d.Current[key]
+		}
+		switch path := (option.Path{"cdroms", key, "file"}); {
+		case medium == "cdrom":
+			d.NeedOn(path, "/", pve.SysConsole)
+		case strings.HasPrefix(medium, "/"):
+			d.NeedRoot(path, "Name an ISO image on a storage instead.")
+		}
+	}
+}
+
+// ejectCloudInit empties a running VM's cloud-init drive before another medium goes in. Only then does PVE free its volume.
+func ejectCloudInit(d *guest.Draft) {
+	slot := firstDrive(d.Current, isCloudInit)
+	if target := d.Target[slot]; d.IsRunning() && isOptical(target) && guest.VolumeOf(target) != "none" && d.Changes(slot) && guest.VolumeOf(target) != guest.VolumeOf(d.Current[slot]) {
+		d.WriteFirst(slot, "none,media=cdrom")
+		if isCloudInit(target) {
+			d.Record.Notes[noteSlot], d.Record.Notes[noteStorage] = slot, guest.VolumeOf(target).Storage()
+		}
+	}
+}
+
+// essentials lists, for the maps whose entries cannot be empty, the attributes of which a new entry needs one, with their sub-keys.
+var essentials = map[string]struct{ attributes, subs []string }{
+	"numa_nodes":  {[]string{"cpus"}, []string{"cpus"}},
+	"pci_devices": {[]string{"mapping", "host"}, []string{"mapping", "", "host"}},
+	"usb_devices": {[]string{"mapping", "host"}, []string{"mapping", "", "host"}},
+	"virtiofs":    {[]string{"mapping"}, []string{"", "dirid"}},
+}
+
+func completeDevices(d *guest.Draft) {
+	for _, name := range []string{"numa_nodes", "pci_devices", "usb_devices", "virtiofs"} {
+		for _, slot := range d.Want.Get(name).Names() {
+			want, props := d.Want.Get(name, slot), d.Target.Props(slot)
+			switch essential := essentials[name]; {
+			case !want.IsSet():
+			case props.Get(essential.subs...) == "":
+				d.Refuse(option.Path{name, slot}, slot+" is incomplete", "Set %s.", option.Enumerate(essential.attributes, "or"))
+			// Either replaces the other, which may have come with the template.
+			case len(essential.attributes) == 2 && !want.Get("mapping").IsNull():
+				d.Target[slot] = props.Without("", "host").String()
+			case len(essential.attributes) == 2 && !want.Get("host").IsNull():
+				d.Target[slot] = props.Without("mapping").String()
+			}
+		}
+	}
+	for _, key := range d.Keys() {
+		if !d.Changes(key) {
+			continue
+		}
+		onHost := (Kind{}).Tether(key, d.Target[key]) == guest.Host || (Kind{}).Tether(key, d.Base[key]) == guest.Host
+		switch bus := option.Bus(key); {
+		case bus == "net" && d.Target[key] != "":
+			d.Generated(key, "macaddr")
+		case bus == "usb" && onHost:
+			d.NeedRoot(option.Path{"usb_devices", key, "host"}, "A token can pass a device through by a resource mapping: create one, and set mapping.")
+		case bus == "serial" && onHost:
+			d.NeedRoot(option.Path{"serial_ports", key, "device"}, `A token can set device = "socket".`)
+		}
+	}
+}
+
+func completeMachine(d *guest.Draft) {
+	if agent := d.Target.Props("agent"); len(agent) > 0 && agent.Get("", "enabled") == "" {
+		d.Target["agent"] = agent.With("0", "enabled").String()
+	}
+	if smbios := d.Target.Props("smbios1"); d.Changes("smbios1") {
+		if hasSMBIOSText(smbios) {
+			smbios = smbios.With("1", "base64")
+		}
+		// PVE makes a UUID only for a new VM that has no SMBIOS setting at all.
+		if smbios.Get("uuid") == "" && d.Nonce != "" {
+			smbios = smbios.With(uuid.NewSHA1(uuid.Nil, []byte(d.Nonce)).String(), "uuid")
+		}
+		d.Target.Put("smbios1", smbios.String())
+		d.Generated("smbios1", "uuid")
+	}
+	if d.IsFresh() {
+		d.Generated("smbios1", "uuid")
+		d.Generated("vmgenid")
+		leaveCPUToArch(d)
+	}
+	machine := option.Locate(Rows().Find("machine"), nil, "")
+	if (isWindows(d.Target) || guest.IsUnknown(d.Target["ostype"])) && d.Changes("ostype") && slices.Contains([]string{"", "pc", "q35"}, machine.Raw(d.Target)) {
+		d.Foresee(func(outcome option.Config) { machine.WriteRaw(outcome, option.UnknownText) })
+	}
+}
+
+// leaveCPUToArch takes back the default CPU model where it is of the wrong architecture.
+func leaveCPUToArch(d *guest.Draft) {
+	cpu := option.Locate(Rows().Find("cpu_type"), nil, "")
+	switch arch := d.Target["arch"]; {
+	case !d.Want.Get("cpu_type").IsNull():
+	case arch == "aarch64":
+		cpu.WriteRaw(d.Target, "")
+	case guest.IsUnknown(arch):
+		cpu.WriteRaw(d.Target, option.UnknownText)
+	}
+}

@@ -1,0 +1,107 @@
+package vm
+
+import (
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+var (
+	ide    = option.Family{Prefix: "ide", Count: 4}
+	sata   = option.Family{Prefix: "sata", Count: 6}
+	scsi   = option.Family{Prefix: "scsi", Count: 31}
+	virtio = option.Family{Prefix: "virtio", Count: 16}
+
+	// diskSlots is in the order in which PVE looks for a boot device.
+	diskSlots  = []option.Family{ide, scsi, virtio, sata}
+	cdromSlots = []option.Family{ide, scsi, sata}
+)
+
+func driveRows() option.Rows {
+	return option.Rows{
+		option.Slots("disks", diskSlots, diskRows()...).Holds(isDisk).Hotplug(plugDisk).Needs(pve.ConfigDisk).
+			Doc("Disks by slot: `scsi0` to `scsi30`, `virtio0` to `virtio15`, `sata0` to `sata5` and `ide0` to `ide3`."),
+		option.Slots("cdroms", cdromSlots,
+			option.String("file").Main().Coded(option.Value.Text, decodeMedium).Fold(func(text string) string { return decodeMedium(text).Text() }).
+				Pattern(`none|cdrom|/.+|[a-zA-Z][a-zA-Z0-9._-]*:.+/.+`, `a volume id such as "local:iso/debian.iso"`).Refers(guest.RefFile).Live().
+				Doc("The ISO image in the drive, or `cdrom` for the node's own drive. Left out, the drive starts empty."),
+		).Holds(isCDROM).Hotplug(plugDisk).Needs(pve.ConfigCDROM).Doc("CD-ROM drives by slot, on `ide`, `sata` or `scsi`."),
+		option.Block("efi_disk", append(guest.StorageRows(), guest.FormatRow(),
+			option.Enum("type", "2m", "4m").Sub("efitype").Default(option.Of("2m")).Fixed().Doc("The size of the variable store. Secure Boot needs `4m`."),
+			option.Bool("pre_enrolled_keys").Sub("pre-enrolled-keys").Fixed().Doc("Starts out with Microsoft's and the distributions' keys, and Secure Boot on."),
+		)...).Key("efidisk0").Needs(pve.ConfigDisk).Doc("Where UEFI keeps its variables. By default on the boot disk's storage."),
+		option.Block("tpm", append(guest.StorageRows(), guest.FormatRow(),
+			option.Enum("version", "v1.2", "v2.0").Default(option.Of("v1.2")).Fixed().Doc("The TPM's version. Windows 11 needs `v2.0`."),
+		)...).Key("tpmstate0").Needs(pve.ConfigDisk).Doc("An emulated TPM and its state. By default on the boot disk's storage."),
+	}
+}
+
+func decodeMedium(text string) option.Value {
+	if text == "none" {
+		return option.Null()
+	}
+	return option.Of(text)
+}
+
+func diskRows() option.Rows {
+	label := func(name, length string) *option.Option {
+		return option.String(name).Only("scsi").Pattern(`[A-Za-z0-9_ -]{1,`+length+`}`, "up to "+length+` letters, digits, spaces, "_" and "-"`)
+	}
+	return slices.Concat(guest.DiskRows(), option.Rows{
+		guest.FormatRow(),
+		option.String("import_from").Input().Excludes("volume").Triggers(guest.TriggerSource).
+			Pattern(`[a-zA-Z][a-zA-Z0-9._-]*:[^,]+|/[^,]+`, `a volume id such as "local:import/debian.qcow2"`).
+			Doc("An image to fill a new disk with, such as a `proxmox_file`. A later change is recorded with a warning, unless `replace_on` has `\"source\"`."),
+		guest.ConfigID("import_working_storage").Input().Doc("A file storage on which to unpack an OVA, if the OVA's own takes no disks."),
+		option.Bool("discard").Words("on", "ignore").Doc("Gives space that the guest trims back to the storage."),
+		option.Bool("ssd").Only("scsi", "sata", "ide").Doc("Shows the disk as an SSD."),
+		option.Bool("iothread").Only("scsi", "virtio").Doc("Gives the disk an I/O thread of its own."),
+		option.Enum("cache", "none", "writethrough", "writeback", "unsafe", "directsync").Default(option.Of("none")).Doc("How the host caches the disk."),
+		option.Enum("aio", "io_uring", "native", "threads").Doc("How QEMU does asynchronous I/O. By default Proxmox chooses for the storage."),
+		option.Bool("read_only").Sub("ro").Only("scsi", "virtio").Doc("Refuses writes."),
+		option.Int("queues").Min(2).Only("scsi").Doc("Request queues of the disk's controller."),
+		label("vendor", "8").Doc("The vendor that the guest sees."),
+		label("product", "16").Doc("The product that the guest sees."),
+		option.Bool("backup").Default(on).Live().Doc("Includes the disk in backups."),
+		option.Bool("replicate").Default(on).Live().Doc("Includes the disk in storage replication."),
+		option.Bool("shared").Live().Doc("Declares that every node sees this volume, though its storage is not marked as shared."),
+		option.String("serial").Escaped().Pattern(`.{1,20}`, "up to 20 characters").Live().Doc("The serial number that the guest sees from its next start."),
+		option.String("model").Escaped().Pattern(`.{1,40}`, "up to 40 characters").Only("ide").Live().Doc("The model that the guest sees from its next start."),
+		option.String("wwn").Normalize(strings.ToLower).Pattern(`0x[0-9a-f]{16}`, `"0x" and 16 hexadecimal digits`).Only("scsi", "sata", "ide").Live().
+			Doc("The World Wide Name that the guest sees from its next start."),
+		option.Bool("detect_zeroes").Default(on).Live().Doc("Turns writes of zeroes into cheaper requests, from the next start."),
+		option.Enum("read_error", "ignore", "report", "stop").Sub("rerror").Live().Doc("What a failed read does, from the next start."),
+		option.Enum("write_error", "enospc", "ignore", "report", "stop").Sub("werror").Live().Doc("What a failed write does, from the next start."),
+		option.Bool("snapshot").Live().Doc("From the next start, throws all writes away when the VM stops."),
+		option.Bool("scsi_block").Sub("scsiblock").Only("scsi").Live().Doc("From the next start, passes SCSI commands through to a host device."),
+		limits(),
+	})
+}
+
+// limits has, for each direction, a steady rate, a burst rate and a burst's length, in bytes and in requests.
+func limits() *option.Option {
+	var rows option.Rows
+	for _, direction := range []struct{ prefix, suffix, what string }{
+		{"", "", "reads and writes together"}, {"read_", "_rd", "reads"}, {"write_", "_wr", "writes"},
+	} {
+		mbps, iops := direction.prefix+"mbps", direction.prefix+"iops"
+		rate := func(row *option.Option, sub, doc string) *option.Option {
+			return row.Sub(sub).Default(option.Of(0)).Min(0).Live().Doc(doc + " for " + direction.what + "; 0 is no limit.")
+		}
+		length := func(burst, sub string) *option.Option {
+			return option.Int(burst + "_length").Sub(sub).Min(1).Live().Doc("Seconds for which `" + burst + "` may last.")
+		}
+		rows = append(rows,
+			rate(option.Float(mbps), "mbps"+direction.suffix, "MB/s"),
+			rate(option.Float(mbps+"_max"), "mbps"+direction.suffix+"_max", "MB/s in a burst"),
+			length(mbps+"_max", "bps"+direction.suffix+"_max_length"),
+			rate(option.Int(iops), "iops"+direction.suffix, "Requests a second"),
+			rate(option.Int(iops+"_max"), "iops"+direction.suffix+"_max", "Requests a second in a burst"),
+			length(iops+"_max", "iops"+direction.suffix+"_max_length"),
+		)
+	}
+	return option.Object("limits", rows...).Doc("Throttles the disk.")
+}

@@ -1,0 +1,197 @@
+package vm
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/cloudinit"
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// A seed is the NoCloud image that carries inline data: a read-only disk, or
+// else an ISO image. Its serial number or file name holds its tag, so a seed is
+// recognised and compared by the VM's config alone, after an import too.
+var (
+	seedSerial = regexp.MustCompile(`^cidata([a-z2-7]{4})([0-9a-f]{10})$`)
+	seedFile   = regexp.MustCompile(`:iso/cidata-(\d+)-([a-z2-7]{4})([0-9a-f]{10})\.iso$`)
+)
+
+// seedTag is the part of the instance id that changes to re-run first boot, and the start of the seed's digest.
+type seedTag struct{ generation, digest string }
+
+func tagOf(drive string) (seedTag, bool) {
+	if !strings.Contains(drive, "cidata") {
+		return seedTag{}, false
+	}
+	if match := seedSerial.FindStringSubmatch(pve.ParseProps(drive).Get("serial")); match != nil {
+		return seedTag{match[1], match[2]}, true
+	}
+	if match := seedFile.FindStringSubmatch(string(guest.VolumeOf(drive))); match != nil {
+		return seedTag{match[2], match[3]}, true
+	}
+	return seedTag{}, false
+}
+
+func isSeed(drive string) bool {
+	_, found := tagOf(drive)
+	return found
+}
+
+// ownsFile reports whether the drive has a seed image that was made for the VM, and not for its template.
+func ownsFile(config option.Config, drive string) bool {
+	match := seedFile.FindStringSubmatch(string(guest.VolumeOf(drive)))
+	return match != nil && match[1] == config[guest.KeyID]
+}
+
+// Litter implements guest.Kind.
+func (Kind) Litter(config option.Config) []pve.VolumeID {
+	if slot := firstDrive(config, func(drive string) bool { return ownsFile(config, drive) }); slot != "" {
+		return []pve.VolumeID{guest.VolumeOf(config[slot])}
+	}
+	return nil
+}
+
+func litterSeed(record *guest.Record, drive string) {
+	if isSeed(drive) && (!isOptical(drive) || ownsFile(record.Seen.Current, drive)) {
+		record.AddLitter(record.Seen.Node(), guest.VolumeOf(drive))
+	}
+}
+
+// readsSeedDisk reports whether a guest can be expected to find a seed on a SCSI disk.
+// Cloud kernels have a driver only for virtio's controller, and Cloudbase-Init looks at CD-ROMs.
+func readsSeedDisk(config option.Config) bool {
+	return strings.HasPrefix(config["scsihw"], "virtio-scsi") && !isWindows(config)
+}
+
+// wantSeed gives the VM a seed with the block's data, in place of PVE's own drive.
+func wantSeed(d *guest.Draft, block option.Value) {
+	undecide(d, block)
+	checkIPConfigs(d, block)
+	if block.Get("network_data").Text() != "" {
+		for key := range d.Target {
+			if option.Bus(key) == "ipconfig" {
+				delete(d.Target, key)
+			}
+		}
+	}
+	storage, have, own := driveStorage(d, block), firstDrive(d.Target, isSeed), firstDrive(d.Target, isCloudInit)
+	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes[noteSlot])
+	switch {
+	case slot != "":
+	case readsSeedDisk(d.Target):
+		slot = freeSlot(d, highSlots()...)
+	default:
+		slot = cmp.Or(own, freeOpticalSlot(d))
+	}
+	asISO := !scsi.Has(slot) || isOptical(d.Target[slot]) || have != slot && !readsSeedDisk(d.Target)
+	if asISO {
+		storage = storage.Or(option.Of(""))
+	}
+	if !claimSlot(d, slot, storage) {
+		return
+	}
+	old, hadSeed := tagOf(d.Base[firstDrive(d.Base, isSeed)])
+	if !hadSeed && d.Record.Notes[noteSlot] != "" {
+		old, hadSeed = seedTag{generation: d.Record.Notes[noteGeneration]}, true
+	}
+	for _, other := range []string{have, own} {
+		if other != "" && other != slot {
+			d.Record.Notes[noteSlot], d.Record.Notes[noteGeneration] = slot, old.generation
+			dropDrive(d, other)
+		}
+	}
+	if own == slot && d.IsRunning() { // Only an ejection makes PVE free its own drive's volume.
+		d.Record.Notes[noteSlot], d.Target[slot] = slot, "none,media=cdrom"
+	}
+	stranded := ejectForMigration(d, slot, old)
+	deliver := Deliver{Slot: slot, Storage: guest.Planned(storage), AsISO: asISO, Seed: seedOf(d, block)}
+	edited := passwordIsDue(d, block) || seedIsUnknown(d, block) || old.digest != deliver.Seed.Digest()[:10] && old.digest != ""
+	misplaced := !isSeed(d.Target[slot]) || stranded || !asISO && !guest.StorageOf(d.Target[slot]).Equal(storage)
+	// A clone must not keep its source's instance id.
+	if !edited && !misplaced && (d.Phase == guest.Existing || d.Sent[slot]) {
+		delete(d.Record.Notes, noteSlot)
+		return
+	}
+	anew := !hadSeed || old.generation == "" || d.Phase != guest.Existing || edited && block.Get("rerun_on_change").Bool()
+	if deliver.Generation = old.generation; anew {
+		deliver.Generation = strings.ToLower((d.Nonce + "aaaa")[:4])
+	}
+	planDelivery(d, deliver)
+	switch {
+	case anew && hadSeed && old.generation != "":
+		announceFirstBoot(d, "its inline data changes and rerun_on_change is true")
+	case anew:
+		announceFirstBoot(d, "it gets inline data")
+	case edited && !guest.IsTemplate(d.Target):
+		d.Note("Replace the cloud-init data", "the instance id stays, so first boot does not run again")
+		d.Warn(cloudInitPath, "keeps its instance id, and will not run first boot again",
+			"The new data is there from the next boot on, and cloud-init applies only what it applies at every boot. To apply all of it, set cloud_init.rerun_on_change = true.")
+	}
+}
+
+// noteGeneration goes with noteSlot.
+const noteGeneration = "cloudinit-generation"
+
+// ejectForMigration takes out a seed image that the other node could not see. It is delivered again there.
+func ejectForMigration(d *guest.Draft, slot string, tag seedTag) bool {
+	drive := d.Target[slot]
+	if d.Current[guest.KeyNode] == d.Target[guest.KeyNode] || !isSeed(drive) || !isOptical(drive) || d.Shared[guest.VolumeOf(drive).Storage()] {
+		return false
+	}
+	d.Record.Notes[noteSlot], d.Record.Notes[noteGeneration] = slot, tag.generation
+	litterSeed(&d.Record, drive)
+	d.Target[slot] = "none,media=cdrom"
+	return true
+}
+
+func planDelivery(d *guest.Draft, deliver Deliver) {
+	slot, drive := deliver.Slot, deliver.Storage+":"+option.UnknownText+",serial=cidataaaaa0000000000"
+	if deliver.AsISO {
+		drive += ",media=cdrom"
+	} else {
+		// A raw image on a file storage would keep the VM from taking snapshots.
+		if boot := guest.VolumeOf(d.Target[(Kind{}).BootDisk(d.Target)]); boot.Storage() == deliver.Storage && boot.Format() == "qcow2" {
+			deliver.Format = "qcow2"
+		}
+		d.UseStorage(cloudInitPath.Child("storage"), deliver.Storage, "")
+	}
+	d.Need(cloudInitPath, drivePrivilege(drive))
+	d.Add(guest.AfterWrite, deliver)
+	d.Foresee(func(outcome option.Config) { outcome[slot] = drive })
+	if !drivePlugs(slot, d.Current, drive) {
+		d.RestartFor("cloud_init")
+	}
+	for _, overridden := range deliver.Seed.Overridden() {
+		d.Inform(cloudInitPath, ": the inline data overrides "+overridden, "The guest takes the value in the inline data. Remove one of the two.")
+	}
+}
+
+func seedOf(d *guest.Draft, block option.Value) cloudinit.Seed {
+	setting := func(name string) option.Value { return read(d.Target, "cloud_init", name) }
+	seed := cloudinit.Seed{
+		Hostname: d.Target["name"], User: setting("user").Text(), Password: password(block).Text(), SSHKeys: setting("ssh_keys").Texts(),
+		DNSServers: setting("dns_servers").Texts(), DNSDomains: option.SplitList(setting("dns_domain").Text()), Upgrade: setting("upgrade").Bool(),
+		UserData: block.Get("user_data").Text(), VendorData: block.Get("vendor_data").Text(), NetworkData: block.Get("network_data").Text(),
+	}
+	if seed.Password != "" {
+		seed.PasswordRevision = "set"
+	}
+	for _, key := range guest.NICKeys(d.Target) {
+		_, index := option.SplitSlot(key)
+		ip := d.Target.Props("ipconfig" + strings.TrimPrefix(key, "net"))
+		seed.NICs = append(seed.NICs, cloudinit.NIC{
+			Index: index, MAC: d.Target.Props(key).Get("macaddr"), IPv4: ip.Get("ip"), Gateway4: ip.Get("gw"), IPv6: ip.Get("ip6"), Gateway6: ip.Get("gw6"),
+		})
+	}
+	if guest.IsTemplate(d.Target) {
+		return seed.ForClones()
+	}
+	return seed
+}
+
+func seedIsUnknown(d *guest.Draft, block option.Value) bool {
+	return block.With(option.Null(), "password_wo").HasUnknown() || d.Want.Get("name").IsUnknown()
+}

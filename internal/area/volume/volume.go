@@ -1,0 +1,112 @@
+// Package volume manages disks that outlive any guest.
+package volume
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// NoGuest is the highest id that PVE takes, and the default owner.
+const NoGuest = 999999999
+
+// Rows are the attributes of a volume.
+var Rows = option.Rows{
+	option.String("id").Output().Doc("The volume id, for `volume` in a guest's disk."),
+	option.String("node").Required().Fixed().Doc("The node. On a shared storage any node will do, and guests on all of them can attach the volume."),
+	guest.ConfigID("storage").Required().Fixed().Doc("The storage, which must take `images` content."),
+	option.String("name").Required().Fixed().Normalize(bareName).
+		Pattern(`[a-zA-Z0-9]([a-zA-Z0-9._-]*[a-zA-Z0-9])?`, `letters and digits, with ".", "_" and "-" between them`).Check(checkName).
+		Doc("A name such as `pgdata`. On the storage the volume is `vm-<owner_id>-<name>`."),
+	option.VolumeSize("size").Required().
+		Doc("The size, such as `\"100G\"`. It can only grow. Proxmox grows only an attached volume, so any other grows when it is next attached."),
+	option.String("current_size").Output().Doc("The size that the volume has now."),
+	option.Enum("format", "raw", "qcow2", "vmdk", "subvol").Fixed().Doc("By default the storage's. `subvol` is a file system for a container, on ZFS or Btrfs."),
+	option.Int("owner_id").Range(100, NoGuest).Initial(option.Of(NoGuest)).Fixed().
+		Doc("The id in the volume's name. No guest may have it, because destroying a guest frees the volumes that bear its id."),
+}
+
+var fileName = regexp.MustCompile(`^(?:(?:vm|subvol)-(\d+)-)?(.*?)(?:\.(raw|qcow2|vmdk|subvol))?$`)
+
+// bareName lets a name be written as the storage shows it.
+func bareName(text string) string {
+	if match := fileName.FindStringSubmatch(strings.TrimSpace(text)); match != nil {
+		return match[2]
+	}
+	return text
+}
+
+func checkName(v option.Value) error {
+	switch name := bareName(v.Text()); {
+	case strings.HasPrefix(name, "cloudinit"):
+		return errors.New(`must not start with "cloudinit": Proxmox would take the volume for a cloud-init drive, and write over it`)
+	case strings.Contains(name, ".grow-to-"):
+		return errors.New(`must not contain ".grow-to-", which marks a note that another volume is to grow`)
+	}
+	return nil
+}
+
+// Validate finds the mistakes in a configuration.
+func Validate(want option.Value) []option.Fault {
+	faults := guest.Faults(Rows.Validate(want))
+	if match := fileName.FindStringSubmatch(want.Get("name").Text()); match != nil {
+		if owner := want.Get("owner_id").Or(option.Of(NoGuest)); match[1] != "" && owner.IsSet() && match[1] != owner.Text() {
+			faults.Add(option.Path{"name"}, "has the owner %s, but owner_id is %s; write just %q, and set owner_id", match[1], owner.Text(), match[2])
+		}
+		if format := want.Get("format"); match[3] != "" && !format.IsUnknown() && !strings.EqualFold(format.Text(), match[3]) {
+			faults.Add(option.Path{"name"}, "ends in .%s; write just %q, and set format = %[1]q", match[3], match[2])
+		}
+	}
+	return faults
+}
+
+// inFolders lists the types of storage that keep a folder for each owner, and the format in a file's suffix.
+var inFolders = []string{"dir", "nfs", "cifs", "glusterfs", "btrfs"}
+
+// idOn returns the id that a storage gives a new volume.
+func idOn(storage pve.Storage, owner int, name, format string) pve.VolumeID {
+	switch {
+	case slices.Contains(inFolders, storage.Type):
+		name = fmt.Sprintf("%d/%s.%s", owner, name, format)
+	case format == "qcow2":
+		name += ".qcow2"
+	}
+	return pve.VolumeID(storage.Name + ":" + name)
+}
+
+func plannedID(storage pve.Storage, v option.Value) pve.VolumeID {
+	owner, format, prefix := v.Get("owner_id").Int(), strings.ToLower(v.Get("format").Text()), "vm"
+	if format == "subvol" {
+		prefix = format
+	}
+	return idOn(storage, owner, fmt.Sprintf("%s-%d-%s", prefix, owner, bareName(v.Get("name").Text())), format)
+}
+
+// stateOf returns what a volume's id says about it.
+func stateOf(node string, id pve.VolumeID) (option.Value, error) {
+	match := fileName.FindStringSubmatch(id.FileName())
+	if id.Storage() == "" || id.FileContent() != "" || id.IsLinked() || match == nil || match[1] != strconv.Itoa(id.Owner()) {
+		return option.Null(), fmt.Errorf(`%q is not a disk of its own; write an id such as "pve/local-lvm:vm-%d-data"`, id, NoGuest)
+	}
+	return option.ObjectOf(option.Fields{
+		"id": option.Of(string(id)), "node": option.Of(node), "storage": option.Of(id.Storage()),
+		"name": option.Of(match[2]), "format": option.Of(id.Format()), "owner_id": option.Of(id.Owner()),
+	}), nil
+}
+
+func idOf(v option.Value) pve.VolumeID { return pve.VolumeID(v.Get("id").Text()) }
+
+// Label names a volume for people.
+func Label(v option.Value) string {
+	if id := v.Get("id"); id.IsSet() {
+		return "Volume " + id.Text()
+	}
+	return fmt.Sprintf("Volume %q", v.Get("name").Text())
+}

@@ -1,0 +1,93 @@
+package migrate
+
+import (
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+)
+
+func dataSource(from, to string, rules ...[]*rule) *mapping {
+	return &mapping{block: "data", from: bothNames(from), to: "proxmox_" + to, rules: slices.Concat(rules...)}
+}
+
+// columns declares lists that hold one field of each element of a new list, given as pairs of old and new name.
+func columns(of string, pairs ...string) (rules []*rule) {
+	for pair := range slices.Chunk(pairs, 2) {
+		rules = append(rules, output(pair[0], "@."+of+"[*]."+pair[1]))
+	}
+	return rules
+}
+
+// rebuilt declares a list whose objects had other fields. Each is "old = new", with the element as x.
+func rebuilt(from, of string, fields ...string) *rule {
+	return output(from, "[for x in @."+of+" : { "+strings.Join(fields, ", ")+" }]")
+}
+
+// picked converts a data source for one object into the one that lists them all,
+// from which references then pick it. pairs are old names and what they become, with the object as "@".
+func picked(from, to, argument, key string, pairs ...string) *mapping {
+	rules := list(&rule{from: argument, obsolete: "all are listed, and references pick this one"})
+	for pair := range slices.Chunk(pairs, 2) {
+		r := output(pair[0], "")
+		r.idiom = func(ref *reference) bool {
+			wanted, ok := ref.givenValue(argument)
+			ref.result = expr.Splice(pair[1], expr.Splice("one([for x in @."+to+" : x if x."+key+" == @2])", instance, wanted))
+			return ok
+		}
+		rules = append(rules, r)
+	}
+	m := dataSource(from, to, rules)
+	m.single = true
+	return m
+}
+
+func bpgData() []*mapping {
+	node := renamed("node_name", "node")
+	return []*mapping{
+		dataSource("version", "version", list(output("version", "@.version"), output("release", "@.release"), output("repository_id", "@.repository_id"))),
+		dataSource("nodes", "nodes", columns("nodes", "online", "online", "cpu_count", "cpus"), list(
+			output("names", "@.names"),
+			output("memory_available", "[for x in @.nodes : x.memory * 1048576]"), output("memory_used", "[for x in @.nodes : x.memory_used * 1048576]"),
+		)),
+		picked("node", "nodes", "node_name", "name", "cpu_count", "@.cpus", "memory_total", "@.memory * 1048576", "memory_used", "@.memory_used * 1048576"),
+		dataSource("datastores", "storages", node,
+			columns("storages", "datastore_ids", "name", "active", "active", "enabled", "active", "content_types", "content_types", "shared", "shared",
+				"types", "type", "space_available", "free_bytes", "space_total", "total_bytes", "space_used", "used_bytes"),
+			list(
+				rebuilt("datastores", "storages", "id = x.name", "node_name = x.node", "type = x.type", "content_types = toset(x.content_types)",
+					"active = x.active", "enabled = x.active", "shared = x.shared", "space_available = x.free_bytes", "space_total = x.total_bytes",
+					"space_used = x.used_bytes", "space_used_fraction = try(x.used_bytes / max(x.total_bytes, 1), null)"),
+				object("filters", "", unmatched("id target", "filter the list with a for expression"), list(arg("content_types", "content_type").by(oneContentType))),
+			)),
+		dataSource("files", "files", node, same("content_type"), renamed("datastore_id", "storage", "file_name_regex", "name_regex"), list(
+			rebuilt("files", "files", "id = x.id", "content_type = x.content_type", "file_name = x.name", "file_format = x.format", "file_size = x.size_bytes"),
+		)),
+		dataSource("file", "files", node, same("content_type"), renamed("datastore_id", "storage"), list(
+			arg("file_name", "name_regex").reads("@.files[0].name").by(func(s site) { s.set("name_regex", expr.Join(`"^\\Q"`, s.item.value, `"\\E$"`)) }),
+			output("id", "@.ids[0]"), output("file_format", "@.files[0].format"), output("file_size", "@.files[0].size_bytes"),
+		)),
+		dataSource("pools", "pools", columns("pools", "pool_ids", "name")),
+		dataSource("groups", "groups", columns("groups", "group_ids", "name", "comments", "comment")),
+		dataSource("roles", "roles", columns("roles", "role_ids", "name", "privileges", "privileges", "special", "built_in")),
+		dataSource("users", "users", columns("users", "user_ids", "user_id", "comments", "comment", "emails", "email", "enabled", "enabled",
+			"expiration_dates", "expires", "first_names", "first_name", "last_names", "last_name", "groups", "groups")),
+		picked("pool", "pools", "pool_id", "name", "id", "@.name", "comment", "@.comment"),
+		picked("group", "groups", "group_id", "name", "id", "@.name", "comment", "@.comment", "members", "@.members"),
+		picked("role", "roles", "role_id", "name", "id", "@.name", "privileges", "@.privileges"),
+		picked("user", "users", "user_id", "user_id", "id", "@.user_id", "comment", "@.comment", "email", "@.email", "enabled", "@.enabled",
+			"expiration_date", "@.expires", "first_name", "@.first_name", "last_name", "@.last_name", "groups", "tolist(@.groups)"),
+		dataSource("hardware_pci", "pci_devices", node, unmatched("filters pci_class_blacklist", "filter the list with a for expression"), list(
+			rebuilt("devices", "devices", "id = x.path", "class = x.class", "device_name = x.device_name", "vendor_name = x.vendor_name",
+				`vendor = "0x${split(":", x.id)[0]}"`, `device = "0x${split(":", x.id)[1]}"`, "iommu_group = x.iommu_group", "mdev = x.mediated_devices"),
+		)),
+	}
+}
+
+func oneContentType(s site) {
+	if types, ok := s.item.value.Items(); ok && len(types) == 1 {
+		s.set("content_type", types[0])
+	} else {
+		s.unconverted("can name only one type here, as content_type; filter the list for more with a for expression")
+	}
+}

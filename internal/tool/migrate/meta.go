@@ -1,0 +1,122 @@
+package migrate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+	"terraform.local/pve/proxmox/internal/tool/tfconfig"
+)
+
+var (
+	metaArguments = []string{"count", "for_each", "provider", "depends_on", "alias"}
+	metaBlocks    = []string{"lifecycle", "provisioner", "connection"}
+)
+
+// copyMeta copies the item if it belongs to the language and not to the provider.
+func (s site) copyMeta() bool {
+	block, isBlock := s.item.syntax.(*hclsyntax.Block)
+	if !isBlock && !slices.Contains(metaArguments, s.item.name) || isBlock && !slices.Contains(metaBlocks, block.Type) {
+		return false
+	}
+	copied := &node{verbatim: s.text(s.item.syntax.Range())}
+	if isBlock || s.item.name == "depends_on" {
+		copied.name = s.item.name // marks what is written last, by custom
+	}
+	s.root.children = append(s.root.children, copied)
+	s.remark(copied)
+	return true
+}
+
+// ignoreChanges converts the entries of ignore_changes one by one, so that the comments between them stay.
+func (s site) ignoreChanges(lifecycle *hclsyntax.Block) (changes edits) {
+	ignored, added := tfconfig.Argument(lifecycle.Body, "ignore_changes"), s.unenforced
+	entries, ok := ignored.(*hclsyntax.TupleConsExpr)
+	if ignored == nil && added != nil {
+		changes.insert(lifecycle.OpenBraceRange.End.Byte, "\n"+ignoring(added))
+		if lifecycle.OpenBraceRange.End.Line == lifecycle.CloseBraceRange.Start.Line {
+			changes.insert(lifecycle.OpenBraceRange.End.Byte, "\n")
+			changes.insert(lifecycle.CloseBraceRange.Start.Byte, "\n")
+		}
+	}
+	if !ok {
+		return changes
+	}
+	seen := map[string]bool{}
+	for _, path := range added {
+		seen[path] = true
+		separator := ""
+		if len(entries.Exprs) > 0 && entries.Exprs[0].Range().Start.Line > entries.OpenRange.End.Line {
+			separator = "\n"
+		}
+		changes.insert(entries.OpenRange.End.Byte, separator+path+",")
+	}
+	for _, entry := range entries.Exprs {
+		at := entry.Range()
+		old := s.text(at)
+		if quoted := tfconfig.Literal(entry); quoted != "" {
+			old = quoted
+		}
+		traversal, diags := hclsyntax.ParseTraversalAbs([]byte(old), "", hcl.InitialPos)
+		if diags.HasErrors() {
+			traversal, _ = hcl.AbsTraversalForExpr(expr.Expr(old).Syntax())
+		}
+		paths := s.ignoredPaths(traversal)
+		if paths == nil {
+			s.inform(at.Start.Line, "left "+old+" out of ignore_changes: the provider does not manage it")
+		}
+		paths = slices.DeleteFunc(paths, func(path string) bool {
+			repeated := seen[path]
+			seen[path] = true
+			return repeated
+		})
+		if len(paths) == 0 {
+			at = withoutItem(s.source.Source, at)
+		}
+		changes.replace(at, strings.Join(paths, ", "))
+	}
+	return changes
+}
+
+func ignoring(paths []string) string { return "ignore_changes = [" + strings.Join(paths, ", ") + "]" }
+
+// finishLifecycle converts ignore_changes, and adds what is unenforced to it.
+func (s site) finishLifecycle() {
+	if old := s.old.blocks("lifecycle"); len(old) > 0 && s.root.find("lifecycle") != nil {
+		if block, ok := old[0].syntax.(*hclsyntax.Block); ok && block.Type == "lifecycle" {
+			at := block.Range()
+			s.root.find("lifecycle").verbatim = unixLines(s.ignoreChanges(block).apply(s.source.Source, at.Start.Byte, at.End.Byte))
+		}
+	} else if s.unenforced != nil {
+		s.root.children = append(s.root.children, &node{name: "lifecycle", verbatim: "lifecycle {\n" + ignoring(s.unenforced) + "\n}"})
+	}
+}
+
+// withoutItem widens the range of a list's item to its comma, and to its line if it has that to itself.
+func withoutItem(source string, at hcl.Range) hcl.Range {
+	rest := strings.TrimLeft(strings.TrimPrefix(strings.TrimLeft(source[at.End.Byte:], " \t"), ","), " \t")
+	start := at.Start.Byte - len(indentAt(source, at.Start.Byte))
+	if next := strings.TrimPrefix(rest, "\r"); source[start-1] == '\n' && strings.HasPrefix(next, "\n") {
+		at.Start.Byte, rest = start, next[1:]
+	}
+	at.End.Byte = len(source) - len(rest)
+	return at
+}
+
+// ignoredPaths returns the new attributes that an old one stands for.
+func (c *conversion) ignoredPaths(old hcl.Traversal) []string {
+	ref := &reference{conversion: c, steps: stepsOf(old), inPath: true}
+	var paths []string
+	for _, found := range ref.locate(c.mapping.rules, place{body: c.old, shape: c.root.shape}) {
+		paths = append(paths, found.paths(c.root.shape)...)
+	}
+	// A path below another says nothing more.
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		return slices.ContainsFunc(paths, func(other string) bool {
+			return strings.HasPrefix(path, other+".") || strings.HasPrefix(path, other+"[")
+		})
+	})
+}

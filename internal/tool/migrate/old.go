@@ -1,0 +1,245 @@
+package migrate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+	"terraform.local/pve/proxmox/internal/tool/tfconfig"
+)
+
+// An item is an argument or a block of the old configuration.
+type item struct {
+	name   string
+	line   int
+	syntax hclsyntax.Node
+	remarks
+
+	value expr.Expr // of an argument
+
+	body    *body // of a block
+	clauses scope
+	key     expr.Expr // of an element of a map
+
+	// used is set once a rule has its name, and applied once one has converted the block.
+	used, applied bool
+}
+
+// remarks are the comments around something, and the empty line above it.
+type remarks struct {
+	gap          bool
+	above, below []string
+	beside       string
+}
+
+type body struct {
+	items []*item
+	// closing holds the comments after the last item.
+	closing []string
+}
+
+// argument returns the body's argument of the name, or nil.
+func (b *body) argument(name string) *item {
+	if i := slices.IndexFunc(b.items, func(it *item) bool { return it.name == name && it.body == nil }); i >= 0 {
+		return b.items[i]
+	}
+	return nil
+}
+
+func (b *body) blocks(name string) []*item {
+	return slices.DeleteFunc(slices.Clone(b.items), func(it *item) bool { return it.name != name || it.body == nil })
+}
+
+// An iterator is what the name of a dynamic block stands for in its content.
+type iterator struct {
+	name       string
+	key, value expr.Expr
+}
+
+// reader turns one top-level block into items.
+type reader struct {
+	file     *tfconfig.File
+	facts    facts
+	comments []hcl.Range
+	loops    int
+}
+
+func newReader(file *tfconfig.File, block *hclsyntax.Block, known facts) *reader {
+	return &reader{file: file, facts: known, comments: commentsIn(file.Text(block.Range()), block.Range().Start)}
+}
+
+func commentsIn(text string, start hcl.Pos) (ranges []hcl.Range) {
+	tokens, _ := hclsyntax.LexConfig([]byte(text), "", start)
+	for _, token := range tokens {
+		if token.Type == hclsyntax.TokenComment {
+			ranges = append(ranges, token.Range)
+		}
+	}
+	return ranges
+}
+
+func (r *reader) text(at hcl.Range) string { return unixLines(r.file.Text(at)) }
+
+func unixLines(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
+
+// commentsBefore takes the comments that start before the position.
+func (r *reader) commentsBefore(end hcl.Pos) (texts []string) {
+	for len(r.comments) > 0 && r.comments[0].Start.Byte < end.Byte {
+		texts, r.comments = append(texts, strings.TrimSpace(r.text(r.comments[0]))), r.comments[1:]
+	}
+	return texts
+}
+
+func (r *reader) body(block *hclsyntax.Block, iterators []iterator) *body {
+	var nodes []hclsyntax.Node
+	for _, attribute := range block.Body.Attributes {
+		nodes = append(nodes, attribute)
+	}
+	for _, nested := range block.Body.Blocks {
+		nodes = append(nodes, nested)
+	}
+	slices.SortFunc(nodes, func(a, b hclsyntax.Node) int { return a.Range().Start.Byte - b.Range().Start.Byte })
+
+	read, lastLine := &body{}, block.OpenBraceRange.End.Line
+	for _, node := range nodes {
+		at := node.Range()
+		it := &item{line: at.Start.Line, syntax: node}
+		firstLine := at.Start.Line
+		if len(r.comments) > 0 {
+			firstLine = min(firstLine, r.comments[0].Start.Line)
+		}
+		it.gap, it.above = firstLine > lastLine+1, r.commentsBefore(at.Start)
+		switch node := node.(type) {
+		case *hclsyntax.Attribute:
+			it.name, it.value = node.Name, r.expression(node.Expr, iterators)
+		case *hclsyntax.Block:
+			r.nested(it, node, iterators)
+		}
+		r.commentsBefore(at.End)
+		if len(r.comments) > 0 && r.comments[0].Start.Line == at.End.Line && r.comments[0].Start.Byte < block.CloseBraceRange.Start.Byte {
+			it.beside = r.commentsBefore(r.comments[0].End)[0]
+		}
+		read.items, lastLine = append(read.items, it), at.End.Line
+	}
+	read.closing = r.commentsBefore(block.CloseBraceRange.Start)
+	return read
+}
+
+func (r *reader) nested(it *item, block *hclsyntax.Block, iterators []iterator) {
+	it.name = block.Type
+	if name, forEach, content, ok := tfconfig.Dynamic(block); ok {
+		var inner iterator
+		it.name = block.Labels[0]
+		it.above = append(it.above, r.commentsBefore(forEach.Range().Start)...)
+		it.clauses, inner = r.iterate(name, r.expression(forEach, iterators))
+		block, iterators = content, append(slices.Clip(iterators), inner)
+	}
+	it.body = r.body(block, iterators)
+}
+
+// iterate reads a for_each. The idiom `condition ? [value] : []` needs no loop.
+func (r *reader) iterate(name string, over expr.Expr) (scope, iterator) {
+	condition, yes, no, ok := over.Branches()
+	if !ok {
+		condition, yes, no = expr.True, over, "[]"
+	}
+	if items, ok := yes.Items(); ok && len(items) == 0 {
+		condition, yes, no = expr.Not(condition), no, yes
+	}
+	none, isTuple := no.Items()
+	if items, _ := yes.Items(); len(items) == 1 && isTuple && len(none) == 0 {
+		return scope{}.only(condition), iterator{name, "0", items[0]}
+	}
+	r.loops++
+	loop := clause{over: over, iterator: name, id: r.loops, overList: r.facts.isList(over)}
+	return scope{loop}, iterator{name, loop.key(), loop.value()}
+}
+
+// expression returns an expression's text, with each iterator replaced by what it stands for.
+func (r *reader) expression(e hclsyntax.Expression, iterators []iterator) expr.Expr {
+	var changes edits
+	for _, traversal := range e.Variables() {
+		for _, it := range slices.Backward(iterators) {
+			if it.name != traversal.RootName() {
+				continue
+			}
+			at, value := traversal[0].SourceRange(), expr.Splice("{ key = @, value = @2 }", it.key, it.value)
+			if len(traversal) > 1 {
+				if part, ok := map[string]expr.Expr{"key": it.key, "value": it.value}[tfconfig.StepName(traversal[1])]; ok {
+					at, value = hcl.RangeBetween(at, traversal[1].SourceRange()), part
+				}
+			}
+			changes.replace(at, value.Operand())
+			break
+		}
+	}
+	return expr.Expr(unixLines(changes.apply(r.file.Source, e.Range().Start.Byte, e.Range().End.Byte)))
+}
+
+// asBlocks reads an argument that holds objects as the blocks that they are like.
+func (r *reader) asBlocks(it *item, how *rule) []*item {
+	block := func(clauses scope, key, object expr.Expr) *item {
+		if condition, yes, no, ok := object.Branches(); ok && no == expr.Null {
+			clauses, object = clauses.only(condition), yes
+		} else if how.nesting == oneObject && r.facts.mayBeNull(object) {
+			clauses = clauses.only(expr.Fill("@ != null", object))
+		}
+		return &item{name: it.name, line: it.line, syntax: it.syntax, clauses: clauses, key: key, body: objectBody(it, object, how.rules)}
+	}
+	var blocks []*item
+	items, isTuple := it.value.Items()
+	constructor, isObject := it.value.Syntax().(*hclsyntax.ObjectConsExpr)
+	switch {
+	case it.value == expr.Null:
+	case how.nesting == oneObject:
+		blocks = append(blocks, block(nil, "", it.value))
+	case isTuple:
+		for _, object := range items {
+			blocks = append(blocks, block(nil, "", object))
+		}
+	case isObject:
+		for _, field := range constructor.Items {
+			key := it.value.Part(field.KeyExpr)
+			if name := tfconfig.Literal(field.KeyExpr); name != "" {
+				key = expr.Quote(name)
+			}
+			blocks = append(blocks, block(nil, key, it.value.Part(field.ValueExpr)))
+		}
+	default:
+		clauses, element := r.iterate(it.name, it.value)
+		if r.facts.mayBeNull(it.value) {
+			clauses = append(scope{}.only(expr.Fill("@ != null", it.value)), clauses...)
+		}
+		blocks = append(blocks, block(clauses, element.key, element.value))
+	}
+	if blocks != nil {
+		blocks[0].remarks = it.remarks
+	}
+	return blocks
+}
+
+// objectBody returns an object's fields. One that is not written out may have any of them.
+func objectBody(of *item, object expr.Expr, rules []*rule) *body {
+	read := &body{}
+	add := func(name string, value expr.Expr) {
+		if read.argument(name) == nil {
+			read.items = append(read.items, &item{name: name, line: of.line, value: value})
+		}
+	}
+	constructor, ok := object.Syntax().(*hclsyntax.ObjectConsExpr)
+	if ok && !slices.ContainsFunc(constructor.Items, func(field hclsyntax.ObjectConsItem) bool { return tfconfig.Literal(field.KeyExpr) == "" }) {
+		for _, field := range constructor.Items {
+			add(tfconfig.Literal(field.KeyExpr), object.Part(field.ValueExpr))
+		}
+		return read
+	}
+	for _, r := range rules {
+		if !r.readOnly {
+			add(r.from, expr.Splice("try(@."+r.from+", null)", object))
+		}
+	}
+	return read
+}

@@ -1,0 +1,173 @@
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"terraform.local/pve/proxmox/internal/tool/tfconfig"
+)
+
+// rewriting gathers the edits of one file.
+type rewriting struct {
+	*module
+	file  *tfconfig.File
+	edits edits
+}
+
+// rewrite returns the new source of one of the module's files.
+func (m *module) rewrite(file *tfconfig.File) (string, error) {
+	w := &rewriting{module: m, file: file}
+	w.requirements()
+	for _, block := range file.Body.Blocks {
+		if err := w.block(block); err != nil {
+			return "", err
+		}
+	}
+	return w.edits.applyToFile(file.Source), nil
+}
+
+func (w *rewriting) block(block *hclsyntax.Block) error {
+	inner := w.run.referencesIn(w.module, w.file, block)
+	switch kind := fmt.Sprint(block.Type, len(block.Labels)); kind {
+	case "resource2", "data2":
+		name, alias := tfconfig.ProviderOf(block)
+		if p := w.peers[name]; p != nil && w.subjects[oldAddress(block)] != nil {
+			w.setProvider(&inner, block, providerReference(w.ours, w.newAlias(name, alias)))
+			return w.convertResource(block, inner)
+		} else if p != nil {
+			w.leave(block, p)
+			w.setProvider(&inner, block, providerReference(w.oldName(name), alias))
+		}
+	case "provider1":
+		if p := w.peers[block.Labels[0]]; p != nil && !w.switched {
+			return w.convertProvider(block, p, inner)
+		}
+	case "module1":
+		w.passProviders(block)
+	case "mock_provider1", "override_resource0", "override_data0", "run1":
+		if !w.switched {
+			w.checkMocks(block)
+		}
+	case "import0":
+		w.importProvider(block)
+	case "check1":
+		for _, nested := range block.Body.Blocks {
+			if nested.Type != "data" || len(nested.Labels) != 2 {
+				continue
+			}
+			if name, _ := tfconfig.ProviderOf(nested); w.peers[name] != nil && !w.switched {
+				w.flagAbove(nested.Range(), "a data source inside a check is not converted; use its counterpart in the new provider")
+			}
+		}
+	}
+	w.edits = append(w.edits, inner...)
+	return nil
+}
+
+// checkMocks points to the made-up values of a test, which still have the old names.
+func (w *rewriting) checkMocks(block *hclsyntax.Block) {
+	switch block.Type {
+	case "mock_provider":
+		if p := w.peers[block.Labels[0]]; p != nil && w.keeps[p] {
+			w.flagAbove(block.Range(), "this mock is now the new provider's; add one for "+w.oldName(block.Labels[0])+", or the test reaches a real cluster")
+		}
+	case "mock_resource", "mock_data", "override_resource", "override_data":
+		if oldProviderInText.MatchString(w.file.Text(block.Range())) {
+			w.flagAbove(block.Range(), "made-up values are not converted; give this block the new type and attributes")
+		}
+	}
+	for _, nested := range block.Body.Blocks {
+		w.checkMocks(nested)
+	}
+}
+
+// flagAbove puts a comment that the report points to on the line above.
+func (w *rewriting) flagAbove(at hcl.Range, text string) {
+	w.edits.insert(at.Start.Byte, "# "+w.run.flag(w.file.Path, at.Start.Line, text)+"\n"+indentAt(w.file.Source, at.Start.Byte))
+}
+
+// leave reports a block that stays with the old provider.
+func (w *rewriting) leave(block *hclsyntax.Block, p *peer) {
+	advice := cmp.Or(p.advice[strings.TrimPrefix(strings.TrimPrefix(block.Labels[0], bpgPrefix), "proxmox_")], "it works as before")
+	text := fmt.Sprintf("%s has no counterpart and stays with %s; %s", oldAddress(block), p.source, advice)
+	if w.switched {
+		w.run.inform(w.file.Path, block.Range().Start.Line, text)
+	} else {
+		w.flagAbove(block.Range(), text)
+	}
+}
+
+// setProvider makes a block use a provider configuration.
+func (w *rewriting) setProvider(changes *edits, block *hclsyntax.Block, reference string) {
+	if given := tfconfig.Argument(block.Body, "provider"); given != nil {
+		if providerReference(tfconfig.ProviderReference(given)) != reference {
+			changes.replace(given.Range(), reference)
+		}
+	} else if reference != "proxmox" {
+		w.addArgument(changes, block, "provider = "+reference)
+	}
+}
+
+func (w *rewriting) addArgument(changes *edits, block *hclsyntax.Block, argument string) {
+	at := block.OpenBraceRange.End.Byte
+	if block.OpenBraceRange.End.Line == block.CloseBraceRange.Start.Line {
+		changes.insert(at, "\n  "+argument+"\n ")
+		end := block.CloseBraceRange.Start.Byte
+		*changes = append(*changes, edit{end - len(indentAt(w.file.Source, end)), end, "\n"})
+	} else if rest := w.file.Source[at:]; strings.HasPrefix(rest, "\n") || strings.HasPrefix(rest, "\r\n") {
+		changes.insert(at, "\n  "+argument+"\n")
+	} else {
+		changes.insert(at, "\n  "+argument+"\n\n ")
+	}
+}
+
+// convert returns the new text of a block, whose references have the edits.
+func (w *rewriting) convert(s subject, block *hclsyntax.Block, inner edits, header string) (string, error) {
+	at := block.Range()
+	source, err := tfconfig.Parse(w.file.Path, inner.apply(w.file.Source, at.Start.Byte, at.End.Byte)+"\n")
+	if err != nil {
+		return "", cannotConvert(w.file.Path, at.Start.Line)
+	}
+	s.path, s.source, s.block, s.skipped = w.file.Path, source, source.Body.Blocks[0], at.Start.Line-1
+	return string(hclwrite.Format([]byte(header + " " + newConversion(&s).run()))), nil
+}
+
+func cannotConvert(path string, line int) error {
+	return fmt.Errorf("%s:%d: the conversion of this block is not valid HCL, so no file was changed. Please report it; meanwhile, move the block's longest expressions into locals", path, line)
+}
+
+func (w *rewriting) convertResource(block *hclsyntax.Block, inner edits) error {
+	s := w.subjects[oldAddress(block)]
+	text, err := w.convert(*s, block, inner, fmt.Sprintf("%s %q %q", block.Type, s.mapping.to, s.newName))
+	if err != nil {
+		return err
+	}
+	if _, err := tfconfig.Parse("", text+"\n"); err != nil {
+		return cannotConvert(w.file.Path, block.Range().Start.Line)
+	}
+	if s.block != block {
+		w.flagAbove(block.Range(), "an override replaces a whole map such as disks or nics; check that those here are complete")
+	} else {
+		w.run.result.Converted++
+	}
+	w.edits.replace(block.Range(), text)
+	if s.block == block && block.Type == "resource" && s.newAddress() != oldAddress(block) {
+		w.edits.insert(w.endOfLine(block), fmt.Sprintf("\n\nmoved {\n  from = %s\n  to   = %s\n}", oldAddress(block), s.newAddress()))
+	}
+	return nil
+}
+
+// endOfLine returns the position after a block and any line comment beside its closing brace.
+func (w *rewriting) endOfLine(block *hclsyntax.Block) int {
+	end := block.Range().End.Byte
+	rest, _, _ := strings.Cut(w.file.Source[end:], "\n")
+	if strings.Contains(rest, "/*") {
+		return end
+	}
+	return end + len(strings.TrimSuffix(rest, "\r"))
+}

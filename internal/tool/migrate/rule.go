@@ -1,0 +1,268 @@
+package migrate
+
+import (
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+)
+
+// A mapping says how one old type becomes one of ours.
+type mapping struct {
+	block string // "resource", "data" or "provider"
+	from  []string
+	to    string
+	rules []*rule
+	// isClone gives the condition under which a guest is a clone.
+	isClone func(site) expr.Expr
+	// after writes what no single argument asks for.
+	after func(site)
+	// single limits the mapping to blocks without count and for_each.
+	single bool
+}
+
+// A rule says what becomes of one old argument or block. The same rule converts
+// it, its entry in ignore_changes, and references to it.
+type rule struct {
+	from string
+	// to is a dotted path from the enclosing target, or from the resource if it starts with "/".
+	// A block with none spreads its rules over the enclosing target.
+	to string
+	// also holds further paths that custom writes.
+	also []string
+
+	// via turns the old value, "@", into the new one, and back the new into the old.
+	via, back string
+	// read replaces `to` and back in references: "@" is the enclosing target, "@2" its key and "@3" the resource.
+	read     string
+	readOnly bool
+	caveat   string // about what read gives
+	idiom    func(*reference) bool
+
+	fallbacks []fallback
+	custom    func(site)
+	when      func(site) expr.Expr
+	obsolete  string // why the argument is not needed here
+	advice    string // what to do about an argument that has no counterpart
+
+	rules   []*rule
+	nesting nesting
+	slot    func(site) expr.Expr
+	// implied gives the condition under which the fallbacks of an absent block count.
+	implied func(site) expr.Expr
+	amends  bool
+	lenient bool // the old provider paid no heed to the arguments that have no rule
+}
+
+// nesting is how an old block is written.
+type nesting uint8
+
+const (
+	notNested nesting = iota
+	oneBlock
+	oneObject
+	manyBlocks
+)
+
+// A fallback is a default of the old provider.
+type fallback struct {
+	value expr.Expr
+	// on gives the condition under which it has to be written out.
+	on           func(site) expr.Expr
+	since, until string
+	likeOurs     bool
+}
+
+func arg(from, to string) *rule { return &rule{from: from, to: to} }
+
+// same declares arguments that keep their names.
+func same(names string) []*rule {
+	return each(names, func(name string) *rule { return arg(name, name) })
+}
+
+// obsolete declares arguments that nothing here needs.
+func obsolete(names, reason string) []*rule {
+	return each(names, func(name string) *rule { return &rule{from: name, obsolete: reason} })
+}
+
+// unmatched declares arguments that have no counterpart.
+func unmatched(names, advice string) []*rule {
+	return each(names, func(name string) *rule { return &rule{from: name, advice: advice} })
+}
+
+// helping declares arguments that another rule reads.
+func helping(names string) []*rule {
+	return each(names, func(name string) *rule { return &rule{from: name} })
+}
+
+// output declares an attribute that is only read.
+func output(from, read string) *rule { return &rule{from: from, read: read, readOnly: true} }
+
+func each(names string, build func(name string) *rule) (all []*rule) {
+	for name := range strings.FieldsSeq(names) {
+		all = append(all, build(name))
+	}
+	return all
+}
+
+// block declares a block of which there is at most one.
+func block(from, to string, rules ...[]*rule) *rule {
+	return &rule{from: from, to: to, nesting: oneBlock, rules: slices.Concat(rules...)}
+}
+
+// object declares an argument that holds one object.
+func object(from, to string, rules ...[]*rule) *rule {
+	r := block(from, to, rules...)
+	r.nesting = oneObject
+	return r
+}
+
+// devices declares blocks that become the elements of a map, or with no slot, of a list.
+func devices(from, to string, slot func(site) expr.Expr, rules ...[]*rule) *rule {
+	return &rule{from: from, to: to, nesting: manyBlocks, slot: slot, rules: slices.Concat(rules...)}
+}
+
+func list(rules ...*rule) []*rule { return rules }
+
+func (r *rule) converted(via, back string) *rule { r.via, r.back = via, back; return r }
+func (r *rule) reads(template string) *rule      { r.read = template; return r }
+func (r *rule) warns(caveat string) *rule        { r.caveat = caveat; return r }
+func (r *rule) heedless() *rule                  { r.lenient = true; return r }
+func (r *rule) amending() *rule                  { r.amends = true; return r }
+
+func (r *rule) by(custom func(site), also ...string) *rule {
+	r.custom, r.also = custom, also
+	return r
+}
+
+// provided adds a condition under which the rule counts.
+func (r *rule) provided(condition func(site) expr.Expr) *rule {
+	if earlier := r.when; earlier != nil {
+		r.when = func(s site) expr.Expr { return expr.If(earlier(s), condition(s), expr.False) }
+	} else {
+		r.when = condition
+	}
+	return r
+}
+
+func (r *rule) impliedIf(condition func(site) expr.Expr) *rule { r.implied = condition; return r }
+
+// or sets an old default that differs from ours.
+func (r *rule) or(value expr.Expr) *rule { return r.orIf(always, value) }
+
+// orOnClone sets an old default that equals ours. The old provider gave it to a
+// clone too, which here would keep its template's value.
+func (r *rule) orOnClone(value expr.Expr) *rule {
+	r.orIf(func(s site) expr.Expr { return boolean(s.isClone != expr.False) }, value)
+	r.fallbacks[len(r.fallbacks)-1].likeOurs = true
+	return r
+}
+
+// orIf sets an old default that counts only under a condition.
+func (r *rule) orIf(on func(site) expr.Expr, value expr.Expr) *rule {
+	r.fallbacks = append(r.fallbacks, fallback{value: value, on: on})
+	return r
+}
+
+// since and until limit the latest default to versions of the old provider, both inclusive.
+func (r *rule) since(version string) *rule { r.fallbacks[len(r.fallbacks)-1].since = version; return r }
+func (r *rule) until(version string) *rule { r.fallbacks[len(r.fallbacks)-1].until = version; return r }
+
+func always(site) expr.Expr   { return expr.True }
+func cloned(s site) expr.Expr { return s.isClone }
+func fresh(s site) expr.Expr  { return expr.Not(s.isClone) }
+
+// The conversions that many arguments share.
+func (r *rule) positive() *rule    { return r.converted("@ > 0 ? @ : null", "coalesce(@, 0)") }
+func (r *rule) notNegative() *rule { return r.converted("@ >= 0 ? @ : null", "coalesce(@, -1)") }
+func (r *rule) nonEmpty() *rule    { return r.converted(emptyIsNull, "") }
+func (r *rule) inverted() *rule    { return r.converted("!@", "!@") }
+
+// numericFlag reads a flag that was 0 or 1, or in some versions a boolean.
+func (r *rule) numericFlag() *rule {
+	return r.converted(`contains(["1", "true"], tostring(@))`, "@ ? 1 : 0")
+}
+
+// words splits a string at the characters, of which the first joins it again.
+func (r *rule) words(separators string) *rule {
+	return r.converted(`regexall("[^`+separators+`\\s]+", @)`, `try(join("`+separators[:1]+`", @), "")`)
+}
+
+// numbered gives each block the slot of its position.
+func numbered(prefix string) func(site) expr.Expr {
+	return func(s site) expr.Expr { return expr.Join(expr.Quote(prefix), s.position()) }
+}
+
+// numberedBy takes the slot's number from an argument, and without one from the position.
+func numberedBy(prefix, name string) func(site) expr.Expr {
+	return func(s site) expr.Expr {
+		if number := s.arg(name); number != expr.Null {
+			return expr.Join(expr.Quote(prefix), number)
+		}
+		return numbered(prefix)(s)
+	}
+}
+
+func namedBy(name string) func(site) expr.Expr {
+	return func(s site) expr.Expr { return s.arg(name) }
+}
+
+func fixedSlot(slot string) func(site) expr.Expr {
+	return func(site) expr.Expr { return expr.Quote(slot) }
+}
+
+func sameKey(s site) expr.Expr { return s.key }
+
+// enabled is the condition that a block's flag of the name holds.
+func enabled(name string, byDefault expr.Expr) func(site) expr.Expr {
+	return func(s site) expr.Expr { return s.argOr(name, byDefault).Map(asBool) }
+}
+
+func asBool(e expr.Expr) expr.Expr {
+	if e.IsConstant() {
+		return expr.Fill("tobool(@)", e)
+	}
+	return e
+}
+
+// onBuses limits a disk's option to the buses that have it; the old providers passed over it on others.
+func (r *rule) onBuses(buses ...string) *rule {
+	return r.by(func(s site) {
+		value, fits := s.facts.through(r.via, s.item.value), expr.True
+		if prefix, _ := s.key.Ends(); prefix != "" {
+			fits = boolean(slices.ContainsFunc(buses, func(bus string) bool { return strings.HasPrefix(prefix, bus) }))
+		} else if value != expr.False {
+			fits = expr.Splice(`can(regex("^(`+strings.Join(buses, "|")+`)", @))`, s.key)
+		}
+		if fits == expr.False && !isZero(value) {
+			s.dropped("the disk's bus does not have it")
+		}
+		s.only(fits).set(r.to, value)
+	})
+}
+
+// ranges turns "0-3;8" into the numbers that it stands for.
+func (r *rule) ranges() *rule {
+	return r.converted(`flatten([for run in regexall("([0-9]+)(?:-([0-9]+))?", @) : range(run[0], coalesce(run[1], run[0]) + 1)])`, `try(join(";", @), "")`)
+}
+
+func (r *rule) seconds() *rule { return r.converted(`"${@}s"`, "") }
+
+// gibibytes adds the unit to a constant. Any other number means GiB as it is.
+func (r *rule) gibibytes() *rule {
+	r.back = `(tonumber(regex("^[0-9.]+", @)) * lookup({ K = 1 / 1048576, M = 1 / 1024, T = 1024 }, upper(try(regex("[A-Za-z]", @), "G")), 1))`
+	return r.by(func(s site) {
+		size := s.item.value
+		if size.IsConstant() && size != expr.Null {
+			size = expr.Join(size, `"G"`)
+		}
+		s.set(r.to, size)
+	})
+}
+
+func boolean(b bool) expr.Expr {
+	if b {
+		return expr.True
+	}
+	return expr.False
+}

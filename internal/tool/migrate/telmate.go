@@ -1,0 +1,54 @@
+package migrate
+
+import (
+	"regexp"
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+)
+
+func telmate() *peer {
+	return &peer{
+		name: "Telmate", source: "telmate/proxmox", covers: "2.6 to 3.0",
+		owns:     regexp.MustCompile(`^pm_|^proxmox_(vm_qemu|lxc|lxc_guest|lxc_disk|storage_iso|cloud_init_disk|ha_groups)$`),
+		mappings: []*mapping{telmateProvider(), telmateVM(), telmateLXC(), telmateLXCGuest(), telmateISO(), telmateCloudInitDisk(), telmatePool()},
+		advice: map[string]string{
+			"lxc_disk": "to switch it, name its slot in the container's mounts and take it out of state with `state rm`",
+		},
+	}
+}
+
+func telmateProvider() *mapping {
+	return &mapping{block: "provider", from: []string{"proxmox"}, to: "proxmox", rules: slices.Concat(
+		list(
+			arg("pm_api_url", "endpoint"), arg("pm_user", "username"), arg("pm_password", "password"), arg("pm_otp", "otp"),
+			arg("pm_tls_insecure", "insecure"),
+			arg("pm_api_token_id", "api_token").by(tokenPart("pm_api_token_secret")),
+			arg("pm_api_token_secret", "api_token").by(tokenPart("pm_api_token_id")),
+			arg("pm_http_headers", "headers").converted(`{ for pair in regexall("([^,]+),([^,]*)", @) : trimspace(pair[0]) => trimspace(pair[1]) }`, ""),
+		),
+		obsolete("pm_parallel", "requests are limited for each node; see max_requests"),
+		obsolete("pm_timeout", "each guest has a timeouts block"),
+		obsolete("pm_debug pm_log_enable pm_log_file pm_log_levels", "use TF_LOG_PROVIDER and TF_LOG_PATH"),
+		obsolete("pm_minimum_permission_check pm_minimum_permission_list", "pvetf doctor checks privileges"),
+		obsolete("pm_dangerously_ignore_unknown_attributes", "options that the provider does not know are left alone"),
+		unmatched("pm_proxy_server", "set HTTPS_PROXY in the environment"),
+	), after: func(s site) {
+		if !s.has("pm_tls_insecure") && !s.version.within("3.0.1-rc6", "") {
+			s.inform(s.item.line, "the node's certificate is now verified, which Telmate before 3.0.1-rc6 did not do; if it is self-signed, set ca_certificate or fingerprint")
+		}
+	}}
+}
+
+// tokenPart joins the token's id and secret, where the first of them stands.
+func tokenPart(other string) func(site) {
+	return func(s site) {
+		id, secret := s.arg("pm_api_token_id"), s.arg("pm_api_token_secret")
+		switch {
+		case !s.has(other):
+			s.unconverted("is half of a token; set api_token to \"ID=SECRET\", or both PM_API_TOKEN_ID and PM_API_TOKEN_SECRET in the environment")
+		case s.root.find("api_token") == nil:
+			s.only(s.facts.isSet(id)).only(s.facts.isNotNull(secret)).set("api_token", expr.Join(id, `"="`, secret))
+		}
+	}
+}
