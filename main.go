@@ -28,7 +28,10 @@ func main() {
 	if *debugging {
 		options = append(options, tf6server.WithManagedDebug())
 	}
-	err := tf6server.Serve(provider.Address, func() tfprotov6.ProviderServer { return provider.NewServer(version, nil) }, options...)
+	serve := func() tfprotov6.ProviderServer {
+		return provider.NewServer(provider.Options{Version: version, Areas: provider.Areas()})
+	}
+	err := tf6server.Serve(provider.Address, serve, options...)
 	if err != nil {
 		log.Fatal(err)
 	}

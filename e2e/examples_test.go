@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"terraform.local/pve/proxmox/e2e/harness"
-	"terraform.local/pve/proxmox/internal/engine/object/catalog"
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
@@ -20,11 +19,11 @@ func examplesWithOwnTests() []string {
 	folders := []string{
 		"demo", "guides/team", "guides/getting-started", "guides/cloud-init", "guides/module-tests", "ephemeral-resources/proxmox_user_token",
 	}
-	for _, kind := range catalog.Kinds {
-		folders = append(folders, "resources/proxmox_"+kind.Name)
+	for _, r := range objectTypes().Resources {
+		folders = append(folders, "resources/"+r.TypeName())
 	}
-	for _, listing := range catalog.Listings {
-		folders = append(folders, "data-sources/proxmox_"+listing.Name)
+	for _, source := range objectTypes().DataSources {
+		folders = append(folders, "data-sources/"+source.TypeName())
 	}
 	return folders
 }

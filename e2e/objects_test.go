@@ -5,11 +5,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"terraform.local/pve/proxmox/e2e/harness"
-	"terraform.local/pve/proxmox/internal/engine/object/catalog"
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/provider"
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
@@ -48,15 +51,25 @@ func furnishForObjects(e *harness.Env, secret string) {
 	e.Setenv("TF_VAR_backup_secret", secret)
 }
 
-// objectExamples joins the examples of all kinds, and an import block for each.
+// objectTypes joins the areas that are built on the object engine.
+func objectTypes() (all contract.Area) {
+	for _, area := range provider.Areas() {
+		if slices.ContainsFunc(area.Resources, func(r *contract.Resource) bool { return r.PrivateKey == object.PrivateKey }) {
+			all.Resources, all.DataSources = append(all.Resources, area.Resources...), append(all.DataSources, area.DataSources...)
+		}
+	}
+	return all
+}
+
+// objectExamples joins the examples of all cluster objects, and an import block for each.
 func objectExamples(t *testing.T) (configuration, importBlocks string) {
 	var config, imports strings.Builder
-	for _, kind := range catalog.Kinds {
-		if kind.Name == "ha_group" { // Proxmox VE 8 only
+	for _, r := range objectTypes().Resources {
+		if r.Name == "ha_group" { // Proxmox VE 8 only
 			continue
 		}
-		config.WriteString(objectExample(t, "resources", "proxmox_"+kind.Name, "resource.tf"))
-		line := importLine.FindStringSubmatch(objectExample(t, "resources", "proxmox_"+kind.Name, "import.sh"))
+		config.WriteString(objectExample(t, "resources", r.TypeName(), "resource.tf"))
+		line := importLine.FindStringSubmatch(objectExample(t, "resources", r.TypeName(), "import.sh"))
 		fmt.Fprintf(&imports, "import {\n to = %s\n id = %q\n}\n", line[1], line[2])
 	}
 	return config.String(), imports.String()
@@ -104,8 +117,8 @@ func TestTheExampleOfAnHAGroupAppliesOnProxmox8(t *testing.T) {
 func TestTheExamplesOfListsAndOfTheEphemeralTokenOnlyRead(t *testing.T) {
 	e := harness.New(t)
 	config := objectExample(t, "ephemeral-resources", "proxmox_user_token", "ephemeral-resource.tf")
-	for _, listing := range catalog.Listings {
-		config += objectExample(t, "data-sources", "proxmox_"+listing.Name, "data-source.tf")
+	for _, source := range objectTypes().DataSources {
+		config += objectExample(t, "data-sources", source.TypeName(), "data-source.tf")
 	}
 	before := clusterObjects(t, e)
 	made := e.Config(config).Apply().Requests.Matching(`POST /access/users/.*/token/terraform-`)

@@ -3,7 +3,10 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"flag"
+	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,8 +15,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/pve/proxmox/e2e/harness"
 	"terraform.local/pve/proxmox/internal/provider"
@@ -50,7 +51,9 @@ type savedStep struct {
 func TestStatesOfEveryReleaseOpenWithAnEmptyPlan(t *testing.T) {
 	t.Parallel()
 	if *release != "" {
-		t.Run("save", saveRelease)
+		if !t.Run("save", saveRelease) {
+			return
+		}
 	}
 	for _, dir := range savedFolders(t) {
 		t.Run(strings.TrimPrefix(dir, releasesDir+"/"), func(t *testing.T) {
@@ -61,23 +64,6 @@ func TestStatesOfEveryReleaseOpenWithAnEmptyPlan(t *testing.T) {
 			e.WriteFile("terraform.tfstate", string(readSaved(t, dir, "state.json")))
 			e.Config(string(readSaved(t, dir, "main.tf"))).ExpectEmptyPlan().ExpectNoWarning().ExpectNoWrites()
 		})
-	}
-}
-
-func TestEveryResourceHasASavedState(t *testing.T) {
-	saved := map[string]bool{}
-	for _, dir := range savedFolders(t) {
-		var state struct{ Resources []struct{ Mode, Type string } }
-		check(t, json.Unmarshal(readSaved(t, dir, "state.json"), &state))
-		for _, r := range state.Resources {
-			saved[r.Type] = saved[r.Type] || r.Mode == "managed"
-		}
-	}
-	for _, create := range provider.New("test")().Resources(t.Context()) {
-		var named resource.MetadataResponse
-		if create().Metadata(t.Context(), resource.MetadataRequest{ProviderTypeName: "proxmox"}, &named); !saved[named.TypeName] {
-			t.Errorf("no release has a state of %s. Add it to saveRelease, and run make states.", named.TypeName)
-		}
 	}
 }
 
@@ -201,8 +187,22 @@ resource "proxmox_snapshot" "clean" {
 }
 `
 
+// saveRelease writes the folder of a new release, with a state of every resource.
 func saveRelease(t *testing.T) {
+	check(t, checkUnreleased(*release))
+	// A run that fails leaves no folder, which would pass for a release.
+	t.Cleanup(func() {
+		if t.Failed() {
+			check(t, os.RemoveAll(filepath.Join(releasesDir, *release)))
+		}
+	})
 	objects, _ := objectExamples(t)
+	unsaved := map[string]bool{}
+	for _, area := range provider.Areas() {
+		for _, r := range area.Resources {
+			unsaved[r.TypeName()] = true
+		}
+	}
 	for name, scenario := range map[string]struct {
 		version int
 		config  string
@@ -213,6 +213,11 @@ func saveRelease(t *testing.T) {
 			e := releaseEnv(t, scenario.version)
 			cluster := recordApply(t, e, scenario.config)
 			cluster.Version = scenario.version
+			var state struct{ Resources []struct{ Type string } }
+			check(t, json.Unmarshal(readSaved(t, e.Dir, "terraform.tfstate"), &state))
+			for _, r := range state.Resources {
+				delete(unsaved, r.Type)
+			}
 			described, err := json.MarshalIndent(cluster, "", " ")
 			check(t, err)
 			dir := filepath.Join(releasesDir, *release, name)
@@ -223,6 +228,23 @@ func saveRelease(t *testing.T) {
 				check(t, os.WriteFile(filepath.Join(dir, file), data, 0o644))
 			}
 		})
+	}
+	if len(unsaved) > 0 {
+		t.Errorf("no state of %v was saved. Give each an example that applies, or add it to releaseGuests.", slices.Sorted(maps.Keys(unsaved)))
+	}
+}
+
+// checkUnreleased guards the states of a release, which are worth something only as that release wrote them.
+func checkUnreleased(version string) error {
+	if _, err := os.Stat(filepath.Join(releasesDir, version)); !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s/%s holds the states of a release, and is never written again. Name a new version: make states VERSION=x.y.z", releasesDir, version)
+	}
+	return nil
+}
+
+func TestTheStatesOfAReleaseAreNeverWrittenAgain(t *testing.T) {
+	if released, next := checkUnreleased("0.1.0"), checkUnreleased("999.0.0"); released == nil || next != nil {
+		t.Errorf("0.1.0 gives %v, and a new version %v", released, next)
 	}
 }
 

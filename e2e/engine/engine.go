@@ -1,17 +1,21 @@
 // Package engine plays the CLI's part for one guest, in process: refresh, plan,
 // apply, state. A cycle costs milliseconds, so tests can run thousands of them.
+// It makes the same calls on contract.Resource as the provider's server does.
 // It holds the provider to the CLI's rules for plans and results, and to its own promises.
 package engine
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"terraform.local/pve/proxmox/internal/area/container"
+	"terraform.local/pve/proxmox/internal/area/vm"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -35,9 +39,10 @@ type Resource struct {
 	Root bool
 
 	// Run, if set, is the process that applies. By default each apply has its own.
-	Run *guest.Run
+	Run *contract.Run
 
 	t       TB
+	served  *contract.Resource
 	private []byte
 	tainted bool
 }
@@ -45,7 +50,8 @@ type Resource struct {
 // New returns a resource with a configuration, as Parse reads it.
 func New(t TB, sim *pvesim.Sim, kind guest.Kind, config string) *Resource {
 	t.Helper()
-	return &Resource{Sim: sim, Kind: kind, Config: Parse(t, config), t: t}
+	area := map[pve.GuestType]func() contract.Area{pve.QEMU: vm.Area, pve.LXC: container.Area}[kind.Traits().Type]()
+	return &Resource{Sim: sim, Kind: kind, Config: Parse(t, config), t: t, served: area.Resources[0]}
 }
 
 // Set changes an attribute, named by a dotted path, to an HCL expression. "null" deletes its line or entry.
@@ -81,10 +87,8 @@ func (r *Resource) Server() pvesim.Guest {
 	return g
 }
 
-func (r *Resource) manager() guest.Manager { return guest.Manager{Run: r.NewRun(0), Kind: r.Kind} }
-
 // NewRun stands for a new process of the provider.
-func (r *Resource) NewRun(maxRestarts int) *guest.Run {
+func (r *Resource) NewRun(maxRestarts int) *contract.Run {
 	config := pve.Config{Endpoint: r.Sim.Endpoint(), APIToken: pvesim.Token, Transport: r.Sim.Transport(), TaskPatience: 50 * time.Millisecond}
 	if r.Root {
 		config.APIToken, config.Username, config.Password = "", pvesim.RootUser, pvesim.RootPassword
@@ -93,32 +97,33 @@ func (r *Resource) NewRun(maxRestarts int) *guest.Run {
 	if err != nil {
 		r.t.Fatalf("making a client: %v", err)
 	}
-	return guest.NewRun(client, maxRestarts)
+	return &contract.Run{Client: client, MaxRestarts: maxRestarts}
 }
 
-func (r *Resource) record() guest.Record {
-	var record guest.Record
-	if r.private != nil {
-		if err := json.Unmarshal(r.private, &record); err != nil {
-			r.t.Fatalf("reading private state: %v", err)
-		}
+// save stores a reply as the CLI does, and returns its errors.
+func (r *Resource) save(reply contract.Reply) error {
+	if reply.State.HasUnknown() {
+		r.t.Fatalf("the state has unknown values: %s", Show(reply.State))
 	}
-	return record
+	r.State, r.private = reply.State, reply.Private
+	return errorsOf(reply.Problems)
 }
 
-func (r *Resource) save(result guest.Result) {
-	if result.State.HasUnknown() {
-		r.t.Fatalf("the state has unknown values: %s", Show(result.State))
+// errorsOf returns the problems that fail a call, or nil.
+func errorsOf(problems contract.Problems) error {
+	if !problems.HasError() {
+		return nil
 	}
-	r.State, r.private = result.State, nil
-	if !result.State.IsNull() {
-		r.private, _ = json.Marshal(result.Record) // It has no type that can fail.
-	}
+	return slices.DeleteFunc(slices.Clone(problems), func(p contract.Problem) bool { return p.Severity != contract.Error })
 }
 
 // Import forgets the state, and imports the guest with an id.
 func (r *Resource) Import(id int) {
-	r.State, r.private, r.tainted = option.ObjectOf(option.Fields{"vm_id": option.Of(id), "id": option.Of(id)}), nil, false
+	r.t.Helper()
+	r.tainted = false
+	if err := r.save(contract.Reply{Result: r.served.Import(context.Background(), r.NewRun(0), strconv.Itoa(id))}); err != nil {
+		r.t.Fatalf("import: %v", err)
+	}
 }
 
 // Fork returns a copy with a state of its own, as a run that is about to be killed has.
@@ -140,7 +145,7 @@ const (
 
 // Plan is a plan that was not refused.
 type Plan struct {
-	guest.Proposal
+	contract.Reply
 	Action Action
 }
 
@@ -155,30 +160,27 @@ func (p Plan) Says(text string) bool {
 // TryPlan validates, refreshes and plans. It returns a refusal as an error.
 func (r *Resource) TryPlan() (Plan, error) {
 	r.t.Helper()
-	if faults := guest.Validate(r.Kind, r.Config); faults != nil {
-		return Plan{}, faults[0]
+	if err := errorsOf(r.served.Validate(r.Config)); err != nil {
+		return Plan{}, err
 	}
-	m := r.manager()
+	run := r.NewRun(0)
 	if !r.State.IsNull() {
-		result, err := m.Refresh(context.Background(), r.State, r.record())
-		if err != nil {
+		if err := r.save(r.served.Read(context.Background(), run, r.State, r.private)); err != nil {
 			return Plan{}, err
 		}
-		r.save(result)
 	}
-	return r.plan(m, r.Config)
+	return r.plan(run, r.Config)
 }
 
-func (r *Resource) plan(m guest.Manager, config option.Value) (Plan, error) {
+func (r *Resource) plan(run *contract.Run, config option.Value) (Plan, error) {
 	r.t.Helper()
 	plan, prior := Plan{Action: Create}, option.Null()
 	if !r.State.IsNull() {
 		plan.Action = Replace
 	}
 	if !r.State.IsNull() && !r.tainted {
-		var err error
-		if plan.Proposal, err = m.PlanUpdate(context.Background(), config, r.State, r.record()); err != nil {
-			return plan, err
+		if plan.Reply = r.served.Plan(context.Background(), run, config, r.State, r.private); plan.Problems.HasError() {
+			return plan, errorsOf(plan.Problems)
 		}
 		if plan.Replace == nil {
 			if plan.Action, prior = Update, r.State; plan.State.Equal(prior) {
@@ -186,13 +188,13 @@ func (r *Resource) plan(m guest.Manager, config option.Value) (Plan, error) {
 			}
 		}
 	}
-	if prior.IsNull() {
+	if prior.IsNull() { // The CLI plans a replacement once more, as a creation.
 		causes := plan.Problems
-		plan.Proposal = m.PlanCreate(context.Background(), config, true)
+		plan.Reply = r.served.Plan(context.Background(), run, config, prior, plan.Private)
 		plan.Problems = append(causes, plan.Problems...)
 	}
-	if refusals := slices.DeleteFunc(slices.Clone(plan.Problems), func(p guest.Problem) bool { return p.Severity != guest.Refusal }); len(refusals) > 0 {
-		return plan, refusals
+	if plan.Problems.HasError() {
+		return plan, errorsOf(plan.Problems)
 	}
 	if faults := invalidPlan(r.Kind.Traits().Rows, config, prior, plan.State, nil, option.Stored); faults != nil {
 		r.t.Fatalf("the CLI would refuse this plan: %s", strings.Join(faults, "; "))
@@ -217,7 +219,7 @@ func (r *Resource) PlanUnknown(real Plan, paths ...string) Plan {
 	for _, path := range paths {
 		config = With(config, path, option.Unknown())
 	}
-	early, err := r.plan(r.manager(), config)
+	early, err := r.plan(r.NewRun(0), config)
 	if err != nil {
 		r.t.Fatalf("plan with unknown %v: %v", paths, err)
 	}
@@ -230,40 +232,30 @@ func (r *Resource) PlanUnknown(real Plan, paths ...string) Plan {
 // TryApply applies a plan.
 func (r *Resource) TryApply(ctx context.Context, plan Plan) error {
 	r.t.Helper()
-	m := r.manager()
-	m.Run = cmp.Or(r.Run, m.Run)
-	if plan.Action == Replace {
-		if err := r.destroy(ctx, m); err != nil {
-			return err
-		}
-	}
-	var result guest.Result
-	var err error
+	run := cmp.Or(r.Run, r.NewRun(0))
 	switch plan.Action {
 	case None:
 		return nil
-	case Update:
-		result, err = m.Update(ctx, guest.Edit{Want: r.Config, Written: r.Config, Prior: r.State, Planned: plan.State, Record: r.record()})
-	default:
-		result, err = m.Create(ctx, r.Config, plan.State)
-		r.tainted = err != nil
+	case Replace:
+		if err := r.destroy(ctx, run); err != nil {
+			return err
+		}
 	}
-	r.save(result)
+	err := r.save(r.served.Apply(ctx, run, contract.Change{Prior: r.State, Config: r.Config, Planned: plan.State}, plan.Private))
+	r.tainted = err != nil && plan.Action != Update
 	return err
 }
 
 // TryDestroy destroys the guest.
-func (r *Resource) TryDestroy(ctx context.Context) error { return r.destroy(ctx, r.manager()) }
+func (r *Resource) TryDestroy(ctx context.Context) error { return r.destroy(ctx, r.NewRun(0)) }
 
-func (r *Resource) destroy(ctx context.Context, m guest.Manager) error {
+func (r *Resource) destroy(ctx context.Context, run *contract.Run) error {
 	if r.State.IsNull() {
 		return nil
 	}
-	if _, err := m.Delete(ctx, r.State, r.record()); err != nil {
-		return err
-	}
-	r.State, r.private, r.tainted = option.Null(), nil, false
-	return nil
+	err := r.save(r.served.Apply(ctx, run, contract.Change{Prior: r.State}, r.private))
+	r.tainted = r.tainted && err != nil
+	return err
 }
 
 // Converge plans and applies, which must succeed, and returns the plan.

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
+
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 // Codec holds the ways in which a row's text on the wire differs from its value.
@@ -52,12 +53,12 @@ func (o *Option) Encode(v Value) string {
 		return ""
 	case o.Spec.Codec.Encode != nil:
 		return o.Spec.Codec.Encode(v)
-	case o.Kind == KindList || o.Kind == KindSet:
+	case o.Type == TypeList || o.Type == TypeSet:
 		return strings.Join(o.eachItem(v, o.Spec.Elem.Encode), cmp.Or(o.Spec.Codec.Separator, ","))
-	case o.Kind == KindFloat:
+	case o.Type == TypeFloat:
 		return Of(number(v.text)).text
 	}
-	return o.normal(v.text)
+	return o.Normal(v.text)
 }
 
 // Decode reads PVE's text. A blank text is an absent key: the default, an empty list, or null.
@@ -66,19 +67,19 @@ func (o *Option) Decode(text string) Value {
 	switch {
 	case text == UnknownText:
 		return Unknown()
-	case blank && (o.Kind == KindList || o.Kind == KindSet):
+	case blank && (o.Type == TypeList || o.Type == TypeSet):
 		return o.Spec.Default.Or(ListOf())
 	case blank:
 		return o.Spec.Default
 	case o.Spec.Codec.Decode != nil:
 		return o.Spec.Codec.Decode(text)
 	}
-	switch o.Kind {
-	case KindBool:
+	switch o.Type {
+	case TypeBool:
 		return Of(slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(text)))
-	case KindInt, KindFloat:
+	case TypeInt, TypeFloat:
 		return o.decodeNumber(text)
-	case KindList, KindSet:
+	case TypeList, TypeSet:
 		return o.decodeItems(text)
 	default:
 		return Of(text)
@@ -90,7 +91,7 @@ func (o *Option) decodeNumber(text string) Value {
 	switch {
 	case err != nil || n-n != 0: // not a finite number
 		return Null()
-	case o.Kind == KindInt:
+	case o.Type == TypeInt:
 		return Of(int64(n))
 	}
 	return Of(n)
@@ -98,18 +99,13 @@ func (o *Option) decodeNumber(text string) Value {
 
 func (o *Option) decodeItems(text string) Value {
 	var items []Value
-	for _, word := range SplitList(text) {
+	for _, word := range pve.SplitList(text) {
 		item := o.Spec.Elem.Decode(word)
-		if item.IsSet() && (o.Kind == KindList || !slices.ContainsFunc(items, item.Equal)) {
+		if item.IsSet() && (o.Type == TypeList || !slices.ContainsFunc(items, item.Equal)) {
 			items = append(items, item)
 		}
 	}
 	return ListOf(items...)
-}
-
-// SplitList splits a list as PVE does: at commas, semicolons and white space.
-func SplitList(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' || r == 0 || unicode.IsSpace(r) })
 }
 
 // Meaning returns a text that is equal for all spellings of one known value.
@@ -127,11 +123,11 @@ func (o *Option) meaning(v Value) string {
 	switch {
 	case !v.IsSet():
 		return ""
-	case o.Spec.Codec.Encode != nil || o.Kind < KindList:
+	case o.Spec.Codec.Encode != nil || o.Type < TypeList:
 		text = o.Encode(v)
-	case o.Kind == KindList || o.Kind == KindSet:
+	case o.Type == TypeList || o.Type == TypeSet:
 		text = strings.Join(o.eachItem(v, o.Spec.Elem.Meaning), "\x00")
-	case o.Kind == KindMap:
+	case o.Type == TypeMap:
 		for _, name := range v.Names() {
 			text += strconv.Quote(name) + strconv.Quote(o.Spec.Elem.Meaning(v.Get(name)))
 		}
@@ -166,14 +162,15 @@ func (o *Option) eachItem(v Value, text func(Value) string) []string {
 			texts = append(texts, t)
 		}
 	}
-	if o.Kind == KindSet {
+	if o.Type == TypeSet {
 		slices.Sort(texts)
 		return slices.Compact(texts)
 	}
 	return texts
 }
 
-func (o *Option) normal(text string) string {
+// Normal returns a text in the spelling that Normalize set.
+func (o *Option) Normal(text string) string {
 	if normalize := o.Spec.Codec.Normalize; normalize != nil {
 		return normalize(text)
 	}

@@ -123,5 +123,5 @@ func Leaves(rows Rows, parent Path, device string) []Field {
 
 // IsDevice reports whether the row is a block with a key of its own, or a map of such devices.
 func (o *Option) IsDevice() bool {
-	return o.Spec.Slots != nil || o.Kind == KindBlock && o.Spec.Key != ""
+	return o.Spec.Slots != nil || o.Type == TypeBlock && o.Spec.Key != ""
 }

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 // Text declares free text, in which line ends and the space around lines mean nothing.
@@ -20,6 +22,15 @@ func Text(name string) *Option {
 		}
 		return strings.TrimSpace(strings.Join(lines, "\n"))
 	})
+}
+
+// GuestID declares the id of a VM or container.
+func GuestID(name string) *Option { return Int(name).Range(pve.MinGuestID, pve.MaxGuestID) }
+
+// Hostname declares a DNS name.
+func Hostname(name string) *Option {
+	const label = `[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?`
+	return String(name).Pattern(label+`(\.`+label+`)*`, "a DNS name: letters, digits, dots and inner hyphens")
 }
 
 // MAC declares a unicast hardware address, in either case, with colons or dashes.
@@ -144,7 +155,7 @@ func Ranges(name, separator string, lowest, highest int) *Option {
 	decode := func(text string) Value {
 		var items []Value
 		seen := map[int]bool{}
-		for _, run := range SplitList(text) {
+		for _, run := range pve.SplitList(text) {
 			from, to, _ := strings.Cut(run, "-")
 			first := Of(from).Int()
 			for n := first; n <= min(max(first, Of(to).Int()), highest); n++ {

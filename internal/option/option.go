@@ -11,20 +11,20 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// Kind is the shape of an attribute.
-type Kind uint8
+// Type is the type of an attribute.
+type Type uint8
 
-// The kinds. Lists, sets and maps have an element row; objects and blocks have field rows.
+// The types. Lists, sets and maps have an element row; objects and blocks have field rows.
 const (
-	KindString Kind = iota
-	KindInt
-	KindFloat
-	KindBool
-	KindList
-	KindSet
-	KindMap
-	KindObject
-	KindBlock
+	TypeString Type = iota
+	TypeInt
+	TypeFloat
+	TypeBool
+	TypeList
+	TypeSet
+	TypeMap
+	TypeObject
+	TypeBlock
 )
 
 // Role says who supplies an attribute's value.
@@ -52,7 +52,7 @@ type Reference string
 // Option is one row. Its methods build it, and Spec holds what they said.
 type Option struct {
 	Name string
-	Kind Kind
+	Type Type
 	Spec Spec
 }
 
@@ -95,17 +95,17 @@ type Spec struct {
 }
 
 // String declares a string.
-func String(name string) *Option { return &Option{Name: name, Kind: KindString} }
+func String(name string) *Option { return &Option{Name: name, Type: TypeString} }
 
 // Int declares a whole number.
-func Int(name string) *Option { return &Option{Name: name, Kind: KindInt} }
+func Int(name string) *Option { return &Option{Name: name, Type: TypeInt} }
 
 // Float declares a number.
-func Float(name string) *Option { return &Option{Name: name, Kind: KindFloat} }
+func Float(name string) *Option { return &Option{Name: name, Type: TypeFloat} }
 
 // Bool declares a boolean that PVE takes as false when it is absent, unless Default says otherwise.
 func Bool(name string) *Option {
-	return &Option{Name: name, Kind: KindBool, Spec: Spec{Default: Of(false)}}
+	return &Option{Name: name, Type: TypeBool, Spec: Spec{Default: Of(false)}}
 }
 
 // Enum declares a string with fixed choices, which may be written in any case.
@@ -122,27 +122,27 @@ func Enum(name string, choices ...string) *Option {
 
 // List declares a list of elem, whose name is not used. PVE stores it joined by commas, unless Joined says otherwise.
 func List(name string, elem *Option) *Option {
-	return &Option{Name: name, Kind: KindList, Spec: Spec{Elem: elem}}
+	return &Option{Name: name, Type: TypeList, Spec: Spec{Elem: elem}}
 }
 
 // Set is List for items whose order means nothing.
 func Set(name string, elem *Option) *Option {
-	return &Option{Name: name, Kind: KindSet, Spec: Spec{Elem: elem}}
+	return &Option{Name: name, Type: TypeSet, Spec: Spec{Elem: elem}}
 }
 
 // Map declares a map of elem with free keys.
 func Map(name string, elem *Option) *Option {
-	return &Option{Name: name, Kind: KindMap, Spec: Spec{Elem: elem}}
+	return &Option{Name: name, Type: TypeMap, Spec: Spec{Elem: elem}}
 }
 
 // Object declares a nested attribute.
 func Object(name string, rows ...*Option) *Option {
-	return &Option{Name: name, Kind: KindObject, Spec: Spec{Rows: rows}}
+	return &Option{Name: name, Type: TypeObject, Spec: Spec{Rows: rows}}
 }
 
 // Block declares a block. With a Key it is a device, and its rows are that key's sub-keys.
 func Block(name string, rows ...*Option) *Option {
-	return &Option{Name: name, Kind: KindBlock, Spec: Spec{Rows: rows}}
+	return &Option{Name: name, Type: TypeBlock, Spec: Spec{Rows: rows}}
 }
 
 // Slots declares a map of devices keyed by slot. The rows are the sub-keys of each slot's key.
@@ -230,7 +230,7 @@ func (o *Option) Pattern(expression, expected string) *Option {
 	pattern := regexp.MustCompile(`^(?:` + expression + `)$`)
 	return o.Check(func(v Value) error {
 		switch {
-		case v.text == "" && !o.Spec.Required, pattern.MatchString(o.normal(v.text)):
+		case v.text == "" && !o.Spec.Required, pattern.MatchString(o.Normal(v.text)):
 			return nil
 		case o.Spec.Sensitive:
 			return fmt.Errorf("must be %s", expected)
@@ -270,10 +270,10 @@ func (o *Option) Refers(to Reference) *Option { o.Spec.Refers = to; return o }
 func (o *Option) Triggers(word string) *Option { o.Spec.Trigger = word; return o }
 
 // IsGroup reports whether the row holds other rows: an object, a block, or a map keyed by slot.
-func (o *Option) IsGroup() bool { return o.Kind >= KindObject || o.Spec.Slots != nil }
+func (o *Option) IsGroup() bool { return o.Type >= TypeObject || o.Spec.Slots != nil }
 
 // IsRepeated reports whether the row is a block that can be written many times: a list or set of blocks.
-func (o *Option) IsRepeated() bool { return o.Spec.Elem != nil && o.Spec.Elem.Kind == KindBlock }
+func (o *Option) IsRepeated() bool { return o.Spec.Elem != nil && o.Spec.Elem.Type == TypeBlock }
 
 // Fields returns the rows of a group, or of the objects in a list, set or map.
 func (o *Option) Fields() Rows {
@@ -281,21 +281,4 @@ func (o *Option) Fields() Rows {
 		return o.Spec.Elem.Spec.Rows
 	}
 	return o.Spec.Rows
-}
-
-// Rows is a table of options.
-type Rows []*Option
-
-// Find returns the row at the path of names, or nil.
-func (rows Rows) Find(path ...string) *Option {
-	for _, row := range rows {
-		if row.Name != path[0] {
-			continue
-		}
-		if len(path) == 1 {
-			return row
-		}
-		return row.Fields().Find(path[1:]...)
-	}
-	return nil
 }

@@ -64,7 +64,7 @@ func TestSpellingsThatMeanTheSame(t *testing.T) {
 		same bool
 	}{
 		{tags, option.TextsOf("Web", "db"), option.TextsOf("db", "web"), true},
-		{tags, option.TextsOf(), option.Null(), true},
+		{tags, option.ListOf(), option.Null(), true},
 		{tags, option.TextsOf("web"), option.TextsOf("web", "db"), false},
 		{option.Text("notes"), option.Of("a \r\nb\n"), option.Of("a\nb"), true},
 		{option.Text("notes"), option.Of("a b"), option.Of("a\nb"), false},
@@ -77,14 +77,6 @@ func TestSpellingsThatMeanTheSame(t *testing.T) {
 		if got := c.row.Same(c.a, c.b); got != c.same {
 			t.Errorf("%s: %v and %v are the same: %v", c.row.Name, c.a, c.b, got)
 		}
-	}
-}
-
-func TestTextCannotAddASubKey(t *testing.T) {
-	rows := option.Rows{option.Slots("nics", []option.Family{{Prefix: "net", Count: 1}}, option.String("bridge"))}
-	faults := rows.Validate(option.Null().With(option.Of("vmbr0,firewall=0"), "nics", "net0", "bridge"))
-	if len(faults) != 1 || !strings.Contains(faults[0].Error(), `nics.net0.bridge cannot contain ","`) {
-		t.Errorf("got %v", faults)
 	}
 }
 

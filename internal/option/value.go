@@ -73,10 +73,10 @@ func OrNull(text string) Value {
 func ListOf(items ...Value) Value { return Value{form: list, items: items} }
 
 // TextsOf returns a list or set of strings.
-func TextsOf(texts ...string) Value {
+func TextsOf[T ~string](texts ...T) Value {
 	items := make([]Value, len(texts))
 	for i, text := range texts {
-		items[i] = Of(text)
+		items[i] = Of(string(text))
 	}
 	return ListOf(items...)
 }

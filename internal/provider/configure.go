@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"terraform.local/pve/proxmox/internal/provider/connection"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
@@ -26,25 +26,24 @@ func (p *proxmox) Configure(ctx context.Context, req provider.ConfigureRequest, 
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &args)...); resp.Diagnostics.HasError() {
 		return
 	}
-	conn := &connection.Connection{MaxRestarts: int(args.MaxRestarts.ValueInt64())}
+	run := &contract.Run{MaxRestarts: int(args.MaxRestarts.ValueInt64())}
 	unknown := unknownArguments(req.Config.Raw)
-	if conn.SSHUnknown = slices.Contains(unknown, "ssh"); !conn.SSHUnknown {
-		conn.SSH = sshSettings(ctx, args.SSH, &resp.Diagnostics)
+	if run.SSHUnknown = slices.Contains(unknown, "ssh"); !run.SSHUnknown {
+		run.SSH = sshSettings(ctx, args.SSH, &resp.Diagnostics)
 	}
 	// The API can be used without these.
 	unknown = slices.DeleteFunc(unknown, func(name string) bool { return name == "ssh" || strings.HasPrefix(name, "max_") })
 	if len(unknown) == 0 {
-		conn.Client, conn.Password = p.newClient(ctx, args, &resp.Diagnostics)
+		run.Client, run.Password = p.newClient(ctx, args, &resp.Diagnostics)
 	} else {
-		conn.Unknown = true
-		conn.Client = pve.Disabled(fmt.Errorf("%w (%s)", connection.ErrUnknownArguments, strings.Join(unknown, ", ")))
+		run.Unknown = true
+		run.Client = pve.Disabled(fmt.Errorf("%w (%s)", contract.ErrUnknownArguments, strings.Join(unknown, ", ")))
 		if req.ClientCapabilities.DeferralAllowed {
 			resp.Deferred = &provider.Deferred{Reason: provider.DeferredReasonProviderConfigUnknown}
 		}
 	}
 	if !resp.Diagnostics.HasError() {
-		resp.ResourceData, resp.DataSourceData, resp.EphemeralResourceData, resp.ListResourceData = conn, conn, conn, conn
-		p.connection.Store(conn)
+		p.run.Store(run)
 	}
 }
 
@@ -75,8 +74,8 @@ func (p *proxmox) newClient(ctx context.Context, args arguments, diags *diag.Dia
 		Fingerprint:   args.Fingerprint.ValueString(),
 		Insecure:      args.Insecure.ValueBool(),
 		MaxRequests:   int(args.MaxRequests.ValueInt64()),
-		UserAgent:     "terraform-provider-proxmox/" + p.version,
-		Transport:     p.transport,
+		UserAgent:     "terraform-provider-proxmox/" + p.Version,
+		Transport:     p.Transport,
 		Log:           logLine,
 	}
 	diags.Append(args.FallbackEndpoints.ElementsAs(ctx, &cfg.FallbackEndpoints, false)...)

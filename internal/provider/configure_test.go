@@ -10,14 +10,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"terraform.local/pve/proxmox/internal/provider/connection"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/pve"
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
 // configureWith configures a provider with the given arguments, and with only
 // the given variables in its environment.
-func configureWith(t *testing.T, env map[string]string, values map[string]any) (*connection.Connection, provider.ConfigureResponse) {
+func configureWith(t *testing.T, env map[string]string, values map[string]any) (*contract.Run, provider.ConfigureResponse) {
 	t.Helper()
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "PROXMOX_VE_") || strings.HasPrefix(name, "PM_") {
@@ -27,7 +27,7 @@ func configureWith(t *testing.T, env map[string]string, values map[string]any) (
 	for name, value := range env {
 		t.Setenv(name, value)
 	}
-	p := New("test")()
+	p := &proxmox{}
 	var described provider.SchemaResponse
 	p.Schema(t.Context(), provider.SchemaRequest{}, &described)
 	object := described.Schema.Type().TerraformType(t.Context()).(tftypes.Object)
@@ -37,8 +37,7 @@ func configureWith(t *testing.T, env map[string]string, values map[string]any) (
 	}
 	var resp provider.ConfigureResponse
 	p.Configure(t.Context(), provider.ConfigureRequest{Config: tfsdk.Config{Schema: described.Schema, Raw: tftypes.NewValue(object, attributes)}}, &resp)
-	conn, _ := resp.ResourceData.(*connection.Connection)
-	return conn, resp
+	return p.run.Load(), resp
 }
 
 func environmentOf(sim *pvesim.Sim) map[string]string {
@@ -47,22 +46,22 @@ func environmentOf(sim *pvesim.Sim) map[string]string {
 
 func TestConfiguringMakesNoRequest(t *testing.T) {
 	sim := pvesim.Start(t, pvesim.Options{})
-	conn, resp := configureWith(t, environmentOf(sim), map[string]any{"username": pvesim.RootUser, "password": pvesim.RootPassword, "max_restarts": 2})
-	if conn == nil || len(sim.Requests()) > 0 {
+	run, resp := configureWith(t, environmentOf(sim), map[string]any{"username": pvesim.RootUser, "password": pvesim.RootPassword, "max_restarts": 2})
+	if run == nil || len(sim.Requests()) > 0 {
 		t.Fatalf("diagnostics %v, requests %v", resp.Diagnostics, sim.Requests())
 	}
-	if _, err := conn.Client.Version(t.Context()); err != nil {
+	if _, err := run.Client.Version(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if user := sim.Requests()[1].User; user != pvesim.RootUser || conn.MaxRestarts != 2 || conn.SSH != nil {
-		t.Errorf("acts as %s, with %d restarts and SSH %v", user, conn.MaxRestarts, conn.SSH)
+	if user := sim.Requests()[1].User; user != pvesim.RootUser || run.MaxRestarts != 2 || run.SSH != nil {
+		t.Errorf("acts as %s, with %d restarts and SSH %v", user, run.MaxRestarts, run.SSH)
 	}
 }
 
 func TestAWrittenInsecureFalseBeatsTheEnvironment(t *testing.T) {
 	sim := pvesim.Start(t, pvesim.Options{})
-	conn, _ := configureWith(t, environmentOf(sim), map[string]any{"insecure": false})
-	_, err := conn.Client.Version(t.Context())
+	run, _ := configureWith(t, environmentOf(sim), map[string]any{"insecure": false})
+	_, err := run.Client.Version(t.Context())
 	if cert, ok := errors.AsType[*pve.CertificateError](err); !ok || cert.Fingerprint != sim.Fingerprint() {
 		t.Errorf("got %v, want the certificate refused", err)
 	}
@@ -72,20 +71,20 @@ func TestUnknownCredentialsNeverFallBackToTheEnvironment(t *testing.T) {
 	sim := pvesim.Start(t, pvesim.Options{})
 	for name, blocks := range map[string]bool{"endpoint": true, "api_token": true, "headers": true, "max_requests": false, "ssh": false} {
 		sim.ClearRequests()
-		conn, resp := configureWith(t, environmentOf(sim), map[string]any{name: tftypes.UnknownValue})
-		if conn == nil {
+		run, resp := configureWith(t, environmentOf(sim), map[string]any{name: tftypes.UnknownValue})
+		if run == nil {
 			t.Fatalf("%s: %v", name, resp.Diagnostics)
 		}
-		_, err := conn.Client.Version(t.Context())
-		if conn.Unknown != blocks || errors.Is(err, connection.ErrUnknownArguments) != blocks || (len(sim.Requests()) == 0) != blocks {
-			t.Errorf("%s: unknown %t, error %v, requests %v", name, conn.Unknown, err, sim.Requests())
+		_, err := run.Client.Version(t.Context())
+		if run.Unknown != blocks || errors.Is(err, contract.ErrUnknownArguments) != blocks || (len(sim.Requests()) == 0) != blocks {
+			t.Errorf("%s: unknown %t, error %v, requests %v", name, run.Unknown, err, sim.Requests())
 		}
 	}
 }
 
 func TestABadArgumentIsNamed(t *testing.T) {
-	conn, resp := configureWith(t, nil, map[string]any{"endpoint": "pve.test", "api_token": "only-the-secret"})
-	if conn != nil || len(resp.Diagnostics) != 1 {
+	run, resp := configureWith(t, nil, map[string]any{"endpoint": "pve.test", "api_token": "only-the-secret"})
+	if run != nil || len(resp.Diagnostics) != 1 {
 		t.Fatalf("got %v, want one error", resp.Diagnostics)
 	}
 	if d := resp.Diagnostics[0]; !strings.Contains(d.Summary(), "api_token") || !strings.Contains(d.Detail(), "user@realm!name=secret") {

@@ -1,5 +1,5 @@
-// Package provider is the provider itself: its arguments, and the areas whose
-// resources it serves.
+// Package provider joins the contract to Terraform. It holds the provider's own arguments, the list of areas,
+// one adapter to the plugin framework for each kind of block, and a direct path past the framework for resources.
 package provider
 
 import (
@@ -7,70 +7,86 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"terraform.local/pve/proxmox/internal/provider/connection"
+	"terraform.local/pve/proxmox/internal/contract"
 )
 
 // Address is the provider's source address.
 const Address = "terraform.local/pve/proxmox"
 
-// area is what one package adds to the provider.
-type area struct {
-	resources     []func() resource.Resource
-	dataSources   []func() datasource.DataSource
-	ephemerals    []func() ephemeral.EphemeralResource
-	listResources []func() list.ListResource
-}
-
-// served gathers all areas. Each adds itself from its own file, area_NAME.go.
-var served area
-
-func register(a area) {
-	served.resources = append(served.resources, a.resources...)
-	served.dataSources = append(served.dataSources, a.dataSources...)
-	served.ephemerals = append(served.ephemerals, a.ephemerals...)
-	served.listResources = append(served.listResources, a.listResources...)
+// Options says what a server serves.
+type Options struct {
+	Version string
+	Areas   []contract.Area
+	// Transport replaces the network, for tests in one process. It may be nil.
+	Transport http.RoundTripper
 }
 
 type proxmox struct {
-	version   string
-	transport http.RoundTripper
-	// connection is nil until the provider is configured.
-	connection atomic.Pointer[connection.Connection]
+	Options
+	// run is nil until the provider is configured. The CLI only validates and upgrades before that.
+	run atomic.Pointer[contract.Run]
 }
 
 var (
 	_ provider.ProviderWithEphemeralResources = (*proxmox)(nil)
 	_ provider.ProviderWithListResources      = (*proxmox)(nil)
+	_ provider.ProviderWithActions            = (*proxmox)(nil)
 )
 
-// New returns the provider's factory.
-func New(version string) func() provider.Provider { return NewWithTransport(version, nil) }
-
-// NewWithTransport is New with the network replaced, for tests in one process.
-func NewWithTransport(version string, transport http.RoundTripper) func() provider.Provider {
-	return func() provider.Provider { return &proxmox{version: version, transport: transport} }
-}
-
 func (p *proxmox) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
-	resp.TypeName, resp.Version = "proxmox", p.version
+	resp.TypeName, resp.Version = "proxmox", p.Version
 }
 
-func (*proxmox) Resources(context.Context) []func() resource.Resource { return served.resources }
-
-func (*proxmox) DataSources(context.Context) []func() datasource.DataSource {
-	return served.dataSources
+func (p *proxmox) Resources(context.Context) (all []func() resource.Resource) {
+	for _, area := range p.Areas {
+		for _, r := range area.Resources {
+			all = append(all, func() resource.Resource { return resourceAdapter{p, r} })
+		}
+	}
+	return all
 }
 
-func (*proxmox) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
-	return served.ephemerals
+func (p *proxmox) ListResources(context.Context) (all []func() list.ListResource) {
+	for _, area := range p.Areas {
+		for _, r := range area.Resources {
+			if r.Search != nil {
+				all = append(all, func() list.ListResource { return resourceAdapter{p, r} })
+			}
+		}
+	}
+	return all
 }
 
-func (*proxmox) ListResources(context.Context) []func() list.ListResource {
-	return served.listResources
+func (p *proxmox) DataSources(context.Context) (all []func() datasource.DataSource) {
+	for _, area := range p.Areas {
+		for _, d := range area.DataSources {
+			all = append(all, func() datasource.DataSource { return dataSourceAdapter{p, d} })
+		}
+	}
+	return all
+}
+
+func (p *proxmox) EphemeralResources(context.Context) (all []func() ephemeral.EphemeralResource) {
+	for _, area := range p.Areas {
+		for _, e := range area.Ephemerals {
+			all = append(all, func() ephemeral.EphemeralResource { return ephemeralAdapter{p, e} })
+		}
+	}
+	return all
+}
+
+func (p *proxmox) Actions(context.Context) (all []func() action.Action) {
+	for _, area := range p.Areas {
+		for _, a := range area.Actions {
+			all = append(all, func() action.Action { return actionAdapter{p, a} })
+		}
+	}
+	return all
 }

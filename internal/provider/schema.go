@@ -1,75 +1,138 @@
 package provider
 
 import (
-	"context"
-
-	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
-	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/provider"
-	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/pve/proxmox/internal/option"
 )
 
-type arguments struct {
-	Endpoint          types.String `tfsdk:"endpoint"`
-	FallbackEndpoints types.List   `tfsdk:"fallback_endpoints"`
-	APIToken          types.String `tfsdk:"api_token"`
-	Username          types.String `tfsdk:"username"`
-	Password          types.String `tfsdk:"password"`
-	OTP               types.String `tfsdk:"otp"`
-	CACertificate     types.String `tfsdk:"ca_certificate"`
-	Fingerprint       types.String `tfsdk:"fingerprint"`
-	Insecure          types.Bool   `tfsdk:"insecure"`
-	Headers           types.Map    `tfsdk:"headers"`
-	MaxRequests       types.Int64  `tfsdk:"max_requests"`
-	MaxRestarts       types.Int64  `tfsdk:"max_restarts"`
-	SSH               types.Object `tfsdk:"ssh"`
+// scope is what the rows of an object inherit from the rows around them.
+type scope struct {
+	// describe is nil for a row's own description.
+	describe  func(*option.Option) string
+	role      option.Role
+	writeOnly bool
+	// inBlock holds in a single block. The CLI would demand a required attribute even where that block is absent, so Validate does it instead.
+	inBlock bool
+	// neverComputed is for an action, which has no result.
+	neverComputed bool
 }
 
-func text(doc string) schema.StringAttribute {
-	return schema.StringAttribute{Optional: true, MarkdownDescription: doc}
+func (s scope) enter(row *option.Option) scope {
+	s.role, s.writeOnly, s.inBlock = max(s.role, row.Spec.Role), s.writeOnly || row.Spec.WriteOnly, row.Type == option.TypeBlock
+	return s
 }
 
-func secret(doc string) schema.StringAttribute {
-	return schema.StringAttribute{Optional: true, Sensitive: true, MarkdownDescription: doc}
+func (s scope) doc(row *option.Option) string {
+	switch {
+	case s.role == option.Output: // Defaults and limits mean nothing for what is only reported.
+		return row.Spec.Doc
+	case s.describe == nil:
+		return row.Describe()
+	}
+	return s.describe(row)
 }
 
-func limit(doc string) schema.Int64Attribute {
-	return schema.Int64Attribute{Optional: true, MarkdownDescription: doc, Validators: []validator.Int64{int64validator.AtLeast(1)}}
+// members converts rows to attributes and blocks. The framework has a package of schema types for each kind
+// of block, but the interfaces A and B of them all are the same. So the types of a resource serve for all.
+func members[A schema.Attribute, B schema.Block](rows option.Rows, parent scope) (map[string]A, map[string]B) {
+	attributes, blocks := map[string]A{}, map[string]B{}
+	for _, row := range rows {
+		s := parent.enter(row)
+		if (row.Type == option.TypeBlock || row.IsRepeated()) && s.role != option.Output {
+			blocks[row.Name] = block(row, s).(B)
+		} else {
+			attributes[row.Name] = attribute(row, s, parent.inBlock).(A)
+		}
+	}
+	return attributes, blocks
 }
 
-func (*proxmox) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
-	resp.Schema = schema.Schema{
-		MarkdownDescription: "Manages Proxmox VE 8 and 9 through its API.",
-		Attributes: map[string]schema.Attribute{
-			"endpoint": text("Address of any node, such as `https://pve.example.com:8006`, with or without scheme, port, trailing slash or `/api2/json`. " +
-				"A bare host means port 8006; `https://host` tries 443, then 8006. Environment: `PROXMOX_VE_ENDPOINT`, `PM_API_URL`."),
-			"fallback_endpoints": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
-				MarkdownDescription: "Other nodes of the same cluster, tried in order when the one in use is down.",
-			},
-			"api_token": secret("API token, as `user@realm!name=secret`. Environment: `PROXMOX_VE_API_TOKEN`, or `PM_API_TOKEN_ID` with `PM_API_TOKEN_SECRET`."),
-			"username":  text("User for a password login, as `user@realm`. Not used when `api_token` is set. Environment: `PROXMOX_VE_USERNAME`, `PM_USER`."),
-			"password":  secret("Password of `username`. The session is renewed as needed. Environment: `PROXMOX_VE_PASSWORD`, `PM_PASS`."),
-			"otp":       secret("Current TOTP code, if the user has a second factor. Environment: `PROXMOX_VE_OTP`, `PM_OTP`."),
-			"ca_certificate": text("Certificate authority to trust instead of the system's, as PEM text or the path of a PEM file. " +
-				"A cluster's own is `/etc/pve/pve-root-ca.pem`. Environment: `PROXMOX_VE_CA_CERTIFICATE`."),
-			"fingerprint": text("SHA-256 fingerprint of the node's certificate, trusted in place of an authority. " +
-				"With `fallback_endpoints`, list one for each node, separated by commas. Environment: `PROXMOX_VE_FINGERPRINT`."),
-			"insecure": schema.BoolAttribute{
-				Optional:            true,
-				MarkdownDescription: "Accept any certificate. Default `false`. Environment: `PROXMOX_VE_INSECURE`, `PM_TLS_INSECURE`.",
-			},
-			"headers": schema.MapAttribute{
-				Optional: true, Sensitive: true, ElementType: types.StringType, Validators: []validator.Map{mapvalidator.NoNullValues()},
-				MarkdownDescription: "HTTP headers added to every request, for an access gateway. Environment: `PM_HTTP_HEADERS`, as `Name,value,Other-Name,value`.",
-			},
-			"max_requests": limit("Most requests in flight. By default each node gets three writes or guest agent calls at a time, " +
-				"one for each of its API workers, and reads go up to 32."),
-			"max_restarts": limit("Most guests that restart at the same time to apply changes. By default there is no limit."),
-		},
-		Blocks: map[string]schema.Block{"ssh": sshBlock()},
+func block(row *option.Option, s scope) schema.Block {
+	var object schema.NestedBlockObject
+	object.Attributes, object.Blocks = members[schema.Attribute, schema.Block](row.Fields(), s)
+	switch row.Type {
+	case option.TypeSet:
+		return schema.SetNestedBlock{NestedObject: object, MarkdownDescription: s.doc(row)}
+	case option.TypeList:
+		return schema.ListNestedBlock{NestedObject: object, MarkdownDescription: s.doc(row)}
+	default:
+		return schema.SingleNestedBlock{Attributes: object.Attributes, Blocks: object.Blocks, MarkdownDescription: s.doc(row)}
+	}
+}
+
+// attribute makes a stored value optional and computed, and an input only optional, unless it has a default.
+// An attribute that holds objects is never computed, unless it is an output. Defaults and unknowns are the plan's business.
+func attribute(row *option.Option, s scope, inBlock bool) schema.Attribute {
+	hasRows, isOutput := row.Fields() != nil, s.role == option.Output
+	required := row.Spec.Required && !inBlock && !isOutput
+	doc, optional, sensitive, writeOnly := s.doc(row), !required && !isOutput, row.Spec.Sensitive || row.Spec.Elem != nil && row.Spec.Elem.Spec.Sensitive, s.writeOnly
+	computed := isOutput || !row.Spec.Required && !hasRows && !writeOnly && !s.neverComputed && (s.role == option.Stored || row.Spec.Default.IsSet())
+	var object schema.NestedAttributeObject
+	object.Attributes, _ = members[schema.Attribute, schema.Block](row.Fields(), s)
+
+	switch typ := row.Type; {
+	case typ >= option.TypeObject:
+		return schema.SingleNestedAttribute{Attributes: object.Attributes, MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive, WriteOnly: writeOnly}
+	case typ == option.TypeMap && hasRows:
+		return schema.MapNestedAttribute{NestedObject: object, MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive, WriteOnly: writeOnly}
+	case typ == option.TypeList && hasRows:
+		return schema.ListNestedAttribute{NestedObject: object, MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive, WriteOnly: writeOnly}
+	case typ == option.TypeSet && hasRows: // Terraform has no write-only sets, so a test refuses such a row.
+		return schema.SetNestedAttribute{NestedObject: object, MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive}
+	case typ == option.TypeSet:
+		return schema.SetAttribute{ElementType: frameworkType(row.Spec.Elem), MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive}
+	case typ == option.TypeMap:
+		return schema.MapAttribute{ElementType: frameworkType(row.Spec.Elem), MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive, WriteOnly: writeOnly}
+	case typ == option.TypeList:
+		return schema.ListAttribute{ElementType: frameworkType(row.Spec.Elem), MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive, WriteOnly: writeOnly}
+	case typ == option.TypeInt:
+		return schema.Int64Attribute{MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive, WriteOnly: writeOnly}
+	case typ == option.TypeFloat:
+		return schema.NumberAttribute{MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive, WriteOnly: writeOnly}
+	case typ == option.TypeBool:
+		return schema.BoolAttribute{MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive, WriteOnly: writeOnly}
+	}
+	return schema.StringAttribute{MarkdownDescription: doc, Required: required, Optional: optional, Computed: computed, Sensitive: sensitive, WriteOnly: writeOnly}
+}
+
+// identitySchema converts the rows of an identity, which are strings and whole numbers.
+func identitySchema(rows option.Rows) identityschema.Schema {
+	attributes := map[string]identityschema.Attribute{}
+	for _, row := range rows {
+		doc, required := row.Spec.Doc, row.Spec.Required
+		attributes[row.Name] = identityschema.StringAttribute{Description: doc, RequiredForImport: required, OptionalForImport: !required}
+		if row.Type == option.TypeInt {
+			attributes[row.Name] = identityschema.Int64Attribute{Description: doc, RequiredForImport: required, OptionalForImport: !required}
+		}
+	}
+	return identityschema.Schema{Attributes: attributes}
+}
+
+func frameworkType(row *option.Option) attr.Type {
+	switch row.Type {
+	case option.TypeInt:
+		return types.Int64Type
+	case option.TypeFloat:
+		return types.NumberType
+	case option.TypeBool:
+		return types.BoolType
+	case option.TypeList:
+		return types.ListType{ElemType: frameworkType(row.Spec.Elem)}
+	case option.TypeSet:
+		return types.SetType{ElemType: frameworkType(row.Spec.Elem)}
+	case option.TypeMap:
+		return types.MapType{ElemType: frameworkType(row.Spec.Elem)}
+	case option.TypeObject, option.TypeBlock:
+		fields := make(map[string]attr.Type, len(row.Spec.Rows))
+		for _, field := range row.Spec.Rows {
+			fields[field.Name] = frameworkType(field)
+		}
+		return types.ObjectType{AttrTypes: fields}
+	default:
+		return types.StringType
 	}
 }

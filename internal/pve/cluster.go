@@ -92,6 +92,12 @@ func (r Resources) NodeNames() []string {
 	return names
 }
 
+// OnlineNodeNames lists the names of the nodes that are online.
+func (r Resources) OnlineNodeNames() []string {
+	r.Nodes = slices.DeleteFunc(slices.Clone(r.Nodes), func(n Node) bool { return !n.Online })
+	return r.NodeNames()
+}
+
 type resourceRow struct {
 	Type     string `json:"type"`
 	VMID     Int    `json:"vmid"`

@@ -45,6 +45,10 @@ var (
 	ErrNoWorker = errors.New("no worker")
 	// ErrUnreachable: nothing was sent to the node.
 	ErrUnreachable = errors.New("unreachable")
+	// ErrOffline: the cluster answers, but the node or the storage that has the object does not.
+	ErrOffline = errors.New("offline")
+	// ErrGone: the object is proved not to exist. The client never says so of a failed request.
+	ErrGone = errors.New("it does not exist")
 	// ErrOutcomeUnknown: the request may have run, or may still be running.
 	// Read back before sending a write again.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
@@ -123,13 +127,6 @@ func (e *Error) text() string {
 		}
 	}
 	return text
-}
-
-// Contended reports whether err is a lock that can be expected to clear, so
-// that reading again and retrying makes sense. It suits Retry.
-func Contended(err error) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && (e.Is(ErrLockTimeout) || e.Is(ErrConfigLocked) && e.Lock != "suspended")
 }
 
 // Proxmox has neither 404 nor 409, so only the text tells failures apart.

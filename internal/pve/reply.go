@@ -56,12 +56,12 @@ func readReply(endpoint Endpoint, resp *http.Response, body []byte) (Reply, *Err
 	}
 	switch {
 	case status == statusNoRoute:
-		e.kinds, e.Advice = []error{ErrUnreachable}, "The node is down, or cut off from the rest of the cluster. Nothing was sent to it."
+		e.kinds, e.Advice = []error{ErrUnreachable, ErrOffline}, "The node is down, or cut off from the rest of the cluster. Nothing was sent to it."
 	case status == http.StatusTooManyRequests:
 		e.kinds, e.transient = []error{ErrUnreachable}, true
 		e.Advice = "A gateway limits the rate of requests. Lower max_requests."
 	case status >= statusProxyBroken:
-		e.kinds, e.transient, e.Advice = []error{ErrOutcomeUnknown}, true, adviceUnknown
+		e.kinds, e.transient, e.Advice = []error{ErrOutcomeUnknown, ErrOffline}, true, adviceUnknown
 	case isGatewayFault(status):
 		e.kinds, e.transient, e.endpointDown, e.Advice = []error{ErrOutcomeUnknown}, true, true, adviceUnknown
 	default:

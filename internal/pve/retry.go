@@ -2,6 +2,7 @@ package pve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -44,6 +45,53 @@ func Retry(ctx context.Context, retryable func(error) bool, try func() error) er
 		if sleep(ctx, pause.NextBackOff()) != nil {
 			return fmt.Errorf("gave up retrying (%w): %w", ctx.Err(), last)
 		}
+	}
+}
+
+// RetryFor is Retry with a limit of its own, after which the last failure stands.
+func RetryFor(ctx context.Context, limit time.Duration, retryable func(error) bool, try func() error) error {
+	start := time.Now()
+	return Retry(ctx, func(err error) bool { return retryable(err) && time.Since(start) < limit }, try)
+}
+
+// Contended reports whether err comes from someone else's work on the same thing: a lock that can be expected
+// to clear, or a config that changed since it was read. Nothing was written, so any request may be tried again.
+func Contended(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && (e.Is(ErrLockTimeout) || e.Is(ErrDigestMismatch) || e.Is(ErrConfigLocked) && e.Lock != "suspended")
+}
+
+// Transient reports whether err is a broken connection, or a guest that has moved. The request may have run.
+func Transient(err error) bool {
+	return errors.Is(err, ErrOutcomeUnknown) || errors.Is(err, ErrUnreachable) || errors.Is(err, ErrGuestNotOnNode)
+}
+
+// transientTries is how often one operation bears a Transient failure.
+const transientTries = 5
+
+// RetryPolicy returns the test by which one operation decides to try again. It waits out contention until
+// the operation's timeout, and bears a few Transient failures. So each try must start by reading what is there.
+func RetryPolicy() func(error) bool {
+	tries := 0
+	return func(err error) bool {
+		if Contended(err) {
+			return true
+		}
+		tries++
+		return Transient(err) && tries <= transientTries
+	}
+}
+
+// cleanupTime is what an operation that was interrupted, or ran out of time, may still spend on leaving things in order.
+const cleanupTime = 30 * time.Second
+
+// CleanupContext returns a context that ends a short while after ctx does.
+func CleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	cleanup, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTime, cancel) })
+	return cleanup, func() {
+		stop()
+		cancel()
 	}
 }
 

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
 	"slices"
 )
 
@@ -119,9 +122,33 @@ func (c *Client) Content(ctx context.Context, node, storage string, content Cont
 		func(a, b Volume) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// Volume finds one of Content by id.
+// Volume finds one of Content by id. If that fails because the node cannot reach the storage, the error is ErrOffline.
 func (c *Client) Volume(ctx context.Context, node string, id VolumeID, content ContentType) (Volume, bool, error) {
 	all, err := c.Content(ctx, node, id.Storage(), content)
+	if err != nil && !errors.Is(err, ErrForbidden) {
+		// Each type of storage has its own words for that, so the node's list is asked.
+		if storage, listed, _ := c.Storage(ctx, node, id.Storage()); listed && !storage.Active {
+			err = fmt.Errorf("storage %s of node %s is %w: %w", storage.Name, node, ErrOffline, err)
+		}
+	}
 	volume, ok := find(all, func(v Volume) bool { return v.ID == id })
 	return volume, ok, err
+}
+
+func volumePath(node string, id VolumeID) string {
+	return Path("nodes", node, "storage", id.Storage(), "content", string(id))
+}
+
+// VolumeSize asks for one volume or image, and returns the bytes that a guest would see.
+// Unlike Volume, it finds those of any content type and owner.
+func (c *Client) VolumeSize(ctx context.Context, node string, id VolumeID) (int64, error) {
+	var info struct{ Size Int }
+	err := c.Get(ctx, volumePath(node, id), nil, &info)
+	return int64(info.Size), err
+}
+
+// DeleteVolume deletes a volume or a file. Proxmox does not ask whether a guest uses it.
+func (c *Client) DeleteVolume(ctx context.Context, node string, id VolumeID) error {
+	_, err := c.Run(ctx, http.MethodDelete, volumePath(node, id), nil)
+	return err
 }

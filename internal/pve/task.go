@@ -31,6 +31,16 @@ func (c *Client) Run(ctx context.Context, method, path string, params Params) (T
 	return c.Wait(ctx, task)
 }
 
+// Write sends a request that may answer with a task or with anything else, and waits for the task if there is one.
+func (c *Client) Write(ctx context.Context, method, path string, params Params) (TaskResult, error) {
+	reply, err := c.Do(ctx, method, path, params)
+	var task UPID
+	if err != nil || reply.Decode("data", &task) != nil {
+		return TaskResult{}, err
+	}
+	return c.Wait(ctx, task)
+}
+
 // Start makes a call that returns a task, or null, for which the UPID is zero.
 func (c *Client) Start(ctx context.Context, method, path string, params Params) (UPID, error) {
 	return c.start(ctx, request{method: method, path: path, params: params})

@@ -23,6 +23,18 @@ type Upload struct {
 	Open func() (io.ReadCloser, error)
 }
 
+// Store uploads a file and waits until the node has copied it into place.
+func (c *Client) Store(ctx context.Context, file Upload) error {
+	task, err := c.Upload(ctx, file)
+	if err != nil {
+		return err
+	}
+	// The copy writes under the final name. Stopping it would leave half a
+	// file, and leaving it would leave one that nobody knows of.
+	_, err = c.Wait(context.WithoutCancel(ctx), task)
+	return err
+}
+
 // Upload streams a file to a node and returns the task that copies it into
 // place, for Wait.
 func (c *Client) Upload(ctx context.Context, file Upload) (UPID, error) {

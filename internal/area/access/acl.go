@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -22,8 +23,12 @@ func grantPath(name string) *option.Option {
 }
 
 // ACL is one role for one user, group or token on one path.
-var ACL = &object.Kind{
-	Name: "acl", Noun: "ACL entry", Whole: true, Store: acls{},
+var ACL = &object.Resource{
+	Name: "acl", Noun: "ACL entry", Authoritative: true, Store: acls{},
+	Provides: contract.RefACL,
+	Peers: object.Peers{Types: []string{"acl"}, ID: func(old contract.PeerState) string {
+		return old.Text("path") + "," + old.Text("user_id", "group_id", "token_id") + "," + old.Text("role_id")
+	}},
 	Doc: "One role for one user, group or token on one path. An entry on a deeper path replaces the roles that the same subject inherits there.",
 	Rows: option.Rows{
 		grantPath("path").Required().Doc("Where the role applies, such as `/pool/web`, `/storage/local` or `/sdn/zones/localnetwork/vmbr0`."),
@@ -41,9 +46,9 @@ var ACL = &object.Kind{
 		},
 		Parse: parseEntry,
 	},
-	Check: func(config option.Value) []option.Fault {
+	Check: func(config option.Value) contract.Problems {
 		if config.Get("user_id").Text() == "root@pam" {
-			return object.Fault("user_id", "cannot be root@pam, which has every right and for which Proxmox keeps no entries")
+			return contract.Invalid("user_id", "cannot be root@pam, which has every right and for which Proxmox keeps no entries")
 		}
 		return object.ExactlyOne(config, "user_id", "group", "token_id")
 	},

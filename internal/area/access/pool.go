@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -15,8 +16,9 @@ import (
 const poolPath = "/pools"
 
 // Pool is a resource pool.
-var Pool = &object.Kind{
+var Pool = &object.Resource{
 	Name: "pool", Noun: "Pool", Identity: object.Named("name"), Store: pools{},
+	Provides: contract.RefPool, Peers: object.PeersByID([]string{"pool"}, "pool_id", "poolid"),
 	Doc: "A pool of guests and storages, on which rights can be granted together. A guest joins it through its own `pool`.",
 	Rows: option.Rows{
 		object.Pool("name").Key("poolid").Required().Doc("The pool's name. A nested pool, such as `teams/web`, needs its parent to exist."),
@@ -29,12 +31,9 @@ var Pool = &object.Kind{
 var Pools = &object.Listing{
 	Name: "pools", Attribute: "pools", Doc: "The pools on which the provider's login has `Pool.Audit`, with their members.",
 	Rows: append(Pool.Rows, option.Set("vm_ids", option.Int("")).Doc("The ids of the VMs and containers in it.")),
-	Fetch: func(ctx context.Context, c *object.Cluster, _ option.Value) ([]option.Config, error) {
-		list, err := c.List(ctx, poolPath, nil)
-		for i := 0; i < len(list) && err == nil; i++ {
-			list[i], err = readPool(ctx, c, list[i]["poolid"])
-		}
-		return list, err
+	Path: poolPath,
+	Complete: func(ctx context.Context, c *object.Cluster, listed option.Config) (option.Config, error) {
+		return readPool(ctx, c, listed["poolid"])
 	},
 }
 
@@ -74,7 +73,7 @@ func (p pools) Create(ctx context.Context, c *object.Cluster, edit object.Edit) 
 		return nil, err
 	}
 	// The pool exists now, so a lock that times out must not start the creation again.
-	return nil, object.Patiently(ctx, pve.Contended, func() error { return p.Update(ctx, c, edit.Except("comment")) })
+	return nil, pve.Retry(ctx, pve.Contended, func() error { return p.Update(ctx, c, edit.Except("comment")) })
 }
 
 func (pools) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {

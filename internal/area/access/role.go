@@ -6,14 +6,16 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 )
 
 // Role is a named set of privileges.
-var Role = &object.Kind{
+var Role = &object.Resource{
 	Name: "role", Noun: "Role", Identity: object.Named("name"),
-	Doc: "A role: a set of privileges that `proxmox_acl` can grant. Destroying it also removes the ACL entries that use it.",
+	Peers: object.PeersByID([]string{"role"}, "role_id", "id"),
+	Doc:   "A role: a set of privileges that `proxmox_acl` can grant. Destroying it also removes the ACL entries that use it.",
 	Rows: option.Rows{
 		plainName("name").Key("roleid").Required().Doc("The role's name. Those that start with `PVE` are Proxmox's own.").Check(func(v option.Value) error {
 			if strings.HasPrefix(strings.ToUpper(v.Text()), "PVE") || v.Text() == "Administrator" || v.Text() == "NoAccess" {
@@ -37,7 +39,7 @@ func (r roles) Read(ctx context.Context, c *object.Cluster, role option.Value) (
 }
 
 // reviewPrivileges asks the cluster, because the privileges differ between versions.
-func reviewPrivileges(ctx context.Context, c *object.Cluster, change object.Change) []object.Finding {
+func reviewPrivileges(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
 	if !change.Alters("privileges") {
 		return nil
 	}
@@ -58,7 +60,5 @@ var Roles = &object.Listing{
 		option.Set("privileges", option.String("")).Key("privs").Doc("Its privileges."),
 		option.Bool("built_in").Key("special").Doc("Whether it is one of Proxmox's own."),
 	},
-	Fetch: func(ctx context.Context, c *object.Cluster, _ option.Value) ([]option.Config, error) {
-		return c.List(ctx, "/access/roles", nil)
-	},
+	Path: "/access/roles",
 }

@@ -1,4 +1,3 @@
-// Package access declares users, groups, roles, tokens, ACL entries and pools.
 package access
 
 import (
@@ -9,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -73,9 +73,10 @@ var userSettings = option.Rows{
 }
 
 // User is a login.
-var User = &object.Kind{
+var User = &object.Resource{
 	Name: "user", Noun: "User", Identity: object.Named("user_id"),
-	Doc: "A user. Destroying it also removes its tokens and ACL entries.",
+	Peers: object.PeersByID([]string{"user"}, "user_id", "id"),
+	Doc:   "A user. Destroying it also removes its tokens and ACL entries.",
 	Rows: append(object.Secret("password", "password",
 		"The password. Proxmox lets a token set it only on a new user; changing it takes a provider that logs in with `username` and `password`.",
 		func(v option.Value) error {
@@ -85,8 +86,8 @@ var User = &object.Kind{
 			return nil
 		}), userSettings...),
 	Store: users{object.Endpoint{Path: "/access/users", Param: "userid", Blank: true}},
-	Review: func(_ context.Context, c *object.Cluster, change object.Change) []object.Finding {
-		if change.SendsSecret("password") && !change.Alters("user_id") && strings.Contains(c.Identity(), "!") {
+	Review: func(_ context.Context, c *object.Cluster, change contract.Change) contract.Problems {
+		if object.SendsSecret(change, "password") && !change.Alters("user_id") && strings.Contains(c.Identity(), "!") {
 			return object.Refuse("a token cannot change a password",
 				"Proxmox changes passwords only for a login with a password. Set the provider's username and password, or undo this change and run `pveum passwd %s` on a node.",
 				change.Prior.Get("user_id").Text())
@@ -97,11 +98,11 @@ var User = &object.Kind{
 }
 
 // warnOfLockout warns before the provider removes its own login.
-func warnOfLockout(change object.Change, own string) []object.Finding {
+func warnOfLockout(change contract.Change, own string) contract.Problems {
 	if change.Prior.Get(object.ID).Text() != own || !change.Planned.IsNull() && !change.Alters(object.ID) {
 		return nil
 	}
-	return []object.Finding{{Summary: "the provider logs in with it", Detail: "Every request after its removal will be refused, also those of this run."}}
+	return contract.Problems{{Summary: "the provider logs in with it", Detail: "Every request after its removal will be refused, also those of this run."}}
 }
 
 type users struct{ object.Endpoint }
@@ -118,8 +119,9 @@ func (u users) Update(ctx context.Context, c *object.Cluster, edit object.Edit) 
 }
 
 // Group is a set of users.
-var Group = &object.Kind{
+var Group = &object.Resource{
 	Name: "group", Noun: "Group", Identity: object.Named("name"),
+	Peers: object.PeersByID([]string{"group"}, "group_id", "id"),
 	Doc:   "A group of users. Each user names its own groups.",
 	Rows:  option.Rows{plainName("name").Key("groupid").Required().Doc("The group's name."), comment()},
 	Store: object.Endpoint{Path: "/access/groups", Param: "groupid", Blank: true},
@@ -128,16 +130,12 @@ var Group = &object.Kind{
 // Users lists the users.
 var Users = &object.Listing{
 	Name: "users", Attribute: "users", Doc: "The users that the provider's login may see.", Rows: userSettings,
-	Fetch: func(ctx context.Context, c *object.Cluster, _ option.Value) ([]option.Config, error) {
-		return c.List(ctx, "/access/users", pve.Params{}.SetBool("full", true))
-	},
+	Path: "/access/users", Params: pve.Params{}.SetBool("full", true),
 }
 
 // Groups lists the groups.
 var Groups = &object.Listing{
 	Name: "groups", Attribute: "groups", Doc: "The groups that the provider's login may see.",
 	Rows: append(Group.Rows, option.Set("members", option.String("")).Key("users").Doc("The ids of the users in it.")),
-	Fetch: func(ctx context.Context, c *object.Cluster, _ option.Value) ([]option.Config, error) {
-		return c.List(ctx, "/access/groups", nil)
-	},
+	Path: "/access/groups",
 }

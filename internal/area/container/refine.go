@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -16,14 +17,14 @@ const (
 )
 
 // Validate implements guest.Kind.
-func (Kind) Validate(want option.Value) []option.Fault {
-	var faults guest.Faults
+func (Kind) Validate(want option.Value) contract.Problems {
+	var faults contract.Problems
 	for _, unique := range [][2]string{{"nics", "name"}, {"mounts", "path"}} {
 		owners := map[string]string{}
 		for _, slot := range want.Get(unique[0]).Names() {
 			text := want.Get(unique[0], slot, unique[1]).Text()
 			if other := owners[text]; other != "" && text != "" {
-				faults.Add(option.Path{unique[0], slot, unique[1]}, "is %q, as that of %s is; change one of them", text, other)
+				faults.AddInvalid(option.Path{unique[0], slot, unique[1]}, "is %q, as that of %s is; change one of them", text, other)
 			}
 			owners[text] = slot
 		}
@@ -40,7 +41,7 @@ func (Kind) Prepare(d *guest.Draft) {
 	if source.IsNull() {
 		d.Refuse(option.Path{"os_template"}, "there is nothing to create it from", "Set os_template, or add a clone block.")
 	}
-	d.Use(option.Path{"os_template"}, guest.RefFile, source.Text())
+	d.Use(option.Path{"os_template"}, contract.RefFile, source.Text())
 	switch root := d.Want.Get("root_disk"); {
 	case root.IsNull():
 		d.Target[keyRoot] = defaultStorage + ":" + strings.TrimSuffix(defaultSize, "G")

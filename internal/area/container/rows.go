@@ -49,7 +49,7 @@ func systemRows() option.Rows {
 		return option.Int(name).Default(option.Of(512)).Initial(option.Of(512)).Min(least).Live().Needs(pve.ConfigMemory)
 	}
 	return option.Rows{
-		guest.Hostname("name").Key("hostname").Live().Needs(pve.ConfigNetwork).Doc("The hostname. The running system learns a new one at its next start."),
+		option.Hostname("name").Key("hostname").Live().Needs(pve.ConfigNetwork).Doc("The hostname. The running system learns a new one at its next start."),
 		option.Int("cores").Range(1, 8192).Live().Needs(pve.ConfigCPU).Doc("CPU cores. By default all of the node's."),
 		option.Float("cpu_limit").Key("cpulimit").Default(option.Of(0)).Range(0, 8192).Live().Needs(pve.ConfigCPU).Doc("Caps the container at this many host CPUs; 0 is no cap."),
 		option.Int("cpu_units").Key("cpuunits").Default(option.Of(100)).Range(1, 10000).Live().Needs(pve.ConfigCPU).Doc("The container's weight against others when CPU is short."),
@@ -59,7 +59,7 @@ func systemRows() option.Rows {
 		setting(option.Enum("os_type", strings.Fields("alpine archlinux centos debian devuan fedora gentoo nixos opensuse ubuntu unmanaged")...)).Key("ostype").Sticky().
 			Doc("The distribution, whose network and other files Proxmox writes. It detects that."),
 		option.List("dns_servers", option.Address("", option.AnyIP)).Joined(" ").Key("nameserver").Needs(pve.ConfigNetwork).Doc("DNS servers. By default the node's."),
-		option.String("dns_domain").Key("searchdomain").Normalize(func(text string) string { return strings.Join(option.SplitList(text), " ") }).
+		option.String("dns_domain").Key("searchdomain").Normalize(func(text string) string { return strings.Join(pve.SplitList(text), " ") }).
 			Pattern(`[a-zA-Z0-9. -]+`, "a DNS name, or several").Needs(pve.ConfigNetwork).Doc("The DNS search domain. By default the node's."),
 		setting(option.String("timezone")).Pattern(`[a-zA-Z0-9/_+-]+`, `"host" or a zone such as "Europe/Vienna"`).Doc("The time zone, or `host` for the node's. By default the system's own."),
 		setting(option.Bool("console")).Default(on).Doc("Attaches `/dev/console`."),

@@ -4,15 +4,62 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// List returns a node's files by id. An empty storage or content means all.
+var files = &contract.DataSource{
+	Schema: contract.Schema{
+		Name: "files",
+		Doc:  "The disk images, ISO images, container templates and snippets on a node's storages. Proxmox shows snippets only to a caller with `Datastore.Allocate`.",
+		Rows: option.Rows{
+			option.String("node").Required().Doc("Node whose storages are listed."),
+			option.String("storage").Input().Doc("List only this storage. By default all active ones are listed."),
+			contentType().Input().Doc("List only this content."),
+			option.String("name_regex").Input().Doc("List only files whose name matches this regular expression."),
+			option.List("ids", option.String("")).Output().Doc("Their volume ids, sorted."),
+			option.List("files", option.Object("",
+				option.String("id").Doc("Volume id."),
+				option.String("name").Doc("File name."),
+				option.String("storage").Doc("Storage that holds it."),
+				option.String("content_type").Doc("Content type."),
+				option.String("format").Doc("Format, such as `qcow2`, `iso` or `tzst`."),
+				option.String("changed_at").Doc("When it was last written, in RFC 3339 form."),
+				option.Int("size_bytes").Doc("Size of the file."),
+			)).Output().Doc("The files, in the order of `ids`."),
+		},
+	},
+	Fetch: fetchFiles,
+}
+
+func fetchFiles(ctx context.Context, run *contract.Run, arguments option.Value) (contract.Result, error) {
+	m := model{arguments}
+	wanted, err := regexp.Compile(m.text("name_regex"))
+	if err != nil {
+		return contract.Result{}, contract.Problem{Path: option.Path{"name_regex"}, Summary: "Cannot read name_regex", Detail: err.Error() + "."}
+	}
+	volumes, err := list(ctx, run.Client, m.text("node"), m.text("storage"), m.contentType())
+	var ids, entries []option.Value
+	for _, v := range slices.DeleteFunc(volumes, func(v pve.Volume) bool { return !wanted.MatchString(v.ID.FileName()) }) {
+		ids = append(ids, option.Of(string(v.ID)))
+		entries = append(entries, option.ObjectOf(option.Fields{
+			"id": option.Of(string(v.ID)), "name": option.Of(v.ID.FileName()), "storage": option.Of(v.ID.Storage()), "content_type": option.Of(string(v.ID.FileContent())),
+			"format": option.Of(v.Format), "size_bytes": option.Of(v.Size), "changed_at": option.Of(time.Unix(v.Created, 0).UTC().Format(time.RFC3339)),
+		}))
+	}
+	state := arguments.With(option.ListOf(ids...), "ids").With(option.ListOf(entries...), "files")
+	return contract.Result{State: state}, contract.Failed("Cannot list the files of node "+m.text("node"), err)
+}
+
+// list returns a node's files by id. An empty storage or content means all.
 // Each content type is asked for by itself, which keeps backups out of it.
-func List(ctx context.Context, client *pve.Client, node, storage string, content pve.ContentType) ([]pve.Volume, error) {
+func list(ctx context.Context, client *pve.Client, node, storage string, content pve.ContentType) ([]pve.Volume, error) {
 	if err := checkNode(ctx, client, node); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/pve"
 	"terraform.local/pve/proxmox/internal/sshfile"
 )
@@ -51,9 +52,14 @@ type history struct {
 	written bool // this run stored it
 }
 
-// NewManager returns a manager. Without ssh it cannot write snippets.
-func NewManager(client *pve.Client, ssh *sshfile.Pool) *Manager {
-	return &Manager{client: client, ssh: ssh}
+// managerOf returns the run's one manager. Without SSH it cannot write snippets.
+func managerOf(run *contract.Run) *Manager {
+	return contract.Shared(run, func() *Manager {
+		if run.SSH == nil {
+			return &Manager{client: run.Client}
+		}
+		return &Manager{client: run.Client, ssh: sshfile.NewPool(*run.SSH)}
+	})
 }
 
 // lock returns the target's history, locked.
@@ -137,7 +143,7 @@ func (m *Manager) Put(ctx context.Context, o Origin, id Identity, t Target, over
 		return Stamp{}, err
 	}
 	h.written = true
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	ctx, cancel := pve.CleanupContext(ctx)
 	defer cancel()
 	// The file is stored, so this is no failure: the next refresh stamps it.
 	stamp, _, _ := m.Stat(ctx, t)
@@ -164,5 +170,5 @@ func (m *Manager) Remove(ctx context.Context, t Target, ours Stamp) (changed boo
 	case m.overSFTP(t):
 		return false, m.removeSnippet(ctx, t)
 	}
-	return false, Delete(ctx, m.client, t)
+	return false, m.client.DeleteVolume(ctx, t.Node, t.ID())
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"path"
 
 	"terraform.local/pve/proxmox/internal/pve"
@@ -33,6 +34,9 @@ func (m *Manager) snippet(ctx context.Context, t Target) (*sshfile.Host, string,
 		}
 		dir := cmp.Or(s.Dirs[pve.ContentSnippets], string(pve.ContentSnippets))
 		host, err := m.ssh.Connect(ctx, t.Node, func() string { return m.nodeAddress(ctx, t.Node) })
+		if dial, failed := errors.AsType[*net.OpError](err); failed && dial.Op == "dial" {
+			err = fmt.Errorf("its node seems to be %w: %w", pve.ErrOffline, err)
+		}
 		return host, path.Join(s.Path, dir, t.Name), err
 	}
 	return nil, "", fmt.Errorf("no directory is known for storage %q. Check that it exists and that this login has Datastore.Audit on it", t.Storage)

@@ -1,5 +1,3 @@
-// Package file puts images, templates and snippets on a Proxmox storage, from a
-// URL, a local file or text. It does not know Terraform.
 package file
 
 import (

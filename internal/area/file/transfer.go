@@ -9,13 +9,9 @@ import (
 	"net/url"
 	"path"
 	"strings"
-	"time"
 
 	"terraform.local/pve/proxmox/internal/pve"
 )
-
-// cleanupTimeout bounds what must still be done after the user interrupts.
-const cleanupTimeout = time.Minute
 
 // transfer stores the file by the first route that works.
 func (m *Manager) transfer(ctx context.Context, o Origin, id Identity, t Target, exists bool) error {
@@ -74,22 +70,10 @@ func (m *Manager) viaProvider(ctx context.Context, o Origin, id Identity, t Targ
 	if t.Content == pve.ContentSnippets {
 		return m.putSnippet(ctx, t, s)
 	}
-	return Upload(ctx, m.client, pve.Upload{
+	return m.client.Store(ctx, pve.Upload{
 		Node: t.Node, Storage: t.Storage, Content: t.Content, Name: t.Name,
 		ChecksumAlgorithm: s.sum.Algorithm, Checksum: s.sum.Hex, Size: s.size, Open: s.open,
 	})
-}
-
-// Upload sends a file and waits until the node has copied it into place.
-func Upload(ctx context.Context, client *pve.Client, upload pve.Upload) error {
-	task, err := client.Upload(ctx, upload)
-	if err != nil {
-		return err
-	}
-	// The copy writes under the final name. Stopping it would leave half a
-	// file, and leaving it would leave one that nobody knows of.
-	_, err = client.Wait(context.WithoutCancel(ctx), task)
-	return err
 }
 
 func (m *Manager) viaNode(ctx context.Context, o Origin, t Target, exists bool) error {
@@ -101,10 +85,12 @@ func (m *Manager) viaNode(ctx context.Context, o Origin, t Target, exists bool) 
 		if err := m.download(ctx, o, trial); err != nil {
 			return err
 		}
-		if err := Delete(context.WithoutCancel(ctx), m.client, trial); err != nil {
+		cleanup, cancel := pve.CleanupContext(ctx)
+		defer cancel()
+		if err := m.client.DeleteVolume(cleanup, t.Node, trial.ID()); err != nil {
 			return err
 		}
-		if err := Delete(ctx, m.client, t); err != nil {
+		if err := m.client.DeleteVolume(ctx, t.Node, t.ID()); err != nil {
 			return err
 		}
 	}
@@ -131,7 +117,7 @@ func (m *Manager) download(ctx context.Context, o Origin, t Target) error {
 	}
 	if _, err = m.client.Wait(ctx, task); err != nil && ctx.Err() != nil {
 		// Left running, it would store a file that no state knows of.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+		ctx, cancel := pve.CleanupContext(ctx)
 		defer cancel()
 		_ = m.client.StopTask(ctx, task) // It may have ended; Wait tells.
 		_, err = m.client.Wait(ctx, task)
@@ -139,12 +125,6 @@ func (m *Manager) download(ctx context.Context, o Origin, t Target) error {
 	if err != nil && strings.Contains(err.Error(), ErrChecksum.Error()) {
 		return mismatch{err}
 	}
-	return err
-}
-
-// Delete removes a file through the API, whoever made it.
-func Delete(ctx context.Context, client *pve.Client, t Target) error {
-	_, err := client.Run(ctx, http.MethodDelete, pve.Path("nodes", t.Node, "storage", t.Storage, "content", string(t.ID())), nil)
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -20,11 +21,12 @@ const (
 )
 
 // Group is a security group.
-var Group = &object.Kind{
+var Group = &object.Resource{
 	Name: "firewall_group", Noun: "Security group", Identity: object.Named("name"),
+	Peers:  object.PeersByID([]string{"cluster_firewall_security_group"}, "name", "id"),
 	Doc:    "A security group: a named list of rules that a rule's `group` applies, on any firewall.",
 	Rows:   option.Rows{name("name", 18).Required().Doc("The group's name."), object.Comment(), ruleBlocks()},
-	Check:  func(config option.Value) []option.Fault { return checkRules(config, true) },
+	Check:  func(config option.Value) contract.Problems { return checkRules(config, true) },
 	Review: reviewMacros,
 	Store: namedLists{collection: "groups", param: "group", key: rulesKey, write: writeRules,
 		read: func(ctx context.Context, c *object.Cluster, path string) ([]option.Config, error) {
@@ -75,9 +77,10 @@ var entryRows = option.Rows{
 }
 
 // IPSet is a named set of addresses.
-var IPSet = &object.Kind{
+var IPSet = &object.Resource{
 	Name: "firewall_ipset", Noun: "IP set", Identity: scoped(namedForm, "vm_id", "name"),
-	Doc: "A named set of addresses and networks, of the cluster or with `vm_id` of one guest. A rule names it as `+NAME`.",
+	Peers: object.Peers{Types: []string{"firewall_ipset"}, ID: peerName},
+	Doc:   "A named set of addresses and networks, of the cluster or with `vm_id` of one guest. A rule names it as `+NAME`.",
 	Rows: option.Rows{
 		name("name", 64).Required().Doc("The set's name."), guestRow, object.Comment(),
 		object.UniqueBy(object.Collection("entry", entryRows...), "cidr").Key(entriesKey).Doc("One member of the set."),
@@ -156,7 +159,7 @@ func (n namedLists) Update(ctx context.Context, c *object.Cluster, edit object.E
 	if err != nil {
 		return err
 	}
-	return object.Patiently(ctx, pve.Contended, func() error {
+	return pve.Retry(ctx, pve.Contended, func() error {
 		return n.write(ctx, c, path+pve.Path(name), object.SplitItems(edit.Want[n.key]))
 	})
 }
@@ -173,9 +176,10 @@ func (n namedLists) Delete(ctx context.Context, c *object.Cluster, edit object.E
 }
 
 // Alias is a name for an address or a network.
-var Alias = &object.Kind{
+var Alias = &object.Resource{
 	Name: "firewall_alias", Noun: "Firewall alias", Identity: scoped(namedForm, "vm_id", "name"), Store: aliases{},
-	Doc: "A name for an address or a network in rules and IP sets, of the cluster or with `vm_id` of one guest.",
+	Peers: object.Peers{Types: []string{"firewall_alias"}, ID: peerName},
+	Doc:   "A name for an address or a network in rules and IP sets, of the cluster or with `vm_id` of one guest.",
 	Rows: option.Rows{
 		object.Name("name").Required().Fold(strings.ToLower).Check(object.AtMost(64)).Doc("The alias's name."), guestRow,
 		option.String("cidr").Required().Normalize(network).Check(checkNetwork).Doc("The address or network."),
@@ -191,7 +195,7 @@ func (aliases) at(ctx context.Context, c *object.Cluster, v option.Value, call f
 	if err != nil {
 		return err
 	}
-	return call(object.Endpoint{Path: path, Param: "name", Name: v.Get("name").Text(), Repeat: []string{"cidr", "comment"}, Blank: true})
+	return call(object.Endpoint{Path: path, Param: "name", Name: "{name}", Repeat: []string{"cidr", "comment"}, Blank: true})
 }
 
 func (a aliases) Read(ctx context.Context, c *object.Cluster, v option.Value) (config option.Config, err error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 )
@@ -104,16 +105,17 @@ func allOptions() option.Rows {
 const levelForm = "cluster, node/NAME or guest/ID"
 
 // Options is the settings of one firewall.
-var Options = &object.Kind{
-	Name: "firewall_options", Noun: "Firewall options of", Identity: scoped(levelForm, "node", "vm_id"), Standing: true, Store: settings{},
-	Doc:    "The settings of the cluster's firewall, or with `node` or `vm_id` of a node's or a guest's. Destroying it resets those that it manages.",
-	Rows:   allOptions(),
-	Narrow: func(v option.Value) option.Rows { return optionsAt[levelOf(v)] },
-	Review: func(_ context.Context, _ *object.Cluster, change object.Change) []object.Finding {
+var Options = &object.Resource{
+	Name: "firewall_options", Noun: "Firewall options of", Identity: scoped(levelForm, "node", "vm_id"), Singleton: true, Store: settings{},
+	Peers:   object.Peers{Types: []string{"firewall_options", "cluster_firewall", "node_firewall"}, ID: peerScope},
+	Doc:     "The settings of the cluster's firewall, or with `node` or `vm_id` of a node's or a guest's. Destroying it resets those that it manages.",
+	Rows:    allOptions(),
+	RowsFor: func(v option.Value) option.Rows { return optionsAt[levelOf(v)] },
+	Review: func(_ context.Context, _ *object.Cluster, change contract.Change) contract.Problems {
 		if levelOf(change.Planned) != ofCluster || !change.Alters("enabled") || !change.Planned.Get("enabled").Bool() || strings.EqualFold(change.Planned.Get("policy_in").Text(), "ACCEPT") {
 			return nil
 		}
-		return []object.Finding{{
+		return contract.Problems{{
 			Summary: "the nodes will start to filter",
 			Detail: "Unless a rule allows more, the API and SSH will be reachable only from the nodes' own network and the IP set \"management\". " +
 				"If you connect from elsewhere, make this resource depend on one that lets you in.",

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 )
@@ -87,14 +88,14 @@ func foldRules(text string) string {
 }
 
 // checkRules finds what PVE would refuse half-way through a list, or drop in silence.
-func checkRules(config option.Value, inGroup bool) []option.Fault {
-	var faults []option.Fault
+func checkRules(config option.Value, inGroup bool) contract.Problems {
+	var problems contract.Problems
 	for i, rule := range config.Get("rule").Items() {
 		if attribute, err := checkRule(rule, levelOf(config), inGroup); err != nil && rule.IsSet() {
-			faults = append(faults, object.Fault(fmt.Sprintf("rule.%d.%s", i, attribute), "%v", err)...)
+			problems = append(problems, contract.Invalid(fmt.Sprintf("rule.%d.%s", i, attribute), "%v", err)...)
 		}
 	}
-	return faults
+	return problems
 }
 
 var nicSlot = regexp.MustCompile(`^net\d+$`)
@@ -131,7 +132,7 @@ func checkRule(rule option.Value, at level, inGroup bool) (attribute string, err
 }
 
 // reviewMacros holds the rules' macros against the cluster's.
-func reviewMacros(ctx context.Context, c *object.Cluster, change object.Change) []object.Finding {
+func reviewMacros(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
 	var used, known []string
 	for _, rule := range change.Planned.Get("rule").Items() {
 		if macro := rule.Get("macro").Text(); macro != "" {
@@ -154,15 +155,16 @@ func reviewMacros(ctx context.Context, c *object.Cluster, change object.Change) 
 }
 
 // Rules is the whole list of rules of one firewall.
-var Rules = &object.Kind{
-	Name: "firewall_rules", Noun: "Firewall rules of", Identity: scoped(levelForm, "node", "vm_id"), Standing: true, Store: lists{},
+var Rules = &object.Resource{
+	Name: "firewall_rules", Noun: "Firewall rules of", Identity: scoped(levelForm, "node", "vm_id"), Singleton: true, Store: lists{},
+	Peers: object.Peers{Types: []string{"firewall_rules"}, ID: peerScope},
 	Doc: "All rules of the cluster's firewall, or with `node` or `vm_id` of a node's or a guest's. " +
 		"A rule that stays is never absent during a change, and a new one is switched on only when it is in its place.",
 	Rows: option.Rows{
 		nodeRow, guestRow, ruleBlocks(),
 		object.Explicit("overwrite").Input().Doc("Whether creating the resource may remove rules that are there already, such as those that a clone got from its template."),
 	},
-	Check:  func(config option.Value) []option.Fault { return checkRules(config, false) },
+	Check:  func(config option.Value) contract.Problems { return checkRules(config, false) },
 	Review: reviewMacros,
 	Taken: func(edit object.Edit) bool {
 		want := object.SplitItems(edit.Want[rulesKey])

@@ -1,5 +1,3 @@
-// Package firewall declares the firewall's options, rules, security groups, IP
-// sets and aliases, of the cluster, a node or a guest.
 package firewall
 
 import (
@@ -7,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -24,7 +22,7 @@ const (
 
 var (
 	nodeRow  = object.Node("node").Input().Excludes("vm_id").Doc("The node whose firewall this is.")
-	guestRow = guest.ID("vm_id").Input().Doc("The VM or container whose firewall this is, wherever it runs. Leave it out for the cluster's.")
+	guestRow = option.GuestID("vm_id").Input().Doc("The VM or container whose firewall this is, wherever it runs. Leave it out for the cluster's.")
 )
 
 // owners gives the attribute that names the owner at each level below the cluster.
@@ -71,13 +69,34 @@ func pathOf(ctx context.Context, c *object.Cluster, v option.Value, parts ...str
 	parts = append([]string{"firewall"}, parts...)
 	switch levelOf(v) {
 	case ofGuest:
-		g, err := c.Guest(ctx, v.Get("vm_id").Int())
-		return pve.GuestPath(g.Node, g.Type, g.ID, parts...), err
+		g, err := c.FindGuest(ctx, v.Get("vm_id").Int())
+		return g.Path(parts...), err
 	case ofNode:
 		return pve.Path("nodes", v.Get("node").Text()) + pve.Path(parts...), nil
 	default:
 		return "/cluster" + pve.Path(parts...), nil
 	}
+}
+
+// peerScope returns the id of the firewall that one of bpg's resources belongs to. There a guest comes with its node.
+func peerScope(old contract.PeerState) string {
+	for _, name := range []string{"vm_id", "container_id"} {
+		if option.Of(old.Text(name)).Int() > 0 {
+			return "guest/" + old.Text(name)
+		}
+	}
+	if node := old.Text("node_name"); node != "" {
+		return "node/" + node
+	}
+	return "cluster"
+}
+
+// peerName returns the id of an alias or an IP set, which bpg keeps in the cluster even beside a node's name.
+func peerName(old contract.PeerState) string {
+	if scope := peerScope(old); strings.HasPrefix(scope, "guest/") {
+		return scope + "/" + old.Text("name")
+	}
+	return "cluster/" + old.Text("name")
 }
 
 // name declares a name that PVE keeps in lower case.

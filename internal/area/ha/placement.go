@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -27,8 +28,8 @@ func priorities() *option.Option {
 		Check(func(v option.Value) error {
 			names := option.Rows{object.Node("key").Required()}
 			for _, name := range v.Names() {
-				if faults := names.Validate(option.Null().With(option.Of(name), "key")); faults != nil {
-					return faults[0]
+				if problems := contract.Validate(names, option.Null().With(option.Of(name), "key")); problems != nil {
+					return errors.New(strings.TrimSuffix(problems[0].Detail, "."))
 				}
 			}
 			return nil
@@ -52,8 +53,9 @@ func priorities() *option.Option {
 }
 
 // Group is a set of nodes for HA guests, before PVE 9.
-var Group = &object.Kind{
+var Group = &object.Resource{
 	Name: "ha_group", Noun: "HA group", Identity: object.Named("name"),
+	Peers: object.PeersByID([]string{"hagroup"}, "group", "id"),
 	Doc:   "The nodes that HA prefers for the guests in the group, on Proxmox VE 8. Version 9 has `proxmox_ha_rule` instead.",
 	Store: groups{object.Endpoint{Path: groupPath, Param: "group"}},
 	Rows: option.Rows{
@@ -62,7 +64,7 @@ var Group = &object.Kind{
 		object.Unless("failback", "nofailback").Doc("Whether the guests move back when a node of higher priority returns."),
 		comment(),
 	},
-	Review: func(ctx context.Context, c *object.Cluster, change object.Change) []object.Finding {
+	Review: func(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
 		if change.Prior.IsNull() && groupsAreGone(ctx, c) {
 			return object.Refuse("this cluster has no HA groups", groupsAdvice)
 		}
@@ -80,19 +82,20 @@ type groups struct{ object.Endpoint }
 func (g groups) Read(ctx context.Context, c *object.Cluster, group option.Value) (option.Config, error) {
 	config, err := g.Endpoint.Read(ctx, c, group)
 	if object.Says(err, migrated) {
-		return nil, object.ErrGone
+		return nil, pve.ErrGone
 	}
 	return config, err
 }
 
 // Rule ties HA guests to nodes or to each other, from PVE 9.
-var Rule = &object.Kind{
+var Rule = &object.Resource{
 	Name: "ha_rule", Noun: "HA rule", Identity: object.Named("name"),
+	Peers: object.PeersByID([]string{"harule"}, "rule", "id"),
 	Doc:   "Where HA puts guests: on certain nodes, or together or apart. It has exactly one block for its type. Needs Proxmox VE 9.",
 	Store: rules{object.Endpoint{Path: "/cluster/ha/rules", Param: "rule", Repeat: []string{"type"}}},
 	Rows: option.Rows{
 		object.Name("name").Required().Doc("The rule's name."),
-		option.Set("vm_ids", guest.ID("")).Key("resources").Required().Check(object.NotEmpty).
+		option.Set("vm_ids", option.GuestID("")).Key("resources").Required().Check(object.NotEmpty).
 			Doc("The guests, which must be under HA. Refer to the `vm_id` of each `proxmox_ha_resource`, so that it is made first."),
 		object.Enabled().Doc("Whether the rule applies."),
 		comment().Pattern(`[[:ascii:]]*`, "plain ASCII, because Proxmox garbles anything else in a rule's comment"),
@@ -103,13 +106,13 @@ var Rule = &object.Kind{
 			option.Enum("affinity", "positive", "negative").Required().Doc("Whether the guests share a node (`positive`) or never do (`negative`)."),
 		).Doc("Keeps the guests together or apart."),
 	},
-	Check: func(config option.Value) []option.Fault {
+	Check: func(config option.Value) contract.Problems {
 		if guests := config.Get("vm_ids"); config.Get("resource_affinity").IsSet() && len(guests.Items()) == 1 {
-			return object.Fault("vm_ids", "needs at least two guests for a resource_affinity")
+			return contract.Invalid("vm_ids", "needs at least two guests for a resource_affinity")
 		}
 		return nil
 	},
-	Review: func(ctx context.Context, c *object.Cluster, change object.Change) []object.Finding {
+	Review: func(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
 		if change.Prior.IsNull() && isVersion8(ctx, c) {
 			return object.Refuse("HA rules need Proxmox VE 9", "On version 8, write a proxmox_ha_group and name it in each proxmox_ha_resource.")
 		}
@@ -134,27 +137,30 @@ func (r rules) Read(ctx context.Context, c *object.Cluster, rule option.Value) (
 }
 
 func (r rules) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
-	if err := spellOut(ctx, c, edit); err != nil {
+	if err := toServiceIDs(ctx, c, edit); err != nil {
 		return nil, err
 	}
-	return nil, onceAwake(ctx, c, edit, func() error {
+	return nil, whenManagerIsUp(ctx, c, edit, func() error {
 		_, err := r.Endpoint.Create(ctx, c, edit)
 		return err
 	})
 }
 
 func (r rules) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	if err := spellOut(ctx, c, edit); err != nil {
+	if err := toServiceIDs(ctx, c, edit); err != nil {
 		return err
 	}
-	return onceAwake(ctx, c, edit, func() error { return r.Endpoint.Update(ctx, c, edit) })
+	return whenManagerIsUp(ctx, c, edit, func() error { return r.Endpoint.Update(ctx, c, edit) })
 }
 
-// onceAwake tries a write again while PVE finds too few nodes to keep guests
+// managerStartTime is how long the HA manager may take to learn of the nodes.
+const managerStartTime = 2 * time.Minute
+
+// whenManagerIsUp tries a write again while PVE finds too few nodes to keep guests
 // apart although there are enough. It counts those that the HA manager knows,
 // which are none until some time after the cluster's first HA resource.
-func onceAwake(ctx context.Context, c *object.Cluster, edit object.Edit, write func() error) error {
-	return object.Patiently(ctx, func(err error) bool {
+func whenManagerIsUp(ctx context.Context, c *object.Cluster, edit object.Edit, write func() error) error {
+	return pve.RetryFor(ctx, managerStartTime, func(err error) bool {
 		if !strings.Contains(err.Error(), "more resources than available nodes") {
 			return false
 		}
@@ -163,7 +169,8 @@ func onceAwake(ctx context.Context, c *object.Cluster, edit object.Edit, write f
 	}, write)
 }
 
-func spellOut(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+// toServiceIDs spells the wanted guests as HA does.
+func toServiceIDs(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	if edit.Want["resources"] == edit.Have["resources"] {
 		return nil
 	}

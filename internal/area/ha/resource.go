@@ -1,4 +1,3 @@
-// Package ha declares what the high-availability manager watches, and where it may put it.
 package ha
 
 import (
@@ -6,10 +5,9 @@ import (
 	"errors"
 	"strings"
 
-	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
-	"terraform.local/pve/proxmox/internal/pve"
 )
 
 const resourcePath = "/cluster/ha/resources"
@@ -17,12 +15,13 @@ const resourcePath = "/cluster/ha/resources"
 func comment() *option.Option { return object.Comment().Check(object.AtMost(4096)) }
 
 // Resource is a guest under HA.
-var Resource = &object.Kind{
+var Resource = &object.Resource{
 	Name: "ha_resource", Noun: "HA resource", Identity: resourceIdentity(),
+	Peers: object.PeersByID([]string{"haresource"}, "resource_id", "id"),
 	Doc:   "Puts a VM or container under high availability. Destroying it takes the guest out of HA and its rules, and leaves it as it is.",
 	Store: resources{object.Endpoint{Path: resourcePath, Param: "sid"}},
 	Rows: option.Rows{
-		guest.ID("vm_id").Required().Doc("The id of the VM or container."),
+		option.GuestID("vm_id").Required().Doc("The id of the VM or container."),
 		option.Enum("state", "started", "stopped", "disabled", "ignored").Sticky().Doc(
 			"The state that HA keeps the guest in. Starting or stopping the guest rewrites it, so leave it out where the guest's `running` decides: it then starts as the guest is."),
 		option.Int("max_restart").Min(0).Default(option.Of(1)).Doc("How often to try a failed start again on the same node."),
@@ -31,7 +30,7 @@ var Resource = &object.Kind{
 		object.Name("group").Doc("The HA group, on Proxmox VE 8."),
 		comment(),
 	},
-	Review: func(ctx context.Context, c *object.Cluster, change object.Change) []object.Finding {
+	Review: func(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
 		switch {
 		case change.Alters("group") && change.Planned.Get("group").Text() != "" && groupsAreGone(ctx, c):
 			return object.Refuse("this cluster has no HA groups", groupsAdvice)
@@ -70,13 +69,13 @@ func (r resources) Read(ctx context.Context, c *object.Cluster, resource option.
 // Create keeps a stopped guest stopped, where PVE's default would start it.
 func (r resources) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
 	id := edit.Object.Get("vm_id").Int()
-	g, err := c.Guest(ctx, id)
+	g, err := c.FindGuest(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	if edit.Want["state"] == "" {
-		var current object.Record
-		if err := c.Get(ctx, pve.GuestPath(g.Node, g.Type, id, "status", "current"), nil, &current); err != nil {
+		var current object.FlatObject
+		if err := c.Get(ctx, g.Path("status", "current"), nil, &current); err != nil {
 			return nil, err
 		}
 		if current["template"] == "1" {

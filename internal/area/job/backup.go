@@ -1,11 +1,10 @@
-// Package job declares the jobs that Proxmox runs on a schedule.
 package job
 
 import (
 	"slices"
 	"strings"
 
-	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 )
@@ -13,22 +12,23 @@ import (
 var selectors = []string{"vm_ids", "pool", "all"}
 
 // Backup is a backup job.
-var Backup = &object.Kind{
+var Backup = &object.Resource{
 	Name: "backup_job", Noun: "Backup job", Identity: object.Named("name"),
+	Peers: object.PeersByID([]string{"backup_job"}, "id"),
 	Doc: "A scheduled backup of some guests, chosen by one of `vm_ids`, `pool` and `all`. Without any `keep_` attribute the storage's retention applies. " +
 		"For other options that are left out each node's `vzdump.conf` decides, which by default means `snapshot` mode, no compression, and pruning. Destroying the job keeps its backups.",
 	Store: object.Endpoint{Path: "/cluster/backup", Param: "id", Arrays: []string{"exclude-path"}, Needs: map[string]string{"notes-template": "storage", "protected": "storage"}},
-	Rivals: append(object.RetentionRivals(),
+	MutuallyExclusive: append(object.RetentionExclusions(),
 		[2]string{"vm_ids", "pool"}, [2]string{"vm_ids", "all"}, [2]string{"pool", "all"}, [2]string{"vm_ids", "exclude"}, [2]string{"pool", "exclude"}),
 	Check: checkBackup,
 	Rows: append(option.Rows{
 		object.Name("name").Required().Check(object.AtMost(50)).Doc("The job's id in Proxmox."),
 		schedule().Required(),
 		object.Storage("storage").Doc("Where the backups go. Without it each node's `vzdump.conf` decides, which by default means `local`."),
-		option.Set("vm_ids", guest.ID("")).Key("vmid").Doc("The guests to back up."),
+		option.Set("vm_ids", option.GuestID("")).Key("vmid").Doc("The guests to back up."),
 		object.Pool("pool").Doc("The pool whose guests to back up."),
 		option.Bool("all").Doc("Whether to back up every guest."),
-		option.Set("exclude", guest.ID("")).Doc("With `all`, the guests to leave out."),
+		option.Set("exclude", option.GuestID("")).Doc("With `all`, the guests to leave out."),
 		object.Node("node").Doc("Limits the job to the guests on this node."),
 		object.On("enabled").Initial(option.Of(true)).Doc("Whether the job runs."),
 		object.Comment().Check(object.AtMost(512)),
@@ -76,10 +76,10 @@ func compression(text string) string {
 	return strings.ToLower(text)
 }
 
-func checkBackup(config option.Value) []option.Fault {
+func checkBackup(config option.Value) contract.Problems {
 	given := func(name string) bool { return object.Given(config.Get(name)) }
 	if !slices.ContainsFunc(selectors, given) {
-		return object.Fault("vm_ids", "or an alternative is required: name the guests with vm_ids, pool or all = true")
+		return contract.Invalid("vm_ids", "or an alternative is required: name the guests with vm_ids, pool or all = true")
 	}
 	return slices.Concat(
 		object.Requires(config, "exclude", "all"), object.Requires(config, "fleecing", "fleecing_storage"),

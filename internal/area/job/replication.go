@@ -3,22 +3,22 @@ package job
 import (
 	"context"
 	"errors"
-	"time"
+	"fmt"
 
-	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
 // Replication is a replication job.
-var Replication = &object.Kind{
+var Replication = &object.Resource{
 	Name: "replication_job", Noun: "Replication job", Identity: object.Joined("-", "vm_id", "number"),
+	Peers: object.PeersByID([]string{"replication"}, "id"),
 	Doc: "Copies a guest's ZFS volumes to another node on a schedule. When the guest moves to the target, Proxmox turns the job round, which plans nothing. " +
 		"Destroying the job has Proxmox remove the copies on the target, and waits for that, about a minute.",
 	Store: replications{object.Endpoint{Path: "/cluster/replication", Param: "id"}},
 	Rows: option.Rows{
-		guest.ID("vm_id").Required().Doc("The guest to replicate."),
+		option.GuestID("vm_id").Required().Doc("The guest to replicate."),
 		option.Int("number").Input().Range(0, 999999999).Default(option.Of(0)).Doc("Tells apart the jobs of one guest."),
 		object.Node("target").Required().Fixed().Doc("The node to copy to."),
 		schedule().Default(option.Of("*/15")),
@@ -28,9 +28,6 @@ var Replication = &object.Kind{
 	},
 }
 
-// removalPatience allows for the scheduler's minute and for freeing the copies.
-const removalPatience = 10 * time.Minute
-
 type replications struct{ object.Endpoint }
 
 func (r replications) Read(ctx context.Context, c *object.Cluster, job option.Value) (option.Config, error) {
@@ -39,7 +36,7 @@ func (r replications) Read(ctx context.Context, c *object.Cluster, job option.Va
 	case err != nil:
 		return nil, err
 	case config["remove_job"] != "":
-		return nil, object.ErrGone
+		return nil, pve.ErrGone
 	case config["source"] != "" && config["source"] == job.Get("target").Text():
 		config["target"] = config["source"]
 	}
@@ -63,15 +60,15 @@ func (r replications) Delete(ctx context.Context, c *object.Cluster, edit object
 
 // awaitRemoval waits while the job is marked for removal: its id stays taken until the scheduler has cleaned up.
 func (r replications) awaitRemoval(ctx context.Context, c *object.Cluster, job option.Value) error {
-	limit := time.Now().Add(removalPatience)
-	return pve.Poll(ctx, func() (bool, error) {
+	err := pve.Poll(ctx, func() (bool, error) {
 		config, err := r.Endpoint.Read(ctx, c, job)
-		switch {
-		case errors.Is(err, object.ErrGone):
+		if errors.Is(err, pve.ErrGone) {
 			return true, nil
-		case config["remove_job"] != "" && time.Now().After(limit):
-			return false, errors.New("Proxmox has not finished removing the job; see `pvesr status` on the guest's node, or drop it with `pvesr delete ID --force`")
 		}
 		return config["remove_job"] == "", err
 	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("Proxmox has not finished removing the job; see `pvesr status` on the guest's node, or drop it with `pvesr delete ID --force`: %w", err)
+	}
+	return err
 }

@@ -1,10 +1,10 @@
-// Package mapping declares the names under which guests use the nodes' devices and directories.
 package mapping
 
 import (
 	"context"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -23,7 +23,7 @@ func deviceNote() *option.Option {
 }
 
 // PCI names PCI devices.
-var PCI = kind("pci_mapping", "PCI mapping", pve.MappingPCI,
+var PCI = newMapping("pci_mapping", "PCI mapping", contract.RefPCIMapping,
 	"A name for PCI devices on several nodes. A VM's `pci_devices` can use it without being root. `proxmox_pci_devices` reports the values that a device needs.",
 	object.UniqueBy(object.Collection("device",
 		onNode(),
@@ -39,7 +39,7 @@ var PCI = kind("pci_mapping", "PCI mapping", pve.MappingPCI,
 )
 
 // USB names USB devices.
-var USB = kind("usb_mapping", "USB mapping", pve.MappingUSB,
+var USB = newMapping("usb_mapping", "USB mapping", contract.RefUSBMapping,
 	"A name for a USB device on several nodes. A VM's `usb_devices` can use it without being root.",
 	object.UniqueBy(object.Collection("device",
 		onNode(),
@@ -50,7 +50,7 @@ var USB = kind("usb_mapping", "USB mapping", pve.MappingUSB,
 )
 
 // Directory names directories.
-var Directory = kind("directory_mapping", "Directory mapping", pve.MappingDir,
+var Directory = newMapping("directory_mapping", "Directory mapping", contract.RefDirMapping,
 	"A name for a directory on several nodes, which a VM's `virtiofs` can share. Needs Proxmox VE 8.4.",
 	object.UniqueBy(object.Collection("directory",
 		onNode(),
@@ -58,9 +58,10 @@ var Directory = kind("directory_mapping", "Directory mapping", pve.MappingDir,
 	), "node").Doc("The directory on one node."),
 )
 
-func kind(name, noun string, of pve.MappingKind, doc string, entries *option.Option, own ...*option.Option) *object.Kind {
-	return &object.Kind{
+func newMapping(name, noun string, of option.Reference, doc string, entries *option.Option, own ...*option.Option) *object.Resource {
+	return &object.Resource{
 		Name: name, Noun: noun, Doc: doc, Identity: object.Named("name"),
+		Provides: of, Peers: object.PeersByID([]string{"hardware_mapping_" + string(of)}, "name", "id"),
 		Rows: append(option.Rows{
 			object.Name("name").Required().Doc("The mapping's name."),
 			object.Line("description").Check(object.AtMost(4096)).Doc("A note of one line."),
@@ -75,7 +76,7 @@ type mappings struct{ object.Endpoint }
 func (m mappings) Read(ctx context.Context, c *object.Cluster, mapping option.Value) (option.Config, error) {
 	config, err := m.Endpoint.Read(ctx, c, mapping)
 	if object.Says(err, "mapping '"+mapping.Get("name").Text()+"' not found") {
-		return nil, object.ErrGone
+		return nil, pve.ErrGone
 	}
 	return config, err
 }
@@ -97,9 +98,7 @@ var PCIDevices = &object.Listing{
 		option.String("device_name").Doc("The device's name."),
 		option.Bool("mediated_devices").Key("mdev").Doc("Whether it can be shared out as mediated devices."),
 	},
-	Fetch: func(ctx context.Context, c *object.Cluster, arguments option.Value) ([]option.Config, error) {
-		return c.List(ctx, pve.Path("nodes", arguments.Get("node").Text(), "hardware", "pci"), nil)
-	},
+	Path: "/nodes/{node}/hardware/pci",
 }
 
 func idPair(name, vendor, device string) *option.Option {

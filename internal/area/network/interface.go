@@ -1,15 +1,13 @@
-// Package network declares the nodes' bridges, bonds and VLANs, and the SDN.
-// PVE stages the edits of both, and these kinds put them into effect.
 package network
 
 import (
-	"context"
 	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -26,10 +24,11 @@ func interfaceName(name string) *option.Option {
 
 func ports(name string) *option.Option { return option.Set(name, interfaceName("")).Joined(" ") }
 
-func interfaceKind(kind, noun, doc string, name *option.Option, own ...*option.Option) *object.Kind {
-	return &object.Kind{
+func newInterface(kind, noun, doc string, provides option.Reference, check func(option.Value) contract.Problems, name *option.Option, own ...*option.Option) *object.Resource {
+	return &object.Resource{
 		Name: kind, Noun: noun, Doc: doc + appliesItself, Identity: object.Joined("/", "node", "name"),
-		Store: interfaces{kind}, Review: reviewReach,
+		Store: interfaces{kind}, Review: warnOfLockout, Provides: provides,
+		Peers: object.Peers{Types: []string{"network_linux_" + kind}, ID: func(old contract.PeerState) string { return old.Text("node_name") + "/" + old.Text("name") }},
 		Rows: append(option.Rows{
 			object.Node("node").Required().Doc("The node that has it."),
 			name.Required().Check(object.AtMost(15)),
@@ -43,8 +42,8 @@ func interfaceKind(kind, noun, doc string, name *option.Option, own ...*option.O
 				func(v option.Value) string { return strings.TrimSpace(strings.ReplaceAll(v.Text(), "\r\n", "\n")) },
 				func(text string) option.Value { return option.Of(strings.TrimSpace(text)) }).Doc("A note."),
 		}, own...),
-		Check: func(config option.Value) []option.Fault {
-			return slices.Concat(object.Requires(config, "gateway4", "ipv4"), object.Requires(config, "gateway6", "ipv6"), ownChecks[kind](config))
+		Check: func(config option.Value) contract.Problems {
+			return slices.Concat(object.Requires(config, "gateway4", "ipv4"), object.Requires(config, "gateway6", "ipv6"), check(config))
 		},
 	}
 }
@@ -57,10 +56,8 @@ func checkHostIPv6(v option.Value) error {
 	return nil
 }
 
-var ownChecks = map[string]func(option.Value) []option.Fault{"bridge": checkBridge, "bond": checkBond, "vlan": checkVLAN}
-
 // Bridge is a Linux bridge.
-var Bridge = interfaceKind("bridge", "Bridge", "A Linux bridge on one node.",
+var Bridge = newInterface("bridge", "Bridge", "A Linux bridge on one node.", contract.RefBridge, checkBridge,
 	option.String("name").Pattern(`[a-zA-Z][a-zA-Z0-9_]+`, `a letter followed by letters, digits or _, such as "vmbr1"`).Doc("The bridge's name, such as `vmbr1`."),
 	ports("ports").Key("bridge_ports").Doc("The interfaces that it joins."),
 	// PVE takes any value for yes, 0 too.
@@ -69,12 +66,12 @@ var Bridge = interfaceKind("bridge", "Bridge", "A Linux bridge on one node.",
 		Key("bridge_vids").Joined(" ").Default(option.TextsOf(allVLANs)).Doc("With `vlan_aware`, the VLAN ids and ranges that it carries."),
 )
 
-func checkBridge(config option.Value) []option.Fault {
+func checkBridge(config option.Value) contract.Problems {
 	for _, item := range config.Get("vlan_ids").Texts() {
 		from, to, isRange := strings.Cut(item, "-")
 		first, last := option.Of(from).Int(), option.Of(to).Int()
 		if first < 2 || max(first, last) > 4094 || isRange && last <= first {
-			return object.Fault("vlan_ids", "must hold ids from 2 to 4094, or rising ranges of them, not %q", item)
+			return contract.Invalid("vlan_ids", "must hold ids from 2 to 4094, or rising ranges of them, not %q", item)
 		}
 	}
 	if config.Get("vlan_ids").Has(allVLANs) {
@@ -84,7 +81,7 @@ func checkBridge(config option.Value) []option.Fault {
 }
 
 // Bond is a Linux bond.
-var Bond = interfaceKind("bond", "Bond", "A Linux bond of several interfaces on one node.",
+var Bond = newInterface("bond", "Bond", "A Linux bond of several interfaces on one node.", "", checkBond,
 	option.String("name").Pattern(`bond\d+`, `"bond" and a number, such as "bond0"`).Doc("The bond's name, such as `bond0`."),
 	ports("ports").Key("slaves").Required().Check(object.NotEmpty).Doc("The interfaces that it bundles."),
 	option.Enum("mode", "balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb").
@@ -94,22 +91,22 @@ var Bond = interfaceKind("bond", "Bond", "A Linux bond of several interfaces on 
 )
 
 // checkBond refuses what PVE would drop in silence.
-func checkBond(config option.Value) []option.Fault {
+func checkBond(config option.Value) contract.Problems {
 	mode, primary, members := config.Get("mode"), config.Get("primary").Text(), config.Get("ports")
 	switch name := strings.ToLower(mode.Text()); {
 	case primary != "" && !members.HasUnknown() && !members.Has(primary):
-		return object.Fault("primary", "must be one of ports, not %q", primary)
+		return contract.Invalid("primary", "must be one of ports, not %q", primary)
 	case mode.IsUnknown():
 	case primary != "" && name != "active-backup":
-		return object.Fault("primary", `needs mode = "active-backup"`)
+		return contract.Invalid("primary", `needs mode = "active-backup"`)
 	case config.Get("hash_policy").IsSet() && name != "802.3ad" && name != "balance-xor":
-		return object.Fault("hash_policy", `needs mode = "802.3ad" or "balance-xor"`)
+		return contract.Invalid("hash_policy", `needs mode = "802.3ad" or "balance-xor"`)
 	}
 	return nil
 }
 
 // VLAN is a VLAN interface.
-var VLAN = interfaceKind("vlan", "VLAN", "A VLAN interface on one node, which gives the node itself an address in a VLAN or feeds a bridge.",
+var VLAN = newInterface("vlan", "VLAN", "A VLAN interface on one node, which gives the node itself an address in a VLAN or feeds a bridge.", "", checkVLAN,
 	interfaceName("name").Doc("The name. One such as `eno1.20` says both parent and tag, and `vlan20` the tag."),
 	interfaceName("parent").Key("vlan-raw-device").Sticky().Doc("The interface that carries the VLAN, unless the name says it."),
 	option.Int("tag").Key("vlan-id").Range(1, 4094).Sticky().Doc("The VLAN id, unless the name says it."),
@@ -117,21 +114,21 @@ var VLAN = interfaceKind("vlan", "VLAN", "A VLAN interface on one node, which gi
 
 var vlanName = regexp.MustCompile(`^(?:(.+)\.|vlan)(\d+)$`)
 
-func checkVLAN(config option.Value) []option.Fault {
+func checkVLAN(config option.Value) contract.Problems {
 	name, said := config.Get("name"), map[string]string{}
 	if match := vlanName.FindStringSubmatch(name.Text()); match != nil {
 		said["parent"], said["tag"] = match[1], match[2]
 	}
 	if tag := option.Of(said["tag"]).Int(); said["tag"] != "" && (tag < 1 || tag > 4094) {
-		return object.Fault("name", "must end in a VLAN id from 1 to 4094, not %s", said["tag"])
+		return contract.Invalid("name", "must end in a VLAN id from 1 to 4094, not %s", said["tag"])
 	}
 	for _, attribute := range []string{"parent", "tag"} {
 		switch v := config.Get(attribute); {
 		case name.IsUnknown():
 		case said[attribute] == "" && v.IsNull():
-			return object.Fault(attribute, `is required, unless the name says it, as "eno1.20" does`)
+			return contract.Invalid(attribute, `is required, unless the name says it, as "eno1.20" does`)
 		case said[attribute] != "" && v.IsSet() && v.Text() != said[attribute]:
-			return object.Fault(attribute, "contradicts the name %q; remove it", name.Text())
+			return contract.Invalid(attribute, "contradicts the name %q; remove it", name.Text())
 		}
 	}
 	return nil
@@ -150,7 +147,5 @@ var Bridges = &object.Listing{
 		}).Doc("Whether it carries tagged VLANs."),
 		Bridge.Rows.Find("ports"), Bridge.Rows.Find("ipv4"), Bridge.Rows.Find("ipv6"), Bridge.Rows.Find("mtu"), Bridge.Rows.Find("comment"),
 	},
-	Fetch: func(ctx context.Context, c *object.Cluster, arguments option.Value) ([]option.Config, error) {
-		return c.List(ctx, networkPath(arguments.Get("node").Text()), pve.Params{}.Set("type", "any_bridge"))
-	},
+	Path: interfaceEndpoint.Path, Params: pve.Params{}.Set("type", "any_bridge"),
 }

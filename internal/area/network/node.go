@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -19,13 +20,11 @@ func networkPath(node string) string { return pve.Path("nodes", node, "network")
 // interfaces is the store of the interfaces of one of PVE's types.
 type interfaces struct{ kind string }
 
-func (s interfaces) endpoint(iface option.Value) object.Endpoint {
-	// An update that does not repeat an address removes it.
-	return object.Endpoint{Path: networkPath(iface.Get("node").Text()), Param: "iface", Name: iface.Get("name").Text(), Repeat: []string{"type", "cidr", "cidr6"}}
-}
+// An update that does not repeat an address removes it.
+var interfaceEndpoint = object.Endpoint{Path: "/nodes/{node}/network", Param: "iface", Name: "{name}", Repeat: []string{"type", "cidr", "cidr6"}}
 
 func (s interfaces) Read(ctx context.Context, c *object.Cluster, iface option.Value) (option.Config, error) {
-	config, err := s.endpoint(iface).Read(ctx, c, iface)
+	config, err := interfaceEndpoint.Read(ctx, c, iface)
 	if err == nil && config["type"] != s.kind {
 		return nil, fmt.Errorf("that name belongs to an interface of the type %q", config["type"])
 	}
@@ -35,7 +34,7 @@ func (s interfaces) Read(ctx context.Context, c *object.Cluster, iface option.Va
 func (s interfaces) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
 	edit.Want["type"] = s.kind
 	return nil, s.stage(ctx, c, edit, func() error {
-		_, err := s.endpoint(edit.Object).Create(ctx, c, edit)
+		_, err := interfaceEndpoint.Create(ctx, c, edit)
 		return err
 	})
 }
@@ -46,11 +45,11 @@ func (s interfaces) Update(ctx context.Context, c *object.Cluster, edit object.E
 			return fmt.Errorf("it gets its address by %q, which any edit through Proxmox's API would turn off; edit /etc/network/interfaces on the node instead", method)
 		}
 	}
-	return s.stage(ctx, c, edit, func() error { return s.endpoint(edit.Object).Update(ctx, c, edit) })
+	return s.stage(ctx, c, edit, func() error { return interfaceEndpoint.Update(ctx, c, edit) })
 }
 
 func (s interfaces) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return s.stage(ctx, c, edit, func() error { return s.endpoint(edit.Object).Delete(ctx, c, edit) })
+	return s.stage(ctx, c, edit, func() error { return interfaceEndpoint.Delete(ctx, c, edit) })
 }
 
 func (interfaces) stage(ctx context.Context, c *object.Cluster, edit object.Edit, write func() error) error {
@@ -88,9 +87,11 @@ func (s staging) Abort(ctx context.Context) error {
 	return s.c.Delete(ctx, networkPath(s.node), nil, nil)
 }
 
-// reviewReach warns of a change to an interface that the provider's own requests pass through.
-func reviewReach(ctx context.Context, c *object.Cluster, change object.Change) []object.Finding {
-	without := func(v option.Value) option.Value { return v.Without("comment").Without(object.Imported) }
+// warnOfLockout warns of a change to an interface that the provider's own requests pass through.
+func warnOfLockout(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
+	without := func(v option.Value) option.Value {
+		return v.Without("comment").Without(object.Imported).Without(contract.TimeoutsBlock)
+	}
 	if change.Prior.IsNull() || without(change.Prior).Equal(without(change.Planned)) {
 		return nil
 	}
@@ -104,7 +105,7 @@ func reviewReach(ctx context.Context, c *object.Cluster, change object.Change) [
 			prefix, err := netip.ParsePrefix(iface[key])
 			ours := err == nil && slices.ContainsFunc(addresses, func(a netip.Addr) bool { return a.Unmap() == prefix.Addr() })
 			if ours && carries(all, change.Prior.Get("name").Text(), iface["iface"], len(all)) {
-				return []object.Finding{{
+				return contract.Problems{{
 					Summary: "the provider's own connection runs over it",
 					Detail: fmt.Sprintf("The endpoint's address %s is on %s. If this change breaks it, Proxmox does not roll back, and the node can be reached only by its console or another address.",
 						prefix.Addr(), iface["iface"]),

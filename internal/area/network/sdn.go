@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 )
@@ -41,21 +41,22 @@ func macLearning() *option.Option {
 }
 
 // checkPeers demands peers or a fabric in the block.
-func checkPeers(block string) func(option.Value) []option.Fault {
-	return func(config option.Value) []option.Fault {
+func checkPeers(block string) func(option.Value) contract.Problems {
+	return func(config option.Value) contract.Problems {
 		if b := config.Get(block); b.IsSet() && !object.Given(b.Get("peers")) && !object.Given(b.Get("fabric")) {
-			return object.Fault(block+".peers", "or fabric is required")
+			return contract.Invalid(block+".peers", "or fabric is required")
 		}
 		return nil
 	}
 }
 
 // Zone is an SDN zone.
-var Zone = &object.Kind{
+var Zone = &object.Resource{
 	Name: "sdn_zone", Noun: "SDN zone", Identity: object.Named("name"), Store: sdnObjects{"zone"},
-	Doc:    "An SDN zone, with exactly one block for its type." + liveAtOnce,
-	Rivals: [][2]string{{"peers", "fabric"}},
-	Check: func(config option.Value) []option.Fault {
+	Peers:             object.PeersByID([]string{"sdn_zone_evpn", "sdn_zone_qinq", "sdn_zone_simple", "sdn_zone_vlan", "sdn_zone_vxlan"}, "id"),
+	Doc:               "An SDN zone, with exactly one block for its type." + liveAtOnce,
+	MutuallyExclusive: [][2]string{{"peers", "fabric"}},
+	Check: func(config option.Value) contract.Problems {
 		return slices.Concat(checkPeers("vxlan")(config), object.Requires(config, "dns_zone", "dns"))
 	},
 	Rows: option.Rows{
@@ -65,7 +66,7 @@ var Zone = &object.Kind{
 		option.String("ipam").Doc("The address manager, such as `pve`. Proxmox cannot change it while the zone has subnets."),
 		option.String("dns").Doc("The DNS plugin that registers guests' names."),
 		option.String("reverse_dns").Key("reversedns").Doc("The DNS plugin for reverse entries."),
-		guest.Hostname("dns_zone").Key("dnszone").Doc("The domain in which names are registered."),
+		option.Hostname("dns_zone").Key("dnszone").Doc("The domain in which names are registered."),
 		option.Block("simple", option.Enum("dhcp", "dnsmasq").Doc("What serves the subnets' DHCP ranges. It needs `ipam`.")).Doc("An isolated bridge on each node."),
 		option.Block("vlan", zoneBridge(), macLearning()).Doc("Each vnet is a VLAN on a bridge."),
 		option.Block("qinq", zoneBridge(), macLearning(),
@@ -89,8 +90,9 @@ var Zone = &object.Kind{
 }
 
 // Vnet is a virtual network in a zone.
-var Vnet = &object.Kind{
+var Vnet = &object.Resource{
 	Name: "sdn_vnet", Noun: "SDN vnet", Identity: object.Named("name"), Store: vnets{sdnObjects{"vnet"}},
+	Provides: contract.RefBridge, Peers: object.PeersByID([]string{"sdn_vnet"}, "id"),
 	Doc: "A virtual network in an SDN zone. A NIC names it as its `bridge`." + liveAtOnce,
 	Rows: option.Rows{
 		shortName("name").Required().Doc("The vnet's name."),
@@ -103,15 +105,16 @@ var Vnet = &object.Kind{
 }
 
 // Subnet is an address range on a vnet.
-var Subnet = &object.Kind{
+var Subnet = &object.Resource{
 	Name: "sdn_subnet", Noun: "SDN subnet", Identity: object.Joined("/", "vnet", "cidr"), Store: subnets{},
-	Doc: "An address range on an SDN vnet." + liveAtOnce, Check: checkSubnet,
+	Peers: object.Peers{Types: []string{"sdn_subnet"}, ID: func(old contract.PeerState) string { return old.Text("vnet") + "/" + old.Text("cidr") }},
+	Doc:   "An address range on an SDN vnet." + liveAtOnce, Check: checkSubnet,
 	Rows: option.Rows{
 		shortName("vnet").Required().Doc("The vnet that it is on."),
 		option.CIDR("cidr", option.AnyIP).Required().Doc("The network, such as `10.20.0.0/24`."),
 		option.Address("gateway", option.AnyIP).Doc("The gateway, which the nodes take in simple and EVPN zones."),
 		option.Bool("snat").Doc("Whether traffic to the outside is masqueraded."),
-		guest.Hostname("dns_zone_prefix").Key("dnszoneprefix").Doc("What comes between a guest's name and the zone's domain."),
+		option.Hostname("dns_zone_prefix").Key("dnszoneprefix").Doc("What comes between a guest's name and the zone's domain."),
 		option.Address("dhcp_dns_server", option.AnyIP).Key("dhcp-dns-server").Doc("The DNS server that DHCP announces."),
 		object.UniqueBy(object.Collection("dhcp_range",
 			option.Address("start", option.AnyIP).Key("start-address").Required().Doc("The first address."),
@@ -120,7 +123,7 @@ var Subnet = &object.Kind{
 	},
 }
 
-func checkSubnet(config option.Value) []option.Fault {
+func checkSubnet(config option.Value) contract.Problems {
 	network, err := netip.ParsePrefix(strings.TrimSpace(config.Get("cidr").Text()))
 	address := func(v option.Value) netip.Addr {
 		parsed, _ := netip.ParseAddr(strings.TrimSpace(v.Text()))
@@ -131,15 +134,15 @@ func checkSubnet(config option.Value) []option.Fault {
 	case config.Get("cidr").IsUnknown():
 		return nil
 	case err != nil:
-		return object.Fault("cidr", `must be a network such as "10.20.0.0/24"`)
+		return contract.Invalid("cidr", `must be a network such as "10.20.0.0/24"`)
 	case network != network.Masked():
-		return object.Fault("cidr", "must be a network, not an address in one; write %q", network.Masked())
+		return contract.Invalid("cidr", "must be a network, not an address in one; write %q", network.Masked())
 	case outside(gateway) && !network.IsSingleIP():
-		return object.Fault("gateway", "must be in %s, not %s", network, gateway)
+		return contract.Invalid("gateway", "must be in %s, not %s", network, gateway)
 	}
 	for _, block := range config.Get("dhcp_range").Items() {
 		if first, last := address(block.Get("start")), address(block.Get("end")); outside(first) || outside(last) || last.IsValid() && last.Less(first) {
-			return object.Fault("dhcp_range", "must rise from start to end inside %s, not run from %s to %s", network, first, last)
+			return contract.Invalid("dhcp_range", "must rise from start to end inside %s, not run from %s to %s", network, first, last)
 		}
 	}
 	return nil
@@ -158,10 +161,11 @@ func loopback() *option.Option {
 }
 
 // Controller is the routing daemon's part of the SDN.
-var Controller = &object.Kind{
+var Controller = &object.Resource{
 	Name: "sdn_controller", Noun: "SDN controller", Identity: object.Named("name"), Store: sdnObjects{"controller"},
-	Doc:    "An SDN controller, with exactly one block for its type. The nodes need FRR." + liveAtOnce,
-	Rivals: [][2]string{{"peers", "fabric"}}, Check: checkPeers("evpn"),
+	Peers:             object.PeersByID([]string{"sdn_controller_evpn"}, "id"),
+	Doc:               "An SDN controller, with exactly one block for its type. The nodes need FRR." + liveAtOnce,
+	MutuallyExclusive: [][2]string{{"peers", "fabric"}}, Check: checkPeers("evpn"),
 	Rows: option.Rows{
 		controllerName("name").Required().Doc("The controller's name."),
 		option.Block("evpn", asn(), peers(), fabric()).Doc("The cluster's one EVPN controller."),

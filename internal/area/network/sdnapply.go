@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -13,6 +14,8 @@ import (
 const (
 	sdnPath    = "/cluster/sdn"
 	lockIsHeld = "invalid lock token"
+	// lockWait is short, because the SDN's lock never expires: one that was left behind would be waited for in vain.
+	lockWait = 2 * time.Minute
 )
 
 var errPending = errors.New("the SDN has pending edits, which this change would put into effect too. Apply or roll them back first, under Datacenter > SDN")
@@ -40,11 +43,11 @@ func (a *sdnApply) Begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = object.Patiently(ctx, func(err error) bool { return object.Says(err, lockIsHeld) }, func() error {
+	err = pve.RetryFor(ctx, lockWait, func(err error) bool { return object.Says(err, lockIsHeld) }, func() error {
 		// The lock never expires, so an interruption must not lose its token.
-		lasting, cancel := object.Lasting(ctx)
+		cleanup, cancel := pve.CleanupContext(ctx)
 		defer cancel()
-		return a.c.Post(lasting, sdnPath+"/lock", nil, &a.token)
+		return a.c.Post(cleanup, sdnPath+"/lock", nil, &a.token)
 	})
 	switch {
 	case errors.Is(err, pve.ErrNotImplemented):
@@ -90,11 +93,11 @@ func (a *sdnApply) releasing() pve.Params {
 
 func (a *sdnApply) Commit(ctx context.Context) error {
 	// What is staged is applied even after an interruption: PVE 8 cannot take it back.
-	lasting, cancel := object.Lasting(ctx)
+	cleanup, cancel := pve.CleanupContext(ctx)
 	defer cancel()
 	var task pve.UPID
-	err := object.Patiently(lasting, pve.Contended, func() (err error) {
-		task, err = a.c.Start(lasting, http.MethodPut, sdnPath, a.releasing())
+	err := pve.Retry(cleanup, pve.Contended, func() (err error) {
+		task, err = a.c.Start(cleanup, http.MethodPut, sdnPath, a.releasing())
 		return err
 	})
 	if err != nil {
@@ -111,7 +114,7 @@ func (a *sdnApply) Abort(ctx context.Context) error {
 	if a.token == "" || a.committed {
 		return nil
 	}
-	err := object.Patiently(ctx, pve.Contended, func() error { return a.c.Post(ctx, sdnPath+"/rollback", a.releasing(), nil) })
+	err := pve.Retry(ctx, pve.Contended, func() error { return a.c.Post(ctx, sdnPath+"/rollback", a.releasing(), nil) })
 	if err != nil && a.c.Delete(ctx, sdnPath+"/lock", a.Params(), nil) != nil {
 		return fmt.Errorf("the SDN is left locked; run `pvesh delete /cluster/sdn/lock --force 1`: %w", err)
 	}
@@ -120,11 +123,5 @@ func (a *sdnApply) Abort(ctx context.Context) error {
 
 func onlineNodes(ctx context.Context, c *object.Cluster) ([]string, error) {
 	resources, err := c.Resources(ctx)
-	var names []string
-	for _, node := range resources.Nodes {
-		if node.Online {
-			names = append(names, node.Name)
-		}
-	}
-	return names, err
+	return resources.OnlineNodeNames(), err
 }

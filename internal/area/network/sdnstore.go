@@ -25,7 +25,7 @@ func (s sdnObjects) endpoint(extra pve.Params) object.Endpoint {
 
 func (s sdnObjects) Read(ctx context.Context, c *object.Cluster, named option.Value) (option.Config, error) {
 	config, err := c.Find(ctx, s.endpoint(nil).Path, running(), option.Config{s.kind: named.Get("name").Text()})
-	if errors.Is(err, object.ErrGone) {
+	if errors.Is(err, pve.ErrGone) {
 		// The list leaves out what the login may not see, so only asking by name proves it gone.
 		if err := c.Get(ctx, s.endpoint(nil).At(named), nil, nil); err != nil {
 			return nil, object.GoneIfMissing(err)
@@ -81,26 +81,26 @@ func (v vnets) Update(ctx context.Context, c *object.Cluster, edit object.Edit) 
 func checkZone(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	zone := option.Of(edit.Want["zone"])
 	_, err := sdnObjects{"zone"}.Read(ctx, c, option.ObjectOf(option.Fields{"name": zone, object.ID: zone}))
-	if errors.Is(err, object.ErrGone) {
+	if errors.Is(err, pve.ErrGone) {
 		return fmt.Errorf("there is no SDN zone %q; if this configuration makes it, refer to its name attribute", zone.Text())
 	}
 	return nil
 }
 
-// reloadPatience is how long a node may take to bring up a vnet.
-const reloadPatience = 2 * time.Minute
+// reloadTime is how long a node may take to bring up a vnet.
+const reloadTime = 2 * time.Minute
 
 // awaitVnet waits until the vnet is up on every online node of its zone. The
 // apply's task waits for no other node, and ends well whatever happens there.
 func awaitVnet(ctx context.Context, c *object.Cluster, vnet option.Value) error {
 	nodes, err := onlineNodes(ctx, c)
-	limit := time.Now().Add(reloadPatience)
+	limit := time.Now().Add(reloadTime)
 	for i := 0; i < len(nodes) && err == nil; i++ {
 		path := pve.Path("nodes", nodes[i], "sdn", "zones", vnet.Get("zone").Text(), "content")
 		err = pve.Poll(ctx, func() (bool, error) {
 			state, err := c.Find(ctx, path, nil, option.Config{"vnet": vnet.Get("name").Text()})
 			switch {
-			case errors.Is(err, object.ErrGone), errors.Is(err, pve.ErrForbidden), errors.Is(err, pve.ErrUnreachable), state["status"] == "available":
+			case errors.Is(err, pve.ErrGone), errors.Is(err, pve.ErrForbidden), errors.Is(err, pve.ErrUnreachable), state["status"] == "available":
 				return true, nil
 			case err == nil && (strings.Contains(state["statusmsg"], "is not generated") || time.Now().After(limit)):
 				return false, fmt.Errorf("it is defined, but not up on node %s: %s Check that the zone's bridge exists there, and that /etc/network/interfaces ends with \"source /etc/network/interfaces.d/*\"",
@@ -114,23 +114,23 @@ func awaitVnet(ctx context.Context, c *object.Cluster, vnet option.Value) error 
 
 type subnets struct{}
 
-func (subnets) endpoint(subnet option.Value, name string, extra pve.Params) object.Endpoint {
-	return object.Endpoint{Path: subnetsPath(subnet.Get("vnet").Text()), Param: "subnet", Name: name, Blocks: []string{"dhcp-range"}, Extra: extra}
+func (subnets) endpoint(name string, extra pve.Params) object.Endpoint {
+	return object.Endpoint{Path: sdnPath + "/vnets/{vnet}/subnets", Param: "subnet", Name: name, Blocks: []string{"dhcp-range"}, Extra: extra}
 }
 
 func subnetsPath(vnet string) string { return sdnPath + pve.Path("vnets", vnet, "subnets") }
 
 // Read looks in the list, because PVE's own id of a subnet has the zone in it.
 func (s subnets) Read(ctx context.Context, c *object.Cluster, subnet option.Value) (option.Config, error) {
-	endpoint := s.endpoint(subnet, "", nil)
-	list, err := c.List(ctx, endpoint.Path, running())
+	endpoint := s.endpoint("", nil)
+	list, err := c.List(ctx, endpoint.Collection(subnet), running())
 	if err != nil {
 		return nil, object.GoneIfMissing(err)
 	}
 	cidr := option.CIDR("", option.AnyIP)
 	at := slices.IndexFunc(list, func(config option.Config) bool { return cidr.Same(option.Of(config["cidr"]), subnet.Get("cidr")) })
 	if at < 0 {
-		return nil, object.ErrGone
+		return nil, pve.ErrGone
 	}
 	return endpoint.Decode(list[at]), nil
 }
@@ -138,19 +138,19 @@ func (s subnets) Read(ctx context.Context, c *object.Cluster, subnet option.Valu
 func (s subnets) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
 	edit.Want["type"] = "subnet"
 	return nil, stageSDN(ctx, c, func(token pve.Params) error {
-		_, err := s.endpoint(edit.Object, edit.Object.Get("cidr").Text(), token).Create(ctx, c, edit)
+		_, err := s.endpoint("{cidr}", token).Create(ctx, c, edit)
 		return err
 	})
 }
 
 func (s subnets) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	return stageSDN(ctx, c, func(token pve.Params) error {
-		return updateWhole(ctx, c, s.endpoint(edit.Object, edit.Have["subnet"], token), edit)
+		return updateWhole(ctx, c, s.endpoint(edit.Have["subnet"], token), edit)
 	})
 }
 
 func (s subnets) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	return stageSDN(ctx, c, func(token pve.Params) error {
-		return s.endpoint(edit.Object, edit.Have["subnet"], token).Delete(ctx, c, edit)
+		return s.endpoint(edit.Have["subnet"], token).Delete(ctx, c, edit)
 	})
 }

@@ -1,4 +1,3 @@
-// Package storage declares the definitions of storages.
 package storage
 
 import (
@@ -7,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 )
@@ -197,11 +197,13 @@ var rowsByType = func() map[string]option.Rows {
 }()
 
 // Storage is the definition of a storage.
-var Storage = &object.Kind{
-	Name: "storage", Noun: "Storage", Identity: object.Named("name"), Rows: allRows, Rivals: object.RetentionRivals(),
-	Doc:   "The definition of a storage, with exactly one block for its type. Destroying or replacing it removes the definition and never the data.",
-	Store: object.Endpoint{Path: "/storage", Param: "storage"},
-	Narrow: func(storage option.Value) option.Rows {
+var Storage = &object.Resource{
+	Name: "storage", Noun: "Storage", Identity: object.Named("name"), Rows: allRows, MutuallyExclusive: object.RetentionExclusions(),
+	Provides: contract.RefStorage,
+	Peers:    object.PeersByID([]string{"storage_cifs", "storage_directory", "storage_lvm", "storage_lvmthin", "storage_nfs", "storage_pbs", "storage_zfspool"}, "id"),
+	Doc:      "The definition of a storage, with exactly one block for its type. Destroying or replacing it removes the definition and never the data.",
+	Store:    object.Endpoint{Path: "/storage", Param: "storage"},
+	RowsFor: func(storage option.Value) option.Rows {
 		for name, table := range rowsByType {
 			if storage.Get(name).IsSet() {
 				return table
@@ -209,15 +211,15 @@ var Storage = &object.Kind{
 		}
 		return allRows
 	},
-	Check: func(config option.Value) []option.Fault {
+	Check: func(config option.Value) contract.Problems {
 		if content := config.Get("content"); content.Has(none) && len(content.Texts()) > 1 {
-			return object.Fault("content", `cannot hold "none" beside other content`)
+			return contract.Invalid("content", `cannot hold "none" beside other content`)
 		}
 		return nil
 	},
-	Review: func(_ context.Context, _ *object.Cluster, change object.Change) []object.Finding {
+	Review: func(_ context.Context, _ *object.Cluster, change contract.Change) contract.Problems {
 		if change.Prior.Get("pbs").IsSet() && change.Planned.IsNull() {
-			return []object.Finding{{
+			return contract.Problems{{
 				Summary: "its encryption key goes with it",
 				Detail:  "The backups stay on the server. If they are encrypted, make sure that you have a copy of the key, which Proxmox deletes from /etc/pve/priv/storage.",
 			}}

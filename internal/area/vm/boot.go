@@ -7,12 +7,13 @@ import (
 
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 var bootPath = option.Path{"boot_order"}
 
 func bootOrder(config option.Config) []string {
-	return option.SplitList(config.Props(guest.KeyBoot).Get("order"))
+	return pve.SplitList(config.Props(guest.KeyBoot).Get("order"))
 }
 
 func setBootOrder(config option.Config, order []string) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/cloudinit"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -47,29 +48,29 @@ func password(block option.Value) option.Value {
 	return block.Get("password").Or(block.Get("password_wo"))
 }
 
-func validateCloudInit(faults *guest.Faults, want option.Value) {
+func validateCloudInit(faults *contract.Problems, want option.Value) {
 	block := want.Get(cloudInitPath...)
 	if slot := block.Get("slot").Text(); slot != "" && (want.Get("disks", slot).IsSet() || want.Get("cdroms", slot).IsSet() || want.Get("absent_devices").Has(slot)) {
-		faults.Add(cloudInitPath.Child("slot"), "is %s, which disks, cdroms or absent_devices names too; move one of them", slot)
+		faults.AddInvalid(cloudInitPath.Child("slot"), "is %s, which disks, cdroms or absent_devices names too; move one of them", slot)
 	}
 	secret := password(block).Text()
 	switch layout := strings.ToLower(block.Get("type").Text()); {
 	case !isInline(block):
 		if rehashed.MatchString(secret) {
-			faults.Add(cloudInitPath.Child("password"), "is a kind of hash that Proxmox would hash again; make it with `mkpasswd -m sha-512`")
+			faults.AddInvalid(cloudInitPath.Child("password"), "is a kind of hash that Proxmox would hash again; make it with `mkpasswd -m sha-512`")
 		}
 	case layout != "" && layout != "nocloud":
-		faults.Add(cloudInitPath.Child("type"), `must be "nocloud" beside inline data; remove it`)
+		faults.AddInvalid(cloudInitPath.Child("type"), `must be "nocloud" beside inline data; remove it`)
 	case secret != "":
 		if err := cloudinit.CheckPassword(block.Get("user").Text(), secret); err != nil {
-			faults.Add(cloudInitPath.Child("password"), "cannot be used: %s", err)
+			faults.AddInvalid(cloudInitPath.Child("password"), "cannot be used: %s", err)
 		}
 	}
 	for _, slot := range block.Get("ip_configs").Names() {
 		for address, gateway := range map[string]string{"ipv4": "gateway4", "ipv6": "gateway6"} {
 			config := block.Get("ip_configs", slot)
 			if ip := config.Get(address); config.Get(gateway).Text() != "" && ip.Text() != "" && !strings.Contains(ip.Text(), "/") {
-				faults.Add(option.Path{"cloud_init", "ip_configs", slot, gateway}, "needs a static %s; remove it, or write an address with its prefix length", address)
+				faults.AddInvalid(option.Path{"cloud_init", "ip_configs", slot, gateway}, "needs a static %s; remove it, or write an address with its prefix length", address)
 			}
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"io"
 	"slices"
 
-	"terraform.local/pve/proxmox/internal/area/file"
 	"terraform.local/pve/proxmox/internal/cloudinit"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -71,7 +71,7 @@ func count(flaw bool) int { return option.Of(flaw).Int() }
 func (d Deliver) Survey(ctx context.Context, s *guest.Survey) {
 	storage, _, err := d.route(ctx, s.Client, s.Node, false)
 	if errors.Is(err, errNoUploads) {
-		s.Add(guest.Obstacle, guest.Object{Kind: guest.RefStorage}, cloudInitPath, "inline cloud-init data cannot reach node "+s.Node,
+		s.Add(contract.ErrorAtApply, contract.Ref{Kind: contract.RefStorage}, cloudInitPath, "inline cloud-init data cannot reach node "+s.Node,
 			`It is uploaded, and the login sees no storage there that takes "import" or "iso" content. Add one of those to a storage's content types.`)
 	}
 	if err != nil {
@@ -112,7 +112,7 @@ func (d Deliver) Run(ctx context.Context, h *guest.Handle) error {
 	}
 	h.Record.AddLitter(seen.Node(), uploaded)
 	litterSeed(h.Record, old)
-	err = file.Upload(ctx, h.Client, pve.Upload{
+	err = h.Client.Store(ctx, pve.Upload{
 		Node: seen.Node(), Storage: storage, Content: content, Name: name, Size: int64(len(image)),
 		ChecksumAlgorithm: "sha256", Checksum: fmt.Sprintf("%x", sha256.Sum256(image)),
 		Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(image)), nil },
@@ -123,7 +123,7 @@ func (d Deliver) Run(ctx context.Context, h *guest.Handle) error {
 	h.Sent[keyPassword] = h.Sent[keyPassword] || err == nil
 	if err != nil && !errors.Is(err, pve.ErrOutcomeUnknown) && uploaded != guest.VolumeOf(old) {
 		// It holds secrets, so it must not wait for the next apply. If this fails, it stays litter.
-		_ = guest.Discard(ctx, h.Client, seen.Node(), uploaded)
+		_ = h.Client.DeleteVolume(ctx, seen.Node(), uploaded)
 	}
 	return err
 }

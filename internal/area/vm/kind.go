@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -121,15 +122,15 @@ func (Kind) Tether(key, value string) guest.Tether {
 func (Kind) BirthParams(option.Value, pve.Params) {}
 
 // Validate implements guest.Kind.
-func (Kind) Validate(want option.Value) []option.Fault {
-	var faults guest.Faults
+func (Kind) Validate(want option.Value) contract.Problems {
+	var faults contract.Problems
 	order := want.Get("boot_order").Texts()
 	for i, slot := range order {
 		switch {
 		case slices.Index(order, slot) < i:
-			faults.Add(option.Path{"boot_order"}, "lists %s twice", slot)
+			faults.AddInvalid(option.Path{"boot_order"}, "lists %s twice", slot)
 		case !inFamilies(diskSlots, slot) && !slices.Contains([]string{"net", "usb", "hostpci"}, option.Bus(slot)):
-			faults.Add(option.Path{"boot_order"}, "lists %s, which is not the slot of a drive, a NIC, or a PCI or USB device", slot)
+			faults.AddInvalid(option.Path{"boot_order"}, "lists %s, which is not the slot of a drive, a NIC, or a PCI or USB device", slot)
 		}
 	}
 	validateCloudInit(&faults, want)

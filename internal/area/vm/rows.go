@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -29,7 +30,7 @@ var Rows = sync.OnceValue(func() option.Rows {
 	return slices.Concat(
 		guest.CommonRows(guest.WaitIPv4, guest.WaitIPv6, guest.WaitAgent, guest.WaitCloudInit, guest.WaitNone),
 		option.Rows{
-			guest.Hostname("name").Live().Needs(pve.ConfigOptions).Doc("The VM's name, which cloud-init makes its hostname."),
+			option.Hostname("name").Live().Needs(pve.ConfigOptions).Doc("The VM's name, which cloud-init makes its hostname."),
 			guest.CloneBlock(),
 			cloudInitBlock(),
 		},
@@ -125,7 +126,7 @@ func machineRows() option.Rows {
 		option.Bool("reboot").Default(on).Needs(pve.ConfigOptions).Doc("Lets the guest reboot. If not, a reboot powers it off."),
 		option.Float("migrate_downtime").Default(option.Of(0.1)).Min(0).Live().Needs(pve.ConfigOptions).Doc("The pause in seconds that a live migration aims for."),
 		option.Int("migrate_speed").Default(option.Of(0)).Min(0).Live().Needs(pve.ConfigOptions).Doc("Caps a migration at this many MB/s; 0 is no cap."),
-		guest.ConfigID("vm_state_storage").Key("vmstatestorage").Refers(guest.RefStorage).Live().Needs(pve.ConfigDisk).Doc("Where the VM's memory goes for a snapshot or hibernation."),
+		guest.ConfigID("vm_state_storage").Key("vmstatestorage").Refers(contract.RefStorage).Live().Needs(pve.ConfigDisk).Doc("Where the VM's memory goes for a snapshot or hibernation."),
 		uuidRow("vm_generation_id", `|0`).Key("vmgenid").RootOnly().Doc("The UUID by which Windows notices a rollback, or `\"0\"` for none. Proxmox generates it."),
 		option.String("args").Normalize(strings.TrimSpace).Pattern(`.*`, "one line").RootOnly().Doc("More arguments for QEMU."),
 		smbiosBlock(),

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -55,7 +56,7 @@ func passthroughRows() option.Rows {
 	}
 	return option.Rows{
 		option.Slots("pci_devices", slots("hostpci", 16),
-			guest.ConfigID("mapping").Excludes("host").Refers(guest.RefPCIMapping).Doc("The PCI mapping to pass through. Tokens can use these."),
+			guest.ConfigID("mapping").Excludes("host").Refers(contract.RefPCIMapping).Doc("The PCI mapping to pass through. Tokens can use these."),
 			option.String("host").Main("host").Normalize(strings.ToLower).RootOnly().
 				Pattern(pciAddress+`(;`+pciAddress+`)*`, `a PCI address such as "0000:01:00.0", or several joined by ";"`).Doc("The node's PCI address, instead of a mapping."),
 			option.Bool("pcie").Doc("Attaches it as PCI Express, which takes `machine = \"q35\"`."),
@@ -68,14 +69,14 @@ func passthroughRows() option.Rows {
 			id("vendor_id", "vendor"), id("device_id", "device"), id("sub_vendor_id", "subsystem vendor"), id("sub_device_id", "subsystem device"),
 		).Needs(pve.ConfigHWType).Doc("PCI devices of the node by slot, `hostpci0` to `hostpci15`."),
 		option.Slots("usb_devices", slots("usb", 14),
-			guest.ConfigID("mapping").Excludes("host").Refers(guest.RefUSBMapping).Hotplug(plugUSB).Doc("The USB mapping to pass through. Tokens can use these."),
+			guest.ConfigID("mapping").Excludes("host").Refers(contract.RefUSBMapping).Hotplug(plugUSB).Doc("The USB mapping to pass through. Tokens can use these."),
 			option.String("host").Sub("host", "").Normalize(strings.ToLower).Hotplug(plugUSB).
 				Pattern(`spice|(0x)?[0-9a-f]{4}:(0x)?[0-9a-f]{4}|\d+-\d+(\.\d+)*`, `"spice", a "vendor:product" id or a port such as "1-2.3"`).
 				Doc("`spice`, or for `root@pam` a `vendor:product` id or a port of the node."),
 			option.Bool("usb3").Hotplug(plugUSB).Doc("Attaches it to a USB 3 port."),
 		).Hotplug(plugUSB).Needs(pve.ConfigHWType).Doc("USB devices by slot, `usb0` to `usb13`."),
 		option.Slots("virtiofs", slots("virtiofs", 10),
-			guest.ConfigID("mapping").Main("dirid").Sticky().Refers(guest.RefDirMapping).Doc("The directory mapping to share, which is also the tag that the guest mounts."),
+			guest.ConfigID("mapping").Main("dirid").Sticky().Refers(contract.RefDirMapping).Doc("The directory mapping to share, which is also the tag that the guest mounts."),
 			option.Enum("cache", "auto", "always", "metadata", "never").Default(option.Of("auto")).Doc("What the guest may cache."),
 			option.Bool("direct_io").Sub("direct-io").Doc("Honours the guest's `O_DIRECT`."),
 			option.Bool("expose_acl").Sub("expose-acl").Doc("Passes POSIX ACLs through."),

@@ -173,7 +173,7 @@ func seedOf(d *guest.Draft, block option.Value) cloudinit.Seed {
 	setting := func(name string) option.Value { return read(d.Target, "cloud_init", name) }
 	seed := cloudinit.Seed{
 		Hostname: d.Target["name"], User: setting("user").Text(), Password: password(block).Text(), SSHKeys: setting("ssh_keys").Texts(),
-		DNSServers: setting("dns_servers").Texts(), DNSDomains: option.SplitList(setting("dns_domain").Text()), Upgrade: setting("upgrade").Bool(),
+		DNSServers: setting("dns_servers").Texts(), DNSDomains: pve.SplitList(setting("dns_domain").Text()), Upgrade: setting("upgrade").Bool(),
 		UserData: block.Get("user_data").Text(), VendorData: block.Get("vendor_data").Text(), NetworkData: block.Get("network_data").Text(),
 	}
 	if seed.Password != "" {

@@ -4,131 +4,100 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
+	"net/http"
+	"strings"
 
-	"golang.org/x/sync/errgroup"
-
-	"terraform.local/pve/proxmox/internal/area/container"
-	"terraform.local/pve/proxmox/internal/area/snapshot"
-	"terraform.local/pve/proxmox/internal/area/vm"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// attachment is a slot that holds a volume, or will once its guest has stopped.
-type attachment struct {
-	guest.Holder
-	client *pve.Client
-	// digest makes a step fail if the slot may have changed since it was read.
-	digest              string
-	inEffect, isPending bool
-	// bootIsPending is about the boot order, from which PVE drops a slot that is to be emptied.
-	bootIsPending bool
+func (m manager) holders(ctx context.Context, node string, id pve.VolumeID) ([]pve.Holder, error) {
+	holders, err := m.Client.Holders(ctx, node, id)
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell whether a guest holds it: %w", err)
+	}
+	return holders, nil
 }
 
-// isSettled reports whether the volume can be resized. A pending change of its slot would bring the old size back.
-func (a attachment) isSettled() bool { return a.inEffect && !a.isPending }
+// canGrow reports whether a guest can resize the volume. A pending change of its slot would bring the old size back.
+func canGrow(h pve.Holder) bool { return h.InEffect && !h.Config.IsPending(h.Key) }
 
-func (a attachment) run(ctx context.Context, step guest.Step) error {
-	traits := vm.Kind{}.Traits()
-	if a.Guest.Type == pve.LXC {
-		traits = container.Kind{}.Traits()
+func (m manager) grow(ctx context.Context, h pve.Holder, size option.Size) error {
+	return m.send(ctx, h, "grow it", http.MethodPut, "resize", pve.Params{}.Set("disk", h.Key).Set("size", size.String()))
+}
+
+// editConfig deletes keys of the guest, or with "revert" takes back their pending changes.
+func (m manager) editConfig(ctx context.Context, h pve.Holder, param string, keys ...string) error {
+	// Unplugging can outlast the 30 seconds that Proxmox allows a request, so for a VM it runs as a task.
+	method := http.MethodPost
+	if h.Guest.Type == pve.LXC {
+		method = http.MethodPut
 	}
-	seen := guest.Snapshot{Digest: a.digest, Current: option.Config{guest.KeyID: strconv.Itoa(a.Guest.ID), guest.KeyNode: a.Guest.Node}}
-	if err := step.Run(ctx, &guest.Handle{Client: a.client, Traits: traits, Record: &guest.Record{Seen: seen}, Sent: map[string]bool{}}); err != nil {
-		return fmt.Errorf("guest %d holds it in %s, and cannot %s: %w", a.Guest.ID, a.Key, step, err)
+	err := m.send(ctx, h, param+" "+strings.Join(keys, " and "), method, "config", pve.Params{}.SetList(param, keys...))
+	if errors.Is(err, pve.ErrHotplug) {
+		return nil // The change is pending, which the next look at the guest shows.
+	}
+	return err
+}
+
+// send adds the digest, so that the request fails if the slot may have changed since it was read.
+func (m manager) send(ctx context.Context, h pve.Holder, what, method, call string, params pve.Params) error {
+	if _, err := m.Client.Run(ctx, method, h.Guest.Path(call), params.SetNonEmpty("digest", h.Config.Digest)); err != nil {
+		return fmt.Errorf("guest %d holds it in %s, and cannot %s: %w", h.Guest.ID, h.Key, what, err)
 	}
 	return nil
 }
 
-func (m Manager) attachments(ctx context.Context, node string, id pve.VolumeID) ([]attachment, error) {
-	holders, err := guest.Holders(ctx, m.Client, node, id)
-	if err != nil {
-		return nil, fmt.Errorf("cannot tell whether a guest holds it: %w", err)
-	}
-	attachments := make([]attachment, len(holders))
-	for i, holder := range holders {
-		var rows []struct {
-			Key            string
-			Value, Pending pve.Text
-			Delete         pve.Int
-		}
-		if err := m.Client.Get(ctx, pve.GuestPath(holder.Guest.Node, holder.Guest.Type, holder.Guest.ID, "pending"), nil, &rows); err != nil {
-			return nil, err
-		}
-		a := attachment{Holder: holder, client: m.Client}
-		for _, row := range rows {
-			switch row.Key {
-			case "digest":
-				a.digest = string(row.Value)
-			case guest.KeyBoot:
-				a.bootIsPending = row.Pending != "" || row.Delete != 0
-			case holder.Key:
-				a.inEffect = guest.VolumeOf(guest.VolumeFirst(pve.ParseProps(string(row.Value)))) == id
-				a.isPending = row.Pending != "" || row.Delete != 0
-			}
-		}
-		attachments[i] = a
-	}
-	return attachments, nil
-}
-
 // release detaches a volume from every guest, or fails and leaves no removal pending.
-func (m Manager) release(ctx context.Context, node string, id pve.VolumeID) error {
+func (m manager) release(ctx context.Context, node string, id pve.VolumeID) error {
 	m.Client.Forget()
 	if err := m.checkSnapshots(ctx, node, id); err != nil {
 		return err
 	}
 	// A guest can have one volume in several slots, of which Holders names one at a time.
-	for tried := map[string]attachment{}; ; {
-		holders, err := m.attachments(ctx, node, id)
+	for tried := map[string]pve.GuestConfig{}; ; {
+		holders, err := m.holders(ctx, node, id)
 		if err != nil || len(holders) == 0 {
 			return err
 		}
-		a := holders[0]
-		slot, revert := fmt.Sprint(a.Guest.ID, a.Key), guest.Write{Revert: []string{a.Key}}
+		h := holders[0]
+		slot := fmt.Sprint(h.Guest.ID, h.Key)
 		if before, again := tried[slot]; again {
-			stuck := fmt.Errorf("guest %d holds it in %s, and does not let go while it runs. Shut the guest down, or apply the removal of %[2]s first", a.Guest.ID, a.Key)
-			if a.bootIsPending && !before.bootIsPending {
-				revert.Revert = append(revert.Revert, guest.KeyBoot)
-			}
-			if !before.isPending {
-				stuck = errors.Join(stuck, a.run(ctx, revert))
-			}
-			return stuck
+			return m.giveUp(ctx, h, before)
 		}
-		tried[slot] = a
-		step := revert
-		if a.inEffect {
-			step = guest.Write{Delete: []string{a.Key}}
+		tried[slot] = h.Config
+		param := "revert"
+		if h.InEffect {
+			param = "delete"
 		}
-		if err := a.run(ctx, step); err != nil {
+		if err := m.editConfig(ctx, h, param, h.Key); err != nil {
 			return err
 		}
 	}
 }
 
+// giveUp takes back a removal that stayed pending. before is the guest's config from before that removal.
+func (m manager) giveUp(ctx context.Context, h pve.Holder, before pve.GuestConfig) error {
+	stuck := fmt.Errorf("guest %d holds it in %s, and does not let go while it runs. Shut the guest down, or apply the removal of %[2]s first", h.Guest.ID, h.Key)
+	if before.IsPending(h.Key) {
+		return stuck
+	}
+	keys := []string{h.Key}
+	// Proxmox also drops the slot from the boot order.
+	if h.Config.IsPending(guest.KeyBoot) && !before.IsPending(guest.KeyBoot) {
+		keys = append(keys, guest.KeyBoot)
+	}
+	return errors.Join(stuck, m.editConfig(ctx, h, "revert", keys...))
+}
+
 // checkSnapshots fails if a snapshot has the volume. Without it, that could be neither rolled back nor deleted.
-func (m Manager) checkSnapshots(ctx context.Context, node string, id pve.VolumeID) error {
-	cluster, err := m.Client.Resources(ctx)
-	if err != nil {
-		return err
-	}
-	storage, _, _ := m.Client.Storage(ctx, node, id.Storage())
-	var all errgroup.Group
-	all.SetLimit(8)
-	for _, g := range cluster.Guests {
-		if g.Node != node && !storage.Shared {
-			continue
+func (m manager) checkSnapshots(ctx context.Context, node string, id pve.VolumeID) error {
+	return m.Client.EachGuestThatSees(ctx, node, id, func(g pve.Guest) error {
+		name, err := m.Client.SnapshotHolding(ctx, g, id)
+		if name != "" {
+			return fmt.Errorf("snapshot %s of guest %d holds it. Delete the snapshot first", name, g.ID)
 		}
-		all.Go(func() error {
-			name, err := snapshot.Holding(ctx, m.Client, g, id)
-			if name != "" {
-				return fmt.Errorf("snapshot %s of guest %d holds it. Delete the snapshot first", name, g.ID)
-			}
-			return err
-		})
-	}
-	return all.Wait()
+		return err
+	})
 }

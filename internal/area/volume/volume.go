@@ -8,17 +8,43 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// NoGuest is the highest id that PVE takes, and the default owner.
-const NoGuest = 999999999
+// Area lists proxmox_volume.
+func Area() contract.Area {
+	return contract.Area{Resources: []*contract.Resource{contract.NewResource(contract.Definition{
+		Schema: contract.Schema{Name: "volume", Rows: rows, Doc: "A disk that outlives any guest. It grows in place and is never replaced: any other change is refused. " +
+			"Deleting it detaches it first, and fails if a guest does not let go or a snapshot holds it."},
+		Identity: contract.Identity{
+			Rows: option.Rows{option.String("id").Required().Doc("The volume id."), option.String("node").Doc("The node. It may be left out if the cluster has only one.")},
+			ImportID: func(v option.Value) string {
+				return strings.TrimPrefix(v.Get("node").Text()+"/"+v.Get("id").Text(), "/")
+			},
+		},
+		Timeouts:   contract.Timeouts{Create: 20 * time.Minute, Read: 5 * time.Minute, Update: 20 * time.Minute, Delete: 20 * time.Minute},
+		PrivateKey: "volume",
+		WasRead:    func(state option.Value) bool { return state.Get("size").IsSet() },
+		Provides: func(v option.Value) []contract.Ref {
+			return []contract.Ref{{Kind: contract.RefVolume, Name: v.Get("id").Text()}}
+		},
+	}, handler{})}}
+}
 
-// Rows are the attributes of a volume.
-var Rows = option.Rows{
+// A volume needs no private state.
+type request = contract.Request[struct{}]
+
+type handler struct{}
+
+// defaultOwner is the id that a guest is least likely to get.
+const defaultOwner = pve.MaxGuestID
+
+var rows = option.Rows{
 	option.String("id").Output().Doc("The volume id, for `volume` in a guest's disk."),
 	option.String("node").Required().Fixed().Doc("The node. On a shared storage any node will do, and guests on all of them can attach the volume."),
 	guest.ConfigID("storage").Required().Fixed().Doc("The storage, which must take `images` content."),
@@ -29,7 +55,7 @@ var Rows = option.Rows{
 		Doc("The size, such as `\"100G\"`. It can only grow. Proxmox grows only an attached volume, so any other grows when it is next attached."),
 	option.String("current_size").Output().Doc("The size that the volume has now."),
 	option.Enum("format", "raw", "qcow2", "vmdk", "subvol").Fixed().Doc("By default the storage's. `subvol` is a file system for a container, on ZFS or Btrfs."),
-	option.Int("owner_id").Range(100, NoGuest).Initial(option.Of(NoGuest)).Fixed().
+	option.GuestID("owner_id").Initial(option.Of(defaultOwner)).Fixed().
 		Doc("The id in the volume's name. No guest may have it, because destroying a guest frees the volumes that bear its id."),
 }
 
@@ -53,18 +79,17 @@ func checkName(v option.Value) error {
 	return nil
 }
 
-// Validate finds the mistakes in a configuration.
-func Validate(want option.Value) []option.Fault {
-	faults := guest.Faults(Rows.Validate(want))
+func (handler) Validate(want option.Value) contract.Problems {
+	problems := contract.Validate(rows, want)
 	if match := fileName.FindStringSubmatch(want.Get("name").Text()); match != nil {
-		if owner := want.Get("owner_id").Or(option.Of(NoGuest)); match[1] != "" && owner.IsSet() && match[1] != owner.Text() {
-			faults.Add(option.Path{"name"}, "has the owner %s, but owner_id is %s; write just %q, and set owner_id", match[1], owner.Text(), match[2])
+		if owner := want.Get("owner_id").Or(option.Of(defaultOwner)); match[1] != "" && owner.IsSet() && match[1] != owner.Text() {
+			problems.AddInvalid(option.Path{"name"}, "has the owner %s, but owner_id is %s; write just %q, and set owner_id", match[1], owner.Text(), match[2])
 		}
 		if format := want.Get("format"); match[3] != "" && !format.IsUnknown() && !strings.EqualFold(format.Text(), match[3]) {
-			faults.Add(option.Path{"name"}, "ends in .%s; write just %q, and set format = %[1]q", match[3], match[2])
+			problems.AddInvalid(option.Path{"name"}, "ends in .%s; write just %q, and set format = %[1]q", match[3], match[2])
 		}
 	}
-	return faults
+	return problems
 }
 
 // inFolders lists the types of storage that keep a folder for each owner, and the format in a file's suffix.
@@ -93,7 +118,7 @@ func plannedID(storage pve.Storage, v option.Value) pve.VolumeID {
 func stateOf(node string, id pve.VolumeID) (option.Value, error) {
 	match := fileName.FindStringSubmatch(id.FileName())
 	if id.Storage() == "" || id.FileContent() != "" || id.IsLinked() || match == nil || match[1] != strconv.Itoa(id.Owner()) {
-		return option.Null(), fmt.Errorf(`%q is not a disk of its own; write an id such as "pve/local-lvm:vm-%d-data"`, id, NoGuest)
+		return option.Null(), fmt.Errorf(`%q is not a disk of its own; write an id such as "pve/local-lvm:vm-%d-data"`, id, defaultOwner)
 	}
 	return option.ObjectOf(option.Fields{
 		"id": option.Of(string(id)), "node": option.Of(node), "storage": option.Of(id.Storage()),
@@ -103,8 +128,7 @@ func stateOf(node string, id pve.VolumeID) (option.Value, error) {
 
 func idOf(v option.Value) pve.VolumeID { return pve.VolumeID(v.Get("id").Text()) }
 
-// Label names a volume for people.
-func Label(v option.Value) string {
+func (handler) Label(v option.Value) string {
 	if id := v.Get("id"); id.IsSet() {
 		return "Volume " + id.Text()
 	}

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -90,7 +91,7 @@ type halfMade struct {
 // findHalfMade returns the guests of a name that were half made when this run first looked.
 func (m Manager) findHalfMade(ctx context.Context, name string) []halfMade {
 	key := string(m.Kind.Traits().Type) + "/" + name
-	return locked(m.Run, func() func() []halfMade {
+	return locked(m.shared, func() func() []halfMade {
 		if m.halfMade[key] == nil {
 			m.halfMade[key] = sync.OnceValue(func() []halfMade { return m.scan(ctx, name) })
 		}
@@ -103,10 +104,10 @@ var defaultName = regexp.MustCompile(`^((VM ?|CT)\d+|Copy-of-.*|)$`)
 
 func (m Manager) scan(ctx context.Context, name string) []halfMade {
 	var found []halfMade
-	guests, _ := List(pve.Stale(ctx), m.client, m.Kind.Traits().Type)
+	guests, _ := m.client.Guests(pve.Stale(ctx), m.Kind.Traits().Type)
 	for _, g := range guests {
 		unfinished := isUnfinished(g.Lock)
-		if locked(m.Run, func() bool { return m.claimed[g.ID] }) || !unfinished && g.Name != name && (name != "" || !defaultName.MatchString(g.Name)) {
+		if m.plans.Writes(contract.GuestRef(g.ID)) || !unfinished && g.Name != name && (name != "" || !defaultName.MatchString(g.Name)) {
 			continue
 		}
 		now, err := m.readAt(ctx, g.Node, g.ID, g.Pool)

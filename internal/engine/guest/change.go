@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -86,7 +87,7 @@ type Need struct {
 
 // ref is an object that a plan uses.
 type ref struct {
-	Object
+	contract.Ref
 	path option.Path
 	// content and format are what a storage must take. size is what an image or volume must fit in.
 	content pve.ContentType
@@ -112,7 +113,7 @@ func (d *Draft) NeedRoot(path option.Path, instead string) {
 
 // NeedCPUs notes that the guest's node must have so many CPUs to run it.
 func (d *Draft) NeedCPUs(path option.Path, count int) {
-	d.refs = append(d.refs, ref{Object: Object{Kind: refCPUs}, path: path, count: count})
+	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: refCPUs}, path: path, count: count})
 }
 
 // UseStorage notes a storage on which a volume will be allocated.
@@ -123,14 +124,14 @@ func (d *Draft) UseStorage(path option.Path, storage, format string) {
 	if IsUnknown(format) {
 		format = ""
 	}
-	d.refs = append(d.refs, ref{Object: Object{RefStorage, storage}, path: path, content: d.traits.DiskContent, format: format})
+	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: contract.RefStorage, Name: storage}, path: path, content: d.traits.DiskContent, format: format})
 	d.NeedOn(path, "/storage/"+storage, pve.DatastoreAllocateSpace)
 }
 
 // Use notes an object that must exist.
 func (d *Draft) Use(path option.Path, kind option.Reference, name string) {
 	if name != "" && !IsUnknown(name) {
-		d.refs = append(d.refs, ref{Object: Object{kind, name}, path: path})
+		d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: kind, Name: name}, path: path})
 	}
 }
 

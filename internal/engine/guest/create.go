@@ -11,14 +11,13 @@ import (
 	"strconv"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
 // Create makes a guest, or takes up one that a killed apply left half made, and then reconciles it.
 func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout(want, "create"))
-	defer cancel()
 	traits := m.Kind.Traits()
 	b := &birth{m: m, want: withoutBlanks(traits.Rows, want), mark: newBirthMark(traits, want, rand.Text())}
 	creating.Store(b.mark.token, true)
@@ -31,7 +30,7 @@ func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result
 	if record.Seen.ID() == 0 {
 		return Result{Warnings: b.h.warnings}, err
 	}
-	set(m.Run, m.born, record.Seen.ID(), b.mark.token)
+	set(m.shared, m.born, record.Seen.ID(), b.mark.token)
 	record.Notes = cloneMap(record.Notes)
 	record.Notes[noteToken] = b.mark.token
 	b.h.label = traits.Label(record.Seen.ID(), want.Get("name").Text())
@@ -61,14 +60,14 @@ type birth struct {
 // begin leaves the guest in the handle's record, if there is one or may be.
 func (b *birth) begin(ctx context.Context) error {
 	var resumed *halfMade
-	if err := pve.Retry(ctx, Patience(), func() (err error) { resumed, err = b.halfMade(ctx); return err }); err != nil {
+	if err := pve.Retry(ctx, pve.RetryPolicy(), func() (err error) { resumed, err = b.halfMade(ctx); return err }); err != nil {
 		return err
 	}
 	want := b.want
 	if allowed, _ := AllowedNodes(want); resumed != nil && len(allowed) == 0 {
 		want = want.With(option.Of(resumed.Node()), "node")
 	}
-	var problems Problems
+	var problems contract.Problems
 	b.conception, problems = b.m.conceive(ctx, want, b.mark.token)
 	if resumed == nil && len(problems.Blocking()) > 0 {
 		return problems.Blocking()
@@ -80,7 +79,7 @@ func (b *birth) begin(ctx context.Context) error {
 		b.h.Warn(fmt.Sprintf("took up guest %d", resumed.ID()), "An earlier apply was cut short while it created that guest.")
 		b.h.Record.Birth, b.h.Record.Seen = resumed.mark.token, resumed.Snapshot
 		// Its own mark keeps any other run from taking the guest up too.
-		return pve.Retry(ctx, Patience(), func() error {
+		return pve.Retry(ctx, pve.RetryPolicy(), func() error {
 			if err := b.m.reread(ctx, b.h); err != nil {
 				return err
 			}
@@ -92,10 +91,10 @@ func (b *birth) begin(ctx context.Context) error {
 		b.h.Record.Notes = b.draft.Record.Notes
 	}
 	if err := b.claim(ctx); err != nil {
-		if _, refused := errors.AsType[Problems](err); refused {
+		if _, refused := errors.AsType[contract.Problems](err); refused {
 			return err
 		}
-		return &Failure{b.h.label + ": cannot create it", err}
+		return contract.Failed(b.h.label+": cannot create it", err)
 	}
 	return nil
 }
@@ -108,7 +107,7 @@ func (b *birth) halfMade(ctx context.Context) (*halfMade, error) {
 			switch {
 			case found.mark.isUnderWay():
 			case found.mark.design == b.mark.design && found.mark.host == thisHost():
-				if m.claimID(found.ID()) {
+				if m.plans.Claim(contract.GuestRef(found.ID())) {
 					return &found, nil
 				}
 			default:
@@ -119,39 +118,24 @@ func (b *birth) halfMade(ctx context.Context) (*halfMade, error) {
 		return nil, nil
 	}
 	if free, err := m.client.IDIsFree(ctx, id); err != nil || free {
-		return nil, failure(b.h.label+": cannot create it", err)
+		return nil, contract.Failed(b.h.label+": cannot create it", err)
 	}
 	occupant, err := m.readBorn(ctx, id)
 	mark, marked := readBirthMark(occupant.Current)
 	switch {
-	case errors.Is(err, ErrGone):
+	case errors.Is(err, pve.ErrGone):
 		return nil, nil
-	case ctx.Err() != nil || isTransient(err):
-		return nil, failure(b.h.label+": cannot read the guest that has its id", err)
+	case ctx.Err() != nil || pve.Transient(err):
+		return nil, contract.Failed(b.h.label+": cannot read the guest that has its id", err)
 	case isUnfinished(occupant.Current[KeyLock]):
-		return nil, failure(b.h.label+": cannot create it", errAbandoned(occupant))
+		return nil, contract.Failed(b.h.label+": cannot create it", errAbandoned(occupant))
 	case !marked || mark.isUnderWay():
 		return nil, m.taken(b.want, occupant, err)
 	case mark.design != b.mark.design:
-		return nil, Problems{{Severity: Refusal, Summary: fmt.Sprintf("%s: guest %d is half made, from another source or under another name", b.h.label, id),
+		return nil, contract.Problems{{Severity: contract.Error, Summary: fmt.Sprintf("%s: guest %d is half made, from another source or under another name", b.h.label, id),
 			Detail: "An earlier apply was cut short while it created that guest. Destroy it by hand, and apply again."}}
 	}
 	return &halfMade{occupant, mark}, nil
-}
-
-func failure(summary string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &Failure{summary, err}
-}
-
-func (r *Run) claimID(id int) bool {
-	return locked(r, func() bool {
-		taken := r.claimed[id]
-		r.claimed[id] = true
-		return !taken
-	})
 }
 
 // nextID returns an id that this run has not given out. PVE reserves none, so
@@ -166,7 +150,7 @@ func (m Manager) nextID(ctx context.Context, lost int) (int, error) {
 		id += mathrand.IntN(4 * lost)
 	}
 	for first := id; ; id++ {
-		if _, listed := resources.Guest(id); (!listed || id == first) && m.claimID(id) {
+		if _, listed := resources.Guest(id); (!listed || id == first) && m.plans.Claim(contract.GuestRef(id)) {
 			return id, nil
 		}
 	}
@@ -177,7 +161,7 @@ var errLostID = errors.New("another client took the id first")
 // claim sends the request that creates the guest, until one has.
 func (b *birth) claim(ctx context.Context) error {
 	written, id, lost := b.want.Get("vm_id").Int(), 0, 0
-	again := Patience()
+	again := pve.RetryPolicy()
 	return pve.Retry(ctx, func(err error) bool { return errors.Is(err, errLostID) || again(err) }, func() (err error) {
 		if id = cmp.Or(id, written); id == 0 {
 			if id, err = b.m.nextID(ctx, lost); err != nil {
@@ -252,7 +236,7 @@ func (b *birth) settle(ctx context.Context, id int, cause error) error {
 	case mark.token == b.mark.token:
 		b.h.Record.Seen.Current[KeyNode] = now.Node()
 		return nil
-	case free || errors.Is(err, ErrGone):
+	case free || errors.Is(err, pve.ErrGone):
 		b.h.Record.Seen = Snapshot{}
 		if errors.Is(cause, pve.ErrNoWorker) {
 			return errors.Join(cause, pve.ErrUnreachable) // Nothing was done, so it is tried again.
@@ -261,7 +245,7 @@ func (b *birth) settle(ctx context.Context, id int, cause error) error {
 	case errors.Is(cause, pve.ErrNoWorker) && isUnfinished(now.Current[KeyLock]):
 		b.h.Warn(fmt.Sprintf("Proxmox failed to start the task, and left id %d locked", id), errAbandoned(now).Error()+".")
 		fallthrough
-	case err == nil || errors.Is(err, ErrStranger) || errors.Is(err, errHidden):
+	case err == nil || errors.Is(err, ErrStranger) || errors.Is(err, pve.ErrGuestHidden):
 		b.h.Record.Seen = Snapshot{}
 		return errLostID
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -17,18 +18,16 @@ import (
 const doomedGrace = 10 * time.Second
 
 // Delete destroys a guest, unless it is gone or its id now belongs to another.
-func (m Manager) Delete(ctx context.Context, state option.Value, record Record) (Problems, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout(state, "delete"))
-	defer cancel()
+func (m Manager) Delete(ctx context.Context, state option.Value, record Record) (contract.Problems, error) {
 	record = record.clone()
 	id := state.Get("vm_id").Int()
 	h := m.handle(&record, m.Kind.Traits().LabelOf(state))
 	// Under create_before_destroy, the id may already be that of the guest's successor.
-	if token := locked(m.Run, func() string { return m.born[id] }); token != "" && token != record.Notes[noteToken] {
+	if token := locked(m.shared, func() string { return m.born[id] }); token != "" && token != record.Notes[noteToken] {
 		return nil, nil
 	}
 	var unsure bool
-	err := pve.Retry(ctx, Patience(), func() error {
+	err := pve.Retry(ctx, pve.RetryPolicy(), func() error {
 		if unsure {
 			_ = m.client.WaitIdle(ctx, record.Seen.Node(), id) // Reading the guest tells what matters.
 		}
@@ -36,18 +35,18 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 		unsure = errors.Is(err, pve.ErrOutcomeUnknown)
 		return err
 	})
-	switch _, refused := errors.AsType[Problems](err); {
+	switch _, refused := errors.AsType[contract.Problems](err); {
 	case errors.Is(err, ErrStranger):
 		h.Warn("it is already gone, and another guest has its id", "That guest is left alone.")
 		return h.warnings, nil
 	case refused:
 		return h.warnings, err
-	case err != nil && !errors.Is(err, ErrGone):
-		return h.warnings, &Failure{h.label + ": cannot destroy it", err}
+	case err != nil && !errors.Is(err, pve.ErrGone):
+		return h.warnings, contract.Failed(h.label+": cannot destroy it", err)
 	}
 	for _, file := range m.litter(record) {
-		if err := pve.Retry(ctx, Patience(), func() error { return Sweep{Litter: file}.Run(ctx, h) }); err != nil {
-			return h.warnings, &Failure{h.label + ": cannot delete " + string(file.Volume), err}
+		if err := pve.Retry(ctx, pve.RetryPolicy(), func() error { return Sweep{Litter: file}.Run(ctx, h) }); err != nil {
+			return h.warnings, contract.Failed(h.label+": cannot delete "+string(file.Volume), err)
 		}
 	}
 	return h.warnings, nil
@@ -91,7 +90,7 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) err
 		return m.destroy(ctx, h, state)
 	}
 	if seen.Current[KeyProtection] == "1" {
-		return Problems{{Severity: Refusal, Path: option.Path{KeyProtection}, Summary: h.label + " is protected",
+		return contract.Problems{{Severity: contract.Error, Path: option.Path{KeyProtection}, Summary: h.label + " is protected",
 			Detail: "Proxmox does not destroy a guest while its protection is on, so it is left as it is. Apply protection = false first."}}
 	}
 	if seen.Running() {

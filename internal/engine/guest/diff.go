@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 )
 
@@ -41,6 +42,24 @@ type Input struct {
 	Sent map[string]bool
 	// Hold forbids a restart whatever allow_restart says, because none was planned or one has happened.
 	Hold bool
+}
+
+// Action is a step that planned_actions must list before an apply may take it.
+type Action struct {
+	// Head is the same whenever the step is planned. Tail adds the particulars.
+	Head, Tail string
+}
+
+func (a Action) String() string {
+	if a.Tail == "" {
+		return a.Head
+	}
+	return a.Head + ": " + a.Tail
+}
+
+// In reports whether a value of planned_actions lists the action.
+func (a Action) In(planned []string) bool {
+	return slices.ContainsFunc(planned, func(text string) bool { return text == a.Head || strings.HasPrefix(text, a.Head+": ") })
 }
 
 // Draft is a plan in the making. A Kind edits its Target and adds to it through its methods.
@@ -89,7 +108,7 @@ type Plan struct {
 	// a step that depends on the result of another is listed only once that has run.
 	Steps    []Step
 	Actions  []Action
-	Problems Problems
+	Problems contract.Problems
 	// Restart is the entry of Actions that restarts the guest, if there is one.
 	Restart *Action
 
@@ -171,7 +190,7 @@ func (d *Draft) Inform(path option.Path, summary, detail string) {
 	if !strings.HasPrefix(summary, ":") {
 		summary = " " + summary
 	}
-	d.Problems.add(Problem{Severity: Warning, Path: path, Summary: d.Label() + summary, Detail: detail})
+	d.Problems.Add(contract.Problem{Severity: contract.Warning, Path: path, Summary: d.Label() + summary, Detail: detail})
 }
 
 // Refuse adds a refusal. The summary names the cause, and the detail the way out.
@@ -179,7 +198,7 @@ func (d *Draft) Refuse(path option.Path, summary, detail string, args ...any) {
 	if d.isBlind() {
 		return
 	}
-	d.Problems.add(Problem{Severity: Refusal, Path: path, Summary: d.Label() + ": " + summary, Detail: fmt.Sprintf(detail, args...)})
+	d.Problems.Add(contract.Problem{Severity: contract.Error, Path: path, Summary: d.Label() + ": " + summary, Detail: fmt.Sprintf(detail, args...)})
 }
 
 // Announce lists an action in planned_actions.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -171,7 +172,7 @@ func (d *Draft) attach(device Device, volume pve.VolumeID) {
 	key := device.Key
 	d.Target[key] = d.Target.Props(key).With(string(volume), "").Without("size", "format").String()
 	d.refs = append(d.refs, ref{
-		Object: Object{RefVolume, string(volume)}, path: device.Path.Child("volume"), size: d.Want.Get(device.Path...).Get("size").Size(),
+		Ref: contract.Ref{Kind: contract.RefVolume, Name: string(volume)}, path: device.Path.Child("volume"), size: d.Want.Get(device.Path...).Get("size").Size(),
 	})
 	if volume.Storage() == "" && !IsUnknown(string(volume)) {
 		d.NeedRoot(device.Path.Child("volume"), "Attach a volume of a storage instead.")
@@ -222,7 +223,7 @@ func (d *Draft) allocate(device Device) bool {
 		d.grows = append(d.grows, Grow{Key: key, Size: size.Size()})
 	}
 	if source.IsSet() {
-		d.refs = append(d.refs, ref{Object: Object{RefImage, source.Text()}, path: device.Path.Child("import_from"), size: size.Size()})
+		d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: refImage, Name: source.Text()}, path: device.Path.Child("import_from"), size: size.Size()})
 		if strings.HasPrefix(source.Text(), "/") {
 			d.NeedRoot(device.Path.Child("import_from"), "Import from a proxmox_file instead.")
 		}
@@ -325,7 +326,7 @@ func (d *Draft) move(device Device, move Move) {
 	d.moves = append(d.moves, move)
 	d.UseStorage(device.Path.Child("storage"), move.Storage, move.Format)
 	d.Need(device.Path, pve.ConfigDisk)
-	d.refs = append(d.refs, ref{Object: Object{refUnsnapped, string(volume)}, path: device.Path})
+	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: refUnsnapped, Name: string(volume)}, path: device.Path})
 	d.Foresee(func(outcome option.Config) {
 		outcome[move.Key] = outcome.Props(move.Key).With(move.Storage+":"+option.UnknownText, "").With(cmp.Or(move.Format, option.UnknownText), "format").String()
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -58,7 +59,7 @@ func (d *Draft) announceDeletion(path option.Path, volume pve.VolumeID, was stri
 	d.Announce("Delete "+string(volume), "the data of "+was+" is lost")
 	d.Warn(path, "will lose the data of "+was, fmt.Sprintf(`%s is deleted, because its entry had on_remove = "delete".`, volume))
 	d.NeedOn(path, "/storage/"+volume.Storage(), pve.DatastoreAllocateSpace)
-	d.refs = append(d.refs, ref{Object: Object{refUnsnapped, string(volume)}, path: path})
+	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: refUnsnapped, Name: string(volume)}, path: path})
 }
 
 func (d *Draft) refuseIfProtected(path option.Path, key string) {

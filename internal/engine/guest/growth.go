@@ -3,7 +3,6 @@ package guest
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/option"
@@ -41,12 +40,6 @@ func GrowthNotes(ctx context.Context, client *pve.Client, node string, volume pv
 	return notes, err
 }
 
-// Discard deletes a volume or a file. PVE does not ask whether a guest uses it.
-func Discard(ctx context.Context, client *pve.Client, node string, volume pve.VolumeID) error {
-	_, err := client.Run(ctx, http.MethodDelete, pve.Path("nodes", node, "storage", volume.Storage(), "content", string(volume)), nil)
-	return err
-}
-
 // growth returns the step that grows a volume which this apply has attached, if a note asks for that.
 func (j *job) growth(ctx context.Context) Step {
 	seen := j.h.Record.Seen
@@ -76,7 +69,7 @@ func (g notedGrowth) Run(ctx context.Context, h *Handle) error {
 	if err := g.Grow.Run(ctx, h); err != nil {
 		return err
 	}
-	if err := Discard(ctx, h.Client, h.Record.Seen.Node(), g.note); err != nil {
+	if err := h.Client.DeleteVolume(ctx, h.Record.Seen.Node(), g.note); err != nil {
 		h.Warn(string(g.note)+" is left behind", fmt.Sprintf("It has served its purpose, but could not be deleted: %v. It goes with its proxmox_volume.", err))
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"context"
 	"net/netip"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -27,7 +28,7 @@ type Kind interface {
 	BootDisk(config option.Config) string
 
 	// Validate finds the mistakes that no single row can.
-	Validate(want option.Value) []option.Fault
+	Validate(want option.Value) contract.Problems
 	// Prepare edits the target before the configuration's devices enter it, and Refine afterwards.
 	Prepare(d *Draft)
 	Refine(d *Draft)

@@ -76,7 +76,7 @@ func attempted(traits *Traits, prior, want option.Value) option.Value {
 		model = model.With(want.Get("extra_config", key), "extra_config", key)
 	}
 	for _, row := range traits.Rows {
-		if row.Kind == option.KindBlock && row.Spec.Role == option.Stored && prior.Get(row.Name).IsNull() && want.Get(row.Name).IsSet() {
+		if row.Type == option.TypeBlock && row.Spec.Role == option.Stored && prior.Get(row.Name).IsNull() && want.Get(row.Name).IsSet() {
 			model = model.With(option.ObjectOf(option.Fields{}), row.Name)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -241,7 +242,7 @@ func (d *Draft) joinPool() {
 		return
 	}
 	path := option.Path{"pool"}
-	d.Use(path, RefPool, to)
+	d.Use(path, contract.RefPool, to)
 	if d.Phase != Unborn {
 		for _, pool := range slices.DeleteFunc([]string{from, to}, func(pool string) bool { return pool == "" }) {
 			d.NeedOn(path, "/pool/"+pool, pve.PoolAllocate)

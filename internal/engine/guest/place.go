@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -12,13 +13,13 @@ import (
 // choose returns the allowed node with the most free memory that try finds no fault with.
 // If there is none, it returns the problems of the one that came closest.
 // memory, in bytes, is counted against the node for the rest of the run.
-func (m Manager) choose(ctx context.Context, want option.Value, memory int64, try func(node string) Problems) (string, Problems) {
+func (m Manager) choose(ctx context.Context, want option.Value, memory int64, try func(node string) contract.Problems) (string, contract.Problems) {
 	candidates, _ := AllowedNodes(want)
 	free := map[string]int64{}
 	if len(candidates) != 1 {
 		resources, err := m.client.Resources(pve.Stale(ctx))
 		if err != nil {
-			return "", Problems{{Severity: Obstacle, Summary: m.Kind.Traits().LabelOf(want) + ": cannot choose a node", Detail: err.Error() + ". " + pve.Advice(err)}}
+			return "", contract.Problems{{Severity: contract.ErrorAtApply, Summary: m.Kind.Traits().LabelOf(want) + ": cannot choose a node", Detail: err.Error() + ". " + pve.Advice(err)}}
 		}
 		if len(candidates) == 0 {
 			candidates = resources.NodeNames()
@@ -29,10 +30,10 @@ func (m Manager) choose(ctx context.Context, want option.Value, memory int64, tr
 			}
 		}
 	}
-	var closest Problems
+	var closest contract.Problems
 	for len(candidates) > 0 {
 		// The node is booked before it is tried, so that guests which choose at the same time spread out.
-		node := locked(m.Run, func() string {
+		node := locked(m.shared, func() string {
 			best := slices.MinFunc(candidates, func(a, b string) int {
 				_, aOnline := free[a]
 				_, bOnline := free[b]
@@ -45,20 +46,20 @@ func (m Manager) choose(ctx context.Context, want option.Value, memory int64, tr
 		if len(problems.Blocking()) == 0 {
 			return node, problems
 		}
-		locked(m.Run, func() int64 { m.placed[node] -= memory; return 0 })
+		locked(m.shared, func() int64 { m.placed[node] -= memory; return 0 })
 		if _, online := free[node]; closest == nil || online && len(problems.Blocking()) < len(closest.Blocking()) {
 			closest = problems
 		}
 		candidates = slices.DeleteFunc(candidates, func(name string) bool { return name == node })
 	}
 	if closest == nil {
-		closest = Problems{{Severity: Obstacle, Summary: m.Kind.Traits().LabelOf(want) + ": the cluster lists no node", Detail: "Set node."}}
+		closest = contract.Problems{{Severity: contract.ErrorAtApply, Summary: m.Kind.Traits().LabelOf(want) + ": the cluster lists no node", Detail: "Set node."}}
 	}
 	return "", closest
 }
 
 // freeMemory is what a node had free when this run first looked. Later figures would count the run's own guests twice.
-func (r *Run) freeMemory(node pve.Node) int64 {
+func (r *shared) freeMemory(node pve.Node) int64 {
 	return locked(r, func() int64 {
 		if _, known := r.free[node.Name]; !known {
 			r.free[node.Name] = node.MaxMem - node.Mem
@@ -68,7 +69,7 @@ func (r *Run) freeMemory(node pve.Node) int64 {
 }
 
 // relocate chooses the node for a guest that is on none of its own.
-func (m Manager) relocate(ctx context.Context, in Input, planning bool) (string, Problems) {
+func (m Manager) relocate(ctx context.Context, in Input, planning bool) (string, contract.Problems) {
 	if _, known := AllowedNodes(in.Want); !known {
 		return "", nil
 	}
@@ -76,7 +77,7 @@ func (m Manager) relocate(ctx context.Context, in Input, planning bool) (string,
 	if !planning {
 		memory = memoryOf(in.Want.Get("memory").Or(in.Prior.Get("memory")))
 	}
-	return m.choose(ctx, in.Want, memory, func(node string) Problems {
+	return m.choose(ctx, in.Want, memory, func(node string) contract.Problems {
 		in.Place = node
 		d := m.diff(ctx, in)
 		return append(d.Problems.Blocking(), m.survey(ctx, d, planning)...)

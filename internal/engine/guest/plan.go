@@ -6,36 +6,28 @@ import (
 	"fmt"
 	"slices"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// Proposal is a plan for one guest.
-type Proposal struct {
-	State option.Value
-	// Replace lists the attributes that replace the guest.
-	Replace  []option.Path
-	Problems Problems
-}
-
 // PlanUpdate plans a guest that is in state. It sends no request unless there are steps to check.
-func (m Manager) PlanUpdate(ctx context.Context, want, prior option.Value, record Record) (Proposal, error) {
-	m.NoteInState(prior.Get("vm_id").Int())
+func (m Manager) PlanUpdate(ctx context.Context, want, prior option.Value, record Record) (contract.Result, error) {
 	if record.Seen.Current == nil { // A move from another provider, with -refresh=false.
 		result, err := m.Refresh(ctx, prior, record)
 		if err != nil {
-			return Proposal{}, err
+			return contract.Result{}, err
 		}
 		if record = result.Record; result.State.IsNull() {
-			return Proposal{}, &Failure{m.Kind.Traits().LabelOf(prior) + ": cannot plan it without a refresh", ErrGone}
+			return contract.Result{}, contract.Failed(m.Kind.Traits().LabelOf(prior)+": cannot plan it without a refresh", pve.ErrGone)
 		}
 	}
 	paths, notes := Replacement(m.Kind, want, prior, record)
 	if paths != nil {
-		return Proposal{State: Diff(unborn(m.Kind, want)).Propose(), Replace: paths, Problems: notes}, nil
+		return contract.Result{State: Diff(unborn(m.Kind, want)).Propose(), Replace: paths, Problems: notes}, nil
 	}
 	d := m.diff(ctx, Input{Kind: m.Kind, Want: want, Prior: prior, Record: record})
-	proposal := Proposal{State: d.Propose()}
+	proposal := contract.Result{State: d.Propose()}
 	proposal.Problems = slices.Concat(notes, d.Problems)
 	if len(d.Steps) > 0 && len(d.Problems.Blocking()) == 0 {
 		if IsUnknown(d.Target[KeyNode]) {
@@ -48,7 +40,7 @@ func (m Manager) PlanUpdate(ctx context.Context, want, prior option.Value, recor
 	// A plan that fails also blocks destroy, so what somebody else did must not fail it.
 	if len(proposal.Problems.Blocking()) > 0 && d.IsDrift() {
 		for i, p := range proposal.Problems {
-			proposal.Problems[i].Severity = min(p.Severity, Obstacle)
+			proposal.Problems[i].Severity = min(p.Severity, contract.ErrorAtApply)
 		}
 	}
 	return proposal, nil
@@ -84,23 +76,20 @@ func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string
 }
 
 // PlanCreate plans a new guest. Its values depend on the configuration alone; the cluster only adds problems.
-func (m Manager) PlanCreate(ctx context.Context, want option.Value, check bool) Proposal {
+func (m Manager) PlanCreate(ctx context.Context, want option.Value, check bool) contract.Result {
 	d := Diff(unborn(m.Kind, want))
-	proposal := Proposal{State: d.Propose(), Problems: d.Problems}
-	if id := want.Get("vm_id").Int(); id != 0 {
-		set(m.Run, m.claimed, id, true)
-	}
+	proposal := contract.Result{State: d.Propose(), Problems: d.Problems}
 	if !check || len(d.Problems.Blocking()) > 0 {
 		return proposal
 	}
 	if problem, failed := m.checkConnection(ctx); failed {
-		proposal.Problems.add(problem)
+		proposal.Problems.Add(problem)
 		return proposal
 	}
 	if _, known := AllowedNodes(want); known {
 		_, problems := m.conceive(ctx, want, "")
 		for _, p := range problems {
-			proposal.Problems.add(p)
+			proposal.Problems.Add(p)
 		}
 	}
 	proposal.Problems = append(proposal.Problems, m.checkID(ctx, want)...)
@@ -108,26 +97,26 @@ func (m Manager) PlanCreate(ctx context.Context, want option.Value, check bool) 
 }
 
 // checkConnection spares a plan every other check where none could be made. A cluster that does not answer may yet come up.
-func (m Manager) checkConnection(ctx context.Context) (Problem, bool) {
+func (m Manager) checkConnection(ctx context.Context) (contract.Problem, bool) {
 	_, err := m.client.Resources(pve.Stale(ctx))
 	_, untrusted := errors.AsType[*pve.CertificateError](err)
-	problem := Problem{Severity: Refusal, Summary: "Cannot use Proxmox at " + m.client.Endpoint().String()}
+	problem := contract.Problem{Severity: contract.Error, Summary: "Cannot use Proxmox at " + m.client.Endpoint().String()}
 	switch {
 	case untrusted || errors.Is(err, pve.ErrUnauthenticated):
 	case errors.Is(err, pve.ErrUnreachable):
-		problem.Severity = Obstacle
+		problem.Severity = contract.ErrorAtApply
 	default:
 		return problem, false
 	}
-	problem.Detail = err.Error() + "\n\n" + pve.Advice(err)
+	problem.Cause = err
 	return problem, true
 }
 
 // checkID refuses an id that belongs to a guest outside this configuration.
 // One in state is being replaced, which the CLI presents as a creation.
-func (m Manager) checkID(ctx context.Context, want option.Value) Problems {
+func (m Manager) checkID(ctx context.Context, want option.Value) contract.Problems {
 	id := want.Get("vm_id").Int()
-	if id == 0 || locked(m.Run, func() bool { return m.inState[id] }) {
+	if id == 0 || m.plans.InState(contract.GuestRef(id)) {
 		return nil
 	}
 	resources, err := m.client.Resources(pve.Stale(ctx))
@@ -135,23 +124,25 @@ func (m Manager) checkID(ctx context.Context, want option.Value) Problems {
 		return nil //nolint:nilerr // A check that cannot be made is skipped.
 	}
 	occupant, err := m.find(ctx, id, Snapshot{})
-	if errors.Is(err, ErrGone) {
+	if errors.Is(err, pve.ErrGone) {
 		return nil
 	}
 	if _, marked := readBirthMark(occupant.Current); marked || isUnfinished(occupant.Current[KeyLock]) {
-		return Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
+		return contract.Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
 	}
 	problems := m.taken(want, occupant, err)
 	// A namesake may be the guest that create_before_destroy has just set aside. The
 	// CLI puts that back in state after a failed creation, but not after a failed plan.
 	if name, wanted := occupant.Current[m.Kind.Traits().NameKey], want.Get("name").Text(); err == nil && (name == wanted || wanted == "" && defaultName.MatchString(name)) {
-		problems[0].Severity = Obstacle
+		problems[0].Severity = contract.ErrorAtApply
+	} else {
+		problems[0].Detail += contract.DestroyHint
 	}
 	return problems
 }
 
 // taken refuses a written id. cause is the error with which reading its occupant failed, if it did.
-func (m Manager) taken(want option.Value, occupant Snapshot, cause error) Problems {
+func (m Manager) taken(want option.Value, occupant Snapshot, cause error) contract.Problems {
 	traits, id := m.Kind.Traits(), want.Get("vm_id").Int()
 	who, way := "another guest", "That guest is left alone. Choose another vm_id, or leave it out."
 	if other, ok := errors.AsType[otherKind](cause); ok {
@@ -163,5 +154,5 @@ func (m Manager) taken(want option.Value, occupant Snapshot, cause error) Proble
 	if name := occupant.Current[traits.NameKey]; name != "" {
 		who += fmt.Sprintf(", %q on %s", name, occupant.Node())
 	}
-	return Problems{{Severity: Refusal, Path: option.Path{"vm_id"}, Summary: fmt.Sprintf("%s: id %d belongs to %s", traits.LabelOf(want), id, who), Detail: way}}
+	return contract.Problems{{Severity: contract.Error, Path: option.Path{"vm_id"}, Summary: fmt.Sprintf("%s: id %d belongs to %s", traits.LabelOf(want), id, who), Detail: way}}
 }

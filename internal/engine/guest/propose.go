@@ -106,7 +106,7 @@ func (d *Draft) proposeUnwritten(field option.Field, prior option.Value, outcome
 		return option.Null()
 	case d.Phase == Unborn && !d.IsFresh() && !ownKey, outcome[field.Key] == option.UnknownText:
 		return option.Unknown()
-	case field.Row.Spec.Role == option.Output && field.Row.Kind >= option.KindList:
+	case field.Row.Spec.Role == option.Output && field.Row.Type >= option.TypeList:
 		return prior // Propose fills these in.
 	}
 	return report(d.Kind, field, prior, outcome)
@@ -126,7 +126,7 @@ func (d *Draft) proposeActions(planned option.Value) option.Value {
 	switch {
 	case d.Phase == Unborn:
 		return option.ListOf()
-	case Without(d.traits.Rows, d.Want, func(row *option.Option) bool { return row.Spec.WriteOnly }).HasUnknown():
+	case d.traits.Rows.Omit(d.Want, func(row *option.Option) bool { return row.Spec.WriteOnly }).HasUnknown():
 		d.warnOfUnknowns()
 		return option.Unknown()
 	}

@@ -11,16 +11,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-var (
-	// ErrGone says that PVE has proved that no guest has the id.
-	ErrGone = errors.New("no guest has that id")
-	// ErrStranger says that the id now belongs to another guest.
-	ErrStranger = errors.New("another guest has taken over its id")
-)
+// ErrStranger says that the id now belongs to another guest.
+var ErrStranger = errors.New("another guest has taken over its id")
 
 // otherKind is the ErrStranger of a VM's id that is a container's, or the reverse.
 type otherKind struct{ pve.Guest }
@@ -37,24 +34,19 @@ func (o otherKind) Error() string {
 // maskedPassword is how PVE shows a password.
 const maskedPassword = "**********"
 
-// Refresh returns the state of a guest as it is now. An empty record stands for an import.
-func (m Manager) Refresh(ctx context.Context, state option.Value, record Record) (Result, error) {
-	m.NoteInState(state.Get("vm_id").Int())
-	return m.refresh(ctx, state, record)
-}
-
 // Inspect returns all that can be read of a guest that no resource need manage.
 func (m Manager) Inspect(ctx context.Context, id int) (Result, error) {
-	result, err := m.refresh(ctx, option.ObjectOf(option.Fields{"vm_id": option.Of(id)}), Record{})
+	ctx, cancel := context.WithTimeout(ctx, timeouts.Read)
+	defer cancel()
+	result, err := m.Refresh(ctx, option.ObjectOf(option.Fields{"vm_id": option.Of(id)}), Record{})
 	if err == nil && result.State.IsNull() {
-		err = &Failure{m.Kind.Traits().Label(id, "") + ": cannot read it", ErrGone}
+		err = contract.Failed(m.Kind.Traits().Label(id, "")+": cannot read it", pve.NoGuest(id))
 	}
 	return result, err
 }
 
-func (m Manager) refresh(ctx context.Context, state option.Value, record Record) (Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout(state, "read"))
-	defer cancel()
+// Refresh returns the state of a guest as it is now. An empty record stands for an import.
+func (m Manager) Refresh(ctx context.Context, state option.Value, record Record) (Result, error) {
 	id, label := state.Get("vm_id").Int(), m.Kind.Traits().LabelOf(state)
 	record = record.clone()
 	h := m.handle(&record, label)
@@ -64,16 +56,13 @@ func (m Manager) refresh(ctx context.Context, state option.Value, record Record)
 		err = m.recognize(ctx, &record, now)
 	}
 	switch {
-	case errors.Is(err, ErrGone):
+	case errors.Is(err, pve.ErrGone):
 		return Result{}, nil
 	case errors.Is(err, ErrStranger) && record.Seen.Current != nil:
 		h.Warn("it is gone, and another guest has its id", "That guest is left alone. To manage it instead, import it.")
 		return Result{Warnings: h.warnings}, nil
-	case errors.Is(err, errNodeDown) && record.Seen.Current != nil:
-		h.Warn("it could not be refreshed", fmt.Sprintf("%v. The plan uses what was last seen of the guest.", err))
-		return Result{State: state, Record: record, Warnings: h.warnings}, nil
 	case err != nil:
-		return Result{}, &Failure{label + ": cannot read it", err}
+		return Result{}, contract.Failed(label+": cannot read it", err)
 	}
 	m.refreshLeases(ctx, h)
 	return Result{State: Observe(m.Kind, state, record), Record: record, Warnings: h.warnings}, nil
@@ -104,43 +93,32 @@ func (m Manager) recognize(ctx context.Context, record *Record, now Snapshot) er
 	return nil
 }
 
-var (
-	errNodeDown = errors.New("its node does not answer")
-	errHidden   = errors.New("a guest has that id, but the login cannot see it")
-)
-
 // find reads a guest wherever it is, with one request of its own beside the cluster's cached lists.
-func (m Manager) find(ctx context.Context, id int, last Snapshot) (Snapshot, error) {
-	now, err := m.findListed(ctx, id, last)
-	if errors.Is(err, pve.ErrGuestNotOnNode) || errors.Is(err, pve.ErrForbidden) {
-		m.client.Forget() // It may have moved or gone since the lists were made.
-		now, err = m.findListed(ctx, id, last)
+func (m Manager) find(ctx context.Context, id int, last Snapshot) (now Snapshot, err error) {
+	err = m.client.ReadGuest(ctx, id, func(row pve.Guest) (err error) {
+		now, err = m.readListed(ctx, row, last)
+		return err
+	})
+	if errors.Is(err, pve.ErrGuestHidden) && last.Node() != "" { // Asking for the guest itself says which right is missing.
+		return m.readAt(ctx, last.Node(), id, last.Current[KeyPool])
 	}
 	return now, err
 }
 
-func (m Manager) findListed(ctx context.Context, id int, last Snapshot) (Snapshot, error) {
-	traits := m.Kind.Traits()
-	resources, err := m.client.Resources(ctx)
-	if err != nil {
-		return Snapshot{}, err
-	}
-	row, listed := resources.Guest(id)
-	if !listed {
-		return m.findUnlisted(ctx, id, last)
-	}
-	if row.Type != traits.Type {
+func (m Manager) readListed(ctx context.Context, row pve.Guest, last Snapshot) (Snapshot, error) {
+	if row.Type != m.Kind.Traits().Type {
 		return Snapshot{}, otherKind{row}
 	}
+	resources, _ := m.client.Resources(pve.Stale(ctx))
 	if node, found := resources.Node(row.Node); found && !node.Online {
-		return Snapshot{}, fmt.Errorf("%w: %s is offline", errNodeDown, row.Node)
+		return Snapshot{}, fmt.Errorf("its node %s is %w", row.Node, pve.ErrOffline)
 	}
-	now, err := m.readConfig(ctx, row.Node, id)
+	now, err := m.readConfig(ctx, row.Node, row.ID)
 	if err == nil {
 		err = m.readListedPower(ctx, &now)
 	}
-	if proxied, ok := errors.AsType[*pve.Error](err); ok && proxied.Status >= 595 {
-		return Snapshot{}, fmt.Errorf("%w: %v", errNodeDown, err) //nolint:errorlint // The request's kinds must not lead to a retry.
+	if errors.Is(err, pve.ErrOffline) {
+		return Snapshot{}, fmt.Errorf("its node %s is %w: %v", row.Node, pve.ErrOffline, err) //nolint:errorlint // The request's kinds must not lead to a retry.
 	}
 	if err != nil {
 		return Snapshot{}, err
@@ -148,19 +126,6 @@ func (m Manager) findListed(ctx context.Context, id int, last Snapshot) (Snapsho
 	now.HA = row.HAState != "" && row.HAState != "ignored"
 	now.Current.Put(KeyPool, m.poolOf(ctx, row, last))
 	return now, nil
-}
-
-// findUnlisted tells a guest that is gone from one that the login may not see, or that the list has yet to show.
-func (m Manager) findUnlisted(ctx context.Context, id int, last Snapshot) (Snapshot, error) {
-	switch free, err := m.client.IDIsFree(ctx, id); {
-	case err != nil:
-		return Snapshot{}, err
-	case free:
-		return Snapshot{}, ErrGone
-	case last.Node() == "":
-		return Snapshot{}, fmt.Errorf("%w; grant %s %s on /vms/%d", errHidden, m.client.Identity(), pve.VMAudit, id)
-	}
-	return m.readAt(ctx, last.Node(), id, last.Current[KeyPool])
 }
 
 // poolOf keeps the last known pool where the login is not shown it.
@@ -226,29 +191,11 @@ func (m Manager) reread(ctx context.Context, h *Handle) error {
 }
 
 func (m Manager) readConfig(ctx context.Context, node string, id int) (Snapshot, error) {
-	var rows []struct {
-		Key     string    `json:"key"`
-		Value   *pve.Text `json:"value"`
-		Pending *pve.Text `json:"pending"`
-		Delete  pve.Int   `json:"delete"`
-	}
-	if err := m.client.Get(ctx, pve.GuestPath(node, m.Kind.Traits().Type, id, "pending"), nil, &rows); err != nil {
+	config, err := m.client.GuestConfig(ctx, pve.Guest{ID: id, Node: node, Type: m.Kind.Traits().Type})
+	if err != nil {
 		return Snapshot{}, err
 	}
-	now := Snapshot{Current: option.Config{}, Pending: option.Config{}}
-	for _, row := range rows {
-		if row.Value != nil {
-			now.Current[row.Key] = string(*row.Value)
-		}
-		switch {
-		case row.Delete != 0, row.Pending != nil && strings.TrimSpace(string(*row.Pending)) == "":
-			now.Removing = append(now.Removing, row.Key)
-		case row.Pending != nil:
-			now.Pending[row.Key] = string(*row.Pending)
-		}
-	}
-	slices.Sort(now.Removing)
-	now.Digest = now.Current["digest"]
+	now := Snapshot{Current: config.Current, Pending: config.Pending, Removing: config.Removing, Digest: config.Digest}
 	m.tidy(now.Current)
 	m.tidy(now.Pending)
 	now.Current[KeyID], now.Current[KeyNode] = strconv.Itoa(id), node

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"slices"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 )
 
 // Replacement returns the attributes whose change replaces the guest, and the
 // warnings that say why, or why a change does nothing.
-func Replacement(kind Kind, want, prior option.Value, record Record) ([]option.Path, Problems) {
+func Replacement(kind Kind, want, prior option.Value, record Record) ([]option.Path, contract.Problems) {
 	traits := kind.Traits()
 	want = withoutBlanks(traits.Rows, want)
 	r := replacer{label: traits.LabelOf(prior)}
@@ -34,7 +35,7 @@ func Replacement(kind Kind, want, prior option.Value, record Record) ([]option.P
 		r.triggers(traits, want, prior, record)
 	}
 	if r.paths != nil && prior.Get(KeyProtection).Bool() {
-		r.causes.add(Problem{Severity: Refusal, Path: r.paths[0], Summary: fmt.Sprintf("%s is protected, and the change of %s would replace it", r.label, r.paths[0]),
+		r.causes.Add(contract.Problem{Severity: contract.Error, Path: r.paths[0], Summary: fmt.Sprintf("%s is protected, and the change of %s would replace it", r.label, r.paths[0]),
 			Detail: "Proxmox does not destroy a guest while its protection is on. Take the change back, or apply protection = false first."})
 	}
 	if r.paths != nil {
@@ -46,12 +47,12 @@ func Replacement(kind Kind, want, prior option.Value, record Record) ([]option.P
 type replacer struct {
 	label         string
 	paths         []option.Path
-	causes, notes Problems
+	causes, notes contract.Problems
 }
 
 func (r *replacer) replace(path option.Path, cause string) {
 	r.paths = append(r.paths, path)
-	r.causes.add(Problem{Path: path, Summary: r.label + " will be replaced", Detail: cause + ". The guest is destroyed with its disks, and a new one is made."})
+	r.causes.Add(contract.Problem{Path: path, Summary: r.label + " will be replaced", Detail: cause + ". The guest is destroyed with its disks, and a new one is made."})
 }
 
 // triggers looks for the edits that replace_on can name.
@@ -76,7 +77,7 @@ func (r *replacer) triggers(traits *Traits, want, prior option.Value, record Rec
 		case asked(word) && (row.Spec.Sensitive || now[word] != record.Applied[word]):
 			r.replace(path, fmt.Sprintf("%s changes, and replace_on has %q", path, word))
 		case word == TriggerSource && !v.HasUnknown():
-			r.notes.add(Problem{Path: path, Summary: fmt.Sprintf("%s: the change of %s does not reach the guest", r.label, path),
+			r.notes.Add(contract.Problem{Path: path, Summary: fmt.Sprintf("%s: the change of %s does not reach the guest", r.label, path),
 				Detail: `It counts only at creation, so the new value is only recorded. To rebuild the guest when it changes, set replace_on = ["source"].`})
 		}
 	})

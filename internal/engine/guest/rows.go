@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -46,35 +47,17 @@ const (
 	WaitNone      = "none"
 )
 
-// The cluster objects that an option can name.
+// What a plan can depend on, beside the objects that contract names.
 const (
-	RefBridge     option.Reference = "bridge"
-	RefFile       option.Reference = "file"
-	RefStorage    option.Reference = "storage"
-	RefPCIMapping option.Reference = "pci"
-	RefUSBMapping option.Reference = "usb"
-	RefDirMapping option.Reference = "dir"
-	RefImage      option.Reference = "image"
-	RefPool       option.Reference = "pool"
-	RefSource     option.Reference = "source"
-	RefVolume     option.Reference = "volume"
-	RefACL        option.Reference = "ACL"
-	refCPUs       option.Reference = "CPUs"
+	// refImage is a file or volume to import a disk from.
+	refImage option.Reference = "image"
+	refCPUs  option.Reference = "CPUs"
 	// refUnsnapped is a volume that no snapshot may hold.
 	refUnsnapped option.Reference = "unsnapped"
 )
 
 // NICSlots are the slots of every guest's network devices.
 var NICSlots = []option.Family{{Prefix: "net", Count: 32}}
-
-// ID declares a guest id.
-func ID(name string) *option.Option { return option.Int(name).Range(100, 999999999) }
-
-// Hostname declares a DNS name.
-func Hostname(name string) *option.Option {
-	const label = `[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?`
-	return option.String(name).Pattern(label+`(\.`+label+`)*`, "a DNS name: letters, digits, dots and inner hyphens")
-}
 
 // ConfigID declares the name of a storage, mapping, snapshot or the like.
 func ConfigID(name string) *option.Option {
@@ -83,7 +66,7 @@ func ConfigID(name string) *option.Option {
 
 // FileID declares the id of a file on a storage.
 func FileID(name, example string) *option.Option {
-	return option.String(name).Pattern(`[a-zA-Z][a-zA-Z0-9._-]*:.+`, `a volume id such as "`+example+`"`).Refers(RefFile)
+	return option.String(name).Pattern(`[a-zA-Z][a-zA-Z0-9._-]*:.+`, `a volume id such as "`+example+`"`).Refers(contract.RefFile)
 }
 
 // CommonRows returns the rows that every kind of guest has: identity, placement, state, policy and reports.
@@ -92,7 +75,7 @@ func CommonRows(waitChoices ...string) option.Rows {
 		Pattern(`[a-zA-Z0-9_][a-zA-Z0-9_+.-]*`, `a tag of letters, digits, "_", "+", "." and "-"`)
 	addresses := option.List("", option.String(""))
 	return option.Rows{
-		ID("vm_id").Key(KeyID).Sticky().Doc("The guest's id. A free one is chosen if it is left out. Changing it replaces the guest."),
+		option.GuestID("vm_id").Key(KeyID).Sticky().Doc("The guest's id. A free one is chosen if it is left out. Changing it replaces the guest."),
 		option.String("id").Key(KeyID).Output().Doc("The guest's id, as a string."),
 		description(),
 		option.Set("tags", tag).Joined(";").Live().Needs(pve.ConfigOptions).Doc("Tags. Their order and case mean nothing."),
@@ -121,14 +104,10 @@ func CommonRows(waitChoices ...string) option.Rows {
 		option.Enum("wait_for", waitChoices...).Input().
 			Doc("What an apply waits for after it starts the guest, for at most `timeouts.wait`. By default an IPv4 address, where the guest can report one and none is configured."),
 		option.Map("extra_config", option.String("")).Input().Doc("Raw Proxmox keys that have no attribute yet. They are enforced, and deleted with their entry."),
-		option.Block("timeouts",
-			option.Duration("create").Doc("For the whole creation. Default: 60 minutes."),
-			option.Duration("read").Doc("For a refresh. Default: 5 minutes."),
-			option.Duration("update").Doc("For the whole update. Default: 60 minutes."),
-			option.Duration("delete").Doc("For the whole destruction. Default: 20 minutes."),
+		timeouts.Block(
 			option.Duration("wait").Doc("For `wait_for`, which then ends with a warning. Default: 3 minutes."),
 			option.Duration("shutdown").Doc("For a clean shutdown, before the guest is stopped hard. Default: `startup.down_delay`, else 60 seconds; 10 seconds where all its disks are about to be destroyed."),
-		).Input().Doc("Time limits, such as `\"90s\"` or `\"1h30m\"`."),
+		),
 
 		option.List("planned_actions", option.String("")).Output().
 			Doc("Each step of the latest planned update that interrupts the guest, or detaches, moves or frees a volume."),
@@ -158,7 +137,7 @@ func description() *option.Option {
 // CloneBlock returns the block that names the guest to copy.
 func CloneBlock() *option.Option {
 	return option.Block("clone",
-		ID("vm_id").Excludes("name").Triggers(TriggerSource).Doc("The id of the source. The provider finds its node."),
+		option.GuestID("vm_id").Excludes("name").Triggers(TriggerSource).Doc("The id of the source. The provider finds its node."),
 		option.String("name").Triggers(TriggerSource).Doc("The name of the source. Of several, the one on the guest's node is taken."),
 		option.Bool("full").Default(option.Of(true)).Triggers(TriggerSource).Doc("Copies the disks. A linked clone shares its template's instead."),
 		ConfigID("storage").Doc("Where a full clone's disks go, unless their own `storage` says otherwise."),
@@ -199,7 +178,7 @@ func DiskRows() option.Rows {
 
 // BridgeRow returns the row of a NIC's bridge.
 func BridgeRow() *option.Option {
-	return option.String("bridge").Pattern(`[a-zA-Z0-9_.-]+`, `the name of a bridge or vnet, such as "vmbr0"`).Refers(RefBridge).Live().Doc("The bridge or SDN vnet to plug into.")
+	return option.String("bridge").Pattern(`[a-zA-Z0-9_.-]+`, `the name of a bridge or vnet, such as "vmbr0"`).Refers(contract.RefBridge).Live().Doc("The bridge or SDN vnet to plug into.")
 }
 
 // VLANRow returns the row of a NIC's VLAN.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -41,17 +42,17 @@ func unborn(kind Kind, want option.Value) Input {
 }
 
 // conceive places a new guest and checks its plan there. nonce is empty in a plan.
-func (m Manager) conceive(ctx context.Context, want option.Value, nonce string) (conception, Problems) {
+func (m Manager) conceive(ctx context.Context, want option.Value, nonce string) (conception, contract.Problems) {
 	want = withoutBlanks(m.Kind.Traits().Rows, want)
 	var c conception
 	var memory int64
 	if nonce != "" {
 		memory = memoryOf(want.Get("memory"))
 	}
-	node, problems := m.choose(ctx, want, memory, func(node string) Problems {
+	node, problems := m.choose(ctx, want, memory, func(node string) contract.Problems {
 		in := unborn(m.Kind, want)
 		in.Place, in.Nonce = node, nonce
-		var problems Problems
+		var problems contract.Problems
 		if clone := want.Get("clone"); clone.IsSet() && !clone.HasUnknown() {
 			if c.source, problems = m.findSource(pve.Stale(ctx), want, node); c.source == nil {
 				c.source, problems = m.findSource(ctx, want, node)
@@ -93,18 +94,22 @@ func (s *source) demand(d *Draft) {
 	}
 }
 
-func (m Manager) findSource(ctx context.Context, want option.Value, node string) (*source, Problems) {
+func (m Manager) findSource(ctx context.Context, want option.Value, node string) (*source, contract.Problems) {
 	traits, clone := m.Kind.Traits(), want.Get("clone")
 	id, name := clone.Get("vm_id").Int(), clone.Get("name").Text()
-	fail := func(severity Severity, summary, detail string) (*source, Problems) {
-		return nil, Problems{{
-			Severity: severity, Missing: Object{RefSource, clone.Get("vm_id").Or(clone.Get("name")).Text()}, Path: option.Path{"clone"},
+	named := contract.GuestRef(id)
+	if id == 0 {
+		named = contract.Ref{Kind: contract.RefGuestName, Name: name}
+	}
+	fail := func(severity contract.Severity, summary, detail string) (*source, contract.Problems) {
+		return nil, contract.Problems{{
+			Severity: severity, Missing: named, Path: option.Path{"clone"},
 			Summary: traits.LabelOf(want) + ": " + summary, Detail: detail,
 		}}
 	}
-	guests, err := List(ctx, m.client, traits.Type)
+	guests, err := m.client.Guests(ctx, traits.Type)
 	if err != nil {
-		return fail(Obstacle, "cannot look for its clone source", err.Error()+". "+pve.Advice(err))
+		return fail(contract.ErrorAtApply, "cannot look for its clone source", err.Error()+". "+pve.Advice(err))
 	}
 	var templates []string
 	for _, g := range guests {
@@ -118,21 +123,21 @@ func (m Manager) findSource(ctx context.Context, want option.Value, node string)
 	}
 	switch {
 	case len(matches) == 0:
-		return fail(Obstacle, fmt.Sprintf("there is no %s to clone", traits.Label(id, name)),
+		return fail(contract.ErrorAtApply, fmt.Sprintf("there is no %s to clone", traits.Label(id, name)),
 			fmt.Sprintf("Or the login lacks %s on it. %s", pve.VMAudit, available(templates, "The cluster has no template.")))
 	case len(matches) > 1:
 		var candidates []string
 		for _, g := range matches {
 			candidates = append(candidates, fmt.Sprintf("%d on %s", g.ID, g.Node))
 		}
-		return fail(Refusal, fmt.Sprintf("several guests are named %q", name), "They are "+option.Enumerate(candidates, "and")+". Write clone.vm_id instead.")
+		return fail(contract.Error, fmt.Sprintf("several guests are named %q", name), "They are "+option.Enumerate(candidates, "and")+". Write clone.vm_id instead.")
 	}
 	found := &source{id: matches[0].ID, node: matches[0].Node}
 	if found.config, err = m.readSource(ctx, found, clone.Get("snapshot").Text()); err != nil {
-		return fail(Obstacle, fmt.Sprintf("cannot read its clone source %d", found.id), err.Error()+". "+pve.Advice(err))
+		return fail(contract.ErrorAtApply, fmt.Sprintf("cannot read its clone source %d", found.id), err.Error()+". "+pve.Advice(err))
 	}
 	if clone.Get("full").Text() == "0" && !IsTemplate(found.config) {
-		return fail(Obstacle, fmt.Sprintf("%d is not a template", found.id), "Only a template has linked clones. Make it one, or set full = true.")
+		return fail(contract.ErrorAtApply, fmt.Sprintf("%d is not a template", found.id), "Only a template has linked clones. Make it one, or set full = true.")
 	}
 	delete(found.config, KeyTemplate)
 	return found, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -30,7 +31,7 @@ type Handle struct {
 	Sent map[string]bool
 
 	label    string
-	warnings Problems
+	warnings contract.Problems
 	// unplugged is why a change stayed pending, unless the guest has been shut down since.
 	unplugged error
 }
@@ -42,7 +43,7 @@ func (h *Handle) Path(parts ...string) string {
 
 // Warn adds a warning. The summary names what happened to the guest.
 func (h *Handle) Warn(summary, detail string) {
-	h.warnings.add(Problem{Summary: h.label + ": " + summary, Detail: detail})
+	h.warnings.Add(contract.Problem{Summary: h.label + ": " + summary, Detail: detail})
 }
 
 // task runs a call below the guest's path, and waits for its task if it has one.
@@ -174,7 +175,7 @@ func (s Sweep) Run(ctx context.Context, h *Handle) error {
 	} else {
 		err = deleteFile(ctx, h, s.Litter)
 	}
-	if err != nil && (isTransient(err) || isContended(err) || ctx.Err() != nil) {
+	if err != nil && (pve.Transient(err) || pve.Contended(err) || ctx.Err() != nil) {
 		return err
 	}
 	if err != nil {
@@ -187,7 +188,7 @@ func (s Sweep) Run(ctx context.Context, h *Handle) error {
 func deleteFile(ctx context.Context, h *Handle, file Litter) error {
 	// The clones of a template point at its ISO images.
 	if IsTemplate(h.Record.Seen.Current) && file.Volume.FileContent() == pve.ContentISO {
-		holders, err := Holders(ctx, h.Client, file.Node, file.Volume)
+		holders, err := h.Client.Holders(ctx, file.Node, file.Volume)
 		if err != nil {
 			return err
 		}
@@ -195,7 +196,7 @@ func deleteFile(ctx context.Context, h *Handle, file Litter) error {
 			return fmt.Errorf("guest %d uses it", holders[0].Guest.ID)
 		}
 	}
-	return Discard(ctx, h.Client, file.Node, file.Volume)
+	return h.Client.DeleteVolume(ctx, file.Node, file.Volume)
 }
 
 // MakeTemplate converts the guest, or only the volume under Key.

@@ -90,8 +90,8 @@ func waitingForHA(ctx context.Context, err error, waited bool) error {
 // follow points the handle at the node that the cluster now lists the guest on.
 func (h *Handle) follow(ctx context.Context) error {
 	h.Client.Forget()
-	resources, err := h.Client.Resources(ctx)
-	if row, found := resources.Guest(h.Record.Seen.ID()); found {
+	row, err := h.Client.FindGuest(ctx, h.Record.Seen.ID())
+	if err == nil {
 		h.Record.Seen.Current = h.Record.Seen.Current.Clone()
 		h.Record.Seen.Current[KeyNode] = row.Node
 	}
@@ -138,8 +138,7 @@ func (m Migrate) arrive(ctx context.Context, h *Handle) error {
 		if err := h.follow(ctx); err != nil {
 			return false, err
 		}
-		resources, err := h.Client.Resources(ctx)
-		row, _ := resources.Guest(h.Record.Seen.ID())
+		row, err := h.Client.FindGuest(ctx, h.Record.Seen.ID())
 		moving := row.HAState == "migrate" || row.HAState == "relocate" || row.Lock == "migrate"
 		switch {
 		case err != nil:

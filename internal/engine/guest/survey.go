@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -22,7 +23,7 @@ type Survey struct {
 	m        Manager
 	d        *Draft
 	planning bool
-	problems Problems
+	problems contract.Problems
 	// lacking holds the needs that are not met, by ACL path.
 	lacking map[string][]Need
 }
@@ -33,8 +34,8 @@ type Surveyor interface {
 }
 
 // survey trusts the lists that this run has already fetched, unless they speak against the plan.
-func (m Manager) survey(ctx context.Context, d *Draft, planning bool) Problems {
-	check := func(ctx context.Context) Problems {
+func (m Manager) survey(ctx context.Context, d *Draft, planning bool) contract.Problems {
+	check := func(ctx context.Context) contract.Problems {
 		s := &Survey{Client: m.client, Node: d.Target[KeyNode], m: m, d: d, planning: planning, lacking: map[string][]Need{}}
 		s.run(ctx)
 		s.reportLacking(ctx)
@@ -67,8 +68,8 @@ func (s *Survey) run(ctx context.Context) {
 }
 
 // Add notes a problem. The summary names the cause, and the detail the way out.
-func (s *Survey) Add(severity Severity, missing Object, path option.Path, summary, detail string) {
-	s.problems.add(Problem{Severity: severity, Missing: missing, Path: path, Summary: s.d.Label() + ": " + summary, Detail: detail})
+func (s *Survey) Add(severity contract.Severity, missing contract.Ref, path option.Path, summary, detail string) {
+	s.problems.Add(contract.Problem{Severity: severity, Missing: missing, Path: path, Summary: s.d.Label() + ": " + summary, Detail: detail})
 }
 
 func (s *Survey) node(ctx context.Context) bool {
@@ -80,9 +81,9 @@ func (s *Survey) node(ctx context.Context) bool {
 	case err != nil || node.Online:
 		return true
 	case !found:
-		s.Add(Refusal, Object{}, option.Path{"node"}, fmt.Sprintf("there is no node %q", s.Node), "The cluster has "+option.Enumerate(resources.NodeNames(), "and")+".")
+		s.Add(contract.Error, contract.Ref{}, option.Path{"node"}, fmt.Sprintf("there is no node %q", s.Node), "The cluster has "+option.Enumerate(resources.NodeNames(), "and")+".")
 	default:
-		s.Add(Obstacle, Object{}, option.Path{"node"}, "node "+s.Node+" is offline", "Apply again when it is back, or choose another node.")
+		s.Add(contract.ErrorAtApply, contract.Ref{}, option.Path{"node"}, "node "+s.Node+" is offline", "Apply again when it is back, or choose another node.")
 	}
 	return false
 }
@@ -92,7 +93,7 @@ func (s *Survey) Need(ctx context.Context, need Need) {
 	identity := s.Client.Identity()
 	if need.AnyOf == nil {
 		if !s.Client.IsRoot() {
-			s.Add(Refusal, Object{}, need.For, "only root@pam can change "+need.For.String(), fmt.Sprintf(
+			s.Add(contract.Error, contract.Ref{}, need.For, "only root@pam can change "+need.For.String(), fmt.Sprintf(
 				"Proxmox allows that only to root@pam logged in with its password, never to an API token, and this login is %s. %s",
 				identity, cmp.Or(need.Instead, "Leave the option out, or set the provider's username and password.")))
 		}
@@ -127,7 +128,7 @@ func (s *Survey) reportLacking(ctx context.Context) {
 		if pools := s.usablePools(ctx); s.d.Phase == Unborn && s.d.Target[KeyPool] == "" && strings.HasPrefix(where, "/vms") && pools != nil {
 			way = "Set pool to " + option.Alternatives(pools) + ", where the login may create guests. Or else: " + way
 		}
-		s.Add(Obstacle, Object{Kind: RefACL}, s.lacking[where][0].For, fmt.Sprintf("the login lacks %s on %s", option.Enumerate(privileges, "and"), where),
+		s.Add(contract.ErrorAtApply, contract.Ref{Kind: contract.RefACL}, s.lacking[where][0].For, fmt.Sprintf("the login lacks %s on %s", option.Enumerate(privileges, "and"), where),
 			"In this plan "+option.Enumerate(uses, "and")+". "+way)
 	}
 }
@@ -145,17 +146,17 @@ func (s *Survey) usablePools(ctx context.Context) []string {
 
 func (s *Survey) object(ctx context.Context, r ref) {
 	switch r.Kind {
-	case RefStorage:
+	case contract.RefStorage:
 		s.storage(ctx, r)
-	case RefBridge:
+	case contract.RefBridge:
 		s.bridge(ctx, r)
-	case RefFile:
+	case contract.RefFile:
 		s.file(ctx, r)
-	case RefImage:
+	case refImage:
 		s.image(ctx, r)
-	case RefVolume:
+	case contract.RefVolume:
 		s.volume(ctx, r)
-	case RefPool:
+	case contract.RefPool:
 		s.pool(ctx, r)
 	case refCPUs:
 		s.cpus(ctx, r)
@@ -169,7 +170,7 @@ func (s *Survey) object(ctx context.Context, r ref) {
 func (s *Survey) cpus(ctx context.Context, r ref) {
 	resources, _ := s.Client.Resources(ctx)
 	if node, _ := resources.Node(s.Node); node.CPUs > 0 && r.count > node.CPUs {
-		s.Add(Refusal, Object{}, r.path, fmt.Sprintf("it would not start with %d CPUs, as node %s has %d", r.count, s.Node, node.CPUs),
+		s.Add(contract.Error, contract.Ref{}, r.path, fmt.Sprintf("it would not start with %d CPUs, as node %s has %d", r.count, s.Node, node.CPUs),
 			"Lower cores or sockets, choose a larger node, or set running = false.")
 	}
 }
@@ -188,7 +189,7 @@ func (s *Survey) bridge(ctx context.Context, r ref) {
 		names = append(names, bridge.Name)
 	}
 	if err == nil && !slices.Contains(names, r.Name) {
-		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("node %s has no bridge %q", s.Node, r.Name),
+		s.Add(contract.ErrorAtApply, r.Ref, r.path, fmt.Sprintf("node %s has no bridge %q", s.Node, r.Name),
 			fmt.Sprintf("Or the login lacks %s on /sdn/zones/localnetwork/%s. %s", pve.SDNUse, r.Name, available(names, "It may use none there.")))
 		return
 	}
@@ -207,7 +208,7 @@ func (s *Survey) pool(ctx context.Context, r ref) {
 	permissions, _ := s.Client.Permissions(ctx)
 	pools, err := s.Client.Pools(ctx)
 	if err == nil && permissions.Allows("/pool/"+r.Name, pve.PoolAudit) == pve.Allowed && !slices.Contains(pools, r.Name) {
-		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("there is no pool %q", r.Name), "Create it with proxmox_pool. "+available(pools, ""))
+		s.Add(contract.ErrorAtApply, r.Ref, r.path, fmt.Sprintf("there is no pool %q", r.Name), "Create it with proxmox_pool. "+available(pools, ""))
 	}
 }
 
@@ -221,7 +222,7 @@ func (s *Survey) mapping(ctx context.Context, r ref) {
 	}
 	aclPath := "/mapping/" + string(r.Kind) + "/" + r.Name
 	if err == nil && !slices.Contains(names, r.Name) {
-		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("node %s has no %s mapping %q", s.Node, r.Kind, r.Name),
+		s.Add(contract.ErrorAtApply, r.Ref, r.path, fmt.Sprintf("node %s has no %s mapping %q", s.Node, r.Kind, r.Name),
 			fmt.Sprintf("Or the login lacks %s on %s. %s", pve.MappingUse, aclPath, available(names, "Create the mapping first.")))
 		return
 	}
@@ -236,17 +237,17 @@ func (m Migrate) Survey(ctx context.Context, s *Survey) {
 		stays := d.Target[key] != "" && VolumeOf(d.Target[key]) == volume
 		switch storage := volume.Storage(); {
 		case NICSlots[0].Has(key) && d.Target.Props(key).Get("bridge") != "" && !IsUnknown(d.Target[key]):
-			s.bridge(ctx, ref{Object: Object{RefBridge, d.Target.Props(key).Get("bridge")}, path: option.Path{"nics", key, "bridge"}})
+			s.bridge(ctx, ref{Ref: contract.Ref{Kind: contract.RefBridge, Name: d.Target.Props(key).Get("bridge")}, path: option.Path{"nics", key, "bridge"}})
 		case !d.traits.IsDrive(key) || storage == "" || d.Shared[storage]:
 		case d.Kind.Tether(key, d.Target[key]) == Medium && !d.Shared[VolumeOf(d.Target[key]).Storage()]:
-			s.Add(Obstacle, Object{}, path, fmt.Sprintf("%s keeps it from migrating", key),
+			s.Add(contract.ErrorAtApply, contract.Ref{}, path, fmt.Sprintf("%s keeps it from migrating", key),
 				fmt.Sprintf("%s is on a local storage. Empty the drive, or use a file on shared storage.", VolumeOf(d.Target[key])))
 		case d.Kind.Tether(key, d.Current[key]) == Medium:
 		case stays && (!d.Owns(volume) || volume.IsLinked() || s.linkedAtBirth(ctx, storage)):
-			s.Add(Obstacle, Object{}, path, fmt.Sprintf("%s cannot leave %s", key, d.Current[KeyNode]),
+			s.Add(contract.ErrorAtApply, contract.Ref{}, path, fmt.Sprintf("%s cannot leave %s", key, d.Current[KeyNode]),
 				fmt.Sprintf("%s is on a local storage, and is a linked clone or not the guest's own. Keep the guest on that node, or use shared storage or a full clone.", volume))
 		default:
-			s.storage(ctx, ref{Object: Object{RefStorage, cmp.Or(m.Storages[storage], storage)}, path: path, content: d.traits.DiskContent})
+			s.storage(ctx, ref{Ref: contract.Ref{Kind: contract.RefStorage, Name: cmp.Or(m.Storages[storage], storage)}, path: path, content: d.traits.DiskContent})
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -25,13 +26,13 @@ func (s *Survey) storage(ctx context.Context, r ref) {
 	i := slices.IndexFunc(storages, func(storage pve.Storage) bool { return storage.Name == r.Name && storage.Enabled })
 	switch {
 	case i < 0:
-		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("node %s has no storage %q", s.Node, r.Name),
+		s.Add(contract.ErrorAtApply, r.Ref, r.path, fmt.Sprintf("node %s has no storage %q", s.Node, r.Name),
 			fmt.Sprintf("Or the login lacks %s on /storage/%s. %s", pve.DatastoreAllocateSpace, r.Name, available(fitting, "It may use none there.")))
 	case !slices.Contains(fitting, r.Name):
-		s.Add(Refusal, r.Object, r.path, fmt.Sprintf("storage %s does not take %q content", r.Name, r.content),
+		s.Add(contract.Error, r.Ref, r.path, fmt.Sprintf("storage %s does not take %q content", r.Name, r.content),
 			fmt.Sprintf("%s needs that. Add it to the storage's content types, or choose another. %s", r.path, available(fitting, "")))
 	case r.format != "" && len(storages[i].Formats) > 0 && !slices.Contains(storages[i].Formats, r.format):
-		s.Add(Refusal, r.Object, r.path, fmt.Sprintf("storage %s cannot hold %s as %s", r.Name, r.path[len(r.path)-2], r.format),
+		s.Add(contract.Error, r.Ref, r.path, fmt.Sprintf("storage %s cannot hold %s as %s", r.Name, r.path[len(r.path)-2], r.format),
 			fmt.Sprintf("It has only the format %s. Leave format out, and an imported image is converted.", option.Alternatives(storages[i].Formats)))
 	}
 }
@@ -62,7 +63,7 @@ func (s *Survey) file(ctx context.Context, r ref) bool {
 		}
 	}
 	if !found {
-		s.Add(Obstacle, Object{RefFile, string(id)}, r.path, fmt.Sprintf("node %s has no file %s", s.Node, id),
+		s.Add(contract.ErrorAtApply, contract.Ref{Kind: contract.RefFile, Name: string(id)}, r.path, fmt.Sprintf("node %s has no file %s", s.Node, id),
 			fmt.Sprintf("%s names it. Check the name, or put it there with proxmox_file.", r.path))
 	}
 	return found
@@ -73,7 +74,7 @@ func (s *Survey) image(ctx context.Context, r ref) {
 	switch content := id.FileContent(); {
 	case content == "":
 	case content != pve.ContentImport:
-		s.Add(Refusal, Object{}, r.path, fmt.Sprintf("%s is %q content, which Proxmox cannot import", id, content),
+		s.Add(contract.Error, contract.Ref{}, r.path, fmt.Sprintf("%s is %q content, which Proxmox cannot import", id, content),
 			`Store the image as "import" content, as proxmox_file does by itself.`)
 		return
 	case !s.file(ctx, r):
@@ -88,9 +89,10 @@ func (s *Survey) fitsIn(ctx context.Context, r ref) {
 	if r.size == 0 || id.Storage() == "" {
 		return
 	}
-	if have, err := s.volumeSize(ctx, id); err == nil && have > r.size && !Fits(have, r.size) {
+	bytes, err := s.Client.VolumeSize(ctx, s.Node, id)
+	if have := option.Size(bytes); err == nil && have > r.size && !Fits(have, r.size) {
 		have = (have + option.MiB - 1) / option.MiB * option.MiB
-		s.Add(Refusal, Object{RefFile, r.Name}, r.path, fmt.Sprintf("%s cannot be %s, as %s is %s", r.path[len(r.path)-2], r.size, id, have),
+		s.Add(contract.Error, contract.Ref{Kind: contract.RefFile, Name: r.Name}, r.path, fmt.Sprintf("%s cannot be %s, as %s is %s", r.path[len(r.path)-2], r.size, id, have),
 			fmt.Sprintf("Proxmox can only grow a disk. Set size to %q or more, or leave it out.", have))
 	}
 }
@@ -105,45 +107,38 @@ func (s *Survey) volume(ctx context.Context, r ref) {
 		return
 	}
 	if _, found, err := s.Client.Volume(ctx, s.Node, id, s.d.traits.DiskContent); err == nil && !found && s.isMissing(ctx, id) {
-		s.Add(Obstacle, r.Object, r.path, fmt.Sprintf("node %s has no volume %s", s.Node, id), "Check the name, or create it with proxmox_volume.")
+		s.Add(contract.ErrorAtApply, r.Ref, r.path, fmt.Sprintf("node %s has no volume %s", s.Node, id), "Check the name, or create it with proxmox_volume.")
 		return
 	}
 	if resources, _ := s.Client.Resources(ctx); id.Owner() != s.d.Record.Seen.ID() {
 		if _, exists := resources.Guest(id.Owner()); exists {
-			s.Add(Warning, Object{}, r.path, fmt.Sprintf("%s belongs to guest %d", id, id.Owner()),
+			s.Add(contract.Warning, contract.Ref{}, r.path, fmt.Sprintf("%s belongs to guest %d", id, id.Owner()),
 				"Destroying that guest can free it, with its data. A proxmox_volume belongs to no guest.")
 		}
 	}
 	const way = "One volume in two guests would be corrupted. Remove it from the other guest first."
-	holders, err := Holders(ctx, s.Client, s.Node, id)
+	holders, err := s.Client.Holders(ctx, s.Node, id)
 	if err != nil && !s.planning {
-		s.Add(Obstacle, Object{}, r.path, "cannot tell whether another guest holds "+r.Name, err.Error())
+		s.Add(contract.ErrorAtApply, contract.Ref{}, r.path, "cannot tell whether another guest holds "+r.Name, err.Error())
 	}
 	for _, holder := range holders {
 		// A holder in state may be the guest that this one replaces, or let go in the same run.
-		if other := holder.Guest.ID; other != s.d.Record.Seen.ID() && !(s.planning && locked(s.m.Run, func() bool { return s.m.inState[other] })) {
-			s.Add(Obstacle, Object{}, r.path, fmt.Sprintf("guest %d holds %s in %s", other, id, holder.Key), way)
+		if other := holder.Guest.ID; other != s.d.Record.Seen.ID() && !(s.planning && s.m.plans.InState(contract.GuestRef(other))) {
+			s.Add(contract.ErrorAtApply, contract.Ref{}, r.path, fmt.Sprintf("guest %d holds %s in %s", other, id, holder.Key), way)
 		}
 	}
 	if !s.planning && !s.m.claimVolume(id, s.d.Nonce) {
-		s.Add(Obstacle, Object{}, r.path, "another guest of this configuration is attaching "+r.Name, way)
+		s.Add(contract.ErrorAtApply, contract.Ref{}, r.path, "another guest of this configuration is attaching "+r.Name, way)
 	}
 }
 
 // isMissing asks for the volume itself, as a list leaves out those of other content types and owners.
 func (s *Survey) isMissing(ctx context.Context, id pve.VolumeID) bool {
-	_, err := s.volumeSize(ctx, id)
+	_, err := s.Client.VolumeSize(ctx, s.Node, id)
 	return errors.Is(err, pve.ErrNotFound)
 }
 
-// volumeSize asks for one volume or image, and returns the size that a guest would see.
-func (s *Survey) volumeSize(ctx context.Context, id pve.VolumeID) (option.Size, error) {
-	var info struct{ Size pve.Int }
-	err := s.Client.Get(ctx, pve.Path("nodes", s.Node, "storage", id.Storage(), "content", string(id)), nil, &info)
-	return option.Size(info.Size), err
-}
-
-func (r *Run) claimVolume(id pve.VolumeID, token string) bool {
+func (r *shared) claimVolume(id pve.VolumeID, token string) bool {
 	return locked(r, func() bool {
 		if r.attaching[id] == "" {
 			r.attaching[id] = token
@@ -152,7 +147,7 @@ func (r *Run) claimVolume(id pve.VolumeID, token string) bool {
 	})
 }
 
-func (r *Run) releaseVolumes(token string) {
+func (r *shared) releaseVolumes(token string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, holder := range r.attaching {
@@ -168,21 +163,8 @@ func (s *Survey) unsnapped(ctx context.Context, r ref) {
 	if s.d.Phase != Existing || seen.Current[keySnapshot] == "" {
 		return
 	}
-	path := func(parts ...string) string { return pve.GuestPath(seen.Node(), s.d.traits.Type, seen.ID(), parts...) }
-	var snapshots []struct{ Name string }
-	if s.Client.Get(ctx, path("snapshot"), nil, &snapshots) != nil {
-		return
-	}
-	for _, snapshot := range snapshots {
-		var config map[string]pve.Text
-		if snapshot.Name == "current" || s.Client.Get(ctx, path("snapshot", snapshot.Name, "config"), nil, &config) != nil {
-			continue
-		}
-		for key, text := range config {
-			if s.d.traits.IsDrive(key) && string(VolumeOf(string(text))) == r.Name {
-				s.Add(Obstacle, Object{}, r.path, fmt.Sprintf("snapshot %s holds %s", snapshot.Name, r.Name),
-					"Proxmox neither moves nor deletes a volume that a snapshot holds. Delete the snapshot first.")
-			}
-		}
+	if name, _ := s.Client.SnapshotHolding(ctx, pve.Guest{ID: seen.ID(), Node: seen.Node(), Type: s.d.traits.Type}, pve.VolumeID(r.Name)); name != "" {
+		s.Add(contract.ErrorAtApply, contract.Ref{}, r.path, fmt.Sprintf("snapshot %s holds %s", name, r.Name),
+			"Proxmox neither moves nor deletes a volume that a snapshot holds. Delete the snapshot first.")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -21,8 +22,6 @@ type Edit struct {
 
 // Update reconciles a guest that is in state.
 func (m Manager) Update(ctx context.Context, edit Edit) (Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout(edit.Want, "update"))
-	defer cancel()
 	traits, record := m.Kind.Traits(), edit.Record.clone()
 	j := &job{
 		m: m, h: m.handle(&record, traits.LabelOf(edit.Planned)), planned: edit.Planned.Get("planned_actions").Texts(),
@@ -33,7 +32,7 @@ func (m Manager) Update(ctx context.Context, edit Edit) (Result, error) {
 	if record.Seen.Current == nil {
 		var result Result
 		if result, err = m.Refresh(ctx, edit.Prior, record); err == nil && result.State.IsNull() {
-			err = &Failure{j.h.label + ": cannot read it", ErrGone}
+			err = contract.Failed(j.h.label+": cannot read it", pve.ErrGone)
 		}
 		record = result.Record
 	}
@@ -79,11 +78,11 @@ type job struct {
 func (j *job) reconcile(ctx context.Context) error {
 	j.done = map[string]int{}
 	defer j.releaseRestart()
-	again := Patience()
+	again := pve.RetryPolicy()
 	for finished := false; !finished; {
 		var blocked error
 		err := pve.Retry(ctx, again, func() (err error) {
-			if finished, err = j.advance(ctx); isContended(err) {
+			if finished, err = j.advance(ctx); pve.Contended(err) {
 				blocked = err
 			}
 			return err
@@ -92,7 +91,7 @@ func (j *job) reconcile(ctx context.Context) error {
 			err = errors.Join(blocked, ctx.Err()) // Whichever request was cut short, the lock is the cause.
 		}
 		if err != nil && j.restarting && !j.h.Record.Seen.Running() {
-			locked(j.m.Run, func() string { j.m.fallen = j.h.label; return "" })
+			locked(j.m.shared, func() string { j.m.fallen = j.h.label; return "" })
 		}
 		if err != nil {
 			return err
@@ -103,12 +102,12 @@ func (j *job) reconcile(ctx context.Context) error {
 
 func (j *job) advance(ctx context.Context) (finished bool, err error) {
 	if err := j.read(ctx); err != nil {
-		return false, &Failure{j.h.label + ": cannot read it", err}
+		return false, contract.Failed(j.h.label+": cannot read it", err)
 	}
 	if j.starting && j.h.Record.Seen.Running() {
 		j.starting, j.awaited, j.in.Hold = false, true, true
 		if err := j.m.await(ctx, j.h, j.in.Want, j.restarting); err != nil {
-			return false, &Failure{j.h.label + ": stopped waiting for it", err}
+			return false, contract.Failed(j.h.label+": stopped waiting for it", err)
 		}
 		j.releaseRestart()
 	}
@@ -122,7 +121,7 @@ func (j *job) advance(ctx context.Context) (finished bool, err error) {
 		}
 		return true, nil
 	}
-	return false, failure(fmt.Sprintf("%s: cannot %s", j.h.label, step), j.run(ctx, step))
+	return false, contract.Failed(fmt.Sprintf("%s: cannot %s", j.h.label, step), j.run(ctx, step))
 }
 
 func (j *job) read(ctx context.Context) error {
@@ -155,7 +154,7 @@ func (j *job) compare(ctx context.Context) error {
 	problems := d.Problems.Blocking()
 	for _, action := range d.Actions {
 		if !action.In(j.planned) {
-			problems.add(Problem{Severity: Refusal, Summary: j.h.label + " has changed since the plan",
+			problems.Add(contract.Problem{Severity: contract.Error, Summary: j.h.label + " has changed since the plan",
 				Detail: fmt.Sprintf("It would now take a step that the plan did not list: %q. Plan again.", action)})
 		}
 	}
@@ -193,7 +192,7 @@ func (j *job) run(ctx context.Context, step Step) error {
 			// Its turn may be long in coming, so the guest is read again before it goes down.
 			err := j.m.restarts.Acquire(ctx, 1)
 			j.restarting = err == nil
-			if fallen := locked(j.m.Run, func() string { return j.m.fallen }); err == nil && fallen != "" {
+			if fallen := locked(j.m.shared, func() string { return j.m.fallen }); err == nil && fallen != "" {
 				return fmt.Errorf("%s did not come back from its restart, and max_restarts is set, so this guest keeps running with its changes pending. Mend that one, and apply again", fallen)
 			}
 			return err
@@ -251,7 +250,7 @@ func (j *job) finish(written, planned option.Value) Result {
 
 // salvage leaves a guest whose apply failed as well off as it can, and its record as true as it can.
 func (j *job) salvage(parent context.Context) {
-	ctx, cancel := afterwards(parent)
+	ctx, cancel := pve.CleanupContext(parent)
 	defer cancel()
 	if j.m.reread(ctx, j.h) != nil {
 		return

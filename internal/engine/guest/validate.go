@@ -1,11 +1,11 @@
 package guest
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 )
 
@@ -15,23 +15,15 @@ var extraKey = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_-]*$`)
 var requestParams = strings.Fields(`archive background_delay bootdisk bwlimit cdrom cipassword delete digest force ha-managed
 	import-working-storage live-restore lock node ostemplate password pool restore revert skiplock smp ssh-public-keys start storage unique vmid`)
 
-// Faults collects mistakes in a configuration.
-type Faults []option.Fault
-
-// Add adds a mistake. The text completes the sentence that starts with the path.
-func (f *Faults) Add(path option.Path, format string, args ...any) {
-	*f = append(*f, option.Fault{Path: path, Text: fmt.Sprintf(format, args...)})
-}
-
-// Validate finds the mistakes that show in a configuration alone.
-func Validate(kind Kind, want option.Value) []option.Fault {
+// validate finds the mistakes that show in a configuration alone.
+func validate(kind Kind, want option.Value) contract.Problems {
 	traits := kind.Traits()
-	faults := Faults(traits.Rows.Validate(want))
+	faults := contract.Validate(traits.Rows, want)
 	if len(faults) > 0 {
 		return faults
 	}
 	if want.Get(KeyTemplate).Bool() && want.Get("running").Bool() {
-		faults.Add(option.Path{"running"}, "cannot be true for a template; remove it")
+		faults.AddInvalid(option.Path{"running"}, "cannot be true for a template; remove it")
 	}
 	validateClone(&faults, want.Get("clone"))
 	validateSlots(&faults, traits, want)
@@ -39,47 +31,47 @@ func Validate(kind Kind, want option.Value) []option.Fault {
 	for _, key := range want.Get("extra_config").Names() {
 		switch path := (option.Path{"extra_config", key}); {
 		case !extraKey.MatchString(key):
-			faults.Add(path, "is not the name of a Proxmox key")
+			faults.AddInvalid(path, "is not the name of a Proxmox key")
 		case traits.Declares(key):
-			faults.Add(path, "has an attribute of its own; write that instead")
+			faults.AddInvalid(path, "has an attribute of its own; write that instead")
 		case slices.Contains(requestParams, key) || option.Bus(key) == "unused":
-			faults.Add(path, "is not an option that can be set this way; remove it")
+			faults.AddInvalid(path, "is not an option that can be set this way; remove it")
 		}
 	}
 	return append(faults, kind.Validate(want)...)
 }
 
-func validateClone(faults *Faults, clone option.Value) {
+func validateClone(faults *contract.Problems, clone option.Value) {
 	if !clone.IsSet() {
 		return
 	}
 	if clone.Get("vm_id").IsNull() && clone.Get("name").IsNull() {
-		faults.Add(option.Path{"clone"}, "needs vm_id or name")
+		faults.AddInvalid(option.Path{"clone"}, "needs vm_id or name")
 	}
 	if clone.Get("full").Text() == "0" && clone.Get("storage").IsSet() {
-		faults.Add(option.Path{"clone", "storage"}, "cannot be set for a linked clone, which stays on its template's storage; remove it, or set full = true")
+		faults.AddInvalid(option.Path{"clone", "storage"}, "cannot be set for a linked clone, which stays on its template's storage; remove it, or set full = true")
 	}
 }
 
-func validateSlots(faults *Faults, traits *Traits, want option.Value) {
+func validateSlots(faults *contract.Problems, traits *Traits, want option.Value) {
 	taken := map[string]option.Path{}
 	for _, device := range traits.layout.named(want) {
 		if other, twice := taken[device.Key]; twice {
-			faults.Add(device.Path, "is in the same slot as %s; move one of them", other)
+			faults.AddInvalid(device.Path, "is in the same slot as %s; move one of them", other)
 		}
 		taken[device.Key] = device.Path
 	}
 	for _, key := range want.Get("absent_devices").Texts() {
 		switch path, named := taken[key]; {
 		case named:
-			faults.Add(option.Path{"absent_devices"}, "lists %s, which %s fills; remove one of them", key, path)
+			faults.AddInvalid(option.Path{"absent_devices"}, "lists %s, which %s fills; remove one of them", key, path)
 		case traits.layout.candidates(key) == nil || key == KeyRootDisk:
-			faults.Add(option.Path{"absent_devices"}, "lists %q, which is not a slot that can be emptied; use names such as \"net1\"", key)
+			faults.AddInvalid(option.Path{"absent_devices"}, "lists %q, which is not a slot that can be emptied; use names such as \"net1\"", key)
 		}
 	}
 }
 
-func validateMoves(faults *Faults, traits *Traits, want option.Value) {
+func validateMoves(faults *contract.Problems, traits *Traits, want option.Value) {
 	disks, row := want.Get(traits.DiskMap), traits.Rows.Find(traits.DiskMap)
 	claimed := map[string]string{}
 	for _, slot := range disks.Names() {
@@ -88,9 +80,9 @@ func validateMoves(faults *Faults, traits *Traits, want option.Value) {
 			switch other := claimed[source]; {
 			case source == "":
 			case attribute == "moved_from" && (source == slot || !row.HasSlot(source)):
-				faults.Add(path, "must be another slot of %s, not %q", traits.DiskMap, source)
+				faults.AddInvalid(path, "must be another slot of %s, not %q", traits.DiskMap, source)
 			case other != "":
-				faults.Add(path, "names %s, as %s does; one volume can be in one slot only", source, other)
+				faults.AddInvalid(path, "names %s, as %s does; one volume can be in one slot only", source, other)
 			}
 			claimed[source] = slot
 		}

@@ -20,19 +20,8 @@ func eachValue(rows option.Rows, v option.Value, parent option.Path, visit func(
 	}
 }
 
-// Without returns the value with the attributes that drop selects made null.
-func Without(rows option.Rows, v option.Value, drop func(*option.Option) bool) option.Value {
-	kept := v
-	eachValue(rows, v, nil, func(row *option.Option, path option.Path, value option.Value) {
-		if !value.IsNull() && drop(row) {
-			kept = kept.With(option.Null(), path...)
-		}
-	})
-	return kept
-}
-
-// WithSecrets returns the value with its secrets taken from a plan, and the write-only ones from a configuration.
-func WithSecrets(rows option.Rows, v, planned, config option.Value) option.Value {
+// withSecrets returns the value with its secrets taken from a plan, and the write-only ones from a configuration.
+func withSecrets(rows option.Rows, v, planned, config option.Value) option.Value {
 	whole := v
 	eachValue(rows, v, nil, func(row *option.Option, path option.Path, _ option.Value) {
 		switch {
@@ -49,7 +38,7 @@ func WithSecrets(rows option.Rows, v, planned, config option.Value) option.Value
 func withoutBlanks(rows option.Rows, v option.Value) option.Value {
 	kept := v
 	eachValue(rows, v, nil, func(row *option.Option, path option.Path, value option.Value) {
-		if row.Kind == option.KindString && value.IsSet() && value.Text() == "" && (row.Spec.Sticky && row.Spec.Key != KeyPool || row.Spec.Role == option.Input || path[0] == "clone") {
+		if row.Type == option.TypeString && value.IsSet() && value.Text() == "" && (row.Spec.Sticky && row.Spec.Key != KeyPool || row.Spec.Role == option.Input || path[0] == "clone") {
 			kept = kept.With(option.Null(), path...)
 		}
 	})

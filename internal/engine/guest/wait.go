@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -26,6 +27,8 @@ const (
 	missesInAll    = 6
 )
 
+const defaultWait = 3 * time.Minute
+
 type agentGate struct {
 	workers *semaphore.Weighted
 	misses  atomic.Int32
@@ -37,7 +40,7 @@ func (m Manager) refreshLeases(ctx context.Context, h *Handle) {
 	if !seen.Running() || !m.Kind.CanReport(seen.Current) {
 		return
 	}
-	gate := locked(m.Run, func() *agentGate {
+	gate := locked(m.shared, func() *agentGate {
 		if m.agents[seen.Node()] == nil {
 			m.agents[seen.Node()] = &agentGate{workers: semaphore.NewWeighted(agentWorkers)}
 		}
@@ -86,7 +89,7 @@ func (m Manager) awaited(want option.Value, config option.Config, restarted bool
 // await waits for a guest that has just been started. Running out of time is a warning.
 func (m Manager) await(parent context.Context, h *Handle, want option.Value, restarted bool) error {
 	config := h.Record.Seen.Current
-	word, limit := m.awaited(want, config, restarted), timeout(want, "wait")
+	word, limit := m.awaited(want, config, restarted), want.Get(contract.TimeoutsBlock, "wait").Duration(defaultWait)
 	if word == WaitNone {
 		return nil
 	}

@@ -6,34 +6,24 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// ErrExists is how Create says that the object was there before.
-var ErrExists = errors.New("it already exists")
-
-const (
-	// lockPatience is how long a write keeps trying while others hold its lock.
-	lockPatience = 2 * time.Minute
-	// cleanUpTime is what an interrupted run still spends on leaving things in order.
-	cleanUpTime = 20 * time.Second
-)
-
-// Read returns the object as it is now, spelled as in prior, or ErrGone.
-func (k *Kind) Read(ctx context.Context, c *Cluster, prior option.Value) (option.Value, error) {
-	config, err := k.Store.Read(ctx, c, k.canonical(prior))
+// read returns the object as it is now, spelled as in prior, or pve.ErrGone.
+func (r *Resource) read(ctx context.Context, c *Cluster, prior option.Value) (option.Value, error) {
+	config, err := r.Store.Read(ctx, c, r.canonical(prior))
 	if err != nil {
 		return option.Null(), err
 	}
-	return k.decode(config, prior)
+	return r.decode(config, prior)
 }
 
-func (k *Kind) decode(config option.Config, prior option.Value) (option.Value, error) {
+func (r *Resource) decode(config option.Config, prior option.Value) (option.Value, error) {
 	object := prior
-	if types, name := k.Types(), strings.ReplaceAll(config["type"], "-", "_"); types != nil {
+	if types, name := r.typeBlocks(), strings.ReplaceAll(config["type"], "-", "_"); types != nil {
 		if !slices.Contains(types, name) {
 			return option.Null(), fmt.Errorf("it has the type %q, and this resource knows only %s", config["type"], option.Alternatives(types))
 		}
@@ -42,10 +32,10 @@ func (k *Kind) decode(config option.Config, prior option.Value) (option.Value, e
 		}
 		object = object.With(prior.Get(name).Or(option.ObjectOf(nil)), name)
 	}
-	for _, f := range k.fields(object) {
+	for _, f := range r.fields(object) {
 		had, fresh := prior.Get(f.Path...), f.Read(config)
 		switch spec := f.Row.Spec; {
-		case spec.Role == option.Input || k.identifies(f):
+		case spec.Role == option.Input || r.identifies(f):
 			continue
 		case spec.Sensitive && fresh.IsNull() && had.IsSet():
 			// PVE shows a secret only when it makes it.
@@ -53,113 +43,122 @@ func (k *Kind) decode(config option.Config, prior option.Value) (option.Value, e
 		case f.Row.IsRepeated():
 			items := slices.Clone(fresh.Items())
 			for i, item := range items {
-				items[i] = twin(f.Row, had, item).Or(item)
+				items[i] = sameBlock(f.Row, had, item).Or(item)
 			}
 			fresh = option.ListOf(items...)
 		}
 		object = object.With(f.Row.Keep(had, fresh), f.Path...)
 	}
-	return object.With(k.ID(object), ID), nil
+	return object.With(r.ID(object), ID), nil
 }
 
-// Outcome is what a write left behind.
-type Outcome struct {
-	// State is null if there is no object to remember.
-	State    option.Value
-	Warnings []Finding
-}
-
-// Create makes the object. After an error, State holds what came to exist.
-func (k *Kind) Create(ctx context.Context, c *Cluster, change Change) (Outcome, error) {
-	have, err := k.Store.Read(ctx, c, k.canonical(change.Planned))
-	wasAbsent := errors.Is(err, ErrGone)
+// create makes the object. After an error, State holds what came to exist.
+func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Change) (contract.Result, error) {
+	have, err := r.Store.Read(ctx, c, r.canonical(change.Planned))
+	wasAbsent := errors.Is(err, pve.ErrGone)
 	switch {
-	case err == nil && (!k.Standing || k.Taken != nil && k.Taken(k.edit(have.Clone(), change))):
-		return Outcome{}, ErrExists
+	case err == nil && (!r.Singleton || r.Taken != nil && r.Taken(r.edit(have.Clone(), change))):
+		return contract.Result{}, r.exists(change.Planned)
 	case err == nil:
-		return k.Update(ctx, c, change)
-	case k.Standing || !wasAbsent && !errors.Is(err, pve.ErrForbidden):
-		return Outcome{}, err
+		return r.update(ctx, c, change)
+	case r.Singleton || !wasAbsent && !errors.Is(err, pve.ErrForbidden):
+		return contract.Result{}, err
 	}
 	var told option.Config
-	err = Patiently(ctx, pve.Contended, func() (err error) {
-		told, err = k.Store.Create(ctx, c, k.edit(nil, change))
+	var edit Edit
+	err = pve.Retry(ctx, pve.Contended, func() (err error) {
+		edit = r.edit(nil, change)
+		told, err = r.Store.Create(ctx, c, edit)
 		return err
 	})
 	switch {
 	case err == nil:
-		return k.outcome(ctx, c, change, told)
+		return r.outcome(ctx, c, change, edit, told)
 	case errors.Is(err, pve.ErrAlreadyExists) && !wasAbsent:
-		return Outcome{}, ErrExists
+		return contract.Result{}, r.exists(change.Planned)
 	case errors.Is(err, pve.ErrAlreadyExists) || !wasAbsent:
-		return Outcome{}, err
+		return contract.Result{}, err
 	}
-	return k.salvage(ctx, c, change, err)
+	return r.salvage(ctx, c, change, err)
+}
+
+// exists refuses to take over an object that was there before.
+func (r *Resource) exists(planned option.Value) error {
+	return contract.Problem{Summary: r.Label(planned) + ": already there", Detail: strings.TrimSpace(fmt.Sprintf(
+		"Proxmox already has this. To manage it from here, import it:\n\n  import {\n    to = proxmox_%s.NAME\n    id = %q\n  }\n\n%s",
+		r.Name, planned.Get(ID).Text(), r.IfTaken))}
 }
 
 // salvage finds out what a failed create left, so that nothing is orphaned.
-func (k *Kind) salvage(ctx context.Context, c *Cluster, change Change, cause error) (Outcome, error) {
-	lasting, cancel := Lasting(ctx)
+func (r *Resource) salvage(ctx context.Context, c *Cluster, change contract.Change, cause error) (contract.Result, error) {
+	cleanup, cancel := pve.CleanupContext(ctx)
 	defer cancel()
-	left, err := k.Read(lasting, c, change.Planned)
+	left, err := r.read(cleanup, c, change.Planned)
 	if err != nil {
-		return Outcome{}, cause
+		return contract.Result{}, cause
 	}
-	lostSecret := slices.ContainsFunc(k.fields(left), func(f option.Field) bool { return f.Row.Spec.Role == option.Output && f.Row.Spec.Sensitive })
+	lostSecret := slices.ContainsFunc(r.fields(left), func(f option.Field) bool { return f.Row.Spec.Role == option.Output && f.Row.Spec.Sensitive })
 	if _, unapplied := errors.AsType[commitError](cause); unapplied || lostSecret || ctx.Err() != nil || !errors.Is(cause, pve.ErrOutcomeUnknown) {
-		return Outcome{State: left}, cause
+		return contract.Result{State: left}, cause
 	}
-	outcome, err := k.Update(ctx, c, change)
+	outcome, err := r.update(ctx, c, change)
 	if err != nil {
-		return Outcome{State: left}, err
+		return contract.Result{State: left}, err
 	}
 	return outcome, nil
 }
 
-// Update sends what differs between the plan and the object as it is now.
-func (k *Kind) Update(ctx context.Context, c *Cluster, change Change) (Outcome, error) {
-	err := k.editing(ctx, c, change.Planned, func(have option.Config) error {
-		if edit := k.edit(have, change); len(edit.Changed()) > 0 {
-			return k.Store.Update(ctx, c, edit)
+// update sends what differs between the plan and the object as it is now.
+func (r *Resource) update(ctx context.Context, c *Cluster, change contract.Change) (contract.Result, error) {
+	var edit Edit
+	err := r.editing(ctx, c, change.Planned, func(have option.Config) error {
+		if edit = r.edit(have, change); len(edit.Changed()) > 0 {
+			return r.Store.Update(ctx, c, edit)
 		}
 		return nil
 	})
 	if err != nil {
-		return Outcome{State: change.Prior}, err
+		return contract.Result{State: change.Prior}, err
 	}
-	return k.outcome(ctx, c, change, nil)
+	return r.outcome(ctx, c, change, edit, nil)
 }
 
-// Delete removes the object. That it is gone already is no error.
-func (k *Kind) Delete(ctx context.Context, c *Cluster, prior option.Value, managed Managed) error {
-	err := k.editing(ctx, c, prior, func(have option.Config) error {
-		edit := Edit{Object: k.canonical(prior), Have: have, Want: have.Clone()}
-		for _, f := range k.fields(prior) {
+// delete removes the object. That it is gone already is no error.
+func (r *Resource) delete(ctx context.Context, c *Cluster, prior option.Value, managed Managed) (contract.Problems, error) {
+	var edit Edit
+	err := r.editing(ctx, c, prior, func(have option.Config) error {
+		edit = Edit{Object: r.canonical(prior), Have: have, Want: have.Clone(), warnings: new([]string)}
+		for _, f := range r.fields(prior) {
 			if slices.Contains(managed, f.Path.String()) || f.Row.IsRepeated() {
 				f.Write(edit.Want, f.Row.Spec.Initial)
 			}
 		}
-		return k.Store.Delete(ctx, c, edit)
+		return r.Store.Delete(ctx, c, edit)
 	})
-	if errors.Is(err, ErrGone) {
+	if errors.Is(err, pve.ErrGone) {
+		err = nil
+	}
+	return r.taskWarnings(edit), err
+}
+
+func (r *Resource) taskWarnings(edit Edit) contract.Problems {
+	if edit.warnings == nil || len(*edit.warnings) == 0 {
 		return nil
 	}
-	return err
+	return contract.Problems{{Summary: r.Label(edit.Object) + ": its task ended with warnings", Detail: strings.Join(*edit.warnings, "\n")}}
 }
 
 // editing runs write on a fresh read. Every try starts from what is there, so
 // one whose outcome was unknown may be followed by another.
-func (k *Kind) editing(ctx context.Context, c *Cluster, object option.Value, write func(have option.Config) error) error {
-	unanswered := 0
+func (r *Resource) editing(ctx context.Context, c *Cluster, object option.Value, write func(have option.Config) error) error {
+	policy := pve.RetryPolicy()
 	again := func(err error) bool {
-		if _, unapplied := errors.AsType[commitError](err); !unapplied && errors.Is(err, pve.ErrOutcomeUnknown) {
-			unanswered++
-			return unanswered < 3
-		}
-		return pve.Contended(err) || errors.Is(err, pve.ErrDigestMismatch)
+		// Reading the object does not show whether a staged edit took effect.
+		_, unapplied := errors.AsType[commitError](err)
+		return policy(err) && (!unapplied || pve.Contended(err))
 	}
-	return Patiently(ctx, again, func() error {
-		have, err := k.Store.Read(ctx, c, k.canonical(object))
+	return pve.Retry(ctx, again, func() error {
+		have, err := r.Store.Read(ctx, c, r.canonical(object))
 		if err != nil {
 			return err
 		}
@@ -169,43 +168,27 @@ func (k *Kind) editing(ctx context.Context, c *Cluster, object option.Value, wri
 
 // outcome reads back what the plan left open, and notices where PVE stored
 // something else than it was given.
-func (k *Kind) outcome(ctx context.Context, c *Cluster, change Change, told option.Config) (Outcome, error) {
-	lasting, cancel := Lasting(ctx)
+func (r *Resource) outcome(ctx context.Context, c *Cluster, change contract.Change, edit Edit, told option.Config) (contract.Result, error) {
+	cleanup, cancel := pve.CleanupContext(ctx)
 	defer cancel()
 	state := change.Planned
-	for _, f := range k.fields(state) {
+	for _, f := range r.fields(state) {
 		if told[f.Key] != "" {
 			state = state.With(f.Read(told), f.Path...)
 		}
 	}
-	fresh, err := k.Read(lasting, c, state)
-	outcome := Outcome{State: state.Fill(fresh)}
+	fresh, err := r.read(cleanup, c, state)
+	outcome := contract.Result{State: state.Fill(fresh), Problems: r.taskWarnings(edit)}
 	if err != nil {
 		return outcome, fmt.Errorf("reading it back: %w", err)
 	}
-	for _, f := range k.fields(state) {
-		if written := change.Config.Get(f.Path...); k.stores(f) && written.IsSet() && !f.Row.Same(written, fresh.Get(f.Path...)) {
-			outcome.Warnings = append(outcome.Warnings, Finding{
-				Summary: "Proxmox did not keep " + f.Path.String() + " as written",
+	for _, f := range r.fields(state) {
+		if written := change.Config.Get(f.Path...); r.stores(f) && written.IsSet() && !f.Row.Same(written, fresh.Get(f.Path...)) {
+			outcome.Problems = append(outcome.Problems, contract.Problem{
+				Summary: r.Label(state) + ": Proxmox did not keep " + f.Path.String() + " as written",
 				Detail:  fmt.Sprintf("It now has %q, so the next plan will show a change.", f.Row.Encode(fresh.Get(f.Path...))),
 			})
 		}
 	}
 	return outcome, nil
-}
-
-// Patiently is pve.Retry with a limit, after which the last failure stands.
-func Patiently(ctx context.Context, retryable func(error) bool, try func() error) error {
-	limit := time.Now().Add(lockPatience)
-	return pve.Retry(ctx, func(err error) bool { return retryable(err) && time.Now().Before(limit) }, try)
-}
-
-// Lasting returns a context that outlives an interruption for a short while.
-func Lasting(ctx context.Context) (context.Context, context.CancelFunc) {
-	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanUpTime, cancel) })
-	return lasting, func() {
-		stop()
-		cancel()
-	}
 }

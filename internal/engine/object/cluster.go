@@ -3,10 +3,10 @@ package object
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
@@ -23,31 +23,10 @@ type Cluster struct {
 	waiting  map[string][]*stagedWrite
 }
 
-// Guest finds a guest wherever it is now, or returns ErrGone.
-func (c *Cluster) Guest(ctx context.Context, id int) (pve.Guest, error) {
-	for range 2 {
-		resources, err := c.Resources(ctx)
-		if err != nil {
-			return pve.Guest{}, err
-		}
-		if guest, ok := resources.Guest(id); ok {
-			return guest, nil
-		}
-		c.Forget()
-	}
-	switch free, err := c.IDIsFree(ctx, id); {
-	case err != nil:
-		return pve.Guest{}, err
-	case free:
-		return pve.Guest{}, noGuest(id)
-	}
-	return pve.Guest{}, fmt.Errorf("%s cannot see guest %d; grant it VM.Audit on /vms/%[2]d", c.Identity(), id)
+// ClusterOf returns the run's one Cluster.
+func ClusterOf(run *contract.Run) *Cluster {
+	return contract.Shared(run, func() *Cluster { return &Cluster{Client: run.Client, Password: run.Password} })
 }
-
-type noGuest int
-
-func (id noGuest) Error() string     { return fmt.Sprintf("there is no guest %d", int(id)) }
-func (noGuest) Is(target error) bool { return target == ErrGone }
 
 // Transaction is a part of PVE whose edits are staged, and take effect together.
 type Transaction interface {
@@ -125,9 +104,9 @@ func (c *Cluster) transact(ctx context.Context, name string, tx Transaction) {
 		failure = tx.Commit(ctx)
 	}
 	if refusal == nil && (!staged || failure != nil) {
-		lasting, cancel := Lasting(ctx)
+		cleanup, cancel := pve.CleanupContext(ctx)
 		defer cancel()
-		failure = errors.Join(failure, tx.Abort(lasting))
+		failure = errors.Join(failure, tx.Abort(cleanup))
 	}
 	for w, err := range results {
 		if failure != nil {

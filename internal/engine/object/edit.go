@@ -1,9 +1,11 @@
 package object
 
 import (
+	"context"
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -16,6 +18,8 @@ type Edit struct {
 	Have, Want option.Config
 	// Keys are those of all the object's settings, as opposed to what PVE derives.
 	Keys []string
+	// warnings collects those of the edit's tasks. The copies of an edit share it.
+	warnings *[]string
 }
 
 // Changed returns the keys that are set, altered or removed.
@@ -37,6 +41,15 @@ func (e Edit) Params() pve.Params {
 	return params.SetNonEmpty("delete", strings.Join(removed, ","))
 }
 
+// Send sends one request of the edit, and waits for its task if Proxmox starts one.
+func (e Edit) Send(ctx context.Context, c *Cluster, method, path string, params pve.Params) error {
+	result, err := c.Write(ctx, method, path, params)
+	if e.warnings != nil {
+		*e.warnings = append(*e.warnings, result.Warnings...)
+	}
+	return err
+}
+
 // Except returns the edit without the change of a key.
 func (e Edit) Except(key string) Edit {
 	e.Want = e.Want.Clone()
@@ -45,21 +58,21 @@ func (e Edit) Except(key string) Edit {
 }
 
 // edit lays what is written or reset over have. All else stays as it is found.
-func (k *Kind) edit(have option.Config, change Change) Edit {
+func (r *Resource) edit(have option.Config, change contract.Change) Edit {
 	var keys []string
 	want := have.Clone()
-	if name := k.TypeOf(change.Planned); have == nil && name != "" {
+	if name := r.typeOf(change.Planned); have == nil && name != "" {
 		want["type"] = strings.ReplaceAll(name, "_", "-")
 	}
-	for _, f := range k.fields(change.Planned) {
-		if k.stores(f) {
+	for _, f := range r.fields(change.Planned) {
+		if r.stores(f) {
 			keys = append(keys, f.Key)
 		}
 		v, spec := change.Planned.Get(f.Path...), f.Row.Spec
 		switch {
 		case spec.WriteOnly && (have == nil || secretChanges(f, change)):
 			want.Put(f.Key, secretOf(f, change.Config))
-		case !k.stores(f) || v.HasUnknown():
+		case !r.stores(f) || v.HasUnknown():
 		case have == nil && spec.Initial.IsSet():
 			f.Write(want, v)
 		case have != nil && change.Config.Get(f.Path...).IsNull() && !change.Alters(f.Path...):
@@ -70,7 +83,7 @@ func (k *Kind) edit(have option.Config, change Change) Edit {
 			f.Write(want, v)
 		}
 	}
-	return Edit{Object: k.canonical(change.Planned), Have: have, Want: want, Keys: keys}
+	return Edit{Object: r.canonical(change.Planned), Have: have, Want: want, Keys: keys, warnings: new([]string)}
 }
 
 // Secret declares the three attributes of a secret that PVE never shows: the
@@ -94,7 +107,7 @@ func secretOf(f option.Field, config option.Value) string {
 
 // secretChanges reports whether a secret is to be sent to an existing object.
 // One that was just imported is taken to have it, and deleting the line keeps it.
-func secretChanges(f option.Field, change Change) bool {
+func secretChanges(f option.Field, change contract.Change) bool {
 	plain := sibling(f, strings.TrimSuffix(f.Row.Name, writeOnly))
 	return !change.Prior.IsNull() && !change.Prior.Get(Imported).Bool() &&
 		!change.Config.Get(f.Path...).Or(change.Config.Get(plain...)).IsNull() &&
@@ -102,6 +115,6 @@ func secretChanges(f option.Field, change Change) bool {
 }
 
 // SendsSecret reports whether the change sends the named top-level secret to an existing object.
-func (c Change) SendsSecret(name string) bool {
-	return secretChanges(option.Locate(option.String(name+writeOnly), nil, ""), c)
+func SendsSecret(change contract.Change, name string) bool {
+	return secretChanges(option.Locate(option.String(name+writeOnly), nil, ""), change)
 }

@@ -2,8 +2,10 @@ package object
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 )
 
@@ -48,45 +50,63 @@ func Joined(separator string, names ...string) Identity {
 func Named(name string) Identity { return Joined("/", name) }
 
 // canonical spells the object's identity as PVE does.
-func (k *Kind) canonical(object option.Value) option.Value {
-	for _, name := range k.Identity.Names {
+func (r *Resource) canonical(object option.Value) option.Value {
+	for _, name := range r.Identity.Names {
 		if v := object.Get(name); v.IsSet() {
-			object = object.With(option.Of(k.Rows.Find(name).Encode(v)), name)
+			object = object.With(option.Of(r.Rows.Find(name).Encode(v)), name)
 		}
 	}
 	return object
 }
 
 // ID returns the object's id, which is unknown while a part of its identity is.
-func (k *Kind) ID(object option.Value) option.Value {
-	for _, name := range k.Identity.Names {
+func (r *Resource) ID(object option.Value) option.Value {
+	for _, name := range r.Identity.Names {
 		if object.Get(name).IsUnknown() {
 			return option.Unknown()
 		}
 	}
-	return option.Of(k.Identity.Format(k.canonical(object)))
+	return option.Of(r.Identity.Format(r.canonical(object)))
 }
 
 // Import returns the state of an object of which only the id is known yet.
-func (k *Kind) Import(id string) (option.Value, error) {
-	object := k.Identity.Parse(strings.TrimSpace(id))
+func (r *Resource) Import(id string) (option.Value, error) {
+	object := r.Identity.Parse(strings.TrimSpace(id))
 	if object.IsNull() {
-		return object, fmt.Errorf("the id must have the form %s, not %q", k.Identity.Form, id)
+		return object, fmt.Errorf("the id must have the form %s, not %q", r.Identity.Form, id)
 	}
 	var names option.Rows
-	for _, row := range k.Rows {
+	for _, row := range r.Rows {
 		v := object.Get(row.Name)
 		switch {
-		case v.IsSet() && row.Kind == option.KindInt && !option.Of(v.Int()).Equal(v):
-			return option.Null(), fmt.Errorf("the id must have the form %s, in which %s is a number, not %q", k.Identity.Form, row.Name, v.Text())
+		case v.IsSet() && row.Type == option.TypeInt && !option.Of(v.Int()).Equal(v):
+			return option.Null(), fmt.Errorf("the id must have the form %s, in which %s is a number, not %q", r.Identity.Form, row.Name, v.Text())
 		case v.IsSet():
 			names = append(names, row)
 		case row.Spec.Role == option.Input:
 			object = object.With(row.Spec.Default, row.Name)
 		}
 	}
-	if faults := names.Validate(object); faults != nil {
-		return option.Null(), fmt.Errorf("the id must have the form %s, in which %w", k.Identity.Form, faults[0])
+	if problems := contract.Validate(names, object); problems != nil {
+		return option.Null(), fmt.Errorf("the id must have the form %s, in which %s", r.Identity.Form, problems[0].Detail)
 	}
-	return object.With(k.ID(object), ID).With(option.Of(true), Imported), nil
+	return r.withImported(object.With(r.ID(object), ID), true), nil
+}
+
+// identity returns the attributes that import an object. Terraform refuses an identity that is
+// null throughout, so where none of them is required, as for the cluster's firewall, it is the id.
+func (r *Resource) identity() contract.Identity {
+	rows := slices.DeleteFunc(slices.Clone(r.Rows), func(row *option.Option) bool { return !slices.Contains(r.Identity.Names, row.Name) })
+	if !slices.ContainsFunc(rows, func(row *option.Option) bool { return row.Spec.Required }) {
+		return contract.Identity{
+			Rows:     option.Rows{option.String(ID).Required().Doc("The id: `" + r.Identity.Form + "`.")},
+			ImportID: func(identity option.Value) string { return identity.Get(ID).Text() },
+		}
+	}
+	return contract.Identity{Rows: rows, ImportID: func(identity option.Value) string {
+		for _, row := range rows {
+			identity = identity.With(identity.Get(row.Name).Or(row.Spec.Default), row.Name)
+		}
+		return r.ID(identity).Text()
+	}}
 }

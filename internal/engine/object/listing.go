@@ -5,33 +5,46 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 // Listing describes a data source that reports a list of objects.
 type Listing struct {
-	// Name is the data source's type without the provider's prefix, and Attribute holds the list.
+	// Name is the data source's type without "proxmox_", and Attribute holds the list.
 	Name, Attribute string
 	Doc             string
 	Arguments       option.Rows
 	// Rows describe one object. The list is sorted by the first.
-	Rows  option.Rows
-	Fetch func(ctx context.Context, c *Cluster, arguments option.Value) ([]option.Config, error)
+	Rows option.Rows
+	// Path and Params ask for the list. Path can name arguments in braces, as in "/nodes/{node}/network".
+	Path   string
+	Params pve.Params
+	// Complete adds to an object what the list leaves out. It may be nil.
+	Complete func(ctx context.Context, c *Cluster, listed option.Config) (option.Config, error)
 }
 
-// Row returns the row of the list.
-func (l *Listing) Row() *option.Option {
-	return option.List(l.Attribute, option.Object("", l.Rows...)).Doc("What was found, sorted by `" + l.Rows[0].Name + "`.")
+// DataSources returns the listings as an Area lists them.
+func DataSources(listings ...*Listing) (all []*contract.DataSource) {
+	for _, l := range listings {
+		list := option.List(l.Attribute, option.Object("", l.Rows...)).Output().Doc("What was found, sorted by `" + l.Rows[0].Name + "`.")
+		all = append(all, &contract.DataSource{Schema: contract.Schema{Name: l.Name, Doc: l.Doc, Rows: append(slices.Clone(l.Arguments), list)}, Fetch: l.fetch})
+	}
+	return all
 }
 
-// Read returns the arguments together with the list.
-func (l *Listing) Read(ctx context.Context, c *Cluster, arguments option.Value) (option.Value, error) {
-	configs, err := l.Fetch(ctx, c, arguments)
+func (l *Listing) fetch(ctx context.Context, run *contract.Run, arguments option.Value) (contract.Result, error) {
+	c := ClusterOf(run)
+	configs, err := c.List(ctx, fillPath(l.Path, arguments), l.Params)
 	items := make([]option.Value, len(configs))
 	for i, config := range configs {
+		if l.Complete != nil && err == nil {
+			config, err = l.Complete(ctx, c, config)
+		}
 		items[i] = DecodeItem(l.Rows, config)
 	}
 	key := l.Rows[0].Name
 	slices.SortFunc(items, func(a, b option.Value) int { return strings.Compare(a.Get(key).Text(), b.Get(key).Text()) })
-	return arguments.With(option.ListOf(items...), l.Attribute), err
+	return contract.Result{State: arguments.With(option.ListOf(items...), l.Attribute)}, err
 }

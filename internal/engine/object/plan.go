@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 )
 
@@ -11,41 +12,35 @@ import (
 // their default. Deleting the line of one of them resets it.
 type Managed []string
 
-// ManagedBy returns what is managed once the configuration is applied.
-func (k *Kind) ManagedBy(config option.Value) Managed {
+// managedBy returns what is managed once the configuration is applied.
+func (r *Resource) managedBy(config option.Value) Managed {
 	var managed Managed
-	for _, f := range k.fields(config) {
-		if k.resettable(f) && differs(f, config) {
+	for _, f := range r.fields(config) {
+		if r.resettable(f) && differs(f, config) {
 			managed = append(managed, f.Path.String())
 		}
 	}
 	return managed
 }
 
-// StillManaged leaves out what is back at its default, and so has nothing to be reset.
-func (k *Kind) StillManaged(managed Managed, state option.Value) Managed {
-	set := k.ManagedBy(state)
-	return slices.DeleteFunc(slices.Clone(managed), func(path string) bool { return !slices.Contains(set, path) })
-}
-
-// Plan returns what the object will be after the apply, and the attributes
+// plan returns what the object will be after the apply, and the attributes
 // whose change replaces it. It makes no request.
-func (k *Kind) Plan(prior, config option.Value, managed Managed) (planned option.Value, replace []option.Path) {
+func (r *Resource) plan(prior, config option.Value, managed Managed) (planned option.Value, replace []option.Path) {
 	planned = config
-	for _, f := range k.fields(config) {
-		v := k.planField(f, prior, config, managed)
+	for _, f := range r.fields(config) {
+		v := r.planField(f, prior, config, managed)
 		planned = planned.With(v, f.Path...)
-		if (f.Row.Spec.Fixed || k.identifies(f)) && !prior.IsNull() && !f.Row.Same(v, prior.Get(f.Path...)) {
+		if (f.Row.Spec.Fixed || r.identifies(f)) && !prior.IsNull() && !f.Row.Same(v, prior.Get(f.Path...)) {
 			replace = append(replace, f.Path)
 		}
 	}
-	if was := k.TypeOf(prior); was != "" && was != k.TypeOf(config) {
+	if was := r.typeOf(prior); was != "" && was != r.typeOf(config) {
 		replace = append(replace, option.Path{was})
 	}
-	return planned.With(k.ID(planned), ID).With(option.Of(false), Imported), replace
+	return r.withImported(planned.With(r.ID(planned), ID), false), replace
 }
 
-func (k *Kind) planField(f option.Field, prior, config option.Value, managed Managed) option.Value {
+func (r *Resource) planField(f option.Field, prior, config option.Value, managed Managed) option.Value {
 	spec, written, had := f.Row.Spec, config.Get(f.Path...), prior.Get(f.Path...)
 	switch isNew := prior.IsNull(); {
 	case spec.WriteOnly:
@@ -56,21 +51,21 @@ func (k *Kind) planField(f option.Field, prior, config option.Value, managed Man
 		return f.Row.Keep(had, written)
 	case spec.Role == option.Input:
 		return spec.Default
-	case isNew && (spec.Role == option.Output || k.Standing || spec.Sticky && spec.Default.IsNull()):
+	case isNew && (spec.Role == option.Output || r.Singleton || spec.Sticky && spec.Default.IsNull()):
 		return option.Unknown()
 	case isNew:
-		return start(f.Row)
-	case !k.resettable(f) || !differs(f, prior):
+		return initial(f.Row)
+	case !r.resettable(f) || !differs(f, prior):
 		return had
-	case k.Whole || slices.Contains(managed, f.Path.String()):
-		return start(f.Row)
+	case r.Authoritative || slices.Contains(managed, f.Path.String()):
+		return initial(f.Row)
 	}
-	for _, rival := range k.rivalsOf(f, config) {
-		if config.Get(rival.Path...).HasUnknown() {
+	for _, other := range r.exclusiveWith(f, config) {
+		if config.Get(other.Path...).HasUnknown() {
 			return option.Unknown()
 		}
-		if differs(rival, config) {
-			return start(f.Row)
+		if differs(other, config) {
+			return initial(f.Row)
 		}
 	}
 	return had
@@ -82,7 +77,7 @@ func planItems(row *option.Option, had, written option.Value) option.Value {
 	switch {
 	case !written.IsSet():
 		return written
-	case had.IsSet() && row.Same(had, written) && row.Kind == option.KindSet:
+	case had.IsSet() && row.Same(had, written) && row.Type == option.TypeSet:
 		return had
 	}
 	items := slices.Clone(written.Items())
@@ -91,13 +86,13 @@ func planItems(row *option.Option, had, written option.Value) option.Value {
 			continue
 		}
 		before := option.Null()
-		if row.Kind == option.KindSet {
-			before = twin(row, had, item)
+		if row.Type == option.TypeSet {
+			before = sameBlock(row, had, item)
 		} else if i < len(had.Items()) {
 			before = had.Items()[i]
 		}
 		for _, field := range row.Fields() {
-			v := start(field)
+			v := initial(field)
 			if !item.Get(field.Name).IsNull() {
 				v = field.Keep(before.Get(field.Name), item.Get(field.Name))
 			}
@@ -107,8 +102,8 @@ func planItems(row *option.Option, had, written option.Value) option.Value {
 	return option.ListOf(items...)
 }
 
-// twin returns the block among blocks that means the same as item, or null.
-func twin(row *option.Option, blocks, item option.Value) option.Value {
+// sameBlock returns the block among blocks that means the same as item, or null.
+func sameBlock(row *option.Option, blocks, item option.Value) option.Value {
 	for _, other := range blocks.Items() {
 		if row.Spec.Elem.Same(other, item) {
 			return other
@@ -117,22 +112,24 @@ func twin(row *option.Option, blocks, item option.Value) option.Value {
 	return option.Null()
 }
 
-// Findings holds a change against the cluster. One that changes nothing has none.
-func (k *Kind) Findings(ctx context.Context, c *Cluster, change Change) []Finding {
-	if change.Planned.With(option.Null(), Imported).Equal(change.Prior.With(option.Null(), Imported)) {
+// review checks a change against the cluster, unless it leaves the object as it is.
+func (r *Resource) review(ctx context.Context, c *Cluster, change contract.Change) (problems contract.Problems) {
+	settings := func(v option.Value) option.Value {
+		return r.canonical(v.Without(Imported).Without(contract.TimeoutsBlock))
+	}
+	if settings(change.Planned).Equal(settings(change.Prior)) {
 		return nil
 	}
-	var findings []Finding
-	for _, f := range k.fields(change.Planned) {
+	for _, f := range r.fields(change.Planned) {
 		v := change.Planned.Get(f.Path...)
 		if f.Row.Spec.RootOnly && !c.IsRoot() && !change.Planned.IsNull() && !v.HasUnknown() && !f.Row.Same(v, change.Prior.Get(f.Path...)) {
-			findings = append(findings, Refuse("only root can change "+f.Path.String(),
+			problems = append(problems, Refuse("only root can change "+f.Path.String(),
 				"Proxmox allows this only to root@pam logged in with a password, never to an API token. Leave %s as it is, or set the provider's username and password.", f.Path)...)
 		}
 	}
-	if k.Review != nil {
-		change.Prior, change.Planned = k.canonical(change.Prior), k.canonical(change.Planned)
-		findings = append(findings, k.Review(ctx, c, change)...)
+	if r.Review != nil {
+		change.Prior, change.Planned = r.canonical(change.Prior), r.canonical(change.Planned)
+		problems = append(problems, r.Review(ctx, c, change)...)
 	}
-	return findings
+	return problems
 }

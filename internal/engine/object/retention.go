@@ -19,11 +19,11 @@ func Retention() option.Rows {
 	return rows
 }
 
-// RetentionRivals sets keep_all against every count.
-func RetentionRivals() [][2]string {
-	var rivals [][2]string
+// RetentionExclusions sets keep_all against every count.
+func RetentionExclusions() [][2]string {
+	var pairs [][2]string
 	for _, period := range retentionPeriods {
-		rivals = append(rivals, [2]string{"keep_all", "keep_" + period.name})
+		pairs = append(pairs, [2]string{"keep_all", "keep_" + period.name})
 	}
-	return rivals
+	return pairs
 }

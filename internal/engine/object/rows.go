@@ -104,14 +104,14 @@ func repeated(row *option.Option) *option.Option {
 		for i, item := range v.Items() {
 			lines[i] = JoinItems([]option.Config{EncodeItem(row.Fields(), item)})
 		}
-		if row.Kind == option.KindSet {
+		if row.Type == option.TypeSet {
 			slices.Sort(lines)
 		}
 		return strings.Join(lines, "\n")
 	}, func(text string) option.Value {
 		var items []option.Value
 		for _, config := range SplitItems(text) {
-			if item := DecodeItem(row.Fields(), config); row.Kind == option.KindList || !slices.ContainsFunc(items, item.Equal) {
+			if item := DecodeItem(row.Fields(), config); row.Type == option.TypeList || !slices.ContainsFunc(items, item.Equal) {
 				items = append(items, item)
 			}
 		}

@@ -12,9 +12,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"golang.org/x/sync/errgroup"
 
+	"terraform.local/pve/proxmox/internal/area/container"
+	"terraform.local/pve/proxmox/internal/area/vm"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
-	resource "terraform.local/pve/proxmox/internal/provider/guest"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
@@ -28,7 +30,7 @@ type Selection struct {
 // A candidate is a selected guest and what was read of it.
 type candidate struct {
 	pve.Guest
-	kind   *resource.Type
+	kind   guest.Kind
 	result guest.Result
 	err    error
 }
@@ -45,10 +47,10 @@ func Configuration(ctx context.Context, client *pve.Client, selection Selection)
 	}
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
-	run := guest.NewRun(client, 0)
+	run := &contract.Run{Client: client}
 	for _, c := range candidates {
 		reads.Go(func() error {
-			c.result, c.err = guest.Manager{Run: run, Kind: c.kind.Kind()}.Inspect(ctx, c.ID)
+			c.result, c.err = guest.NewManager(run, c.kind).Inspect(ctx, c.ID)
 			return nil
 		})
 	}
@@ -57,7 +59,7 @@ func Configuration(ctx context.Context, client *pve.Client, selection Selection)
 	taken := map[string]bool{}
 	for _, c := range candidates {
 		for _, warning := range c.result.Warnings {
-			warnings = append(warnings, warning.Summary+". "+warning.Detail)
+			warnings = append(warnings, warning.Error())
 		}
 		if err = errors.Join(err, c.err); c.err == nil {
 			blocks = append(blocks, c.blocks(taken))
@@ -69,8 +71,8 @@ func Configuration(ctx context.Context, client *pve.Client, selection Selection)
 func find(ctx context.Context, client *pve.Client, selection Selection) ([]*candidate, error) {
 	filter := option.ObjectOf(option.Fields{"pool": option.OrNull(selection.Pool), "tags": option.TextsOf(selection.Tags...)})
 	var found []*candidate
-	for _, kind := range resource.Types {
-		guests, err := kind.Select(ctx, client, filter)
+	for _, kind := range []guest.Kind{vm.Kind{}, container.Kind{}} {
+		guests, err := guest.Select(ctx, client, kind, filter)
 		if err != nil {
 			return nil, fmt.Errorf("cannot list the guests: %w", err)
 		}
@@ -106,7 +108,7 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // blocks returns the guest's import block and resource, under a name that is not taken.
 func (c *candidate) blocks(taken map[string]bool) string {
-	typeName := c.kind.Name()
+	typeName := "proxmox_" + c.kind.Traits().TypeName()
 	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(c.result.State.Get("name").Text()), "_"), "_")
 	if name == "" {
 		name = fmt.Sprint(c.ID)

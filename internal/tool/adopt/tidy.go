@@ -9,7 +9,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"terraform.local/pve/proxmox/internal/option"
-	"terraform.local/pve/proxmox/internal/provider/rows"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
@@ -20,7 +19,7 @@ var generated = []string{"smbios.uuid", "vm_generation_id"}
 var first = []string{"vm_id", "name", "node"}
 
 func (c *candidate) body() string {
-	state, table := c.result.State, slices.Clone(c.kind.Kind().Traits().Rows)
+	state, table := c.result.State, slices.Clone(c.kind.Traits().Rows)
 	// Pinning a guest that HA places would fight it.
 	if c.HAState == "" {
 		state = state.With(state.Get("current_node"), "node")
@@ -33,7 +32,7 @@ func (c *candidate) body() string {
 			return i - len(first)
 		}
 		if row.IsGroup() {
-			return 1 + int(row.Kind)
+			return 1 + int(row.Type)
 		}
 		return 0
 	}
@@ -87,7 +86,7 @@ func (c *candidate) line(row *option.Option, value option.Value, path option.Pat
 		if content == "{}" && (!row.IsDevice() || row.Spec.MayBeEmpty) {
 			return ""
 		}
-		if row.Kind == option.KindBlock {
+		if row.Type == option.TypeBlock {
 			return row.Name + " " + content
 		}
 		return row.Name + " = " + oneLine(content)
@@ -109,16 +108,16 @@ func oneLine(object string) string {
 }
 
 func literal(row *option.Option, value option.Value) string {
-	switch row.Kind {
-	case option.KindString:
+	switch row.Type {
+	case option.TypeString:
 		return text(value.Text())
-	case option.KindMap:
+	case option.TypeMap:
 		var entries []string
 		for _, key := range value.Names() {
 			entries = append(entries, quote(key)+" = "+literal(row.Spec.Elem, value.Get(key)))
 		}
 		return "{\n" + strings.Join(entries, "\n") + "\n}"
-	case option.KindList, option.KindSet:
+	case option.TypeList, option.TypeSet:
 		items := make([]string, len(value.Items()))
 		for i, item := range value.Items() {
 			items[i] = literal(row.Spec.Elem, item)
@@ -128,7 +127,7 @@ func literal(row *option.Option, value option.Value) string {
 		}
 		return "[\n" + strings.Join(items, ",\n") + ",\n]"
 	}
-	return rows.Literal(row, value)
+	return row.Literal(value)
 }
 
 func quote(s string) string { return string(hclwrite.TokensForValue(cty.StringVal(s)).Bytes()) }

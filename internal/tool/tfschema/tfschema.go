@@ -5,7 +5,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"terraform.local/pve/proxmox/internal/provider"
@@ -50,7 +49,7 @@ func Of(blockType, name string) *Shape { return all().Find(blockType, name) }
 
 var all = sync.OnceValue(func() *Shape {
 	// The schema is static and a test pins it, so the call cannot fail.
-	schemas, _ := providerserver.NewProtocol6(provider.New("")())().GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{})
+	schemas, _ := provider.NewServer(provider.Options{Areas: provider.Areas()}).GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{})
 	group := func(byName map[string]*tfprotov6.Schema) *Shape {
 		shape := &Shape{Fields: map[string]*Shape{}}
 		for name, schema := range byName {

@@ -1,0 +1,212 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// planner works out one file's plan. Its model starts as the configuration.
+type planner struct {
+	model
+	// prior is null at creation.
+	prior    model
+	record   record
+	run      *contract.Run
+	files    *Manager
+	problems contract.Problems
+
+	identity    Identity
+	identifyErr error
+}
+
+func (handler) Plan(ctx context.Context, req *request) (result contract.Result, _ error) {
+	p := planner{model: model{req.Config}, prior: model{req.Prior}, record: req.Private, run: req.Run, files: managerOf(req.Run)}
+	switch {
+	case req.Config.IsNull():
+		return result, nil
+	case !p.hasOrigin() && p.prior.IsNull():
+		return result, needsOrigin
+	case p.hasOrigin() && p.originKnown():
+		p.identity, p.identifyErr = p.origin().Identify(ctx)
+	}
+	if err := p.planName(ctx); err != nil {
+		return result, contract.Failed(p.label()+" cannot be named", err)
+	}
+	if !p.prior.IsNull() {
+		p.files.Claim(ctx, p.prior.target())
+		result.Replace = p.replacedBy(ctx)
+	}
+	// A replacement is planned once more, as a creation.
+	if p.planContent(ctx) && len(result.Replace) == 0 {
+		p.checkWrite(ctx)
+	}
+	result.State, result.Problems = p.Value, p.problems
+	return result, nil
+}
+
+// warn adds a warning. The summary continues the file's name.
+func (p *planner) warn(summary, detail string) {
+	p.problems.Add(contract.Problem{Summary: p.label() + summary, Detail: detail})
+}
+
+func (p *planner) refuse(cause error) {
+	p.problems.Add(contract.Problem{Severity: contract.Error, Summary: p.label() + " cannot be stored", Cause: cause})
+}
+
+// planName plans name, content_type and id.
+func (p *planner) planName(ctx context.Context) error {
+	stays := func(name string) bool {
+		return p.Get(name).IsNull() || rows.Find(name).Same(p.Get(name), p.prior.Get(name))
+	}
+	var t Target
+	switch name := p.text("name"); {
+	case !p.prior.IsNull() && stays("name") && stays("content_type"):
+		t = p.prior.target()
+		p.set("name", p.prior.Get("name"))
+		p.set("content_type", p.prior.Get("content_type"))
+	case p.Get("name").IsUnknown() || p.Get("content_type").IsUnknown():
+	case !p.originKnown() && !NameSuffices(name) && (name == "" || !p.Get("content").IsUnknown()):
+	default:
+		var err error
+		if t.Content, t.Name, err = p.origin().Resolve(ctx, name, p.contentType()); err != nil {
+			return err
+		}
+		// The format of an .img that is yet to be made cannot be known.
+		if errors.Is(p.identifyErr, fs.ErrNotExist) && t.Content == pve.ContentImport && !NameSuffices(name) && !NameSuffices(p.text("source")) {
+			t = Target{}
+		}
+	}
+	p.setTarget(t)
+	return nil
+}
+
+func (p *planner) replacedBy(ctx context.Context) (paths []option.Path) {
+	if !p.agrees(p.prior, "id") {
+		paths = []option.Path{{"id"}, {"storage"}, {"name"}, {"content_type"}}
+	}
+	if !p.agrees(p.prior, "node") && (paths != nil || p.Get("node").IsUnknown() || !p.files.Shared(ctx, p.target())) {
+		paths = append(paths, option.Path{"node"})
+	}
+	return paths
+}
+
+// planContent plans the read-only attributes, and reports whether the file is written.
+func (p *planner) planContent(ctx context.Context) (write bool) {
+	if !p.prior.IsNull() && p.Get("checksum").IsSet() && p.origin().Checksum == p.prior.origin().Checksum {
+		p.set("checksum", p.prior.Get("checksum"))
+	}
+	decided := p.originKnown() && !p.Get("checksum").IsUnknown() && !p.Get("follow_changes").IsUnknown()
+	changed := p.prior.IsNull() || !decided || p.originChanged(ctx)
+	write = changed || p.mustRepair()
+
+	switch {
+	case !changed && p.prior.Get("revision").IsSet():
+		p.set("revision", p.prior.Get("revision"))
+	case decided && p.Get("source").IsNull() && !p.followsURL():
+		p.set("revision", record{Key: p.identity.Key}.revision())
+	default:
+		// The origin can change again before the apply.
+		p.set("revision", option.Unknown())
+	}
+	if !write {
+		p.set("size_bytes", p.prior.Get("size_bytes"))
+		p.set("disks", p.prior.Get("disks"))
+		return false
+	}
+	p.set("size_bytes", option.Unknown())
+	p.set("disks", option.Unknown())
+	if p.Get("id").IsSet() && !p.target().HasDisks() {
+		p.set("disks", option.ListOf())
+	}
+	if changed && p.agrees(p.prior, "id") && p.target().Content == pve.ContentSnippets {
+		p.warn(" will change", "No VM is replaced. But one that has it as user_data_file or network_data_file gets a new instance id "+
+			"at its next start and runs first boot again, which makes new SSH host keys. Inline user_data avoids that.")
+	}
+	return true
+}
+
+// originChanged reports whether the origin now gives another file than the stored one.
+func (p *planner) originChanged(ctx context.Context) bool {
+	switch {
+	case !p.hasOrigin():
+		return false
+	case p.identity.Key == "" && p.agrees(p.prior, "url", "source", "checksum"):
+		// A clean checkout lacks the image that was uploaded from another.
+		p.warn(" cannot be compared with its source", fmt.Sprintf("%v. The stored file stays as it is.", p.identifyErr))
+		return false
+	case p.identity.Key == "":
+		return true
+	case p.record.Key == "":
+		movedURL := p.prior.Get("url").IsSet() && !p.agrees(p.prior, "url")
+		return movedURL || !p.origin().MayBe(p.identity, p.prior.target().Content, p.record.Stamp)
+	case p.identity.Key != p.record.Key:
+		return true
+	case !p.followsURL():
+		return false
+	}
+	version, err := p.origin().Version(ctx)
+	if err != nil {
+		p.warn(" cannot follow its url", fmt.Sprintf("Asking for %s: %v. The stored file stays as it is.", p.origin(), err))
+	}
+	return err == nil && version != p.record.Version
+}
+
+// mustRepair reports whether a stored copy that someone changed is written again.
+func (p *planner) mustRepair() bool {
+	if !p.record.Drifted || p.identity.Key == "" {
+		return false
+	}
+	// By now a URL may give something else, or nothing.
+	repair := p.Get("url").IsNull() || p.Get("follow_changes").Bool()
+	detail := "It will be written again."
+	if !repair {
+		detail = "It stays as it is, also at destroy. To download it again, set follow_changes = true, or apply with -replace."
+	}
+	p.warn(" was changed on the storage", detail)
+	return repair
+}
+
+// checkWrite reports what will keep the file from being stored.
+func (p *planner) checkWrite(ctx context.Context) {
+	if p.identifyErr != nil && p.Get("source").IsNull() {
+		p.refuse(p.identifyErr)
+	} else if p.identifyErr != nil {
+		p.warn(": its source is not usable", p.identifyErr.Error()+". The apply will fail unless it makes that file first.")
+	}
+	if p.run.Unknown || !p.Get("id").IsSet() || !p.Get("node").IsSet() || p.run.SSHUnknown && p.target().Content == pve.ContentSnippets {
+		return
+	}
+	err := p.files.CheckTarget(ctx, p.origin(), p.target())
+	switch _, aboutStorage := errors.AsType[*StorageError](err); {
+	case aboutStorage:
+		p.notYet(err, contract.Ref{Kind: contract.RefStorage, Name: p.text("storage")})
+	case errors.Is(err, pve.ErrUnreachable) || errors.Is(err, pve.ErrForbidden):
+		p.notYet(err, contract.Ref{})
+	case err != nil:
+		p.refuse(err)
+	case p.prior.IsNull() && !p.Get("overwrite").IsUnknown():
+		p.checkTaken(ctx)
+	}
+}
+
+// notYet reports what may be put right before the apply, perhaps by the same run.
+func (p *planner) notYet(cause error, missing contract.Ref) {
+	p.problems.Add(contract.Problem{Severity: contract.ErrorAtApply, Summary: p.label() + " cannot be stored as things stand", Detail: cause.Error() + ".", Missing: missing})
+}
+
+func (p *planner) checkTaken(ctx context.Context) {
+	switch taken, err := p.files.Taken(ctx, p.target()); {
+	case err != nil:
+		p.notYet(err, contract.Ref{})
+	case taken && p.Get("overwrite").Bool():
+		p.warn(" will be overwritten", "It exists already, and overwrite is set.")
+	case taken:
+		p.warn(" exists already", "The apply will fail unless it removes that file first. "+p.waysAround())
+	}
+}

@@ -1,0 +1,15 @@
+// Package mapping declares the names under which guests use the nodes' devices and directories.
+package mapping
+
+import (
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/engine/object"
+)
+
+// Area lists what the package adds to the provider.
+func Area() contract.Area {
+	return contract.Area{
+		Resources:   object.Resources(PCI, USB, Directory),
+		DataSources: object.DataSources(PCIDevices),
+	}
+}

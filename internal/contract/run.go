@@ -1,0 +1,43 @@
+package contract
+
+import (
+	"errors"
+	"reflect"
+	"sync"
+
+	"terraform.local/pve/proxmox/internal/pve"
+	"terraform.local/pve/proxmox/internal/sshfile"
+)
+
+// ErrUnknownArguments is how every request fails while Run.Unknown holds.
+var ErrUnknownArguments = errors.New("the provider's arguments are not known until apply")
+
+// Run is what the resources of one configured provider share, during one plan or one apply. It is safe for concurrent use.
+type Run struct {
+	// Client is never nil.
+	Client *pve.Client
+	// Password is the login's own, which Proxmox asks for again before it changes a user's.
+	Password string
+	// Unknown is set during a plan in which the endpoint or the credentials depend on
+	// something not yet applied. Planning then skips its checks against the cluster.
+	Unknown bool
+	// SSH is nil when SSH is not configured, or when SSHUnknown says that its settings are not known until apply.
+	SSH        *sshfile.Config
+	SSHUnknown bool
+	// MaxRestarts limits the guests that restart at once. Zero is no limit.
+	MaxRestarts int
+	// Plans says what the run's other resources are going to do.
+	Plans Plans
+
+	shared sync.Map // by type, a function that returns the one value of that type
+}
+
+// Shared returns the run's one value of type T, which create makes on first use.
+// An engine or an area keeps its own state for the run in it, under a type of its own.
+func Shared[T any](run *Run, create func() T) T {
+	stored, found := run.shared.Load(reflect.TypeFor[T]())
+	if !found {
+		stored, _ = run.shared.LoadOrStore(reflect.TypeFor[T](), sync.OnceValue(create))
+	}
+	return stored.(func() T)()
+}

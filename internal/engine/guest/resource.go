@@ -1,0 +1,136 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+var timeouts = contract.Timeouts{Create: time.Hour, Read: 5 * time.Minute, Update: time.Hour, Delete: 20 * time.Minute}
+
+// NewArea returns the resource of a kind of guest, and its two data sources. peerTypes are the other providers' types that it takes over.
+func NewArea(kind Kind, doc string, peerTypes ...string) contract.Area {
+	traits := kind.Traits()
+	resource := contract.NewResource(contract.Definition{
+		Schema: contract.Schema{Name: traits.TypeName(), Doc: doc, Rows: traits.Rows},
+		Remark: restartRemark, Timeouts: timeouts, PrivateKey: "guest", Provides: provides, Search: search(kind),
+		// The node is left out, because a guest can move.
+		Identity: contract.Identity{
+			Rows:     option.Rows{option.GuestID("vm_id").Required().Doc("The guest's id.")},
+			ImportID: func(identity option.Value) string { return identity.Get("vm_id").Text() },
+		},
+		Peers: contract.Peers{Types: peerTypes, Adopt: func(_ string, old contract.PeerState) (option.Value, error) {
+			id, err := old.GuestID()
+			return imported(id), err
+		}},
+	}, handler{kind})
+	return contract.Area{Resources: []*contract.Resource{resource}, DataSources: []*contract.DataSource{oneGuest(kind), manyGuests(kind)}}
+}
+
+// TypeName returns the name of the kind's resource, without "proxmox_".
+func (t *Traits) TypeName() string { return strings.ToLower(t.Noun) }
+
+// restartRemark says when the change of a row reaches a running guest.
+func restartRemark(row *option.Option) string {
+	switch spec := row.Spec; {
+	case spec.Role != option.Stored || row.IsGroup() || spec.Derive != nil || spec.Plug == option.Live || spec.Fixed || row.Name == "vm_id":
+		return ""
+	case spec.Plug == "":
+		return "A change takes a restart."
+	}
+	return "A change takes a restart unless `hotplug` has `" + string(row.Spec.Plug) + "`."
+}
+
+// provides leaves out an id or a name that is not known, which would pass for every clone's source.
+func provides(state option.Value) (refs []contract.Ref) {
+	if id := state.Get("vm_id").Int(); id != 0 {
+		refs = append(refs, contract.GuestRef(id))
+	}
+	if name := state.Get("name").Text(); name != "" {
+		refs = append(refs, contract.Ref{Kind: contract.RefGuestName, Name: name})
+	}
+	return refs
+}
+
+// private is a guest's private state.
+type private struct {
+	Record
+	// Want carries the configuration, without secrets, from a plan to its apply. The CLI
+	// applies ignore_changes to the configuration for a plan, but not for an apply.
+	Want option.Value `json:"want,omitzero"`
+}
+
+type request = contract.Request[private]
+
+// handler serves a kind of guest as a resource.
+type handler struct{ kind Kind }
+
+func (h handler) Label(v option.Value) string { return h.kind.Traits().LabelOf(v) }
+
+func (h handler) Validate(config option.Value) contract.Problems { return validate(h.kind, config) }
+
+// imported returns the state of a guest of which only the id is known.
+// A refresh fills in the rest, and the next apply records what is managed.
+func imported(id int) option.Value {
+	return option.ObjectOf(option.Fields{"vm_id": option.Of(id), "id": option.Of(id)})
+}
+
+var importID = regexp.MustCompile(`^(?:[^/]+/(?:(qemu|lxc)/)?)?([1-9]\d{2,8})$`)
+
+// Import reads "120", "pve/120" or "pve/qemu/120". It ignores the node, as the guest may have moved.
+func (h handler) Import(_ context.Context, _ *contract.Run, text string) (option.Value, error) {
+	traits := h.kind.Traits()
+	match := importID.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if match == nil {
+		return option.Null(), fmt.Errorf(`%q is not a guest's id; write "120", "pve/120" or "pve/%s/120"`, text, traits.Type)
+	}
+	if match[1] != "" && match[1] != string(traits.Type) {
+		return option.Null(), fmt.Errorf("%q does not name a %s; use the other resource type", text, traits.Word())
+	}
+	id, err := strconv.Atoi(match[2])
+	return imported(id), err
+}
+
+func (h handler) Read(ctx context.Context, req *request) (contract.Result, error) {
+	result, err := NewManager(req.Run, h.kind).Refresh(ctx, req.Prior, req.Private.Record)
+	return keep(req, result), err
+}
+
+func (h handler) Plan(ctx context.Context, req *request) (contract.Result, error) {
+	switch m := NewManager(req.Run, h.kind); {
+	case req.Config.IsNull():
+		return contract.Result{}, nil
+	case req.Prior.IsNull():
+		return m.PlanCreate(ctx, req.Config, !req.Unknown), nil
+	default:
+		req.Private.Want = h.kind.Traits().Rows.Omit(req.Config, func(row *option.Option) bool { return row.Spec.Sensitive })
+		return m.PlanUpdate(ctx, req.Config, req.Prior, req.Private.Record)
+	}
+}
+
+func (h handler) Create(ctx context.Context, req *request) (contract.Result, error) {
+	result, err := NewManager(req.Run, h.kind).Create(ctx, req.Config, req.Planned)
+	return keep(req, result), err
+}
+
+func (h handler) Update(ctx context.Context, req *request) (contract.Result, error) {
+	want := withSecrets(h.kind.Traits().Rows, req.Private.Want.Or(req.Config), req.Planned, req.Config)
+	result, err := NewManager(req.Run, h.kind).Update(ctx, Edit{Want: want, Written: req.Config, Prior: req.Prior, Planned: req.Planned, Record: req.Private.Record})
+	return keep(req, result), err
+}
+
+func (h handler) Delete(ctx context.Context, req *request) (contract.Problems, error) {
+	return NewManager(req.Run, h.kind).Delete(ctx, req.Prior, req.Private.Record)
+}
+
+// keep saves a result's record in private state, and returns the rest.
+func keep(req *request, result Result) contract.Result {
+	req.Private = private{Record: result.Record}
+	return contract.Result{State: result.State, Problems: result.Warnings}
+}
