@@ -75,3 +75,18 @@ func impliedSSH(s site) {
 
 // sshUser cuts the realm off. The escape keeps the sign from being read as the placeholder.
 const sshUser = `split("\u0040", @)[0]`
+
+// merged joins maps.
+func merged(maps []expr.Expr) expr.Expr {
+	switch len(maps) {
+	case 0:
+		return expr.Null
+	case 1:
+		return maps[0]
+	}
+	text := "merge(\n"
+	for _, each := range maps {
+		text += string(each) + ",\n"
+	}
+	return expr.Expr(text + ")")
+}

@@ -91,3 +91,69 @@ func oneContentType(s site) {
 		s.unconverted("can name only one type here, as content_type; filter the list for more with a for expression")
 	}
 }
+
+func bpgGuestData() (all []*mapping) {
+	const byID = "the id says which guest it is"
+	for _, kind := range []string{"vm", "container"} {
+		const status = `.running ? "running" : "stopped"`
+		all = append(all,
+			&mapping{block: "data", from: []string{bpgPrefix + kind}, to: "proxmox_" + kind, rules: slices.Concat(
+				same("vm_id"), obsolete("template status", byID), list(
+					&rule{from: "node_name", obsolete: "the guest's node is found", read: "@.current_node"},
+					output("id", "@.id"), output("name", "@.name"), output("tags", "sort(@.tags)"), output("status", "@"+status), output("template", "@.template"),
+				))},
+			&mapping{block: "data", from: []string{bpgPrefix + kind + "s"}, to: "proxmox_" + kind + "s", rules: slices.Concat(
+				same("tags"), renamed("node_name", "node"), list(
+					devices("filter", "", nil, helping("name regex values")).by(guestFilter),
+					filtered(rebuilt(kind+"s", kind+"s", "name = x.name", "node_name = x.node", "vm_id = x.vm_id", "template = x.template", "tags = sort(x.tags)", "status = x"+status)),
+				))},
+		)
+	}
+	return append(all, &mapping{block: "data", from: []string{bpgPrefix + "vm2", "proxmox_vm"}, to: "proxmox_vm", rules: slices.Concat(
+		renamed("id", "vm_id"), obsolete("timeouts", "a read is quick"), obsolete("clone cpu description name tags template vga", byID), list(
+			&rule{from: "node_name", obsolete: "the guest's node is found", read: "@.current_node"},
+			output("name", "@.name"), output("description", "@.description"), output("tags", "@.tags"), output("template", "@.template"),
+			output("status", `@.running ? "running" : "stopped"`), output("vga", "@.vga"), output("rng", "@.rng"),
+			output("cpu", "{ cores = @.cores, sockets = @.sockets, type = @.cpu_type, numa = @.numa, vcpus = @.vcpus, flags = @.cpu_flags, limit = @.cpu_limit, units = @.cpu_units }"),
+		))})
+}
+
+// guestFilter converts a filter for one exact value. Any other is applied where the list is read.
+func guestFilter(s site) {
+	if to, value := exactFilter(s); to != "" {
+		s.set(to, value)
+	} else if len(s.item.clauses) > 0 || slices.ContainsFunc(s.body.items, func(it *item) bool { return perInstance.MatchString(string(it.value)) }) {
+		s.unconverted("has a counterpart only for one exact name, node or template; filter the list with a for expression")
+	} else {
+		s.dropped("references to the list apply it instead")
+	}
+}
+
+func exactFilter(s site) (to string, value expr.Expr) {
+	name, _ := s.arg("name").Text()
+	if values, _ := s.arg("values").Items(); len(values) == 1 && isZero(s.arg("regex")) {
+		return map[string]string{"name": "name", "template": "template", "node_name": "node"}[name], values[0]
+	}
+	return "", expr.Null
+}
+
+func filtered(guests *rule) *rule {
+	guests.idiom = func(ref *reference) bool {
+		ref.result = expr.Splice(guests.read, instance)
+		for _, it := range ref.old.blocks("filter") {
+			filter := site{conversion: ref.conversion, body: it.body}
+			if to, _ := exactFilter(filter); to != "" || len(it.clauses) > 0 {
+				continue
+			}
+			if !ref.inModule && !filter.arg("values").IsConstant() {
+				ref.advice = "the data source's filter is not applied here; add it to the for expression"
+				continue
+			}
+			have := expr.Splice("tostring(guest[@])", filter.arg("name"))
+			test := expr.If(enabled("regex", expr.False)(filter), expr.Splice("can(regex(wanted, @))", have), expr.Splice("@ == tostring(wanted)", have))
+			ref.result = expr.Splice("[for guest in @ : guest if anytrue([for wanted in @2 : @3])]", ref.result, filter.arg("values"), test)
+		}
+		return true
+	}
+	return guests
+}

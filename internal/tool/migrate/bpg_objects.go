@@ -11,23 +11,6 @@ func resource(from, to string, rules ...[]*rule) *mapping {
 	return &mapping{block: "resource", from: bothNames(from), to: "proxmox_" + to, rules: append(slices.Concat(rules...), output("id", "@.id"))}
 }
 
-// renamed declares arguments that only change their names, given as pairs.
-func renamed(pairs ...string) (rules []*rule) {
-	for pair := range slices.Chunk(pairs, 2) {
-		rules = append(rules, arg(pair[0], pair[1]))
-	}
-	return rules
-}
-
-// under puts the targets of the rules into a block.
-func under(path string, rules ...[]*rule) []*rule {
-	all := slices.Concat(rules...)
-	for _, r := range all {
-		r.to = path + "." + r.to
-	}
-	return all
-}
-
 // typed makes a resource have the block that says what type it is, even if that stays empty.
 func (m *mapping) typed(blockName string) *mapping {
 	m.after = func(s site) { s.pin(blockName) }
@@ -145,11 +128,4 @@ func bpgHA() []*mapping {
 
 func isHARule(kind string) func(site) expr.Expr {
 	return func(s site) expr.Expr { return expr.Fill(`@ == "`+kind+`"`, s.arg("type")) }
-}
-
-func telmatePool() *mapping {
-	return &mapping{block: "resource", from: []string{"proxmox_pool"}, to: "proxmox_pool", rules: append(
-		obsolete("timeouts", "a pool is made at once"),
-		arg("poolid", "name"), arg("comment", "comment").or(`"Managed by Terraform."`).since("3.0.1-rc6"), output("id", `"pools/${@.name}"`),
-	)}
 }

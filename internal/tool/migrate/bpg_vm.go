@@ -11,18 +11,6 @@ const (
 	onDestroy   = "a destroy stops the guest, and removes it from jobs with only its own disks"
 )
 
-// bpgIsClone is the condition under which a guest has a clone block.
-func bpgIsClone(s site) expr.Expr {
-	var scopes []scope
-	for _, it := range s.old.blocks("clone") {
-		scopes = append(scopes, it.clauses)
-	}
-	if scopes == nil {
-		return expr.False
-	}
-	return union(scopes).holds()
-}
-
 // bpgGuest returns what bpg's VMs and containers share.
 func bpgGuest() []*rule {
 	return slices.Concat(same("description tags template protection"), list(
@@ -63,10 +51,6 @@ func bpgVM() *mapping {
 		obsolete("reboot", "a new VM starts with all of its options"),
 		bpgMachine(), bpgDrives(), bpgDevices(), list(bpgCloudInit()),
 	)}
-}
-
-func hotplug() *rule {
-	return arg("hotplug", "hotplug").converted(`tostring(@) == "1" ? ["disk", "network", "usb"] : regexall("[a-z]+", @)`, `join(",", @)`)
 }
 
 func bpgMachine() []*rule {
@@ -263,3 +247,5 @@ func bpgNextVM() *mapping {
 		),
 	)}
 }
+
+func sameKey(s site) expr.Expr { return s.key }

@@ -92,19 +92,6 @@ func (v *visitor) chain(e hclsyntax.Expression, item *splatItem) *held {
 	return value
 }
 
-// at returns what the element or field of the name holds; "" stands for any.
-func (h *held) at(name string) *held {
-	switch {
-	case h == nil:
-		return nil
-	case h.module != nil:
-		return h.module.valueOf("output." + name)
-	case h.fields != nil && name != "":
-		return h.fields[name]
-	}
-	return h.element
-}
-
 // root takes the steps that name something, and returns its value and where they end.
 func (c *chain) root() (*held, int) {
 	names := make([]string, 3)

@@ -105,3 +105,16 @@ func throughFunction(name string, args []*held) (result *held, ok bool) {
 	}
 	return nil, !all.hasInstance()
 }
+
+// at returns what the element or field of the name holds; "" stands for any.
+func (h *held) at(name string) *held {
+	switch {
+	case h == nil:
+		return nil
+	case h.module != nil:
+		return h.module.valueOf("output." + name)
+	case h.fields != nil && name != "":
+		return h.fields[name]
+	}
+	return h.element
+}

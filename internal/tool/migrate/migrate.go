@@ -8,7 +8,6 @@ package migrate
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,9 +15,6 @@ import (
 
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
-
-// marker starts each comment that asks for the user's hand.
-const marker = "pvetf: "
 
 // Result is a migration that is ready to be written.
 type Result struct {
@@ -31,41 +27,12 @@ type Result struct {
 	pending, remaining []Note
 }
 
-// Change is the old and the new text of a file.
-type Change struct{ Path, Old, New string }
-
-// Note is a line of the report.
-type Note struct {
-	Path string
-	Line int
-	Text string
-}
-
-func (n Note) String() string { return fmt.Sprintf("%s:%d: %s", n.Path, n.Line, n.Text) }
-
 // Open returns what needs the user's hand, with its lines in the files before or after they are written.
 func (r *Result) Open(written bool) []Note {
 	if written {
 		return r.remaining
 	}
 	return r.pending
-}
-
-// run is one migration.
-type run struct {
-	result  *Result
-	modules map[*tfconfig.Module]*module
-	visited map[*hclsyntax.Attribute]*visited
-}
-
-func (r *run) inform(path string, line int, text string) {
-	r.result.Notes = append(r.result.Notes, Note{path, line, text})
-}
-
-// flag records something that needs a hand, and returns the text of its comment.
-func (r *run) flag(path string, line int, text string) string {
-	r.result.pending = append(r.result.pending, Note{path, line, text})
-	return marker + text
 }
 
 // Plan converts the root modules in the directories and their local modules. It writes nothing.
@@ -95,61 +62,39 @@ func Plan(dirs ...string) (*Result, error) {
 	return r.result, nil
 }
 
-func (r *run) convert(m *module) error {
-	if err := r.checkUnparsed(m); err != nil {
-		return err
-	}
-	for _, file := range slices.Concat(m.Files, m.Tests) {
-		source, err := m.rewrite(file)
-		if err != nil {
-			return err
-		}
-		r.result.pending = append(r.result.pending, markersIn(file.Path, file.Source)...)
-		r.result.remaining = append(r.result.remaining, markersIn(file.Path, source)...)
-		if source == file.Source {
-			continue
-		}
-		if _, err := tfconfig.Parse(file.Path, source); err != nil {
-			return cannotConvert(file.Path, 1)
-		}
-		r.result.Changes = append(r.result.Changes, Change{file.Path, file.OnDisk(file.Source), file.OnDisk(source)})
-	}
-	return nil
-}
-
-var oldProviderInText = regexp.MustCompile(`(?i)(bpg|telmate)/proxmox|proxmox_virtual_environment_|proxmox_vm_qemu|proxmox_lxc|\bpm_api_url`)
-
-// checkUnparsed looks for the old providers in the files that are not converted.
-func (r *run) checkUnparsed(m *module) error {
-	for _, path := range m.JSONFiles {
-		text, err := tfconfig.Read(path)
-		if err != nil {
-			return err
-		}
-		at := oldProviderInText.FindStringIndex(text)
-		if i := strings.Index(text, `"proxmox`); at == nil && i >= 0 && len(m.peers) > 0 && !m.switched {
-			at = []int{i}
-		}
-		if at != nil {
-			return fmt.Errorf("%s:%d: a .tf.json file cannot be converted, and this one uses the old provider, so no file was changed. "+
-				"Rewrite it as a .tf file, or change the program that generates it", path, 1+strings.Count(text[:at[0]], "\n"))
-		}
-		r.inform(path, 1, "a .tf.json file is not converted; this one does not use the old provider")
-	}
-	return nil
-}
-
-var markerPattern = regexp.MustCompile(`^\s*# ` + marker + `(.*?)\s*$|/\* ` + marker + `(.*?) \*/`)
-
-// markersIn finds the comments that the user has not yet dealt with and deleted.
-func markersIn(path, source string) (notes []Note) {
-	number := 0
-	for line := range strings.Lines(source) {
-		if number++; strings.Contains(line, marker) {
-			for _, match := range markerPattern.FindAllStringSubmatch(line, -1) {
-				notes = append(notes, Note{path, number, match[1] + match[2]})
+// Report returns what was done and what is left to do, before or after the files are written.
+func (r *Result) Report(written bool) string {
+	var out strings.Builder
+	section := func(heading string, notes []Note) {
+		if len(notes) > 0 {
+			fmt.Fprintln(&out, heading)
+			for _, note := range notes {
+				fmt.Fprintln(&out, " ", note)
 			}
+			fmt.Fprintln(&out)
 		}
 	}
-	return notes
+	open := r.Open(written)
+	section("For your information (line numbers from before the change):", r.Notes)
+	section("Needs your hand (delete each \""+strings.TrimSpace(marker)+"\" comment when it is done):", open)
+
+	size := count(r.Converted, "resource") + " in " + count(len(r.Changes), "file")
+	switch {
+	case len(r.Changes) == 0:
+		fmt.Fprintln(&out, "Nothing to convert: no file changes.")
+	case !written:
+		fmt.Fprintf(&out, "Would convert %s. Run again with --write to change them.\n", size)
+	case len(open) > 0:
+		fmt.Fprintf(&out, "Converted %s. Deal with the %s above, then run init and plan.\n", size, count(len(open), "comment"))
+	default:
+		fmt.Fprintf(&out, "Converted %s. Next run init and plan: the plan should add and destroy nothing.\n", size)
+	}
+	return out.String()
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

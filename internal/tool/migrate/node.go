@@ -229,18 +229,3 @@ func keyText(key expr.Expr, inLoop bool) string {
 	}
 	return "(" + key.Inner() + ")"
 }
-
-// merged joins maps.
-func merged(maps []expr.Expr) expr.Expr {
-	switch len(maps) {
-	case 0:
-		return expr.Null
-	case 1:
-		return maps[0]
-	}
-	text := "merge(\n"
-	for _, each := range maps {
-		text += string(each) + ",\n"
-	}
-	return expr.Expr(text + ")")
-}

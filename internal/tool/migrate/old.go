@@ -243,3 +243,16 @@ func objectBody(of *item, object expr.Expr, rules []*rule) *body {
 	}
 	return read
 }
+
+// skip marks what is in a block as dealt with.
+func (it *item) skip() {
+	if it.applied = true; it.body != nil {
+		it.body.useAll()
+	}
+}
+
+func (b *body) useAll() {
+	for _, it := range b.items {
+		it.used = true
+	}
+}

@@ -193,25 +193,9 @@ func numbered(prefix string) func(site) expr.Expr {
 	return func(s site) expr.Expr { return expr.Join(expr.Quote(prefix), s.position()) }
 }
 
-// numberedBy takes the slot's number from an argument, and without one from the position.
-func numberedBy(prefix, name string) func(site) expr.Expr {
-	return func(s site) expr.Expr {
-		if number := s.arg(name); number != expr.Null {
-			return expr.Join(expr.Quote(prefix), number)
-		}
-		return numbered(prefix)(s)
-	}
-}
-
 func namedBy(name string) func(site) expr.Expr {
 	return func(s site) expr.Expr { return s.arg(name) }
 }
-
-func fixedSlot(slot string) func(site) expr.Expr {
-	return func(site) expr.Expr { return expr.Quote(slot) }
-}
-
-func sameKey(s site) expr.Expr { return s.key }
 
 // enabled is the condition that a block's flag of the name holds.
 func enabled(name string, byDefault expr.Expr) func(site) expr.Expr {
@@ -225,22 +209,6 @@ func asBool(e expr.Expr) expr.Expr {
 	return e
 }
 
-// onBuses limits a disk's option to the buses that have it; the old providers passed over it on others.
-func (r *rule) onBuses(buses ...string) *rule {
-	return r.by(func(s site) {
-		value, fits := s.facts.through(r.via, s.item.value), expr.True
-		if prefix, _ := s.key.Ends(); prefix != "" {
-			fits = boolean(slices.ContainsFunc(buses, func(bus string) bool { return strings.HasPrefix(prefix, bus) }))
-		} else if value != expr.False {
-			fits = expr.Splice(`can(regex("^(`+strings.Join(buses, "|")+`)", @))`, s.key)
-		}
-		if fits == expr.False && !isZero(value) {
-			s.dropped("the disk's bus does not have it")
-		}
-		s.only(fits).set(r.to, value)
-	})
-}
-
 // ranges turns "0-3;8" into the numbers that it stands for.
 func (r *rule) ranges() *rule {
 	return r.converted(`flatten([for run in regexall("([0-9]+)(?:-([0-9]+))?", @) : range(run[0], coalesce(run[1], run[0]) + 1)])`, `try(join(";", @), "")`)
@@ -248,21 +216,29 @@ func (r *rule) ranges() *rule {
 
 func (r *rule) seconds() *rule { return r.converted(`"${@}s"`, "") }
 
-// gibibytes adds the unit to a constant. Any other number means GiB as it is.
-func (r *rule) gibibytes() *rule {
-	r.back = `(tonumber(regex("^[0-9.]+", @)) * lookup({ K = 1 / 1048576, M = 1 / 1024, T = 1024 }, upper(try(regex("[A-Za-z]", @), "G")), 1))`
-	return r.by(func(s site) {
-		size := s.item.value
-		if size.IsConstant() && size != expr.Null {
-			size = expr.Join(size, `"G"`)
-		}
-		s.set(r.to, size)
-	})
-}
-
 func boolean(b bool) expr.Expr {
 	if b {
 		return expr.True
 	}
 	return expr.False
 }
+
+// renamed declares arguments that only change their names, given as pairs.
+func renamed(pairs ...string) (rules []*rule) {
+	for pair := range slices.Chunk(pairs, 2) {
+		rules = append(rules, arg(pair[0], pair[1]))
+	}
+	return rules
+}
+
+// under puts the targets of the rules into a block.
+func under(path string, rules ...[]*rule) []*rule {
+	all := slices.Concat(rules...)
+	for _, r := range all {
+		r.to = path + "." + r.to
+	}
+	return all
+}
+
+// onlyTrue leaves a false out, as a moved state does, so that the two agree.
+func (r *rule) onlyTrue() *rule { return r.converted("@ ? true : null", "@ == true") }

@@ -52,3 +52,10 @@ func tokenPart(other string) func(site) {
 		}
 	}
 }
+
+func telmatePool() *mapping {
+	return &mapping{block: "resource", from: []string{"proxmox_pool"}, to: "proxmox_pool", rules: append(
+		obsolete("timeouts", "a pool is made at once"),
+		arg("poolid", "name"), arg("comment", "comment").or(`"Managed by Terraform."`).since("3.0.1-rc6"), output("id", `"pools/${@.name}"`),
+	)}
+}

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -48,19 +47,6 @@ func properties(pairs ...string) func(site) {
 			}
 		}
 	}
-}
-
-var hasZero = regexp.MustCompile(`[?:,] *0\b`)
-
-// guestID reads an id for which 0 meant any.
-func guestID(name string) *rule {
-	return arg(name, "vm_id").by(func(s site) {
-		id := s.item.value
-		if id.IsConstant() || s.facts.about(id.Syntax()).zeroByDefault || hasZero.MatchString(string(id)) {
-			id = s.facts.through("@ > 0 ? @ : null", id)
-		}
-		s.set("vm_id", id)
-	})
 }
 
 func cloneSource(to string, given func(facts, expr.Expr) expr.Expr) func(site) {
@@ -255,4 +241,18 @@ func inSlot(names, to, slot string, rules []*rule) []*rule {
 		r.slot = fixedSlot(slot)
 		return r
 	})
+}
+
+// numberedBy takes the slot's number from an argument, and without one from the position.
+func numberedBy(prefix, name string) func(site) expr.Expr {
+	return func(s site) expr.Expr {
+		if number := s.arg(name); number != expr.Null {
+			return expr.Join(expr.Quote(prefix), number)
+		}
+		return numbered(prefix)(s)
+	}
+}
+
+func fixedSlot(slot string) func(site) expr.Expr {
+	return func(site) expr.Expr { return expr.Quote(slot) }
 }

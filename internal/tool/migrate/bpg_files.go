@@ -44,19 +44,6 @@ func bpgFiles() []*mapping {
 	}
 }
 
-// onlyTrue leaves a false out, as a moved state does, so that the two agree.
-func (r *rule) onlyTrue() *rule { return r.converted("@ ? true : null", "@ == true") }
-
-// fileID keeps replace_triggered_by working: the old id changed with the file, and now revision does.
-func fileID() *rule {
-	r := output("id", "@.id")
-	r.idiom = func(ref *reference) bool {
-		ref.result = instance + ".revision"
-		return ref.isTrigger
-	}
-	return r
-}
-
 // contentType leaves "iso" to be inferred. bpg kept disk images under it, from
 // where Proxmox's API cannot import them. A stored file keeps its type all the same.
 func contentType() *rule {
@@ -76,12 +63,6 @@ func fileMode() *rule {
 	})
 }
 
-func checksum() []*rule {
-	return append(helping("checksum_algorithm"), arg("checksum", "checksum").converted("", `split(":", @)[1]`).by(func(s site) {
-		s.only(s.facts.isSet(s.item.value)).set("checksum", expr.Join(s.argOr("checksum_algorithm", `"sha256"`), `":"`, s.item.value))
-	}))
-}
-
 // fileOrigin tells a URL from a local path, which bpg takes in one argument.
 func fileOrigin(s site) {
 	isURL := s.item.value.Map(func(path expr.Expr) expr.Expr {
@@ -93,38 +74,4 @@ func fileOrigin(s site) {
 	})
 	s.only(isURL).set("url", s.item.value)
 	s.only(expr.Not(isURL)).set("source", s.item.value)
-}
-
-// writesSnippets reports whether a converted file may need SSH.
-func (r *run) writesSnippets() bool {
-	for _, m := range r.modules {
-		for _, s := range m.subjects {
-			if s.block.Labels[0] == bpgPrefix+"file" && strings.Contains(s.source.Text(s.block.Range()), "snippets") {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func telmateISO() *mapping {
-	return &mapping{block: "resource", from: []string{"proxmox_storage_iso"}, to: "proxmox_file", rules: slices.Concat(
-		same("storage url"), checksum(), obsolete("timeouts", "a transfer has no time limit"),
-		list(arg("pve_node", "node"), arg("filename", "name"), fileID(), arg("", "content_type").or(`"iso"`)),
-	)}
-}
-
-func telmateCloudInitDisk() *mapping {
-	parts := "user_data meta_data vendor_data network_config"
-	return &mapping{block: "resource", from: []string{"proxmox_cloud_init_disk"}, to: "proxmox_file", rules: slices.Concat(
-		same("storage"),
-		list(
-			arg("pve_node", "node"), fileID(), output("sha256", "@.revision"), output("size", "@.size_bytes"),
-			arg("name", "name").reads(`regex("^tf-ci-(.*)[.]iso$", @.name)[0]`).by(func(s site) { s.set("name", expr.Join(`"tf-ci-"`, s.item.value, `".iso"`)) }),
-		),
-		each(parts, func(name string) *rule {
-			file := strings.ReplaceAll(name, "_", "-")
-			return arg(name, "").reads(`@.cloud_init_files["`+file+`"]`).by(func(s site) { s.setEntry("cloud_init_files", file, s.item.value) }, "cloud_init_files")
-		}),
-	)}
 }

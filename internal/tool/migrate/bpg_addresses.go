@@ -106,3 +106,22 @@ func bpgInterfaceNames() *rule {
 	}
 	return r
 }
+
+// bpgContainerAddresses converts a map of one address by interface name.
+func bpgContainerAddresses(family string) *rule {
+	addresses := "@." + family + "_addresses[slot][0]"
+	r := output(family, "{ for slot, nic in merge({}, @.nics) : nic.name => "+addresses+" if can("+addresses+") }")
+	r.idiom = func(ref *reference) bool {
+		nics := ref.old.blocks("network_interface")
+		if len(ref.steps) < 2 || len(nics) == 0 || len(nics[0].clauses) > 0 || ref.inTry {
+			return false
+		}
+		first := site{conversion: ref.conversion, body: nics[0].body}.arg("name")
+		if first != expr.Quote(ref.steps[1].name) {
+			return false
+		}
+		ref.result, ref.taken = instance+expr.Expr("."+family+"_address"), 2
+		return true
+	}
+	return r
+}

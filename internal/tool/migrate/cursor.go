@@ -1,0 +1,187 @@
+package migrate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+	"terraform.local/pve/proxmox/internal/tool/tfschema"
+)
+
+// A site is a place in the old block, and the place in the new one that it is written to.
+type site struct {
+	*conversion
+	item     *item
+	body     *body
+	at       *node
+	scope    scope
+	key      expr.Expr
+	position func() expr.Expr
+	// shared is set if another rule may yet convert the same block.
+	shared bool
+}
+
+func (c *conversion) top() site {
+	return site{conversion: c, item: &item{line: c.block.Range().Start.Line}, body: c.old, at: c.root}
+}
+
+func (s site) enter(it *item) site {
+	s.item, s.body = it, it.body
+	for _, c := range it.clauses {
+		s.scope = s.scope.within(c)
+	}
+	if it.key != "" {
+		s.key = it.key
+	}
+	return s
+}
+
+func (s site) only(condition expr.Expr) site {
+	s.scope = s.scope.only(condition)
+	return s
+}
+
+// arg returns an argument of the body, or null.
+func (s site) arg(name string) expr.Expr {
+	if it := s.body.argument(name); it != nil {
+		return it.value
+	}
+	return expr.Null
+}
+
+func (s site) argOr(name string, byDefault expr.Expr) expr.Expr {
+	return s.orElse(s.arg(name), byDefault, expr.True)
+}
+
+func (s site) has(name string) bool {
+	return slices.ContainsFunc(s.body.items, func(it *item) bool { return it.name == name })
+}
+
+// reach returns the node at a path. If the provider has none, it reports the item.
+func (s site) reach(path string) *node {
+	at := s.at
+	if rest, fromRoot := strings.CutPrefix(path, "/"); fromRoot {
+		at, path = s.root, rest
+	}
+	names := strings.Split(path, ".")
+	if shape := at.shape.Find(names...); shape == nil || shape.ReadOnly {
+		s.unconverted(fmt.Sprintf("has no counterpart, as %s has no %s; set it in Proxmox, where the provider leaves it alone", s.mapping.to, path))
+		return nil
+	}
+	for _, name := range names {
+		at = at.child(name)
+		at.filled = append(at.filled, s.scope)
+	}
+	return at
+}
+
+// set writes a value, unless an earlier one is not null.
+func (s site) set(path string, value expr.Expr) {
+	if value == expr.Null || s.scope.never() {
+		return
+	}
+	if target := s.reach(path); target != nil {
+		target.options = append(target.options, option{value, s.scope, s.facts.mayBeNull(value)})
+		s.remark(target)
+	}
+}
+
+// setEntry writes a value under a key of a plain map.
+func (s site) setEntry(path, key string, value expr.Expr) {
+	if isZero(value) {
+		return
+	}
+	if target := s.reach(path); target != nil {
+		entry := &node{name: key, options: []option{{value: value, scope: s.scope}}}
+		target.form, target.children = tfschema.Object, append(target.children, entry)
+		s.remark(entry)
+	}
+}
+
+// pin makes the block at the path exist here, and nowhere else that is not pinned.
+func (s site) pin(path string) {
+	if s.scope.never() {
+		return
+	}
+	if target := s.reach(path); target != nil {
+		target.opened = append(target.opened, s.scope)
+		s.remark(target)
+	}
+}
+
+// element moves the site into a new element of the map at the path.
+func (s site) element(path string, key expr.Expr) (site, bool) {
+	ok := !s.scope.never() && s.open(&rule{to: path, slot: func(site) expr.Expr { return key }})
+	return s, ok
+}
+
+// open moves the site into the block or the new element that the rule names.
+func (s *site) open(r *rule) bool {
+	if r.slot != nil {
+		if s.key = r.slot(*s); s.key == expr.Null {
+			s.unconverted("does not say which slot it is in; add it to " + strings.TrimPrefix(r.to, "/") + " under its slot")
+			return false
+		}
+	}
+	target := s.reach(r.to)
+	if target == nil {
+		return false
+	}
+	if target.form == tfschema.Map || target.form == tfschema.List || target.form == tfschema.Blocks {
+		element := &node{shape: target.shape, form: tfschema.Object, amends: r.amends}
+		if r.slot != nil {
+			element.key = s.key
+		}
+		if target.children == nil {
+			target.gap, s.waiting.gap = target.gap || s.waiting.gap, false
+		}
+		target.children, target = append(target.children, element), element
+	}
+	target.opened = append(target.opened, s.scope)
+	s.remark(target)
+	s.at = target
+	return true
+}
+
+func (s site) dropped(reason string) {
+	s.inform(s.item.line, fmt.Sprintf("left out %s: %s", s.item.name, reason))
+}
+
+// needsHand leaves a comment that the report points to.
+func (s site) needsHand(text string) {
+	comment := s.flag(s.item.line, text)
+	s.waiting.above = append(s.waiting.above, "# "+comment)
+}
+
+// unconverted keeps the item as a comment. An empty value says nothing, so nothing is lost with it.
+func (s site) unconverted(advice string) {
+	s.item.skip()
+	if _, isBlock := s.item.syntax.(*hclsyntax.Block); !isBlock && s.item.body == nil && isZero(s.item.value) {
+		s.dropped("it is empty, and has no counterpart")
+		return
+	}
+	if s.item.syntax == nil && s.item.value == "" {
+		return
+	}
+	s.needsHand(s.item.name + " " + advice)
+	text := s.item.name + " = " + string(s.item.value)
+	if s.item.syntax != nil {
+		at := s.item.syntax.Range()
+		text = strings.ReplaceAll(s.text(at), "\n"+indentAt(s.source.Source, at.Start.Byte), "\n")
+	}
+	for line := range strings.SplitSeq(text, "\n") {
+		s.waiting.above = append(s.waiting.above, strings.TrimRight("# "+line, " "))
+	}
+}
+
+func isZero(e expr.Expr) bool {
+	value, ok := e.Constant()
+	if !ok {
+		return false
+	}
+	return value.IsNull() || slices.ContainsFunc([]cty.Value{cty.False, cty.Zero, cty.StringVal(""), cty.EmptyTupleVal}, value.RawEquals)
+}
