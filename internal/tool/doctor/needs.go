@@ -18,6 +18,11 @@ type need struct {
 	anyPath    bool // one of the paths is enough
 }
 
+// optional is a need of a single feature, so lacking it is only a warning.
+func optional(purpose string, paths []string, privilege pve.Privilege) need {
+	return need{purpose: purpose, without: Warning, privileges: []pve.Privilege{privilege}, paths: paths}
+}
+
 var manageGuests = []pve.Privilege{
 	pve.VMAllocate, pve.VMAudit, pve.VMPowerMgmt, pve.ConfigCDROM, pve.ConfigCloudinit, pve.ConfigCPU,
 	pve.ConfigDisk, pve.ConfigHWType, pve.ConfigMemory, pve.ConfigNetwork, pve.ConfigOptions,
@@ -42,12 +47,12 @@ func (e *examination) guestNeeds(held pve.Permissions) []need {
 	}
 	needs := []need{
 		{purpose: "manage guests", without: Failure, privileges: manageGuests, paths: paths},
-		{purpose: "clone guests", without: Warning, privileges: []pve.Privilege{pve.VMClone}, paths: paths},
-		{purpose: "migrate guests", without: Warning, privileges: []pve.Privilege{pve.VMMigrate}, paths: paths},
-		{purpose: "read addresses from the guest agent", without: Warning, privileges: []pve.Privilege{agent}, paths: paths},
+		optional("clone guests", paths, pve.VMClone),
+		optional("migrate guests", paths, pve.VMMigrate),
+		optional("read addresses from the guest agent", paths, agent),
 	}
 	if paths[0] != "/vms" {
-		needs = append(needs, need{purpose: "see which pool a guest is in", without: Warning, privileges: []pve.Privilege{pve.PoolAudit}, paths: paths})
+		needs = append(needs, optional("see which pool a guest is in", paths, pve.PoolAudit))
 	}
 	return needs
 }
@@ -135,9 +140,9 @@ func bridgePath(held pve.Permissions, name string, isVNet bool) string {
 
 func nodeNeeds(held pve.Permissions, nodes []string) []need {
 	paths := under("/nodes", nodes)
-	download := need{purpose: "have a node download a URL", without: Warning, privileges: []pve.Privilege{pve.SysAccessNetwork}, paths: paths}
+	download := optional("have a node download a URL", paths, pve.SysAccessNetwork)
 	if older := []pve.Privilege{pve.SysAudit, pve.SysModify}; len(missing(held, "/", older)) == 0 {
 		download.privileges, download.paths = older, []string{"/"}
 	}
-	return []need{{purpose: "place guests by free memory", without: Warning, privileges: []pve.Privilege{pve.SysAudit}, paths: paths}, download}
+	return []need{optional("place guests by free memory", paths, pve.SysAudit), download}
 }

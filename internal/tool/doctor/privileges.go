@@ -23,10 +23,10 @@ func (e *examination) checkPrivileges(ctx context.Context, nodes []string, stora
 	if e.failed(Privileges, err) {
 		return
 	}
-	if user, _, isToken := strings.Cut(e.client.Identity(), "!"); isToken && len(held) == 0 {
+	if user, token, isToken := strings.Cut(e.client.Identity(), "!"); isToken && len(held) == 0 {
 		e.add(Failure, Privileges, "the token has no privileges at all. By default a token does not get those of its user",
 			"# To give it all that its user has, on a node (or grant them one by one, below):",
-			command("pveum", "user", "token", "modify", user, strings.TrimPrefix(e.client.Identity(), user+"!"), "--privsep", "0"))
+			command("pveum", "user", "token", "modify", user, token, "--privsep", "0"))
 	}
 	e.checkPools(ctx, held)
 

@@ -7,7 +7,7 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-func (s site) convertItems(rules []*rule) {
+func (s site) convertItems(rules ruleList) {
 	earlier := map[string][]*item{}
 	for _, it := range s.body.items {
 		s.item = it
@@ -181,7 +181,7 @@ func (s site) fallbackOf(r *rule) (fallback, bool) {
 }
 
 // writeFallbacks writes the old defaults of what the body leaves out.
-func (s site) writeFallbacks(rules []*rule) {
+func (s site) writeFallbacks(rules ruleList) {
 	for _, r := range rules {
 		present := slices.ContainsFunc(s.body.items, func(it *item) bool {
 			return it.name == r.from && len(it.clauses) == 0 && (it.body != nil || r.implied == nil)

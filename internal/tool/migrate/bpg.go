@@ -11,9 +11,15 @@ const bpgPrefix = "proxmox_virtual_environment_"
 
 func bpg() *peer {
 	return &peer{
-		name: "bpg", source: "bpg/proxmox", covers: "0.50 to 0.111",
-		owns:     regexp.MustCompile(`^` + bpgPrefix + `|^proxmox_(download_file|cloned_vm|oci_image)$`),
-		mappings: slices.Concat([]*mapping{bpgProvider(), bpgVM(), bpgNextVM(), bpgContainer()}, bpgGuestData(), bpgFiles(), bpgObjects(), bpgData()),
+		name: "bpg", source: "bpg/proxmox", covers: "0.50 to 0.111", typePrefix: bpgPrefix,
+		mentioned: regexp.MustCompile(`(?i)bpg/proxmox|` + bpgPrefix),
+		owns:      regexp.MustCompile(`^` + bpgPrefix + `|^proxmox_(download_file|cloned_vm|oci_image)$`),
+		mappings: map[string][]*mapping{
+			"provider": {bpgProvider()},
+			"resource": slices.Concat([]*mapping{bpgVM(), bpgNextVM(), bpgContainer()}, bpgFiles(),
+				bpgAccess(), bpgStorages(), bpgJobs(), bpgHardware(), bpgHA(), bpgNetwork(), bpgSDN(), bpgFirewall()),
+			"data": append(bpgGuestData(), bpgData()...),
+		},
 		advice: map[string]string{
 			"sdn_applier":     "SDN objects now apply themselves, so delete it, with what refers to it, and take it out of state with `state rm`",
 			"pool_membership": "to switch it, set pool on the guest, or storages on the pool, and take it out of state with `state rm`",
@@ -22,54 +28,52 @@ func bpg() *peer {
 }
 
 // bothNames returns the long and the short name of a type.
-func bothNames(name string) []string { return []string{bpgPrefix + name, "proxmox_" + name} }
+func bothNames(name string) string { return bpgPrefix + name + " proxmox_" + name }
 
 func bpgProvider() *mapping {
-	return &mapping{block: "provider", from: []string{"proxmox"}, to: "proxmox", after: impliedSSH, rules: slices.Concat(
+	return &mapping{from: "proxmox", to: "proxmox", after: impliedSSH, rules: list(
 		same("endpoint api_token username password otp insecure"),
 		obsolete("min_tls", "TLS 1.2 and later are accepted"),
 		obsolete("tmp_dir", "temporary files go where TMPDIR says"),
 		obsolete("random_vm_ids random_vm_id_start random_vm_id_end", "parallel runs get different ids anyway"),
 		unmatched("auth_ticket csrf_prevention_token", "log in with api_token, or with username and password"),
-		list(block("ssh", "ssh",
+		block("ssh", "ssh",
 			same("username password private_key agent agent_socket"),
 			obsolete("agent_forwarding", "no command is run on the nodes"),
 			obsolete("node_address_source", "a node's address is the cluster's, unless ssh.nodes has another"),
 			unmatched("socks5_server socks5_username socks5_password", "forward a local port to each node and name it in ssh.nodes"),
-			list(block("node", "", helping("name address port")).by(func(site) {})),
-		)),
+			block("node", "", helping("name address port")).by(func(site) {}),
+		),
 	)}
 }
 
 // impliedSSH gathers the nodes' addresses, and spells out that bpg used the API's login for SSH too.
 func impliedSSH(s site) {
-	for _, ssh := range s.old.blocks("ssh") {
-		inSSH := s.enter(ssh)
+	for _, ssh := range s.nested("ssh") {
 		var maps []expr.Expr
-		for _, it := range ssh.body.blocks("node") {
-			node := inSSH.enter(it)
+		for _, node := range ssh.nested("node") {
 			address := node.arg("address")
-			if port := node.arg("port"); port != expr.Null {
+			if node.arg("port") != expr.Null {
 				address = expr.Join(address, `":"`, node.argOr("port", "22"))
 			}
-			maps = append(maps, it.clauses.gather(asMap, keyText(node.arg("name"), it.clauses.hasLoop()), address))
+			maps = append(maps, node.asMap(node.arg("name"), address))
 		}
-		inSSH.set("ssh.nodes", merged(maps))
-		if inSSH.has("password") || inSSH.has("private_key") || inSSH.arg("agent") == expr.True {
-			if !inSSH.has("username") {
+		ssh.set("ssh.nodes", merged(maps))
+		if ssh.has("password") || ssh.has("private_key") || ssh.arg("agent") == expr.True {
+			if !ssh.has("username") {
 				s.set("ssh.username", s.facts.through(sshUser, s.arg("username")))
 			}
 			return
 		}
 	}
-	if !s.module.run.writesSnippets() {
+	if !s.anyBlockHas(bpgPrefix+"file", "snippets") {
 		return
 	}
 	if s.has("password") {
 		s.set("ssh.username", s.facts.through(sshUser, s.arg("username")))
 		s.set("ssh.password", s.arg("password"))
 	} else if !s.has("ssh") {
-		s.inform(s.item.line, "to write a snippet again, the provider needs an ssh block or PROXMOX_VE_SSH_PASSWORD; it does not use the API's password")
+		s.note("to write a snippet again, the provider needs an ssh block or PROXMOX_VE_SSH_PASSWORD; it does not use the API's password")
 	}
 }
 

@@ -14,10 +14,9 @@ import (
 // bpg lists addresses by the guest's interfaces, the loopback first; here they are by NIC slot.
 func bpgAddresses(family, loopback string) *rule {
 	name := family + "_addresses"
-	r := output(name, `concat([["`+loopback+`"]], values(@.`+name+`))`).
-		warns("rebuilt as the loopback address followed by each NIC's addresses; interfaces that are no NICs, such as docker0, are not listed")
-	r.idiom = func(ref *reference) bool { return ref.pickAddress(family) }
-	return r
+	return output(name, `concat([["`+loopback+`"]], values(@.`+name+`))`).
+		warns("rebuilt as the loopback address followed by each NIC's addresses; interfaces that are no NICs, such as docker0, are not listed").
+		onReference(func(ref *reference) bool { return pickAddress(ref, family) })
 }
 
 var interfaceName = regexp.MustCompile(`^(?:eth(\d+)|(?:ens|enp\ds)(\d\d))$`)
@@ -26,11 +25,11 @@ var interfaceName = regexp.MustCompile(`^(?:eth(\d+)|(?:ens|enp\ds)(\d\d))$`)
 const firstNICPort = 18
 
 // pickAddress converts ipv4_addresses[interface][0] and its like.
-func (r *reference) pickAddress(family string) bool {
+func pickAddress(r *reference, family string) bool {
 	if len(r.steps) < 2 || r.steps[1].key == nil {
 		return false
 	}
-	nic, sure, ok := r.nicOf(r.steps[1])
+	nic, sure, ok := nicOf(r, r.steps[1])
 	if !ok {
 		return false
 	}
@@ -39,7 +38,7 @@ func (r *reference) pickAddress(family string) bool {
 	if len(r.steps) > 2 && r.steps[2].written == nil && r.steps[2].key != nil && r.steps[2].key() == "0" && nic == 0 && !r.inTry {
 		r.result, r.taken = instance+expr.Expr("."+family+"_address"), 3
 	}
-	if nics := r.old.blocks("network_device"); !sure && (len(nics) > 1 || len(nics) == 1 && nics[0].clauses.hasLoop()) {
+	if nics := r.top().nested("network_device"); !sure && (len(nics) > 1 || len(nics) == 1 && nics[0].inLoop()) {
 		r.advice = fmt.Sprintf("this interface is taken to be net%d; if it is another NIC, use %s_addresses with its slot", nic, family)
 	} else if !sure {
 		r.caveat = "this interface is taken to be the only NIC, net0"
@@ -48,10 +47,10 @@ func (r *reference) pickAddress(family string) bool {
 }
 
 // nicOf returns the NIC that an index into bpg's list of interfaces stands for.
-func (r *reference) nicOf(index step) (nic int, sure, ok bool) {
+func nicOf(r *reference, index step) (nic int, sure, ok bool) {
 	if index.written == nil {
 		position, err := strconv.Atoi(string(index.key()))
-		if position >= 1 && position <= max(len(r.old.blocks("network_device")), 1) {
+		if position >= 1 && position <= max(len(r.top().nested("network_device")), 1) {
 			return position - 1, true, true
 		}
 		// Talos, for one, has several interfaces of its own before the first NIC.
@@ -84,44 +83,35 @@ func lastName(e hclsyntax.Expression) string {
 // bpgMACs converts mac_addresses, which with the agent on has the loopback's first.
 func bpgMACs() *rule {
 	r := &rule{from: "mac_addresses", obsolete: "each NIC has its own mac"}
-	r.idiom = func(ref *reference) bool {
+	return r.onReference(func(ref *reference) bool {
 		macs := "[for nic in merge({}, " + instance + ".nics) : nic.mac]"
 		agent := expr.False
-		for _, it := range ref.old.blocks("agent") {
-			agent = boolean(!isZero(site{conversion: ref.conversion, body: it.body}.arg("enabled")))
+		for _, block := range ref.top().nested("agent") {
+			agent = expr.Bool(!isZero(block.arg("enabled")))
 		}
 		ref.result = expr.If(agent, `concat(["00:00:00:00:00:00"], `+macs+`)`, macs)
 		ref.caveat = "rebuilt from the NICs that the configuration names; better use nics[slot].mac"
 		return true
-	}
-	return r
+	})
 }
 
 func bpgInterfaceNames() *rule {
-	r := output("network_interface_names", "")
-	r.idiom = func(ref *reference) bool {
+	return output("network_interface_names", "").onReference(func(ref *reference) bool {
 		ref.result = `concat(["lo"], keys(` + instance + `.ipv4_addresses))`
 		ref.advice = "the guest's own interface names are not reported, so this gives NIC slots such as net0; check what reads it"
 		return true
-	}
-	return r
+	})
 }
 
 // bpgContainerAddresses converts a map of one address by interface name.
 func bpgContainerAddresses(family string) *rule {
 	addresses := "@." + family + "_addresses[slot][0]"
-	r := output(family, "{ for slot, nic in merge({}, @.nics) : nic.name => "+addresses+" if can("+addresses+") }")
-	r.idiom = func(ref *reference) bool {
-		nics := ref.old.blocks("network_interface")
-		if len(ref.steps) < 2 || len(nics) == 0 || len(nics[0].clauses) > 0 || ref.inTry {
-			return false
-		}
-		first := site{conversion: ref.conversion, body: nics[0].body}.arg("name")
-		if first != expr.Quote(ref.steps[1].name) {
+	return output(family, "{ for slot, nic in merge({}, @.nics) : nic.name => "+addresses+" if can("+addresses+") }").onReference(func(ref *reference) bool {
+		nics := ref.top().nested("network_interface")
+		if len(ref.steps) < 2 || len(nics) == 0 || nics[0].isDynamic() || ref.inTry || nics[0].arg("name") != expr.Quote(ref.steps[1].name) {
 			return false
 		}
 		ref.result, ref.taken = instance+expr.Expr("."+family+"_address"), 2
 		return true
-	}
-	return r
+	})
 }

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"slices"
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
@@ -9,36 +8,33 @@ import (
 
 func bpgFiles() []*mapping {
 	place := list(arg("node_name", "node"), arg("datastore_id", "storage"), fileID())
-	fetched := slices.Concat(place, obsolete("upload_timeout", "a transfer has no time limit"), list(
+	fetched := list(place, obsolete("upload_timeout", "a transfer has no time limit"),
 		arg("file_name", "name"), arg("overwrite_unmanaged", "overwrite").onlyTrue(), output("size", "@.size_bytes"),
-	))
+	)
 	return []*mapping{
-		{block: "resource", from: bothNames("download_file"), to: "proxmox_file", rules: slices.Concat(
-			fetched, same("url"), checksum(), list(
-				contentType(), arg("verify", "insecure").converted("@ ? null : true", "@ != true"),
-				arg("overwrite", "follow_changes").onlyTrue().or(expr.True).provided(func(s site) expr.Expr { return expr.Not(s.facts.isSet(s.arg("checksum"))) }),
-			),
+		{from: bothNames("download_file"), to: "proxmox_file", rules: list(
+			fetched, same("url"), checksum(),
+			contentType(), arg("verify", "insecure").converted("@ ? null : true", "@ != true"),
+			arg("overwrite", "follow_changes").onlyTrue().or(expr.True).provided(unset("checksum")),
 			obsolete("decompression_algorithm", "a compressed image is recognised and unpacked"),
 		)},
-		{block: "resource", from: bothNames("oci_image"), to: "proxmox_file", rules: slices.Concat(
+		{from: bothNames("oci_image"), to: "proxmox_file", rules: list(
 			fetched, obsolete("overwrite", "an image is pulled again when its reference changes"),
-			list(arg("reference", "url").converted(`"oci://${@}"`, `trimprefix(@, "oci://")`)),
+			arg("reference", "url").converted(`"oci://${@}"`, `trimprefix(@, "oci://")`),
 		)},
-		{block: "resource", from: []string{bpgPrefix + "file"}, to: "proxmox_file", rules: slices.Concat(
+		{from: bpgPrefix + "file", to: "proxmox_file", rules: list(
 			place,
 			obsolete("timeout_upload upload_mode", "a transfer has one way, and no time limit"),
-			list(
-				contentType(), arg("overwrite", "overwrite").onlyTrue().or(expr.True), fileMode(),
-				output("file_name", "@.name"), output("file_size", "@.size_bytes"), output("file_tag", "@.revision"),
-				block("source_raw", "", list(arg("data", "content"), arg("file_name", "name")),
-					unmatched("resize", "pad the text yourself, with format()")),
-				block("source_file", "", list(arg("insecure", "insecure").onlyTrue()), obsolete("min_tls changed", "changes are found by the file's hash"), list(
-					arg("path", "source").by(fileOrigin, "url").reads("coalesce(@.source, @.url)"),
-					arg("file_name", "name").nonEmpty(),
-					arg("checksum", "checksum").converted("", `split(":", @)[1]`).by(func(s site) {
-						s.only(s.facts.isSet(s.item.value)).set("checksum", expr.Join(`"sha256:"`, s.item.value))
-					}),
-				)),
+			contentType(), keep("overwrite").onlyTrue().or(expr.True), fileMode(),
+			output("file_name", "@.name"), output("file_size", "@.size_bytes"), output("file_tag", "@.revision"),
+			block("source_raw", "", arg("data", "content"), arg("file_name", "name"),
+				unmatched("resize", "pad the text yourself, with format()")),
+			block("source_file", "", keep("insecure").onlyTrue(), obsolete("min_tls changed", "changes are found by the file's hash"),
+				arg("path", "source").by(fileOrigin, "url").reads("coalesce(@.source, @.url)"),
+				arg("file_name", "name").nonEmpty(),
+				keep("checksum").converted("", `split(":", @)[1]`).by(func(s site) {
+					s.ifSet().set("checksum", expr.Join(`"sha256:"`, s.item.value))
+				}),
 			),
 		)},
 	}
@@ -47,7 +43,7 @@ func bpgFiles() []*mapping {
 // contentType leaves "iso" to be inferred. bpg kept disk images under it, from
 // where Proxmox's API cannot import them. A stored file keeps its type all the same.
 func contentType() *rule {
-	return arg("content_type", "content_type").by(func(s site) {
+	return keep("content_type").by(func(s site) {
 		_, suffix := s.arg("file_name").Ends()
 		if s.item.value == `"iso"` && !strings.HasSuffix(suffix, ".iso") {
 			s.dropped("the stored file keeps its type, and a new one gets import if it is a disk image")
@@ -68,7 +64,7 @@ func fileOrigin(s site) {
 	isURL := s.item.value.Map(func(path expr.Expr) expr.Expr {
 		prefix, _ := path.Ends()
 		if prefix != "" || strings.HasPrefix(string(path), `"${path.`) {
-			return boolean(strings.HasPrefix(prefix, "http://") || strings.HasPrefix(prefix, "https://"))
+			return expr.Bool(strings.HasPrefix(prefix, "http://") || strings.HasPrefix(prefix, "https://"))
 		}
 		return expr.Splice(`can(regex("^https?://", @))`, path)
 	})

@@ -132,7 +132,7 @@ func (c *chain) root() (*held, int) {
 	}
 	value, end := taken(length, instances(s.block, &held{subjects: []*subject{s}}))
 	if s.newAddress() != old {
-		c.edits = append(c.edits, edit{c.start, end, s.newAddress()})
+		c.edits.splice(c.start, end, s.newAddress())
 	}
 	if c.isTrigger && s.mapping.to != "proxmox_file" && (len(c.steps) == 0 || c.steps[len(c.steps)-1].name != "id") {
 		c.flagAt(c.end, c.line, "the first apply updates "+s.newAddress()+" to record what it manages, which can set this off; take it out until after that apply")
@@ -154,8 +154,7 @@ func (c *chain) convert(subjects []*subject, end int, item *splatItem) bool {
 		}
 	}
 	if last == nil {
-		s := subjects[0]
-		c.flagAt(c.end, c.line, fmt.Sprintf("%s has nothing like this part of %s; see its attributes for another way", s.mapping.to, c.steps[0].name))
+		c.flagAt(c.end, c.line, fmt.Sprintf("%s has nothing like this part of %s; see its attributes for another way", subjects[0].mapping.to, c.steps[0].name))
 		return false
 	}
 	result, stop := results[0], c.steps[last.taken-1].end
@@ -167,10 +166,10 @@ func (c *chain) convert(subjects []*subject, end int, item *splatItem) bool {
 	switch {
 	case isPath && isTraversal && (item == nil || !strings.Contains(rest, "[")):
 		if rest != c.file.Source[end:stop] {
-			c.edits = append(c.edits, edit{end, stop, rest})
+			c.edits.splice(end, stop, rest)
 		}
 	case c.addressOnly:
-		c.edits = append(c.edits, edit{end, c.steps[len(c.steps)-1].end, ""})
+		c.edits.splice(end, c.steps[len(c.steps)-1].end, "")
 		c.run.inform(c.file.Path, c.line, "this now follows the whole resource, as "+c.steps[0].name+" is no single attribute any more")
 		c.steps = nil
 		return true
@@ -180,7 +179,7 @@ func (c *chain) convert(subjects []*subject, end int, item *splatItem) bool {
 			owner, item.changed = item.name+owner, true
 		}
 		text := expr.Expr(strings.ReplaceAll(string(result), string(instance), owner))
-		c.edits = append(c.edits, edit{c.start, stop, text.Operand()})
+		c.edits.splice(c.start, stop, text.Operand())
 	}
 	if last.caveat != "" {
 		c.run.inform(c.file.Path, c.line, last.caveat)

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
@@ -27,9 +25,10 @@ type conversion struct {
 
 // newConversion reads the subject's block.
 func newConversion(of *subject) *conversion {
-	c := &conversion{subject: of, reader: newReader(of.source, of.block, of.module.facts), isClone: expr.False}
+	read := &reader{file: of.source, facts: of.module.facts, comments: commentsIn(of.source.Text(of.block.Range()), of.block.Range().Start)}
+	c := &conversion{subject: of, reader: read, isClone: expr.False}
 	c.old = c.reader.body(of.block, nil)
-	c.root = &node{shape: tfschema.Of(of.mapping.block, of.mapping.to), form: tfschema.Block}
+	c.root = &node{shape: tfschema.Of(of.block.Type, of.mapping.to), form: tfschema.Block}
 	if of.mapping.isClone != nil {
 		c.isClone = of.mapping.isClone(c.top())
 	}
@@ -74,12 +73,12 @@ func (c *conversion) groupDefaults(from int) {
 // withLostComments adds the comments that were inside an expression which has been worked out.
 func (c *conversion) withLostComments(text string) string {
 	kept := map[string]bool{}
-	for _, at := range commentsIn(text, hcl.InitialPos) {
-		kept[strings.TrimSpace(text[at.Start.Byte:at.End.Byte])] = true
+	for _, comment := range commentTexts(text) {
+		kept[comment] = true
 	}
 	var lost []string
-	for _, at := range commentsIn(c.source.Text(c.block.Range()), c.block.Range().Start) {
-		if comment := strings.TrimSpace(c.text(at)); !kept[comment] && !strings.Contains(text, comment) {
+	for _, comment := range commentTexts(c.text(c.block.Range())) {
+		if !kept[comment] && !strings.Contains(text, comment) {
 			lost = append(lost, comment)
 		}
 	}

@@ -148,13 +148,7 @@ func (s *site) open(r *rule) bool {
 }
 
 func (s site) dropped(reason string) {
-	s.inform(s.item.line, fmt.Sprintf("left out %s: %s", s.item.name, reason))
-}
-
-// needsHand leaves a comment that the report points to.
-func (s site) needsHand(text string) {
-	comment := s.flag(s.item.line, text)
-	s.waiting.above = append(s.waiting.above, "# "+comment)
+	s.note("left out " + s.item.name + ": " + reason)
 }
 
 // unconverted keeps the item as a comment. An empty value says nothing, so nothing is lost with it.
@@ -167,7 +161,7 @@ func (s site) unconverted(advice string) {
 	if s.item.syntax == nil && s.item.value == "" {
 		return
 	}
-	s.needsHand(s.item.name + " " + advice)
+	s.waiting.above = append(s.waiting.above, "# "+s.flag(s.item.line, s.item.name+" "+advice))
 	text := s.item.name + " = " + string(s.item.value)
 	if s.item.syntax != nil {
 		at := s.item.syntax.Range()
@@ -184,4 +178,69 @@ func isZero(e expr.Expr) bool {
 		return false
 	}
 	return value.IsNull() || slices.ContainsFunc([]cty.Value{cty.False, cty.Zero, cty.StringVal(""), cty.EmptyTupleVal}, value.RawEquals)
+}
+
+// isSet is the condition that a string argument is neither null nor empty.
+func (s site) isSet(name string) expr.Expr { return s.facts.isSet(s.arg(name)) }
+
+// flagOr reads a boolean argument, which may be written as a string.
+func (s site) flagOr(name string, byDefault expr.Expr) expr.Expr {
+	return s.argOr(name, byDefault).Map(func(e expr.Expr) expr.Expr {
+		if e.IsConstant() {
+			return expr.Fill("tobool(@)", e)
+		}
+		return e
+	})
+}
+
+// nested returns a cursor inside each nested block of the name.
+func (s site) nested(name string) (all []site) {
+	for _, it := range s.body.blocks(name) {
+		all = append(all, s.enter(it))
+	}
+	return all
+}
+
+// isDynamic and inLoop report whether the block has a for_each, and whether that may give several.
+func (s site) isDynamic() bool { return len(s.item.clauses) > 0 }
+func (s site) inLoop() bool    { return s.item.clauses.hasLoop() }
+
+// asMap returns a map with an entry for each instance of the block.
+func (s site) asMap(key, value expr.Expr) expr.Expr {
+	return s.item.clauses.gather(asMap, keyText(key, s.inLoop()), value)
+}
+
+// anyBlockHas reports whether a converted block of the type, in any module, contains the text.
+func (s site) anyBlockHas(oldType, text string) bool {
+	for _, m := range s.module.run.modules {
+		for _, b := range m.subjects {
+			if b.block.Labels[0] == oldType && strings.Contains(b.source.Text(b.block.Range()), text) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// ifSet limits what is written to when the current argument is neither null nor empty.
+func (s site) ifSet() site { return s.only(s.facts.isSet(s.item.value)) }
+
+// wrote reports whether the new block has something at a path.
+func (s site) wrote(path ...string) bool {
+	at := s.root
+	for _, name := range path {
+		if at = at.find(name); at == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// note adds a line to the report that needs no action.
+func (s site) note(text string) { s.inform(s.item.line, text) }
+
+// todoAbove puts a comment for the user above a top-level attribute that is already written.
+func (s site) todoAbove(name, text string) {
+	at := s.root.find(name)
+	at.above = append(at.above, "# "+s.flag(s.item.line, text))
 }

@@ -1,10 +1,13 @@
 package migrate
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
 // An edit replaces bytes of a source.
@@ -15,20 +18,13 @@ type edit struct {
 
 type edits []edit
 
-func (e *edits) replace(at hcl.Range, text string) {
-	*e = append(*e, edit{at.Start.Byte, at.End.Byte, text})
-}
-
-func (e *edits) insert(at int, text string) { *e = append(*e, edit{at, at, text}) }
+func (e *edits) splice(start, end int, text string) { *e = append(*e, edit{start, end, text}) }
+func (e *edits) replace(at hcl.Range, text string)  { e.splice(at.Start.Byte, at.End.Byte, text) }
+func (e *edits) insert(at int, text string)         { e.splice(at, at, text) }
 
 // apply returns source[start:end] with the edits, which lie within it and do not overlap.
 func (e edits) apply(source string, start, end int) string {
-	slices.SortStableFunc(e, func(a, b edit) int {
-		if a.start != b.start {
-			return a.start - b.start
-		}
-		return a.end - b.end
-	})
+	slices.SortStableFunc(e, func(a, b edit) int { return cmp.Or(a.start-b.start, a.end-b.end) })
 	var out strings.Builder
 	for _, change := range e {
 		out.WriteString(source[start:change.start])
@@ -37,6 +33,10 @@ func (e edits) apply(source string, start, end int) string {
 	}
 	out.WriteString(source[start:end])
 	return out.String()
+}
+
+func (e edits) applyIn(file *tfconfig.File, at hcl.Range) string {
+	return e.apply(file.Source, at.Start.Byte, at.End.Byte)
 }
 
 // applyToFile is apply for a whole file, whose line ends the new text takes on.

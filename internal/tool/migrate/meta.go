@@ -87,8 +87,7 @@ func ignoring(paths []string) string { return "ignore_changes = [" + strings.Joi
 func (s site) finishLifecycle() {
 	if old := s.old.blocks("lifecycle"); len(old) > 0 && s.root.find("lifecycle") != nil {
 		if block, ok := old[0].syntax.(*hclsyntax.Block); ok && block.Type == "lifecycle" {
-			at := block.Range()
-			s.root.find("lifecycle").verbatim = unixLines(s.ignoreChanges(block).apply(s.source.Source, at.Start.Byte, at.End.Byte))
+			s.root.find("lifecycle").verbatim = unixLines(s.ignoreChanges(block).applyIn(s.source, block.Range()))
 		}
 	} else if s.unenforced != nil {
 		s.root.children = append(s.root.children, &node{name: "lifecycle", verbatim: "lifecycle {\n" + ignoring(s.unenforced) + "\n}"})

@@ -41,7 +41,7 @@ func Plan(dirs ...string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{result: &Result{}, modules: map[*tfconfig.Module]*module{}, visited: map[*hclsyntax.Attribute]*visited{}}
+	r := &run{knownPeers: peers(), result: &Result{}, modules: map[*tfconfig.Module]*module{}, visited: map[*hclsyntax.Attribute]*visited{}}
 	for _, m := range loaded {
 		r.modules[m] = newModule(m, r)
 	}

@@ -28,9 +28,10 @@ func (n Note) String() string { return fmt.Sprintf("%s:%d: %s", n.Path, n.Line, 
 
 // run is one migration.
 type run struct {
-	result  *Result
-	modules map[*tfconfig.Module]*module
-	visited map[*hclsyntax.Attribute]*visited
+	knownPeers []*peer
+	result     *Result
+	modules    map[*tfconfig.Module]*module
+	visited    map[*hclsyntax.Attribute]*visited
 }
 
 func (r *run) inform(path string, line int, text string) {
@@ -65,7 +66,16 @@ func (r *run) convert(m *module) error {
 	return nil
 }
 
-var oldProviderInText = regexp.MustCompile(`(?i)(bpg|telmate)/proxmox|proxmox_virtual_environment_|proxmox_vm_qemu|proxmox_lxc|\bpm_api_url`)
+// firstMention returns the offset at which a text first names one of the peers, or -1.
+func (r *run) firstMention(text string) int {
+	first := -1
+	for _, p := range r.knownPeers {
+		if at := p.mentioned.FindStringIndex(text); at != nil && (first < 0 || at[0] < first) {
+			first = at[0]
+		}
+	}
+	return first
+}
 
 // checkUnparsed looks for the old providers in the files that are not converted.
 func (r *run) checkUnparsed(m *module) error {
@@ -74,13 +84,13 @@ func (r *run) checkUnparsed(m *module) error {
 		if err != nil {
 			return err
 		}
-		at := oldProviderInText.FindStringIndex(text)
-		if i := strings.Index(text, `"proxmox`); at == nil && i >= 0 && len(m.peers) > 0 && !m.switched {
-			at = []int{i}
+		at := r.firstMention(text)
+		if at < 0 && len(m.peers) > 0 && !m.switched {
+			at = strings.Index(text, `"proxmox`)
 		}
-		if at != nil {
+		if at >= 0 {
 			return fmt.Errorf("%s:%d: a .tf.json file cannot be converted, and this one uses the old provider, so no file was changed. "+
-				"Rewrite it as a .tf file, or change the program that generates it", path, 1+strings.Count(text[:at[0]], "\n"))
+				"Rewrite it as a .tf file, or change the program that generates it", path, 1+strings.Count(text[:at], "\n"))
 		}
 		r.inform(path, 1, "a .tf.json file is not converted; this one does not use the old provider")
 	}
@@ -100,16 +110,4 @@ func markersIn(path, source string) (notes []Note) {
 		}
 	}
 	return notes
-}
-
-// writesSnippets reports whether a converted file may need SSH.
-func (r *run) writesSnippets() bool {
-	for _, m := range r.modules {
-		for _, s := range m.subjects {
-			if s.block.Labels[0] == bpgPrefix+"file" && strings.Contains(s.source.Text(s.block.Range()), "snippets") {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -82,8 +82,8 @@ func newModule(of *tfconfig.Module, r *run) *module {
 	for _, requirement := range of.Requirements {
 		if requirement.Source == tfschema.Address {
 			m.ours, m.switched = requirement.Name, true
-		} else if i := slices.IndexFunc(peers(), func(p *peer) bool { return p.is(requirement.Source) }); i >= 0 {
-			m.peers[requirement.Name] = peers()[i]
+		} else if i := slices.IndexFunc(r.knownPeers, func(p *peer) bool { return p.is(requirement.Source) }); i >= 0 {
+			m.peers[requirement.Name] = r.knownPeers[i]
 		}
 	}
 	if m.peers["proxmox"] == nil && of.SourceOf("proxmox") != tfschema.Address {
@@ -118,7 +118,7 @@ func (m *module) undeclaredPeer() *peer {
 		}
 		uses = true
 		names := append(slices.Collect(maps.Keys(block.Body.Attributes)), block.Labels[0])
-		for _, p := range peers() {
+		for _, p := range m.run.knownPeers {
 			if slices.ContainsFunc(names, p.owns.MatchString) {
 				return p
 			}

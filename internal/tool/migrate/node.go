@@ -38,15 +38,12 @@ type option struct {
 	mayBeNull bool
 }
 
-// child returns the node of the name, made if need be, or nil if the schema has none that can be written.
+// child returns the node of the name, which it creates if need be.
 func (n *node) child(name string) *node {
-	shape := n.shape.Find(name)
-	if shape == nil || shape.ReadOnly {
-		return nil
-	}
 	if found := n.find(name); found != nil {
 		return found
 	}
+	shape := n.shape.Find(name)
 	made := &node{name: name, shape: shape, form: shape.Form}
 	n.children = append(n.children, made)
 	return made
@@ -83,8 +80,7 @@ func (n *node) text(outer scope) string {
 		blocks := make([]string, len(n.children))
 		for i, element := range n.children {
 			element.name, element.form = n.name, tfschema.Block
-			text := element.text(outer)
-			blocks[i] = element.remarked(text)
+			blocks[i] = element.remarked(element.text(outer))
 		}
 		return strings.Join(blocks, "\n\n")
 	case n.options != nil:

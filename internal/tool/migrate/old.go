@@ -67,10 +67,6 @@ type reader struct {
 	loops    int
 }
 
-func newReader(file *tfconfig.File, block *hclsyntax.Block, known facts) *reader {
-	return &reader{file: file, facts: known, comments: commentsIn(file.Text(block.Range()), block.Range().Start)}
-}
-
 func commentsIn(text string, start hcl.Pos) (ranges []hcl.Range) {
 	tokens, _ := hclsyntax.LexConfig([]byte(text), "", start)
 	for _, token := range tokens {
@@ -79,6 +75,14 @@ func commentsIn(text string, start hcl.Pos) (ranges []hcl.Range) {
 		}
 	}
 	return ranges
+}
+
+// commentTexts returns the comments in a piece of HCL.
+func commentTexts(text string) (texts []string) {
+	for _, at := range commentsIn(text, hcl.InitialPos) {
+		texts = append(texts, strings.TrimSpace(text[at.Start.Byte:at.End.Byte]))
+	}
+	return texts
 }
 
 func (r *reader) text(at hcl.Range) string { return unixLines(r.file.Text(at)) }
@@ -176,7 +180,7 @@ func (r *reader) expression(e hclsyntax.Expression, iterators []iterator) expr.E
 			break
 		}
 	}
-	return expr.Expr(unixLines(changes.apply(r.file.Source, e.Range().Start.Byte, e.Range().End.Byte)))
+	return expr.Expr(unixLines(changes.applyIn(r.file, e.Range())))
 }
 
 // asBlocks reads an argument that holds objects as the blocks that they are like.
@@ -222,7 +226,7 @@ func (r *reader) asBlocks(it *item, how *rule) []*item {
 }
 
 // objectBody returns an object's fields. One that is not written out may have any of them.
-func objectBody(of *item, object expr.Expr, rules []*rule) *body {
+func objectBody(of *item, object expr.Expr, rules ruleList) *body {
 	read := &body{}
 	add := func(name string, value expr.Expr) {
 		if read.argument(name) == nil {

@@ -17,10 +17,13 @@ type peer struct {
 	source string
 	covers string // the versions that the mappings know
 	// owns tells the peer's types from the other's, where a module does not say which it uses.
-	owns     *regexp.Regexp
-	mappings []*mapping
+	owns *regexp.Regexp
+	// mentioned finds the peer in text that is not converted, such as a .tf.json file.
+	mentioned *regexp.Regexp
+	mappings  map[string][]*mapping // by "provider", "resource" or "data"
 	// advice says what to do about types that stay with the peer.
-	advice map[string]string
+	advice     map[string]string
+	typePrefix string
 }
 
 var peers = sync.OnceValue(func() []*peer { return []*peer{telmate(), bpg()} })
@@ -35,8 +38,8 @@ func (p *peer) mapping(blockType, name string) *mapping {
 	if p == nil {
 		return nil
 	}
-	for _, m := range p.mappings {
-		if m.block == blockType && slices.Contains(m.from, name) && tfschema.Of(blockType, m.to) != nil {
+	for _, m := range p.mappings[blockType] {
+		if slices.Contains(strings.Fields(m.from), name) && tfschema.Of(blockType, m.to) != nil {
 			return m
 		}
 	}

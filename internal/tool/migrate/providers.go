@@ -26,15 +26,16 @@ func (w *rewriting) requirements() {
 			continue
 		}
 		at := requirement.Attribute.Range()
-		entries := w.commentsOf(at)
+		entries := commentTexts(w.file.Text(at))
 		if requirement.Name == w.primary() {
 			entries = append(entries, w.ourRequirement())
 		}
+		name, source := w.oldName(requirement.Name), cmp.Or(requirement.Source, p.source)
 		if w.keeps[p] {
-			entries = append(entries, oldRequirement(w.oldName(requirement.Name), p, requirement))
-		} else if requirement.Version = w.lockedCandidate(p); requirement.Version != "" {
+			entries = append(entries, requirementText(name, source, requirement.Version, aliasesOf(requirement)))
+		} else if locked := w.lockedCandidate(p); locked != "" {
 			// The state needs the old provider until the move, and init takes a release candidate only where it is named.
-			entries = append(entries, "# Delete this entry after the first apply.", oldRequirement(w.oldName(requirement.Name), p, tfconfig.Requirement{Version: requirement.Version, Source: requirement.Source}))
+			entries = append(entries, "# Delete this entry after the first apply.", requirementText(name, source, locked, nil))
 			w.run.inform(w.file.Path, at.Start.Line, p.source+" stays required until the first apply, because the lock file holds a release candidate of it")
 		}
 		if entries == nil {
@@ -67,17 +68,7 @@ func indented(text, indent string) string {
 	return strings.ReplaceAll(string(hclwrite.Format([]byte(text))), "\n", "\n"+indent)
 }
 
-func (w *rewriting) commentsOf(at hcl.Range) (comments []string) {
-	for _, comment := range commentsIn(w.file.Text(at), at.Start) {
-		comments = append(comments, strings.TrimSpace(w.file.Text(comment)))
-	}
-	return comments
-}
-
 func aliasesOf(requirement tfconfig.Requirement) (aliases []string) {
-	if requirement.Attribute == nil {
-		return nil
-	}
 	if declared, ok := tfconfig.Field(requirement.Attribute.Expr, "configuration_aliases").(*hclsyntax.TupleConsExpr); ok {
 		for _, reference := range declared.Exprs {
 			_, alias := tfconfig.ProviderReference(reference)
@@ -108,10 +99,6 @@ func (w *rewriting) ourRequirement() string {
 		}
 	}
 	return requirementText(w.ours, tfschema.Address, "", aliases)
-}
-
-func oldRequirement(name string, p *peer, old tfconfig.Requirement) string {
-	return requirementText(name, cmp.Or(old.Source, p.source), old.Version, aliasesOf(old))
 }
 
 // addRequirements declares the providers in a module that relied on their implied source.
@@ -157,7 +144,7 @@ func (w *rewriting) convertProvider(block *hclsyntax.Block, p *peer, inner edits
 	}
 	if w.keeps[p] {
 		old.replace(block.LabelRanges[0], fmt.Sprintf("%q", w.oldName(name)))
-		text += "\n\n" + old.apply(w.file.Source, at.Start.Byte, at.End.Byte)
+		text += "\n\n" + old.applyIn(w.file, at)
 	}
 	w.edits.replace(at, text)
 	return nil

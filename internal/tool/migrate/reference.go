@@ -80,7 +80,7 @@ func (p place) target(to string, root *tfschema.Shape) place {
 }
 
 // locate follows the steps through the rules as far as they lead. Several rules may share a name.
-func (r *reference) locate(rules []*rule, at place) (found []place) {
+func (r *reference) locate(rules ruleList, at place) (found []place) {
 	if at.taken >= len(r.steps) {
 		return nil
 	}
@@ -136,10 +136,10 @@ func (r *reference) descend(at place) []place {
 
 // isUsed reports whether a rule that holds for only some blocks of its name may hold for one of these.
 func (r *reference) isUsed(how *rule, blocks []*item) bool {
-	if how.when == nil || len(blocks) == 0 {
-		return how.when == nil || how.when(site{conversion: r.conversion, body: &body{}}) != expr.False
+	if len(blocks) == 0 {
+		blocks = []*item{{body: &body{}}}
 	}
-	return slices.ContainsFunc(blocks, func(it *item) bool {
+	return how.when == nil || slices.ContainsFunc(blocks, func(it *item) bool {
 		return how.when(site{conversion: r.conversion, body: it.body}) != expr.False
 	})
 }

@@ -77,7 +77,7 @@ func (w *rewriting) checkMocks(block *hclsyntax.Block) {
 			w.flagAbove(block.Range(), "this mock is now the new provider's; add one for "+w.oldName(block.Labels[0])+", or the test reaches a real cluster")
 		}
 	case "mock_resource", "mock_data", "override_resource", "override_data":
-		if oldProviderInText.MatchString(w.file.Text(block.Range())) {
+		if w.run.firstMention(w.file.Text(block.Range())) >= 0 {
 			w.flagAbove(block.Range(), "made-up values are not converted; give this block the new type and attributes")
 		}
 	}
@@ -93,7 +93,7 @@ func (w *rewriting) flagAbove(at hcl.Range, text string) {
 
 // leave reports a block that stays with the old provider.
 func (w *rewriting) leave(block *hclsyntax.Block, p *peer) {
-	advice := cmp.Or(p.advice[strings.TrimPrefix(strings.TrimPrefix(block.Labels[0], bpgPrefix), "proxmox_")], "it works as before")
+	advice := cmp.Or(p.advice[strings.TrimPrefix(strings.TrimPrefix(block.Labels[0], p.typePrefix), "proxmox_")], "it works as before")
 	text := fmt.Sprintf("%s has no counterpart and stays with %s; %s", oldAddress(block), p.source, advice)
 	if w.switched {
 		w.run.inform(w.file.Path, block.Range().Start.Line, text)
@@ -118,7 +118,7 @@ func (w *rewriting) addArgument(changes *edits, block *hclsyntax.Block, argument
 	if block.OpenBraceRange.End.Line == block.CloseBraceRange.Start.Line {
 		changes.insert(at, "\n  "+argument+"\n ")
 		end := block.CloseBraceRange.Start.Byte
-		*changes = append(*changes, edit{end - len(indentAt(w.file.Source, end)), end, "\n"})
+		changes.splice(end-len(indentAt(w.file.Source, end)), end, "\n")
 	} else if rest := w.file.Source[at:]; strings.HasPrefix(rest, "\n") || strings.HasPrefix(rest, "\r\n") {
 		changes.insert(at, "\n  "+argument+"\n")
 	} else {
@@ -129,7 +129,7 @@ func (w *rewriting) addArgument(changes *edits, block *hclsyntax.Block, argument
 // convert returns the new text of a block, whose references have the edits.
 func (w *rewriting) convert(s subject, block *hclsyntax.Block, inner edits, header string) (string, error) {
 	at := block.Range()
-	source, err := tfconfig.Parse(w.file.Path, inner.apply(w.file.Source, at.Start.Byte, at.End.Byte)+"\n")
+	source, err := tfconfig.Parse(w.file.Path, inner.applyIn(w.file, at)+"\n")
 	if err != nil {
 		return "", cannotConvert(w.file.Path, at.Start.Line)
 	}

@@ -9,12 +9,11 @@ import (
 
 // A mapping says how one old type becomes one of ours.
 type mapping struct {
-	block string // "resource", "data" or "provider"
-	from  []string
+	from  string // the names of the old type, separated by spaces
 	to    string
-	rules []*rule
+	rules ruleList
 	// isClone gives the condition under which a guest is a clone.
-	isClone func(site) expr.Expr
+	isClone exprFunc
 	// after writes what no single argument asks for.
 	after func(site)
 	// single limits the mapping to blocks without count and for_each.
@@ -41,18 +40,21 @@ type rule struct {
 
 	fallbacks []fallback
 	custom    func(site)
-	when      func(site) expr.Expr
+	when      exprFunc
 	obsolete  string // why the argument is not needed here
 	advice    string // what to do about an argument that has no counterpart
 
-	rules   []*rule
+	rules   ruleList
 	nesting nesting
-	slot    func(site) expr.Expr
+	slot    exprFunc
 	// implied gives the condition under which the fallbacks of an absent block count.
-	implied func(site) expr.Expr
+	implied exprFunc
 	amends  bool
 	lenient bool // the old provider paid no heed to the arguments that have no rule
 }
+
+// An exprFunc builds an expression from the old block at the cursor.
+type exprFunc func(site) expr.Expr
 
 // nesting is how an old block is written.
 type nesting uint8
@@ -68,37 +70,46 @@ const (
 type fallback struct {
 	value expr.Expr
 	// on gives the condition under which it has to be written out.
-	on           func(site) expr.Expr
+	on           exprFunc
 	since, until string
 	likeOurs     bool
 }
 
 func arg(from, to string) *rule { return &rule{from: from, to: to} }
 
+// keep declares an argument that keeps its name.
+func keep(name string) *rule { return arg(name, name) }
+
+// slotArg declares the argument that names a block's slot, which is now its key in a map.
+func slotArg(name string) *rule { return arg(name, "").reads("@2") }
+
 // same declares arguments that keep their names.
-func same(names string) []*rule {
-	return each(names, func(name string) *rule { return arg(name, name) })
-}
+func same(names string) ruleList { return each(names, keep) }
 
 // obsolete declares arguments that nothing here needs.
-func obsolete(names, reason string) []*rule {
+func obsolete(names, reason string) ruleList {
 	return each(names, func(name string) *rule { return &rule{from: name, obsolete: reason} })
 }
 
 // unmatched declares arguments that have no counterpart.
-func unmatched(names, advice string) []*rule {
+func unmatched(names, advice string) ruleList {
 	return each(names, func(name string) *rule { return &rule{from: name, advice: advice} })
 }
 
 // helping declares arguments that another rule reads.
-func helping(names string) []*rule {
+func helping(names string) ruleList {
 	return each(names, func(name string) *rule { return &rule{from: name} })
 }
 
 // output declares an attribute that is only read.
 func output(from, read string) *rule { return &rule{from: from, read: read, readOnly: true} }
 
-func each(names string, build func(name string) *rule) (all []*rule) {
+// unchanged declares computed attributes that keep their names.
+func unchanged(names string) ruleList {
+	return each(names, func(name string) *rule { return output(name, "@."+name) })
+}
+
+func each(names string, build func(name string) *rule) (all ruleList) {
 	for name := range strings.FieldsSeq(names) {
 		all = append(all, build(name))
 	}
@@ -106,23 +117,38 @@ func each(names string, build func(name string) *rule) (all []*rule) {
 }
 
 // block declares a block of which there is at most one.
-func block(from, to string, rules ...[]*rule) *rule {
-	return &rule{from: from, to: to, nesting: oneBlock, rules: slices.Concat(rules...)}
+func block(from, to string, rules ...ruleSet) *rule {
+	return &rule{from: from, to: to, nesting: oneBlock, rules: list(rules...)}
 }
 
 // object declares an argument that holds one object.
-func object(from, to string, rules ...[]*rule) *rule {
+func object(from, to string, rules ...ruleSet) *rule {
 	r := block(from, to, rules...)
 	r.nesting = oneObject
 	return r
 }
 
 // devices declares blocks that become the elements of a map, or with no slot, of a list.
-func devices(from, to string, slot func(site) expr.Expr, rules ...[]*rule) *rule {
-	return &rule{from: from, to: to, nesting: manyBlocks, slot: slot, rules: slices.Concat(rules...)}
+func devices(from, to string, slot exprFunc, rules ...ruleSet) *rule {
+	return &rule{from: from, to: to, nesting: manyBlocks, slot: slot, rules: list(rules...)}
 }
 
-func list(rules ...*rule) []*rule { return rules }
+// A ruleSet is one rule or a list of them, so that a table can mix both.
+type ruleSet interface{ all() ruleList }
+
+// ruleList holds rules in the order in which they are tried.
+type ruleList []*rule
+
+func (r *rule) all() ruleList    { return ruleList{r} }
+func (l ruleList) all() ruleList { return l }
+
+// list joins rules into one list.
+func list(sets ...ruleSet) (all ruleList) {
+	for _, set := range sets {
+		all = append(all, set.all()...)
+	}
+	return all
+}
 
 func (r *rule) converted(via, back string) *rule { r.via, r.back = via, back; return r }
 func (r *rule) reads(template string) *rule      { r.read = template; return r }
@@ -136,7 +162,7 @@ func (r *rule) by(custom func(site), also ...string) *rule {
 }
 
 // provided adds a condition under which the rule counts.
-func (r *rule) provided(condition func(site) expr.Expr) *rule {
+func (r *rule) provided(condition exprFunc) *rule {
 	if earlier := r.when; earlier != nil {
 		r.when = func(s site) expr.Expr { return expr.If(earlier(s), condition(s), expr.False) }
 	} else {
@@ -145,7 +171,9 @@ func (r *rule) provided(condition func(site) expr.Expr) *rule {
 	return r
 }
 
-func (r *rule) impliedIf(condition func(site) expr.Expr) *rule { r.implied = condition; return r }
+func (r *rule) onReference(f func(*reference) bool) *rule { r.idiom = f; return r }
+
+func (r *rule) impliedIf(condition exprFunc) *rule { r.implied = condition; return r }
 
 // or sets an old default that differs from ours.
 func (r *rule) or(value expr.Expr) *rule { return r.orIf(always, value) }
@@ -153,13 +181,13 @@ func (r *rule) or(value expr.Expr) *rule { return r.orIf(always, value) }
 // orOnClone sets an old default that equals ours. The old provider gave it to a
 // clone too, which here would keep its template's value.
 func (r *rule) orOnClone(value expr.Expr) *rule {
-	r.orIf(func(s site) expr.Expr { return boolean(s.isClone != expr.False) }, value)
+	r.orIf(func(s site) expr.Expr { return expr.Bool(s.isClone != expr.False) }, value)
 	r.fallbacks[len(r.fallbacks)-1].likeOurs = true
 	return r
 }
 
 // orIf sets an old default that counts only under a condition.
-func (r *rule) orIf(on func(site) expr.Expr, value expr.Expr) *rule {
+func (r *rule) orIf(on exprFunc, value expr.Expr) *rule {
 	r.fallbacks = append(r.fallbacks, fallback{value: value, on: on})
 	return r
 }
@@ -189,24 +217,22 @@ func (r *rule) words(separators string) *rule {
 }
 
 // numbered gives each block the slot of its position.
-func numbered(prefix string) func(site) expr.Expr {
+func numbered(prefix string) exprFunc {
 	return func(s site) expr.Expr { return expr.Join(expr.Quote(prefix), s.position()) }
 }
 
-func namedBy(name string) func(site) expr.Expr {
+func namedBy(name string) exprFunc {
 	return func(s site) expr.Expr { return s.arg(name) }
 }
 
-// enabled is the condition that a block's flag of the name holds.
-func enabled(name string, byDefault expr.Expr) func(site) expr.Expr {
-	return func(s site) expr.Expr { return s.argOr(name, byDefault).Map(asBool) }
+// enabled is the condition that a block's enabled argument is true.
+func enabled(byDefault expr.Expr) exprFunc {
+	return func(s site) expr.Expr { return s.flagOr("enabled", byDefault) }
 }
 
-func asBool(e expr.Expr) expr.Expr {
-	if e.IsConstant() {
-		return expr.Fill("tobool(@)", e)
-	}
-	return e
+// unset is the condition that a string argument is null or empty.
+func unset(name string) exprFunc {
+	return func(s site) expr.Expr { return expr.Not(s.isSet(name)) }
 }
 
 // ranges turns "0-3;8" into the numbers that it stands for.
@@ -216,15 +242,8 @@ func (r *rule) ranges() *rule {
 
 func (r *rule) seconds() *rule { return r.converted(`"${@}s"`, "") }
 
-func boolean(b bool) expr.Expr {
-	if b {
-		return expr.True
-	}
-	return expr.False
-}
-
 // renamed declares arguments that only change their names, given as pairs.
-func renamed(pairs ...string) (rules []*rule) {
+func renamed(pairs ...string) (rules ruleList) {
 	for pair := range slices.Chunk(pairs, 2) {
 		rules = append(rules, arg(pair[0], pair[1]))
 	}
@@ -232,8 +251,8 @@ func renamed(pairs ...string) (rules []*rule) {
 }
 
 // under puts the targets of the rules into a block.
-func under(path string, rules ...[]*rule) []*rule {
-	all := slices.Concat(rules...)
+func under(path string, rules ...ruleSet) ruleList {
+	all := list(rules...)
 	for _, r := range all {
 		r.to = path + "." + r.to
 	}

@@ -9,7 +9,7 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
 
-func covers(rules []*rule, path []string) bool {
+func covers(rules ruleList, path []string) bool {
 	return slices.ContainsFunc(rules, func(r *rule) bool {
 		return r.from == path[0] && !r.readOnly && (len(path) == 1 || r.advice != "" || r.obsolete != "" || covers(r.rules, path[1:]))
 	})
@@ -41,20 +41,22 @@ func TestEveryArgumentOfAConvertedTypeHasARule(t *testing.T) {
 }
 
 func TestEveryRuleLeadsToTheSchema(t *testing.T) {
-	var check func(m *mapping, rules []*rule, at *tfschema.Shape)
-	check = func(m *mapping, rules []*rule, at *tfschema.Shape) {
-		root := tfschema.Of(m.block, m.to)
+	var check func(blockType string, m *mapping, rules ruleList, at *tfschema.Shape)
+	check = func(blockType string, m *mapping, rules ruleList, at *tfschema.Shape) {
+		root := tfschema.Of(blockType, m.to)
 		for _, r := range rules {
 			target := place{path: instance, shape: at}.target(r.to, root)
 			if target.shape == nil || target.shape.ReadOnly {
-				t.Errorf("%s: %s leads to %s, which %s does not take", m.from[0], r.from, r.to, m.to)
+				t.Errorf("%s: %s leads to %s, which %s does not take", m.from, r.from, r.to, m.to)
 			}
-			check(m, r.rules, target.shape)
+			check(blockType, m, r.rules, target.shape)
 		}
 	}
 	for _, p := range peers() {
-		for _, m := range p.mappings {
-			check(m, m.rules, tfschema.Of(m.block, m.to))
+		for blockType, mappings := range p.mappings {
+			for _, m := range mappings {
+				check(blockType, m, m.rules, tfschema.Of(blockType, m.to))
+			}
 		}
 	}
 }

@@ -15,7 +15,7 @@ func pruneBootOrder(s site) {
 	if order == nil || len(order.options) != 1 || s.isClone != expr.False {
 		return
 	}
-	slots := []expr.Expr{}
+	var slots []expr.Expr
 	for _, name := range []string{"disks", "cdroms", "nics", "pci_devices", "usb_devices"} {
 		if devices := s.root.find(name); devices != nil {
 			for _, device := range devices.children {
@@ -31,7 +31,8 @@ func pruneBootOrder(s site) {
 		slots = append(slots, slot)
 	}
 	listed, _ := order.options[0].value.Items()
-	var kept, missing []string
+	var kept []expr.Expr
+	var missing []string
 	for _, entry := range listed {
 		name, isConstant := entry.Text()
 		mayBe := func(slot expr.Expr) bool {
@@ -39,31 +40,29 @@ func pruneBootOrder(s site) {
 			return prefix == name || !slot.IsConstant() && strings.HasPrefix(name, prefix)
 		}
 		if !isConstant || slices.ContainsFunc(slots, mayBe) {
-			kept = append(kept, string(entry))
+			kept = append(kept, entry)
 		} else {
 			missing = append(missing, name)
 		}
 	}
 	if missing != nil {
-		order.options[0].value = expr.Expr("[" + strings.Join(kept, ", ") + "]")
+		order.options[0].value = expr.Tuple(kept)
 		s.unenforced = append(s.unenforced, "boot_order")
-		s.inform(s.item.line, "left "+strings.Join(missing, " and ")+" out of boot_order, as the configuration has no such device; boot_order is in ignore_changes, so the VM keeps its order")
+		s.note("left " + strings.Join(missing, " and ") + " out of boot_order, as the configuration has no such device; boot_order is in ignore_changes, so the VM keeps its order")
 	}
 }
 
 // fileID keeps replace_triggered_by working: the old id changed with the file, and now revision does.
 func fileID() *rule {
-	r := output("id", "@.id")
-	r.idiom = func(ref *reference) bool {
+	return output("id", "@.id").onReference(func(ref *reference) bool {
 		ref.result = instance + ".revision"
 		return ref.isTrigger
-	}
-	return r
+	})
 }
 
-func checksum() []*rule {
-	return append(helping("checksum_algorithm"), arg("checksum", "checksum").converted("", `split(":", @)[1]`).by(func(s site) {
-		s.only(s.facts.isSet(s.item.value)).set("checksum", expr.Join(s.argOr("checksum_algorithm", `"sha256"`), `":"`, s.item.value))
+func checksum() ruleList {
+	return list(helping("checksum_algorithm"), keep("checksum").converted("", `split(":", @)[1]`).by(func(s site) {
+		s.ifSet().set("checksum", expr.Join(s.argOr("checksum_algorithm", `"sha256"`), `":"`, s.item.value))
 	}))
 }
 
@@ -80,7 +79,7 @@ func bpgIsClone(s site) expr.Expr {
 }
 
 func hotplug() *rule {
-	return arg("hotplug", "hotplug").converted(`tostring(@) == "1" ? ["disk", "network", "usb"] : regexall("[a-z]+", @)`, `join(",", @)`)
+	return keep("hotplug").converted(`tostring(@) == "1" ? ["disk", "network", "usb"] : regexall("[a-z]+", @)`, `join(",", @)`)
 }
 
 var hasZero = regexp.MustCompile(`[?:,] *0\b`)
@@ -117,7 +116,7 @@ func (r *rule) onBuses(buses ...string) *rule {
 	return r.by(func(s site) {
 		value, fits := s.facts.through(r.via, s.item.value), expr.True
 		if prefix, _ := s.key.Ends(); prefix != "" {
-			fits = boolean(slices.ContainsFunc(buses, func(bus string) bool { return strings.HasPrefix(prefix, bus) }))
+			fits = expr.Bool(slices.ContainsFunc(buses, func(bus string) bool { return strings.HasPrefix(prefix, bus) }))
 		} else if value != expr.False {
 			fits = expr.Splice(`can(regex("^(`+strings.Join(buses, "|")+`)", @))`, s.key)
 		}
@@ -138,4 +137,14 @@ func (r *rule) gibibytes() *rule {
 		}
 		s.set(r.to, size)
 	})
+}
+
+// isFullClone is false where a clone block has full = false.
+func isFullClone(s site) expr.Expr {
+	for _, clone := range s.top().nested("clone") {
+		if full := clone.flagOr("full", expr.True); full != expr.True {
+			return choose([]option{{value: full, scope: clone.item.clauses}, {value: expr.True}}, nil)
+		}
+	}
+	return expr.True
 }

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"regexp"
-	"slices"
 
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
@@ -10,8 +9,12 @@ import (
 func telmate() *peer {
 	return &peer{
 		name: "Telmate", source: "telmate/proxmox", covers: "2.6 to 3.0",
-		owns:     regexp.MustCompile(`^pm_|^proxmox_(vm_qemu|lxc|lxc_guest|lxc_disk|storage_iso|cloud_init_disk|ha_groups)$`),
-		mappings: []*mapping{telmateProvider(), telmateVM(), telmateLXC(), telmateLXCGuest(), telmateISO(), telmateCloudInitDisk(), telmatePool()},
+		mentioned: regexp.MustCompile(`(?i)telmate/proxmox|proxmox_vm_qemu|proxmox_lxc|\bpm_api_url`),
+		owns:      regexp.MustCompile(`^pm_|^proxmox_(vm_qemu|lxc|lxc_guest|lxc_disk|storage_iso|cloud_init_disk|ha_groups)$`),
+		mappings: map[string][]*mapping{
+			"provider": {telmateProvider()},
+			"resource": {telmateVM(), telmateLXC(), telmateLXCGuest(), telmateISO(), telmateCloudInitDisk(), telmatePool()},
+		},
 		advice: map[string]string{
 			"lxc_disk": "to switch it, name its slot in the container's mounts and take it out of state with `state rm`",
 		},
@@ -19,14 +22,12 @@ func telmate() *peer {
 }
 
 func telmateProvider() *mapping {
-	return &mapping{block: "provider", from: []string{"proxmox"}, to: "proxmox", rules: slices.Concat(
-		list(
-			arg("pm_api_url", "endpoint"), arg("pm_user", "username"), arg("pm_password", "password"), arg("pm_otp", "otp"),
-			arg("pm_tls_insecure", "insecure"),
-			arg("pm_api_token_id", "api_token").by(tokenPart("pm_api_token_secret")),
-			arg("pm_api_token_secret", "api_token").by(tokenPart("pm_api_token_id")),
-			arg("pm_http_headers", "headers").converted(`{ for pair in regexall("([^,]+),([^,]*)", @) : trimspace(pair[0]) => trimspace(pair[1]) }`, ""),
-		),
+	return &mapping{from: "proxmox", to: "proxmox", rules: list(
+		arg("pm_api_url", "endpoint"), arg("pm_user", "username"), arg("pm_password", "password"), arg("pm_otp", "otp"),
+		arg("pm_tls_insecure", "insecure"),
+		arg("pm_api_token_id", "api_token").by(tokenPart("pm_api_token_secret")),
+		arg("pm_api_token_secret", "api_token").by(tokenPart("pm_api_token_id")),
+		arg("pm_http_headers", "headers").converted(`{ for pair in regexall("([^,]+),([^,]*)", @) : trimspace(pair[0]) => trimspace(pair[1]) }`, ""),
 		obsolete("pm_parallel", "requests are limited for each node; see max_requests"),
 		obsolete("pm_timeout", "each guest has a timeouts block"),
 		obsolete("pm_debug pm_log_enable pm_log_file pm_log_levels", "use TF_LOG_PROVIDER and TF_LOG_PATH"),
@@ -35,7 +36,7 @@ func telmateProvider() *mapping {
 		unmatched("pm_proxy_server", "set HTTPS_PROXY in the environment"),
 	), after: func(s site) {
 		if !s.has("pm_tls_insecure") && !s.version.within("3.0.1-rc6", "") {
-			s.inform(s.item.line, "the node's certificate is now verified, which Telmate before 3.0.1-rc6 did not do; if it is self-signed, set ca_certificate or fingerprint")
+			s.note("the node's certificate is now verified, which Telmate before 3.0.1-rc6 did not do; if it is self-signed, set ca_certificate or fingerprint")
 		}
 	}}
 }
@@ -47,15 +48,15 @@ func tokenPart(other string) func(site) {
 		switch {
 		case !s.has(other):
 			s.unconverted("is half of a token; set api_token to \"ID=SECRET\", or both PM_API_TOKEN_ID and PM_API_TOKEN_SECRET in the environment")
-		case s.root.find("api_token") == nil:
+		case !s.wrote("api_token"):
 			s.only(s.facts.isSet(id)).only(s.facts.isNotNull(secret)).set("api_token", expr.Join(id, `"="`, secret))
 		}
 	}
 }
 
 func telmatePool() *mapping {
-	return &mapping{block: "resource", from: []string{"proxmox_pool"}, to: "proxmox_pool", rules: append(
+	return &mapping{from: "proxmox_pool", to: "proxmox_pool", rules: list(
 		obsolete("timeouts", "a pool is made at once"),
-		arg("poolid", "name"), arg("comment", "comment").or(`"Managed by Terraform."`).since("3.0.1-rc6"), output("id", `"pools/${@.name}"`),
+		arg("poolid", "name"), keep("comment").or(`"Managed by Terraform."`).since("3.0.1-rc6"), output("id", `"pools/${@.name}"`),
 	)}
 }

@@ -9,33 +9,31 @@ import (
 )
 
 func telmateIsClone(s site) expr.Expr {
-	return expr.If(s.facts.isSet(s.arg("clone")), expr.True, s.facts.isNotNull(s.arg("clone_id")))
+	return expr.If(s.isSet("clone"), expr.True, s.facts.isNotNull(s.arg("clone_id")))
 }
 
 // telmateGuest returns what all of Telmate's guests share.
-func telmateGuest(kind string) []*rule {
+func telmateGuest(kind string) ruleList {
 	return list(
 		arg("target_node", "node").nonEmpty(), arg("target_nodes", "nodes"),
-		arg("pool", "pool").nonEmpty(),
-		&rule{from: "hastate", advice: underHA}, &rule{from: "hagroup", advice: underHA},
+		keep("pool").nonEmpty(),
+		unmatched("hastate hagroup", "the guest stays under HA; to manage that, import a proxmox_ha_resource with the guest's id"),
 		arg("start_at_node_boot", "on_boot"),
 		arg("automatic_reboot", "allow_restart"),
 		arg("power_state", "running").converted(`@ != "stopped"`, `@ ? "running" : "stopped"`),
-		arg("startup", "startup").reads(`try("order=${@.startup.order}", "")`).
+		keep("startup").reads(`try("order=${@.startup.order}", "")`).
 			by(properties("order", "startup.order", "up", "startup.up_delay", "down", "startup.down_delay")),
-		block("startup_shutdown", "", list(
+		block("startup_shutdown", "",
 			arg("order", "startup.order").notNegative(),
 			arg("startup_delay", "startup.up_delay").notNegative(),
 			arg("shutdown_timeout", "startup.down_delay").notNegative(),
-		)),
+		),
 		block("timeouts", "timeouts", same("create read update delete"), obsolete("default", "each operation has its own limit")),
-		&rule{from: "automatic_reboot_severity", obsolete: "a change that waits for a restart is a warning"},
+		obsolete("automatic_reboot_severity", "a change that waits for a restart is a warning"),
 		output("id", `"${@.current_node}/`+kind+`/${@.vm_id}"`),
-		output("current_node", "@.current_node"),
+		unchanged("current_node"),
 	)
 }
-
-const underHA = "the guest stays under HA; to manage that, import a proxmox_ha_resource with the guest's id"
 
 // properties spreads a property string over attributes, given as pairs of key and path.
 func properties(pairs ...string) func(site) {
@@ -58,36 +56,34 @@ func cloneSource(to string, given func(facts, expr.Expr) expr.Expr) func(site) {
 }
 
 func telmateVM() *mapping {
-	lacks := func(names ...string) func(site) expr.Expr {
-		return func(s site) expr.Expr { return boolean(!slices.ContainsFunc(names, s.has)) }
+	lacks := func(names ...string) exprFunc {
+		return func(s site) expr.Expr { return expr.Bool(!slices.ContainsFunc(names, s.has)) }
 	}
-	return &mapping{block: "resource", from: []string{"proxmox_vm_qemu"}, to: "proxmox_vm", isClone: telmateIsClone, rules: slices.Concat(
+	return &mapping{from: "proxmox_vm_qemu", to: "proxmox_vm", isClone: telmateIsClone, rules: list(
 		telmateGuest("qemu"),
 		same("name args machine protection kvm tablet"),
-		list(
-			guestID("vmid"),
-			arg("desc", "description"),
-			arg("description", "description").orIf(lacks("desc"), `"Managed by Terraform."`).since("3.0.2-rc02"),
-			arg("tags", "tags").words(";,"),
-			arg("clone", "clone.name").by(cloneSource("clone.name", facts.isSet)),
-			arg("clone_id", "clone.vm_id").by(cloneSource("clone.vm_id", facts.isNotNull)),
-			arg("full_clone", "clone.full").provided(cloned),
-			arg("onboot", "on_boot").or(expr.True).until("2.9.0"),
-			arg("vm_state", "running").converted(`@ == "started" ? null : @ != "stopped"`, `@ ? "running" : "stopped"`),
-			arg("oncreate", "running"),
-			arg("memory", "memory").orOnClone("512"),
-			arg("balloon", "balloon").or("0").since("3.0.1-rc2"),
-			arg("agent", "agent").numericFlag().orOnClone("0"),
-			arg("agent_timeout", "timeouts.wait").seconds(), arg("guest_agent_ready_timeout", "timeouts.wait").seconds(),
-			arg("skip_ipv4", "wait_for").converted(`@ ? "ipv6" : null`, ""),
-			arg("bios", "bios").orOnClone(`"seabios"`),
-			arg("qemu_os", "os_type").nonEmpty().orOnClone(`"l26"`).until("2.9.12").orIf(fresh, `"other"`).since("2.9.13"),
-			arg("scsihw", "scsi_controller").nonEmpty().or(`"lsi"`).since("2.9.13").orIf(fresh, `"lsi"`),
-			arg("boot", "boot_order").converted(`try(split(";", regex("order=([^,]+)", @)[0]), null)`, `"order=${join(";", @)}"`).provided(hasBootOrder),
-			hotplug(),
-			output("default_ipv4_address", "@.ipv4_address"), output("default_ipv6_address", "@.ipv6_address"),
-			output("ssh_host", "@.ipv4_address"), output("ssh_port", `"22"`),
-		),
+		guestID("vmid"),
+		arg("desc", "description"),
+		keep("description").orIf(lacks("desc"), `"Managed by Terraform."`).since("3.0.2-rc02"),
+		keep("tags").words(";,"),
+		arg("clone", "clone.name").by(cloneSource("clone.name", facts.isSet)),
+		arg("clone_id", "clone.vm_id").by(cloneSource("clone.vm_id", facts.isNotNull)),
+		arg("full_clone", "clone.full").provided(cloned),
+		arg("onboot", "on_boot").or(expr.True).until("2.9.0"),
+		arg("vm_state", "running").converted(`@ == "started" ? null : @ != "stopped"`, `@ ? "running" : "stopped"`),
+		arg("oncreate", "running"),
+		keep("memory").orOnClone("512"),
+		keep("balloon").or("0").since("3.0.1-rc2"),
+		keep("agent").numericFlag().orOnClone("0"),
+		arg("agent_timeout", "timeouts.wait").seconds(), arg("guest_agent_ready_timeout", "timeouts.wait").seconds(),
+		arg("skip_ipv4", "wait_for").converted(`@ ? "ipv6" : null`, ""),
+		keep("bios").orOnClone(`"seabios"`),
+		arg("qemu_os", "os_type").nonEmpty().orOnClone(`"l26"`).until("2.9.12").orIf(fresh, `"other"`).since("2.9.13"),
+		arg("scsihw", "scsi_controller").nonEmpty().or(`"lsi"`).since("2.9.13").orIf(fresh, `"lsi"`),
+		arg("boot", "boot_order").converted(`try(split(";", regex("order=([^,]+)", @)[0]), null)`, `"order=${join(";", @)}"`).provided(hasBootOrder),
+		hotplug(),
+		output("default_ipv4_address", "@.ipv4_address"), output("default_ipv6_address", "@.ipv6_address"),
+		output("ssh_host", "@.ipv4_address"), output("ssh_port", `"22"`),
 		obsolete("bootdisk pxe", "the VM keeps its boot order; see boot_order"),
 		obsolete("additional_wait clone_wait ci_wait", "the provider waits for what it needs, and no longer"),
 		obsolete("skip_ipv6 define_connection_info", "see wait_for"),
@@ -99,65 +95,61 @@ func telmateVM() *mapping {
 		unmatched("nic bridge vlan mac", "describe the NIC in nics"),
 		telmateCPU(), telmateCloudInit(), telmateDrives(), telmateDevices(),
 	), after: func(s site) {
-		s.startsOnce("oncreate", expr.True)
+		startsOnce(s, "oncreate", expr.True)
 		pruneBootOrder(s)
 		checkCloudInitDrive(s)
 	}}
 }
 
 // startsOnce keeps an argument that counted only at creation from stopping a guest that was started since.
-func (s site) startsOnce(name string, byDefault expr.Expr) {
-	if s.argOr(name, byDefault).Map(asBool) != expr.True {
+func startsOnce(s site, name string, byDefault expr.Expr) {
+	if s.flagOr(name, byDefault) != expr.True {
 		s.unenforced = append(s.unenforced, "running")
-		s.inform(s.item.line, "running is in ignore_changes, because "+name+" did not stop a guest that was started later")
+		s.note("running is in ignore_changes, because " + name + " did not stop a guest that was started later")
 	}
 }
 
 // hasBootOrder is false for the letters of old, such as "cdn".
 func hasBootOrder(s site) expr.Expr {
 	text, isConstant := s.arg("boot").Text()
-	return boolean(!isConstant || strings.Contains(text, "order="))
+	return expr.Bool(!isConstant || strings.Contains(text, "order="))
 }
 
-func telmateCPU() []*rule {
-	flags := strings.Fields("aes amd_no_ssb amd_ssbd hv_evmcs hv_tlbflush ibpb md_clear pbpe1gb pcid spec_ctrl ssbd virt_ssbd")
+func telmateCPU() ruleList {
 	return list(
-		arg("cores", "cores"), arg("sockets", "sockets"), arg("numa", "numa"), arg("vcpus", "vcpus").positive(),
-		arg("cpu_type", "cpu_type"), arg("cpu", "cpu_type"),
-		block("cpu", "", same("numa"), list(
-			arg("cores", "cores").orOnClone("1"), arg("sockets", "sockets").orOnClone("1"), arg("type", "cpu_type").or(`"host"`),
-			arg("vcores", "vcpus").positive(), arg("limit", "cpu_limit"), arg("units", "cpu_units").positive(), arg("affinity", "affinity").ranges(),
-			block("flags", "", helping(strings.Join(flags, " "))).by(cpuFlags, "cpu_flags"),
-		)).impliedIf(always),
+		same("cores sockets numa cpu_type"), keep("vcpus").positive(), arg("cpu", "cpu_type"),
+		block("cpu", "", same("numa"),
+			keep("cores").orOnClone("1"), keep("sockets").orOnClone("1"), arg("type", "cpu_type").or(`"host"`),
+			arg("vcores", "vcpus").positive(), arg("limit", "cpu_limit"), arg("units", "cpu_units").positive(), keep("affinity").ranges(),
+			block("flags", "", helping("aes amd_no_ssb amd_ssbd hv_evmcs hv_tlbflush ibpb md_clear pbpe1gb pcid spec_ctrl ssbd virt_ssbd")).by(cpuFlags, "cpu_flags"),
+		).impliedIf(always),
 	)
 }
 
 func cpuFlags(s site) {
-	var flags []string
+	var flags []expr.Expr
 	for _, it := range s.body.items {
 		name := strings.NewReplacer("_", "-", "pbpe", "pdpe").Replace(it.name)
 		if flag := expr.Fill(fmt.Sprintf(`@ == "on" ? "+%s" : @ == "off" ? "-%s" : ""`, name, name), it.value); flag != `""` {
-			flags = append(flags, string(flag))
+			flags = append(flags, flag)
 		}
 	}
-	s.set("cpu_flags", expr.Fill("compact(@)", expr.Expr("["+strings.Join(flags, ", ")+"]")))
+	s.set("cpu_flags", expr.Fill("compact(@)", expr.Tuple(flags)))
 }
 
 var cloudInitArguments = strings.Fields("ciuser cipassword cicustom sshkeys ipconfig0 nameserver searchdomain")
 
-// checkCloudInitDrive points out settings that had no drive, which cloud_init would give them.
-// Before 3.0.1-rc2 a clone kept its template's.
+// checkCloudInitDrive warns of cloud-init settings that had no drive, because cloud_init adds one.
+// Before 3.0.1-rc2 a clone kept its template's drive.
 func checkCloudInitDrive(s site) {
-	settings := s.root.find("cloud_init")
-	if settings != nil && settings.find("storage") == nil && (s.isClone == expr.False || s.version.within("3.0.1-rc2", "")) {
-		text := "no cloud-init drive was declared, and this block adds one if the VM has none; delete the block unless cloud-init is to run"
-		settings.above = append(settings.above, "# "+s.flag(s.item.line, text))
+	if s.wrote("cloud_init") && !s.wrote("cloud_init", "storage") && (s.isClone == expr.False || s.version.within("3.0.1-rc2", "")) {
+		s.todoAbove("cloud_init", "no cloud-init drive was declared, and this block adds one if the VM has none; delete the block unless cloud-init is to run")
 	}
 }
 
-func telmateCloudInit() []*rule {
+func telmateCloudInit() ruleList {
 	setting := func(from, to string) *rule {
-		return arg(from, "cloud_init."+to).provided(func(s site) expr.Expr { return boolean(!isZero(s.arg(from))) })
+		return arg(from, "cloud_init."+to).provided(func(s site) expr.Expr { return expr.Bool(!isZero(s.arg(from))) })
 	}
 	rules := list(
 		setting("ciuser", "user"), setting("cipassword", "password"), setting("searchdomain", "dns_domain"),
@@ -165,7 +157,7 @@ func telmateCloudInit() []*rule {
 		setting("nameserver", "dns_servers").words(" ,"),
 		setting("sshkeys", "ssh_keys").converted("[@]", `join("\n", @)`),
 		arg("ciupgrade", "cloud_init.upgrade").or(expr.False).since("3.0.1-rc4").provided(func(s site) expr.Expr {
-			return boolean(s.root.find("cloud_init") != nil || slices.ContainsFunc(cloudInitArguments, func(name string) bool { return !isZero(s.arg(name)) }))
+			return expr.Bool(s.wrote("cloud_init") || slices.ContainsFunc(cloudInitArguments, func(name string) bool { return !isZero(s.arg(name)) }))
 		}),
 	)
 	var snippets, paths []string
@@ -178,7 +170,7 @@ func telmateCloudInit() []*rule {
 		slot := fmt.Sprintf(`"net%d"`, n)
 		config := "@.cloud_init.ip_configs[" + slot + "]"
 		rules = append(rules, arg(fmt.Sprint("ipconfig", n), "").by(func(s site) {
-			if nic, ok := s.only(s.facts.isSet(s.item.value)).element("cloud_init.ip_configs", expr.Expr(slot)); ok {
+			if nic, ok := s.ifSet().element("cloud_init.ip_configs", expr.Expr(slot)); ok {
 				properties("ip", "ipv4", "gw", "gateway4", "ip6", "ipv6", "gw6", "gateway6")(nic)
 			}
 		}, "cloud_init.ip_configs["+slot+"]").reads(`join(",", [for item in [["ip", "ipv4"], ["gw", "gateway4"], ["ip6", "ipv6"], ["gw6", "gateway6"]] : `+
@@ -187,47 +179,42 @@ func telmateCloudInit() []*rule {
 	return rules
 }
 
-func telmateDevices() []*rule {
-	pci := slices.Concat(same("mdev pcie rombar vendor_id device_id sub_vendor_id sub_device_id"), list(
+func telmateDevices() ruleList {
+	pci := list(same("mdev pcie rombar vendor_id device_id sub_vendor_id sub_device_id"),
 		arg("mapping_id", "mapping").nonEmpty(), arg("raw_id", "host").nonEmpty(), arg("primary_gpu", "x_vga"),
-	))
-	usb := slices.Concat(same("usb3"), list(
-		arg("mapping_id", "mapping").nonEmpty(), arg("device_id", "host").nonEmpty(), arg("port_id", "host").nonEmpty(), arg("host", "host").nonEmpty(),
-	))
+	)
+	usb := list(same("usb3"),
+		arg("mapping_id", "mapping").nonEmpty(), arg("device_id", "host").nonEmpty(), arg("port_id", "host").nonEmpty(), keep("host").nonEmpty(),
+	)
 	isSpice := func(s site) expr.Expr {
-		return boolean(!slices.ContainsFunc([]string{"mapping_id", "device_id", "port_id", "host"}, s.has))
+		return expr.Bool(!slices.ContainsFunc([]string{"mapping_id", "device_id", "port_id", "host"}, s.has))
 	}
 	usb = append(usb, arg("", "host").orIf(isSpice, `"spice"`))
 	id := slotNumber()
 	return list(
-		devices("network", "nics", numberedBy("net", "id"), same("model link_down queues rate"), list(
-			id, arg("bridge", "bridge").by(unlessConstant("bridge", `"nat"`)),
-			arg("firewall", "firewall").orOnClone(expr.False),
-			arg("macaddr", "mac"), arg("tag", "vlan").positive(), arg("mtu", "mtu").positive(),
-		)),
-		devices("serial", "serial_ports", numberedBy("serial", "id"), list(id, arg("type", "device"))),
-		devices("hostpci", "pci_devices", numbered("hostpci"), same("host"), list(arg("pcie", "pcie").numericFlag(), arg("rombar", "rombar").numericFlag())),
-		devices("pci", "pci_devices", numberedBy("hostpci", "id"), pci, list(id)),
-		block("pcis", "", slotTree("pci", 16, func(n int) []*rule {
+		devices("network", "nics", numberedBy("net", "id"), same("model link_down queues rate"),
+			id, keep("bridge").by(func(s site) { s.only(expr.Bool(s.item.value != `"nat"`)).set("bridge", s.item.value) }),
+			keep("firewall").orOnClone(expr.False),
+			arg("macaddr", "mac"), arg("tag", "vlan").positive(), keep("mtu").positive(),
+		),
+		devices("serial", "serial_ports", numberedBy("serial", "id"), id, arg("type", "device")),
+		devices("hostpci", "pci_devices", numbered("hostpci"), same("host"), keep("pcie").numericFlag(), keep("rombar").numericFlag()),
+		devices("pci", "pci_devices", numberedBy("hostpci", "id"), pci, id),
+		block("pcis", "", slotTree("pci", 16, func(n int) ruleList {
 			return inSlot("mapping raw", "pci_devices", fmt.Sprint("hostpci", n), pci)
 		})),
-		devices("usb", "usb_devices", numberedBy("usb", "id"), usb, list(id)),
-		block("usbs", "", slotTree("usb", 14, func(n int) []*rule {
+		devices("usb", "usb_devices", numberedBy("usb", "id"), usb, id),
+		block("usbs", "", slotTree("usb", 14, func(n int) ruleList {
 			return inSlot("device mapping port spice", "usb_devices", fmt.Sprint("usb", n), usb)
 		})),
-		block("vga", "vga", same("type"), list(arg("memory", "memory").positive())),
+		block("vga", "vga", same("type"), keep("memory").positive()),
 		block("smbios", "smbios", same("family manufacturer product serial sku uuid version")),
-		block("rng", "rng", same("source"), list(arg("limit", "max_bytes"), arg("period", "period").positive())),
+		block("rng", "rng", same("source"), arg("limit", "max_bytes"), keep("period").positive()),
 	)
 }
 
-// unlessConstant writes the value, unless it is the constant that stood for none.
-func unlessConstant(path string, none expr.Expr) func(site) {
-	return func(s site) { s.only(boolean(s.item.value != none)).set(path, s.item.value) }
-}
-
 // slotTree declares Telmate's block for each slot, such as scsi0 { }.
-func slotTree(prefix string, count int, content func(n int) []*rule) (rules []*rule) {
+func slotTree(prefix string, count int, content func(n int) ruleList) (rules ruleList) {
 	for n := range count {
 		rules = append(rules, block(fmt.Sprint(prefix, n), "", content(n)))
 	}
@@ -235,16 +222,16 @@ func slotTree(prefix string, count int, content func(n int) []*rule) (rules []*r
 }
 
 // inSlot declares the blocks of a slotTree that become the element of a map.
-func inSlot(names, to, slot string, rules []*rule) []*rule {
+func inSlot(names, to, slot string, rules ...ruleSet) ruleList {
 	return each(names, func(name string) *rule {
-		r := block(name, to, rules)
+		r := block(name, to, rules...)
 		r.slot = fixedSlot(slot)
 		return r
 	})
 }
 
 // numberedBy takes the slot's number from an argument, and without one from the position.
-func numberedBy(prefix, name string) func(site) expr.Expr {
+func numberedBy(prefix, name string) exprFunc {
 	return func(s site) expr.Expr {
 		if number := s.arg(name); number != expr.Null {
 			return expr.Join(expr.Quote(prefix), number)
@@ -253,6 +240,6 @@ func numberedBy(prefix, name string) func(site) expr.Expr {
 	}
 }
 
-func fixedSlot(slot string) func(site) expr.Expr {
+func fixedSlot(slot string) exprFunc {
 	return func(site) expr.Expr { return expr.Quote(slot) }
 }

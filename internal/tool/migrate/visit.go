@@ -54,7 +54,7 @@ func (r *run) referencesIn(m *module, file *tfconfig.File, block *hclsyntax.Bloc
 	if slices.Contains([]string{"terraform", "variable", "moved", "removed"}, block.Type) {
 		return nil
 	}
-	if i := slices.IndexFunc(block.Body.Blocks, func(b *hclsyntax.Block) bool { return b.Type == "module" }); block.Type == "run" && i >= 0 {
+	if block.Type == "run" && slices.ContainsFunc(block.Body.Blocks, func(b *hclsyntax.Block) bool { return b.Type == "module" }) {
 		return nil // it tests another module
 	}
 	v := &visitor{module: m, file: file, block: block}

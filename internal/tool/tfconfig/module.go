@@ -137,13 +137,17 @@ func isTest(name string) bool {
 }
 
 func readInto(files *[]*File, path string) error {
-	text, err := Read(path)
-	if err != nil {
-		return err
-	}
-	file, err := Parse(path, text)
+	file, err := parseFile(path)
 	*files = append(*files, file)
 	return err
+}
+
+func parseFile(path string) (*File, error) {
+	text, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text)
 }
 
 // labelCounts lets Blocks pass over malformed blocks, which the CLI reports itself.

@@ -63,12 +63,7 @@ func ProviderReference(e hclsyntax.Expression) (name, alias string) {
 
 // LockedVersions returns the versions in the module's lock file by provider address, if it has a readable one.
 func (m *Module) LockedVersions() map[string]string {
-	path := filepath.Join(m.Dir, ".terraform.lock.hcl")
-	text, err := Read(path)
-	if err != nil {
-		return nil
-	}
-	file, err := Parse(path, text)
+	file, err := parseFile(filepath.Join(m.Dir, ".terraform.lock.hcl"))
 	if err != nil {
 		return nil
 	}

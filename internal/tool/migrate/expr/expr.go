@@ -33,6 +33,17 @@ func Quote(text string) Expr { return literal(cty.StringVal(text)) }
 // Number returns a number literal.
 func Number(n int) Expr { return literal(cty.NumberIntVal(int64(n))) }
 
+// Bool returns true or false.
+func Bool(b bool) Expr { return Expr(fmt.Sprint(b)) }
+
+// Tuple returns a list of the items on one line.
+func Tuple(items []Expr) (text Expr) {
+	for _, item := range items {
+		text += ", " + item
+	}
+	return "[" + text[min(2, len(text)):] + "]"
+}
+
 func literal(value cty.Value) Expr { return Expr(hclwrite.TokensForValue(value).Bytes()) }
 
 // Syntax parses the expression, without the parentheses around it. Ranges refer to its text.
@@ -259,8 +270,8 @@ func (e Expr) Any(test func(Expr) bool) (found bool) {
 var pure = &hcl.EvalContext{Functions: map[string]function.Function{
 	"can": tryfunc.CanFunc, "try": tryfunc.TryFunc,
 	"coalesce": stdlib.CoalesceFunc, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc,
-	"flatten": stdlib.FlattenFunc, "join": stdlib.JoinFunc, "length": stdlib.LengthFunc, "lower": stdlib.LowerFunc,
-	"range": stdlib.RangeFunc, "regex": stdlib.RegexFunc, "regexall": stdlib.RegexAllFunc, "replace": stdlib.ReplaceFunc, "split": stdlib.SplitFunc,
+	"flatten": stdlib.FlattenFunc, "join": stdlib.JoinFunc, "length": stdlib.LengthFunc,
+	"range": stdlib.RangeFunc, "regex": stdlib.RegexFunc, "regexall": stdlib.RegexAllFunc, "split": stdlib.SplitFunc,
 	"trimprefix": stdlib.TrimPrefixFunc, "trimspace": stdlib.TrimSpaceFunc,
 	"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),
 }}
