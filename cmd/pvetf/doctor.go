@@ -41,7 +41,7 @@ The exit status is 1 if a check fails. Warnings concern single features.`,
 			if _, err := fmt.Fprint(cmd.OutOrStdout(), report); err != nil {
 				return err
 			}
-			if report.Count(doctor.Failure) > 0 {
+			if report.Failed() {
 				return errors.New("fix what is marked FAIL, then run pvetf doctor again")
 			}
 			return nil

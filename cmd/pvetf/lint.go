@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,12 +25,10 @@ The exit status is 1 if there is a finding.`,
 			if err != nil {
 				return err
 			}
-			var out strings.Builder
 			for _, finding := range report.Findings {
-				fmt.Fprintln(&out, finding)
-			}
-			if _, err := fmt.Fprint(cmd.OutOrStdout(), out.String()); err != nil {
-				return err
+				if _, err := fmt.Fprintln(cmd.OutOrStdout(), finding); err != nil {
+					return err
+				}
 			}
 			for _, path := range report.Skipped {
 				cmd.PrintErrf("%s is not checked: only native syntax is read.\n", path)

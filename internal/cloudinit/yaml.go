@@ -12,14 +12,12 @@ import (
 // YAML 1.1, in which bare words such as no, 010 or a MAC are not strings.
 func marshal[T metaData | settings | networkConfig](document T) ([]byte, error) {
 	var root yaml.Node
-	if err := root.Encode(document); err != nil {
-		return nil, fmt.Errorf("encoding cloud-init settings: %w", err)
-	}
+	err := root.Encode(document)
 	quoteValues(&root)
 	var out bytes.Buffer
 	enc := yaml.NewEncoder(&out)
 	enc.SetIndent(2)
-	if err := errors.Join(enc.Encode(&root), enc.Close()); err != nil {
+	if err := errors.Join(err, enc.Encode(&root), enc.Close()); err != nil {
 		return nil, fmt.Errorf("encoding cloud-init settings: %w", err)
 	}
 	return out.Bytes(), nil

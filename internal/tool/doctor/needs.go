@@ -28,10 +28,9 @@ var manageGuests = []pve.Privilege{
 	pve.ConfigDisk, pve.ConfigHWType, pve.ConfigMemory, pve.ConfigNetwork, pve.ConfigOptions,
 }
 
-func under(parent string, names []string) []string {
-	paths := make([]string, len(names))
-	for i, name := range names {
-		paths[i] = parent + "/" + name
+func under(parent string, names []string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, parent+"/"+name)
 	}
 	return paths
 }

@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -45,15 +46,9 @@ type Finding struct {
 // Report is all findings, in order.
 type Report []Finding
 
-// Count returns the number of findings of a level.
-func (r Report) Count(level Level) int {
-	n := 0
-	for _, f := range r {
-		if f.Level == level {
-			n++
-		}
-	}
-	return n
+// Failed reports whether any finding is a Failure.
+func (r Report) Failed() bool {
+	return slices.ContainsFunc(r, func(f Finding) bool { return f.Level == Failure })
 }
 
 // String lays the report out for a terminal.

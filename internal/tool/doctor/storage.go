@@ -51,8 +51,7 @@ func hasStorage(storages []pve.Storage, name string) bool {
 }
 
 // holding names the storages that take any of the content types.
-func holding(storages []pve.Storage, contents ...pve.ContentType) []string {
-	var names []string
+func holding(storages []pve.Storage, contents ...pve.ContentType) (names []string) {
 	for _, s := range storages {
 		if slices.ContainsFunc(contents, s.Holds) {
 			names = append(names, s.Name)

@@ -43,13 +43,16 @@ func (s site) convertItems(rules ruleList) {
 				break
 			}
 		}
-		if !it.used && !s.shared {
-			s.reportUnknown()
+		if !s.shared {
+			s.reportIfUnused()
 		}
 		for _, nested := range blocks {
 			earlier[it.name] = append(earlier[it.name], nested)
 			if nested.body != nil && nested.applied {
-				s.enter(nested).reportUnused()
+				inner := s.enter(nested)
+				for _, inner.item = range nested.body.items {
+					inner.reportIfUnused()
+				}
 			} else if nested.body != nil {
 				s.dropped("it is turned off")
 			}
@@ -76,17 +79,11 @@ func positionOf(it *item, earlier []*item) expr.Expr {
 	return expr.Sum(variable, expr.Number(fixed))
 }
 
-func (s site) reportUnused() {
-	for _, it := range s.body.items {
-		if s.item = it; !it.used {
-			s.reportUnknown()
-		}
+func (s site) reportIfUnused() {
+	if !s.item.used {
+		s.item.used = true
+		s.unconverted(fmt.Sprintf("is not known from %s %s; look for its like in the documentation of %s", s.peer.name, s.peer.covers, s.mapping.to))
 	}
-}
-
-func (s site) reportUnknown() {
-	s.item.used = true
-	s.unconverted(fmt.Sprintf("is not known from %s %s; look for its like in the documentation of %s", s.peer.name, s.peer.covers, s.mapping.to))
 }
 
 func (s site) convertBlock(r *rule, it *item, position func() expr.Expr) {

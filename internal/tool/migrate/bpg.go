@@ -58,7 +58,11 @@ func impliedSSH(s site) {
 			}
 			maps = append(maps, node.asMap(node.arg("name"), address))
 		}
-		ssh.set("ssh.nodes", merged(maps))
+		if len(maps) > 1 {
+			ssh.set("ssh.nodes", "merge(\n"+expr.List(maps, ",\n")+",\n)")
+		} else if len(maps) == 1 {
+			ssh.set("ssh.nodes", maps[0])
+		}
 		if ssh.has("password") || ssh.has("private_key") || ssh.arg("agent") == expr.True {
 			if !ssh.has("username") {
 				s.set("ssh.username", s.facts.through(sshUser, s.arg("username")))
@@ -79,18 +83,3 @@ func impliedSSH(s site) {
 
 // sshUser cuts the realm off. The escape keeps the sign from being read as the placeholder.
 const sshUser = `split("\u0040", @)[0]`
-
-// merged joins maps.
-func merged(maps []expr.Expr) expr.Expr {
-	switch len(maps) {
-	case 0:
-		return expr.Null
-	case 1:
-		return maps[0]
-	}
-	text := "merge(\n"
-	for _, each := range maps {
-		text += string(each) + ",\n"
-	}
-	return expr.Expr(text + ")")
-}

@@ -82,8 +82,7 @@ func lastName(e hclsyntax.Expression) string {
 
 // bpgMACs converts mac_addresses, which with the agent on has the loopback's first.
 func bpgMACs() *rule {
-	r := &rule{from: "mac_addresses", obsolete: "each NIC has its own mac"}
-	return r.onReference(func(ref *reference) bool {
+	return obsolete("mac_addresses", "each NIC has its own mac")[0].onReference(func(ref *reference) bool {
 		macs := "[for nic in merge({}, " + instance + ".nics) : nic.mac]"
 		agent := expr.False
 		for _, block := range ref.top().nested("agent") {

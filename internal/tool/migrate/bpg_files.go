@@ -25,7 +25,10 @@ func bpgFiles() []*mapping {
 		{from: bpgPrefix + "file", to: "proxmox_file", rules: list(
 			place,
 			obsolete("timeout_upload upload_mode", "a transfer has one way, and no time limit"),
-			contentType(), keep("overwrite").onlyTrue().or(expr.True), fileMode(),
+			contentType(), keep("overwrite").onlyTrue().or(expr.True),
+			arg("file_mode", "").by(func(s site) {
+				s.unconverted("has no counterpart; the stored file keeps its mode, so check it with chmod when the file is written again")
+			}),
 			output("file_name", "@.name"), output("file_size", "@.size_bytes"), output("file_tag", "@.revision"),
 			block("source_raw", "", arg("data", "content"), arg("file_name", "name"),
 				unmatched("resize", "pad the text yourself, with format()")),
@@ -47,15 +50,9 @@ func contentType() *rule {
 		_, suffix := s.arg("file_name").Ends()
 		if s.item.value == `"iso"` && !strings.HasSuffix(suffix, ".iso") {
 			s.dropped("the stored file keeps its type, and a new one gets import if it is a disk image")
-			return
+		} else {
+			s.set("content_type", s.item.value)
 		}
-		s.set("content_type", s.item.value)
-	})
-}
-
-func fileMode() *rule {
-	return arg("file_mode", "").by(func(s site) {
-		s.unconverted("has no counterpart; the stored file keeps its mode, so check it with chmod when the file is written again")
 	})
 }
 

@@ -42,9 +42,7 @@ func bpgStorages() []*mapping {
 		return m
 	}
 	const files = "create_base_path create_subdirs preallocation"
-	mounted := func() ruleList {
-		return list(same(files+" server snapshot_as_volume_chain"), arg("options", "mount_options").words(","))
-	}
+	mounted := list(same(files+" server snapshot_as_volume_chain"), arg("options", "mount_options").words(","))
 	pbs := storage("pbs", "pbs", same("datastore encryption_key fingerprint namespace password server username"))
 	pbs.rules = append(pbs.rules, unmatched("generate_encryption_key", "the key stays on the nodes; save generated_encryption_key from the old state before you apply")...)
 	return []*mapping{
@@ -52,8 +50,8 @@ func bpgStorages() []*mapping {
 		storage("lvm", "lvm", same("shared volume_group wipe_removed_volumes")),
 		storage("lvmthin", "lvmthin", same("thin_pool volume_group")),
 		storage("zfspool", "zfspool", renamed("zfs_pool", "pool", "blocksize", "block_size", "thin_provision", "sparse")),
-		backups("nfs", storage("nfs", "nfs", same("export"), mounted())),
-		backups("cifs", storage("cifs", "cifs", same("domain password share subdirectory username"), mounted())),
+		backups("nfs", storage("nfs", "nfs", same("export"), mounted)),
+		backups("cifs", storage("cifs", "cifs", same("domain password share subdirectory username"), mounted)),
 		backups("pbs", pbs),
 	}
 }

@@ -4,11 +4,11 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-const seeTimeouts = "see the timeouts block"
-
-func destroyOptions() ruleList {
-	return obsolete("stop_on_destroy purge_on_destroy delete_unreferenced_disks_on_destroy", "a destroy stops the guest, and removes it from jobs with only its own disks")
-}
+const (
+	seeTimeouts    = "see the timeouts block"
+	destroyOptions = "stop_on_destroy purge_on_destroy delete_unreferenced_disks_on_destroy"
+	onDestroy      = "a destroy stops the guest, and removes it from jobs with only its own disks"
+)
 
 // bpgGuest returns what bpg's VMs and containers share.
 func bpgGuest() ruleList {
@@ -43,7 +43,7 @@ func bpgVM() *mapping {
 		hotplug(),
 		bpgAddresses("ipv4", "127.0.0.1"), bpgAddresses("ipv6", "::1"), bpgMACs(), bpgInterfaceNames(),
 		obsolete("timeout_clone timeout_create timeout_migrate timeout_move_disk timeout_reboot timeout_start_vm timeout_stop_vm", seeTimeouts),
-		destroyOptions(),
+		obsolete(destroyOptions, onDestroy),
 		obsolete("migrate", "a change of node always migrates"),
 		obsolete("reboot", "a new VM starts with all of its options"),
 		bpgMachine(), bpgDrives(), bpgDevices(), bpgCloudInit(),
@@ -206,7 +206,7 @@ func bpgNextVM() *mapping {
 	names := bothNames("cloned_vm") + " proxmox_vm " + bpgPrefix + "vm2"
 	return &mapping{from: names, to: "proxmox_vm", rules: list(
 		same("name description tags template"),
-		destroyOptions(),
+		obsolete(destroyOptions, onDestroy),
 		arg("id", "vm_id"), arg("node_name", "node"), arg("started", "running"),
 		object("timeouts", "timeouts", same("create read update delete")),
 		object("clone", "clone", same("full"),

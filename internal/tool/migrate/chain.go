@@ -99,8 +99,9 @@ func (c *chain) root() (*held, int) {
 		names[i] = s.name
 	}
 	taken := func(n int, value *held) (*held, int) {
-		end := c.steps[min(n, len(c.steps))-1].end
-		c.steps = c.steps[min(n, len(c.steps)):]
+		n = min(n, len(c.steps))
+		end := c.steps[n-1].end
+		c.steps = c.steps[n:]
 		return value, end
 	}
 	for _, b := range slices.Backward(c.bound) {

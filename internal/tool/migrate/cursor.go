@@ -115,7 +115,7 @@ func (s site) pin(path string) {
 
 // element moves the site into a new element of the map at the path.
 func (s site) element(path string, key expr.Expr) (site, bool) {
-	ok := !s.scope.never() && s.open(&rule{to: path, slot: func(site) expr.Expr { return key }})
+	ok := !s.scope.never() && s.open(&rule{to: path, slot: fixed(key)})
 	return s, ok
 }
 

@@ -107,13 +107,11 @@ func (f facts) isList(e expr.Expr) bool {
 // isSet returns whether a string is neither null nor empty, which the old providers treat alike.
 func (f facts) isSet(e expr.Expr) expr.Expr {
 	return e.Map(func(result expr.Expr) expr.Expr {
-		if prefix, suffix := result.Ends(); prefix+suffix != "" {
+		prefix, suffix := result.Ends()
+		switch about := f.about(result.Syntax()); {
+		case prefix+suffix != "", about.neverNull && about.neverEmpty:
 			return expr.True
-		}
-		if about := f.about(result.Syntax()); about.neverNull && about.neverEmpty {
-			return expr.True
-		}
-		if f.mayBeNull(result) {
+		case f.mayBeNull(result):
 			return expr.Fill(`@ != null && @ != ""`, result)
 		}
 		return expr.Fill(`@ != ""`, result)

@@ -56,10 +56,7 @@ type subject struct {
 }
 
 func address(blockType, typeName, name string) string {
-	if blockType == "resource" {
-		return typeName + "." + name
-	}
-	return blockType + "." + typeName + "." + name
+	return strings.TrimPrefix(blockType+"."+typeName+"."+name, "resource.")
 }
 
 func oldAddress(block *hclsyntax.Block) string {
@@ -144,14 +141,13 @@ func (m *module) findSubjects() {
 		versionOf[p] = m.versionOf(p)
 	}
 	for file, block := range m.Blocks("resource", "data") {
+		// A new address must not be one that another block has, or is moved from.
+		taken[oldAddress(block)] = true
 		name, _ := tfconfig.ProviderOf(block)
 		p := m.peers[name]
 		how := p.mapping(block.Type, block.Labels[0])
 		if how == nil || how.single && isRepeated(block) {
-			taken[oldAddress(block)] = true
-			if p != nil {
-				m.keep(p)
-			}
+			m.keep(p)
 			continue
 		}
 		s := &subject{module: m, peer: p, mapping: how, version: versionOf[p], newName: block.Labels[1], path: file.Path, source: file, block: block}
@@ -159,8 +155,6 @@ func (m *module) findSubjects() {
 			m.subjects[oldAddress(block)] = s
 		}
 		found = append(found, s)
-		// An address that stays the same cannot make way for another.
-		taken[oldAddress(block)] = true
 	}
 	for _, s := range found {
 		if old := oldAddress(s.block); m.subjects[old] == s && old != s.newAddress() {
@@ -173,14 +167,12 @@ func (m *module) findSubjects() {
 		}
 	}
 	for _, call := range m.Calls {
-		if p := m.peerOfRemote(call); p != nil {
-			m.keep(p)
-		}
+		m.keep(m.peerOfRemote(call))
 	}
 }
 
 func (m *module) keep(p *peer) {
-	if m.keeps[p] {
+	if p == nil || m.keeps[p] {
 		return
 	}
 	m.keeps[p] = true

@@ -43,8 +43,7 @@ func (w *rewriting) requirements() {
 			continue
 		}
 		w.edits.replace(at, indented(strings.Join(entries, "\n"), indentAt(w.file.Source, at.Start.Byte)))
-		if before := strings.TrimRight(w.file.Source[:at.Start.Byte], " \t"); strings.HasSuffix(before, "{") {
-			// A block on one line can hold only one argument.
+		if w.followsBrace(at) {
 			w.edits.insert(at.Start.Byte, "\n")
 			w.edits.insert(at.End.Byte, "\n")
 		}
@@ -62,6 +61,11 @@ func (m *module) lockedCandidate(p *peer) string {
 		}
 	}
 	return ""
+}
+
+// followsBrace detects a block on one line, which has to be split before it can hold a second argument.
+func (w *rewriting) followsBrace(at hcl.Range) bool {
+	return strings.HasSuffix(strings.TrimRight(w.file.Source[:at.Start.Byte], " \t"), "{")
 }
 
 func indented(text, indent string) string {
@@ -107,19 +111,14 @@ func (w *rewriting) addRequirements() {
 	if p := w.peers[w.primary()]; w.keeps[p] || w.lockedCandidate(p) != "" {
 		entries += "\n" + requirementText(p.localName(), p.source, w.lockedCandidate(p), nil)
 	}
-	if len(w.Requirements) > 0 {
-		if first := w.Requirements[0]; first.File == w.file {
-			at := first.Attribute.Range().Start.Byte
-			indent := indentAt(w.file.Source, at)
-			if strings.HasSuffix(strings.TrimRight(w.file.Source[:at], " \t"), "{") {
-				entries = "\n" + entries
-				w.edits.insert(first.Attribute.Range().End.Byte, "\n")
-			}
-			w.edits.insert(at, indented(entries+"\n", indent))
+	if len(w.Requirements) > 0 && w.Requirements[0].File == w.file {
+		at := w.Requirements[0].Attribute.Range()
+		if w.followsBrace(at) {
+			entries = "\n" + entries
+			w.edits.insert(at.End.Byte, "\n")
 		}
-		return
-	}
-	if w.file == w.Files[0] {
+		w.edits.insert(at.Start.Byte, indented(entries+"\n", indentAt(w.file.Source, at.Start.Byte)))
+	} else if len(w.Requirements) == 0 && w.file == w.Files[0] {
 		w.edits.insert(0, indented("terraform {\nrequired_providers {\n"+entries+"\n}\n}\n\n", ""))
 	}
 }

@@ -123,9 +123,7 @@ func block(from, to string, rules ...ruleSet) *rule {
 
 // object declares an argument that holds one object.
 func object(from, to string, rules ...ruleSet) *rule {
-	r := block(from, to, rules...)
-	r.nesting = oneObject
-	return r
+	return &rule{from: from, to: to, nesting: oneObject, rules: list(rules...)}
 }
 
 // devices declares blocks that become the elements of a map, or with no slot, of a list.
@@ -176,7 +174,7 @@ func (r *rule) onReference(f func(*reference) bool) *rule { r.idiom = f; return 
 func (r *rule) impliedIf(condition exprFunc) *rule { r.implied = condition; return r }
 
 // or sets an old default that differs from ours.
-func (r *rule) or(value expr.Expr) *rule { return r.orIf(always, value) }
+func (r *rule) or(value expr.Expr) *rule { return r.orIf(fixed(expr.True), value) }
 
 // orOnClone sets an old default that equals ours. The old provider gave it to a
 // clone too, which here would keep its template's value.
@@ -196,9 +194,9 @@ func (r *rule) orIf(on exprFunc, value expr.Expr) *rule {
 func (r *rule) since(version string) *rule { r.fallbacks[len(r.fallbacks)-1].since = version; return r }
 func (r *rule) until(version string) *rule { r.fallbacks[len(r.fallbacks)-1].until = version; return r }
 
-func always(site) expr.Expr   { return expr.True }
-func cloned(s site) expr.Expr { return s.isClone }
-func fresh(s site) expr.Expr  { return expr.Not(s.isClone) }
+func fixed(value expr.Expr) exprFunc { return func(site) expr.Expr { return value } }
+func cloned(s site) expr.Expr        { return s.isClone }
+func fresh(s site) expr.Expr         { return expr.Not(s.isClone) }
 
 // The conversions that many arguments share.
 func (r *rule) positive() *rule    { return r.converted("@ > 0 ? @ : null", "coalesce(@, 0)") }
@@ -250,13 +248,13 @@ func renamed(pairs ...string) (rules ruleList) {
 	return rules
 }
 
-// under puts the targets of the rules into a block.
-func under(path string, rules ...ruleSet) ruleList {
-	all := list(rules...)
-	for _, r := range all {
-		r.to = path + "." + r.to
+// under returns copies of the rules that write into the block at the path.
+func under(path string, rules ...ruleSet) (moved ruleList) {
+	for _, r := range list(rules...) {
+		copied := *r
+		copied.to, moved = path+"."+r.to, append(moved, &copied)
 	}
-	return all
+	return moved
 }
 
 // onlyTrue leaves a false out, as a moved state does, so that the two agree.

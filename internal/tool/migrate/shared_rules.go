@@ -46,7 +46,7 @@ func pruneBootOrder(s site) {
 		}
 	}
 	if missing != nil {
-		order.options[0].value = expr.Tuple(kept)
+		order.options[0].value = "[" + expr.List(kept, ", ") + "]"
 		s.unenforced = append(s.unenforced, "boot_order")
 		s.note("left " + strings.Join(missing, " and ") + " out of boot_order, as the configuration has no such device; boot_order is in ignore_changes, so the VM keeps its order")
 	}

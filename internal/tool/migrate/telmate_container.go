@@ -14,9 +14,7 @@ func telmateKeys() *rule {
 
 func telmateLXC() *mapping {
 	// Telmate sent these only when they were on, so an off leaves Proxmox's default.
-	flags := func() ruleList {
-		return list(same("quota shared"), keep("acl").onlyTrue(), keep("replicate").onlyTrue())
-	}
+	flags := list(same("quota shared"), keep("acl").onlyTrue(), keep("replicate").onlyTrue())
 	isOwn := func(s site) expr.Expr {
 		return expr.If(s.isSet("volume"), expr.False, namesStorage(s.arg("storage")))
 	}
@@ -37,8 +35,8 @@ func telmateLXC() *mapping {
 		arg("start", "running").or(expr.False),
 		block("features", "features", same("fuse keyctl mknod nesting"), keep("mount").words(";")),
 		arg("rootfs", "").by(rootVolume, "root_disk"),
-		block("rootfs", "root_disk", same("storage size"), flags(), arg("ro", "read_only"), output("volume", "@.volume_id")),
-		devices("mountpoint", "mounts", numberedBy("mp", "slot"), same("backup"), flags(), helping("slot"), obsolete("key file", "the slot is the key"),
+		block("rootfs", "root_disk", same("storage size"), flags, arg("ro", "read_only"), output("volume", "@.volume_id")),
+		devices("mountpoint", "mounts", numberedBy("mp", "slot"), same("backup"), flags, helping("slot"), obsolete("key file", "the slot is the key"),
 			arg("mp", "path"), keep("size").provided(isOwn),
 			keep("volume").nonEmpty().reads("@.volume_id"),
 			keep("storage").by(func(s site) { mountSource(s.only(expr.Not(s.isSet("volume")))) }),
@@ -65,7 +63,7 @@ func slotNumber() *rule { return arg("id", "").reads(`tonumber(regex("[0-9]+$", 
 func telmateLXCGuest() *mapping {
 	features := func(name string) *rule {
 		return block(name, "", under("features", same("fuse keyctl nesting"), renamed("create_device_nodes", "mknod")), helping("nfs smb"),
-			arg("", "").orIf(func(s site) expr.Expr { return expr.Bool(s.has("nfs") || s.has("smb")) }, expr.True).by(chosenWords("features.mount", "nfs", "nfs", "smb", "cifs")),
+			arg("", "").or(expr.True).by(chosenWords("features.mount", "nfs", "nfs", "smb", "cifs")),
 		)
 	}
 	return &mapping{from: "proxmox_lxc_guest", to: "proxmox_container", isClone: bpgIsClone, rules: list(
@@ -95,7 +93,7 @@ func chosenWords(path string, pairs ...string) func(site) {
 			}
 		}
 		if words != nil {
-			s.set(path, expr.Fill("compact(@)", expr.Tuple(words)))
+			s.set(path, expr.Fill("compact(@)", "["+expr.List(words, ", ")+"]"))
 		}
 	}
 }

@@ -147,7 +147,7 @@ func treeDrives(slot string) ruleList {
 		inSlot("disk", "disks", slot, telmateDisk(), telmateFormat().orOnClone(`"raw"`)),
 		inSlot("passthrough", "disks", slot, telmateDisk(), arg("file", "volume")),
 		inSlot("cdrom", "cdroms", slot, telmateCDROM()),
-		block("cloudinit", "", cloudInitDrive(fixedSlot(slot))),
+		block("cloudinit", "", cloudInitDrive(fixed(expr.Quote(slot)))),
 		obsolete("ignore", "a slot that is not named is left alone"),
 	)
 }

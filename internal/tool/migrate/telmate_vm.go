@@ -122,7 +122,7 @@ func telmateCPU() ruleList {
 			keep("cores").orOnClone("1"), keep("sockets").orOnClone("1"), arg("type", "cpu_type").or(`"host"`),
 			arg("vcores", "vcpus").positive(), arg("limit", "cpu_limit"), arg("units", "cpu_units").positive(), keep("affinity").ranges(),
 			block("flags", "", helping("aes amd_no_ssb amd_ssbd hv_evmcs hv_tlbflush ibpb md_clear pbpe1gb pcid spec_ctrl ssbd virt_ssbd")).by(cpuFlags, "cpu_flags"),
-		).impliedIf(always),
+		).impliedIf(fixed(expr.True)),
 	)
 }
 
@@ -134,7 +134,7 @@ func cpuFlags(s site) {
 			flags = append(flags, flag)
 		}
 	}
-	s.set("cpu_flags", expr.Fill("compact(@)", expr.Tuple(flags)))
+	s.set("cpu_flags", expr.Fill("compact(@)", "["+expr.List(flags, ", ")+"]"))
 }
 
 var cloudInitArguments = strings.Fields("ciuser cipassword cicustom sshkeys ipconfig0 nameserver searchdomain")
@@ -225,7 +225,7 @@ func slotTree(prefix string, count int, content func(n int) ruleList) (rules rul
 func inSlot(names, to, slot string, rules ...ruleSet) ruleList {
 	return each(names, func(name string) *rule {
 		r := block(name, to, rules...)
-		r.slot = fixedSlot(slot)
+		r.slot = fixed(expr.Quote(slot))
 		return r
 	})
 }
@@ -238,8 +238,4 @@ func numberedBy(prefix, name string) exprFunc {
 		}
 		return numbered(prefix)(s)
 	}
-}
-
-func fixedSlot(slot string) exprFunc {
-	return func(site) expr.Expr { return expr.Quote(slot) }
 }

@@ -19,17 +19,15 @@ const (
 	MaxFileSize = 10 << 20
 	// maxDepth keeps the recursive parser within its stack.
 	maxDepth = 200
-
-	byteOrderMark = "\uFEFF"
 )
 
 // File is one file of a module.
 type File struct {
 	Path string
 	// Source is the file's text without a byte-order mark. Ranges in Body refer to it.
-	Source string
-	Body   *hclsyntax.Body
-	marked bool
+	Source        string
+	Body          *hclsyntax.Body
+	byteOrderMark string
 }
 
 // Read returns the text of a regular file of at most MaxFileSize.
@@ -62,12 +60,12 @@ func unreadable(path string, err error) error {
 
 // Parse reads the text of a file.
 func Parse(path, text string) (*File, error) {
-	file := &File{Path: path}
-	file.Source, file.marked = strings.CutPrefix(text, byteOrderMark)
-	if line := tooDeep(file.Source); line > 0 {
+	source := strings.TrimPrefix(text, "\uFEFF")
+	file := &File{Path: path, Source: source, byteOrderMark: text[:len(text)-len(source)]}
+	if line := tooDeep(source); line > 0 {
 		return nil, fmt.Errorf("%s:%d: brackets are nested more than %d deep; check that each is closed", path, line, maxDepth)
 	}
-	parsed, diags := hclsyntax.ParseConfig([]byte(file.Source), path, hcl.InitialPos)
+	parsed, diags := hclsyntax.ParseConfig([]byte(source), path, hcl.InitialPos)
 	for _, diag := range diags {
 		if diag.Severity == hcl.DiagError {
 			return nil, fmt.Errorf("%s:%d: syntax error: %s. %s", path, diag.Subject.Start.Line, diag.Summary, diag.Detail)
@@ -109,12 +107,7 @@ func tooDeep(source string) int {
 func (f *File) Text(r hcl.Range) string { return f.Source[r.Start.Byte:r.End.Byte] }
 
 // OnDisk returns a source as this file stores it: with its byte-order mark, if it had one.
-func (f *File) OnDisk(source string) string {
-	if f.marked {
-		return byteOrderMark + source
-	}
-	return source
-}
+func (f *File) OnDisk(source string) string { return f.byteOrderMark + source }
 
 // IsOverride reports whether the file's blocks amend those of other files.
 func (f *File) IsOverride() bool {

@@ -116,25 +116,22 @@ func (m *Module) readFiles() error {
 	}
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(m.Dir, entry.Name())
-		endsIn := func(suffixes ...string) bool {
-			return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
-		}
 		switch {
 		case entry.IsDir() || strings.HasPrefix(name, "."):
-		case endsIn(".tf.json", ".tofu.json"):
+		case endsIn(name, ".tf.json", ".tofu.json"):
 			m.JSONFiles = append(m.JSONFiles, path)
 		case isTest(name):
 			err = errors.Join(err, readInto(&m.Tests, path))
-		case endsIn(".tf", ".tofu"):
+		case endsIn(name, ".tf", ".tofu"):
 			err = errors.Join(err, readInto(&m.Files, path))
 		}
 	}
 	return err
 }
 
-func isTest(name string) bool {
-	return strings.HasSuffix(name, ".tftest.hcl") || strings.HasSuffix(name, ".tofutest.hcl")
-}
+func isTest(name string) bool { return endsIn(name, ".tftest.hcl", ".tofutest.hcl") }
+
+func endsIn(name, a, b string) bool { return strings.HasSuffix(name, a) || strings.HasSuffix(name, b) }
 
 func readInto(files *[]*File, path string) error {
 	file, err := parseFile(path)

@@ -26,13 +26,10 @@ func Argument(body *hclsyntax.Body, name string) hclsyntax.Expression {
 
 // Bare returns the expression inside any parentheses.
 func Bare(e hclsyntax.Expression) hclsyntax.Expression {
-	for {
-		wrapped, ok := e.(*hclsyntax.ParenthesesExpr)
-		if !ok {
-			return e
-		}
-		e = wrapped.Expression
+	if wrapped, ok := e.(*hclsyntax.ParenthesesExpr); ok {
+		return Bare(wrapped.Expression)
 	}
+	return e
 }
 
 // Literal returns the text of a constant string or an object's bare key, or "".

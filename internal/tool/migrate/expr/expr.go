@@ -36,12 +36,12 @@ func Number(n int) Expr { return literal(cty.NumberIntVal(int64(n))) }
 // Bool returns true or false.
 func Bool(b bool) Expr { return Expr(fmt.Sprint(b)) }
 
-// Tuple returns a list of the items on one line.
-func Tuple(items []Expr) (text Expr) {
+// List joins expressions with a separator.
+func List(items []Expr, separator Expr) (text Expr) {
 	for _, item := range items {
-		text += ", " + item
+		text += separator + item
 	}
-	return "[" + text[min(2, len(text)):] + "]"
+	return text[min(len(separator), len(text)):]
 }
 
 func literal(value cty.Value) Expr { return Expr(hclwrite.TokensForValue(value).Bytes()) }
@@ -162,26 +162,23 @@ func (e Expr) operand(traversed bool) string {
 
 // Branches takes a conditional apart.
 func (e Expr) Branches() (condition, yes, no Expr, ok bool) {
-	if !strings.Contains(string(e), "?") { // which spares most expressions a parse
-		return "", "", "", false
-	}
-	if conditional, ok := e.Syntax().(*hclsyntax.ConditionalExpr); ok {
-		return e.Part(conditional.Condition), e.Part(conditional.TrueResult), e.Part(conditional.FalseResult), true
+	if strings.Contains(string(e), "?") { // saves parsing most expressions
+		if c, ok := e.Syntax().(*hclsyntax.ConditionalExpr); ok {
+			return e.Part(c.Condition), e.Part(c.TrueResult), e.Part(c.FalseResult), true
+		}
 	}
 	return "", "", "", false
 }
 
 // Items takes a tuple constructor apart.
-func (e Expr) Items() ([]Expr, bool) {
+func (e Expr) Items() (items []Expr, ok bool) {
 	tuple, ok := e.Syntax().(*hclsyntax.TupleConsExpr)
-	if !ok {
-		return nil, false
+	if ok {
+		for _, item := range tuple.Exprs {
+			items = append(items, e.Part(item))
+		}
 	}
-	items := make([]Expr, len(tuple.Exprs))
-	for i, item := range tuple.Exprs {
-		items[i] = e.Part(item)
-	}
-	return items, true
+	return items, ok
 }
 
 // If returns a conditional, or something shorter that means the same.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 )
 
 // piece is a run of a string: fixed text, or else an interpolation.
@@ -27,9 +28,8 @@ func (e Expr) pieces() []piece {
 		}
 		var all []piece
 		for _, part := range syntax.Parts {
-			if _, fixed := part.(*hclsyntax.LiteralValueExpr); fixed && isString(part) {
-				value, _ := part.Value(nil)
-				all = append(all, piece{text: value.AsString()})
+			if fixed, ok := part.(*hclsyntax.LiteralValueExpr); ok && fixed.Val.Type() == cty.String {
+				all = append(all, piece{text: fixed.Val.AsString()})
 			} else {
 				all = append(all, piece{value: e.Part(part)})
 			}
@@ -41,11 +41,6 @@ func (e Expr) pieces() []piece {
 		}
 	}
 	return []piece{{value: e}}
-}
-
-func isString(part hclsyntax.Expression) bool {
-	value, _ := part.Value(nil)
-	return !value.IsNull() && value.Type().FriendlyName() == "string"
 }
 
 var plainVerb = regexp.MustCompile(`%[sdv]`)
@@ -106,9 +101,6 @@ func joinPieces(all []piece) Expr {
 // Ends returns the fixed text with which a string starts, and that with which it ends.
 func (e Expr) Ends() (prefix, suffix string) {
 	all := e.pieces()
-	if len(all) == 0 {
-		return "", ""
-	}
 	return all[0].text, all[len(all)-1].text
 }
 
