@@ -39,7 +39,7 @@ which a "pvetf:" comment marks until you delete it; 1 if nothing could be done.`
 			if err != nil {
 				return err
 			}
-			if _, err = io.WriteString(cmd.ErrOrStderr(), result.Report(write)); err == nil && len(result.Open(write)) > 0 {
+			if _, err = io.WriteString(cmd.ErrOrStderr(), result.Report(write)); err == nil && len(result.Todos(write)) > 0 {
 				cmd.SilenceErrors = true
 				return statusError(2)
 			}

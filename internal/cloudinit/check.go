@@ -126,8 +126,8 @@ func syntaxError(data string, cause error) error {
 	return &LineError{index + 1, "not valid YAML: " + problem}
 }
 
-func namesDefault(n *yaml.Node) bool {
-	return strings.Contains(n.Value, "default") || slices.ContainsFunc(n.Content, namesDefault)
+func mentionsDefault(n *yaml.Node) bool {
+	return strings.Contains(n.Value, "default") || slices.ContainsFunc(n.Content, mentionsDefault)
 }
 
 // Overridden names the seed's settings that the user's own documents override,
@@ -149,7 +149,7 @@ func (s Seed) Overridden() []string {
 		if s.Password != "" && !keys.Password.IsZero() {
 			found = append(found, fmt.Sprintf("password, by the key password in %s", document.name))
 		}
-		if s.User == "" && (s.Password != "" || len(s.keys()) > 0) && keys.User.IsZero() && !keys.Users.IsZero() && !namesDefault(&keys.Users) {
+		if s.User == "" && (s.Password != "" || len(s.keys()) > 0) && keys.User.IsZero() && !keys.Users.IsZero() && !mentionsDefault(&keys.Users) {
 			found = append(found, fmt.Sprintf(`password and ssh_keys, by a list of users without "default" in %s`, document.name))
 		}
 		if on := keys.Vendor.Enabled; on != nil && !*on && s.User+s.Password+s.VendorData != "" {

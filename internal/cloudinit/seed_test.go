@@ -55,7 +55,7 @@ func TestTextStaysText(t *testing.T) {
 			t.Fatal(err)
 		}
 		var meta metaData
-		var vendor settings
+		var vendor vendorConfig
 		if yaml.Unmarshal(files[MetaDataFile], &meta) != nil || yaml.Unmarshal(files[VendorDataFile], &vendor) != nil ||
 			meta.InstanceID != text || meta.Hostname != text || vendor.User.Name != text {
 			t.Fatalf("%q did not survive:\n%s\n%s", text, files[MetaDataFile], files[VendorDataFile])

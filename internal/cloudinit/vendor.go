@@ -13,9 +13,9 @@ import (
 	"github.com/GehirnInc/crypt/sha512_crypt"
 )
 
-// settings is the cloud-config that carries the login. As vendor data it yields
+// vendorConfig is the cloud-config that carries the login. As vendor data it yields
 // to the user data key by key, and applies whatever format that has.
-type settings struct {
+type vendorConfig struct {
 	ManageEtcHosts string    `yaml:"manage_etc_hosts"`
 	User           *login    `yaml:"user,omitempty"`
 	DisableRoot    *bool     `yaml:"disable_root,omitempty"`
@@ -69,9 +69,9 @@ func HashPassword(password, scope string) (string, error) {
 	return hash, nil
 }
 
-func (s Seed) settings() (settings, error) {
+func (s Seed) vendorConfig() (vendorConfig, error) {
 	// "localhost" makes the hostname resolve and leaves the rest of /etc/hosts alone.
-	c := settings{ManageEtcHosts: "localhost", Upgrade: s.Upgrade}
+	c := vendorConfig{ManageEtcHosts: "localhost", Upgrade: s.Upgrade}
 	if s.User != "" {
 		c.User = &login{Name: s.User}
 	}
@@ -97,7 +97,7 @@ func (s Seed) settings() (settings, error) {
 
 // vendorData is the settings, followed by the user's own vendor data if any.
 func (s Seed) vendorData() ([]byte, error) {
-	c, err := s.settings()
+	c, err := s.vendorConfig()
 	if err != nil {
 		return nil, err
 	}

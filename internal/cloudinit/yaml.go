@@ -10,7 +10,7 @@ import (
 
 // marshal writes a document with every string value quoted. cloud-init reads
 // YAML 1.1, in which bare words such as no, 010 or a MAC are not strings.
-func marshal[T metaData | settings | networkConfig](document T) ([]byte, error) {
+func marshal[T metaData | vendorConfig | networkConfig](document T) ([]byte, error) {
 	var root yaml.Node
 	err := root.Encode(document)
 	quoteValues(&root)

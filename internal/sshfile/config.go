@@ -35,8 +35,8 @@ type Config struct {
 
 func (c Config) username() string { return cmp.Or(c.Username, "root") }
 
-// logins returns the ways to log in, and a function to call once logged in.
-func (c Config) logins(ctx context.Context) (methods []ssh.AuthMethod, done func(), err error) {
+// authMethods returns the ways to log in, and a function to call once logged in.
+func (c Config) authMethods(ctx context.Context) (methods []ssh.AuthMethod, done func(), err error) {
 	done = func() {}
 	// The client tries each method once, so all keys must share one.
 	var signers []ssh.Signer
@@ -55,12 +55,12 @@ func (c Config) logins(ctx context.Context) (methods []ssh.AuthMethod, done func
 			return nil, nil, fmt.Errorf("cannot reach the SSH agent: %w", err)
 		}
 		done = func() { _ = conn.Close() }
-		held, err := agent.NewClient(conn).Signers()
+		keys, err := agent.NewClient(conn).Signers()
 		if err != nil {
 			done()
 			return nil, nil, fmt.Errorf("cannot list the SSH agent's keys: %w", err)
 		}
-		signers = append(signers, held...)
+		signers = append(signers, keys...)
 	}
 	if len(signers) > 0 {
 		methods = append(methods, ssh.PublicKeys(signers...))
@@ -75,8 +75,8 @@ func (c Config) logins(ctx context.Context) (methods []ssh.AuthMethod, done func
 	return methods, done, nil
 }
 
-// trust returns the check of a host's key, and where the trusted keys come from.
-func (c Config) trust() (ssh.HostKeyCallback, string, error) {
+// hostKeyCheck returns the check of a host's key, and where the trusted keys come from.
+func (c Config) hostKeyCheck() (ssh.HostKeyCallback, string, error) {
 	if len(c.HostKeys) == 0 {
 		home, _ := os.UserHomeDir() // Without one, the file is reported missing.
 		file := cmp.Or(c.KnownHosts, "~/.ssh/known_hosts")

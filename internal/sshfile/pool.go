@@ -72,11 +72,11 @@ func (p *Pool) Connect(ctx context.Context, node string, locate func() string) (
 }
 
 func (c Config) connect(ctx context.Context, address string) (*sftp.Client, error) {
-	check, trustSource, err := c.trust()
+	check, trustSource, err := c.hostKeyCheck()
 	if err != nil {
 		return nil, err
 	}
-	methods, done, err := c.logins(ctx)
+	methods, done, err := c.authMethods(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (c Config) connect(ctx context.Context, address string) (*sftp.Client, erro
 			break
 		}
 		var client *sftp.Client
-		if client, err = open(ctx, conn, address, &login); err == nil {
+		if client, err = startSFTP(ctx, conn, address, &login); err == nil {
 			return client, nil
 		} else if trusted {
 			return nil, fmt.Errorf("%w. Check ssh.username and its key or password, and that the server offers SFTP", err)
@@ -113,7 +113,7 @@ func (c Config) connect(ctx context.Context, address string) (*sftp.Client, erro
 		refused[0], trustSource)
 }
 
-func open(ctx context.Context, conn net.Conn, address string, login *ssh.ClientConfig) (*sftp.Client, error) {
+func startSFTP(ctx context.Context, conn net.Conn, address string, login *ssh.ClientConfig) (*sftp.Client, error) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	session, channels, requests, err := ssh.NewClientConn(conn, address, login)
 	if err != nil {

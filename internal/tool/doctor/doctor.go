@@ -63,7 +63,7 @@ func (e *examination) connect(ctx context.Context) bool {
 	e.version, err = e.client.Version(ctx)
 	if cert, ok := errors.AsType[*pve.CertificateError](err); ok {
 		e.add(OK, Endpoint, e.client.Endpoint().Host+" answers")
-		e.add(Failure, TLS, fmt.Sprintf("the certificate is not trusted: %v", cert.Cause), pin(cert)...)
+		e.add(Failure, TLS, fmt.Sprintf("the certificate is not trusted: %v", cert.Cause), fingerprintFix(cert)...)
 		return false
 	}
 	refused := errors.Is(err, pve.ErrUnauthenticated)
@@ -79,7 +79,7 @@ func (e *examination) connect(ctx context.Context) bool {
 	return true
 }
 
-func pin(cert *pve.CertificateError) []string {
+func fingerprintFix(cert *pve.CertificateError) []string {
 	return []string{"# If `pvenode cert info` on the node shows the same fingerprint:", "export PROXMOX_VE_FINGERPRINT=" + cert.Fingerprint}
 }
 
@@ -110,7 +110,7 @@ func (e *examination) checkTLS(ctx context.Context) {
 		if client, err := pve.New(strict); err == nil {
 			_, err = client.Version(ctx)
 			if cert, ok := errors.AsType[*pve.CertificateError](err); ok {
-				fix = append(pin(cert), fix...)
+				fix = append(fingerprintFix(cert), fix...)
 			}
 		}
 		e.add(Warning, TLS, "the certificate is not checked, so anyone on the way can read the credentials", fix...)

@@ -12,7 +12,7 @@ import (
 // need is a set of privileges that one part of the provider's work takes.
 type need struct {
 	purpose    string
-	without    Level
+	severity   Level
 	privileges []pve.Privilege
 	paths      []string
 	anyPath    bool // one of the paths is enough
@@ -20,7 +20,7 @@ type need struct {
 
 // optional is a need of a single feature, so lacking it is only a warning.
 func optional(purpose string, paths []string, privilege pve.Privilege) need {
-	return need{purpose: purpose, without: Warning, privileges: []pve.Privilege{privilege}, paths: paths}
+	return need{purpose: purpose, severity: Warning, privileges: []pve.Privilege{privilege}, paths: paths}
 }
 
 var manageGuests = []pve.Privilege{
@@ -28,24 +28,24 @@ var manageGuests = []pve.Privilege{
 	pve.ConfigDisk, pve.ConfigHWType, pve.ConfigMemory, pve.ConfigNetwork, pve.ConfigOptions,
 }
 
-func under(parent string, names []string) (paths []string) {
+func aclPaths(parent string, names []string) (paths []string) {
 	for _, name := range names {
 		paths = append(paths, parent+"/"+name)
 	}
 	return paths
 }
 
-func (e *examination) guestNeeds(held pve.Permissions) []need {
-	paths := under("/pool", e.scope.Pools)
+func (e *examination) guestNeeds(have pve.Permissions) []need {
+	paths := aclPaths("/pool", e.scope.Pools)
 	if len(paths) == 0 {
-		paths = guestPaths(held)
+		paths = guestPaths(have)
 	}
 	agent := pve.AgentAudit
 	if !e.version.AtLeast(9, 0) {
 		agent = pve.VMMonitor
 	}
 	needs := []need{
-		{purpose: "manage guests", without: Failure, privileges: manageGuests, paths: paths},
+		{purpose: "manage guests", severity: Failure, privileges: manageGuests, paths: paths},
 		optional("clone guests", paths, pve.VMClone),
 		optional("migrate guests", paths, pve.VMMigrate),
 		optional("read addresses from the guest agent", paths, agent),
@@ -58,14 +58,14 @@ func (e *examination) guestNeeds(held pve.Permissions) []need {
 
 // guestPaths guesses where the login is meant to keep its guests: everywhere,
 // in the pools where it may create some, or in those where it has extra rights.
-func guestPaths(held pve.Permissions) []string {
-	if has(held, "/vms", pve.VMAllocate) {
+func guestPaths(have pve.Permissions) []string {
+	if has(have, "/vms", pve.VMAllocate) {
 		return []string{"/vms"}
 	}
 	for _, signs := range [][]pve.Privilege{{pve.VMAllocate}, manageGuests} {
-		pools := slices.DeleteFunc(slices.Sorted(maps.Keys(held)), func(path string) bool {
+		pools := slices.DeleteFunc(slices.Sorted(maps.Keys(have)), func(path string) bool {
 			return !strings.HasPrefix(path+"/", "/pool/") ||
-				!slices.ContainsFunc(signs, func(p pve.Privilege) bool { return has(held, path, p) && !has(held, "/vms", p) })
+				!slices.ContainsFunc(signs, func(p pve.Privilege) bool { return has(have, path, p) && !has(have, "/vms", p) })
 		})
 		if len(pools) > 0 {
 			return pools
@@ -75,7 +75,7 @@ func guestPaths(held pve.Permissions) []string {
 }
 
 func (e *examination) storageNeeds(storages []pve.Storage) []need {
-	disks, files := under("/storage", holding(storages, diskContent...)), under("/storage", holding(storages, fileContent...))
+	disks, files := aclPaths("/storage", storagesFor(storages, diskContent...)), aclPaths("/storage", storagesFor(storages, fileContent...))
 	// What a hidden storage holds is unknown until the login may see it.
 	for _, name := range e.scope.Storages {
 		if !hasStorage(storages, name) {
@@ -93,7 +93,7 @@ func (e *examination) storageNeeds(storages []pve.Storage) []need {
 	}
 }
 
-func (e *examination) bridgeNeed(ctx context.Context, held pve.Permissions, nodes []string) need {
+func (e *examination) bridgeNeed(ctx context.Context, have pve.Permissions, nodes []string) need {
 	visible := map[string]pve.Bridge{}
 	for _, node := range nodes {
 		bridges, err := e.client.Bridges(ctx, node)
@@ -102,13 +102,13 @@ func (e *examination) bridgeNeed(ctx context.Context, held pve.Permissions, node
 			visible[bridge.Name] = bridge
 		}
 	}
-	n := need{purpose: "connect NICs", without: Failure, privileges: []pve.Privilege{pve.SDNUse}, anyPath: len(e.scope.Bridges) == 0}
+	n := need{purpose: "connect NICs", severity: Failure, privileges: []pve.Privilege{pve.SDNUse}, anyPath: len(e.scope.Bridges) == 0}
 	names := e.scope.Bridges
 	if n.anyPath {
 		names = slices.Sorted(maps.Keys(visible))
 	}
 	for _, name := range names {
-		n.paths = append(n.paths, bridgePath(held, name, visible[name].Type == "vnet"))
+		n.paths = append(n.paths, bridgePath(have, name, visible[name].Type == "vnet"))
 	}
 	if len(n.paths) == 0 {
 		n.paths = []string{localZone}
@@ -121,26 +121,26 @@ const localZone = "/sdn/zones/localnetwork"
 // bridgePath finds where the use of a bridge is granted, which can be on one
 // VLAN of it. A node's list does not say which zone a vnet is in, so for one
 // the grant on any SDN zone counts.
-func bridgePath(held pve.Permissions, name string, isVNet bool) string {
+func bridgePath(have pve.Permissions, name string, isVNet bool) string {
 	own := localZone + "/" + name
 	if isVNet {
 		own = "/sdn/zones"
 	}
-	for _, path := range slices.Concat([]string{own}, slices.Sorted(maps.Keys(held))) {
+	for _, path := range slices.Concat([]string{own}, slices.Sorted(maps.Keys(have))) {
 		rest, inZone := strings.CutPrefix(path, "/sdn/zones/")
 		parts := strings.Split(rest, "/")
 		covers := path == own || inZone && (len(parts) > 1 && parts[1] == name || len(parts) == 1 && isVNet && path != localZone)
-		if covers && has(held, path, pve.SDNUse) {
+		if covers && has(have, path, pve.SDNUse) {
 			return path
 		}
 	}
 	return own
 }
 
-func nodeNeeds(held pve.Permissions, nodes []string) []need {
-	paths := under("/nodes", nodes)
+func nodeNeeds(have pve.Permissions, nodes []string) []need {
+	paths := aclPaths("/nodes", nodes)
 	download := optional("have a node download a URL", paths, pve.SysAccessNetwork)
-	if older := []pve.Privilege{pve.SysAudit, pve.SysModify}; len(missing(held, "/", older)) == 0 {
+	if older := []pve.Privilege{pve.SysAudit, pve.SysModify}; len(missing(have, "/", older)) == 0 {
 		download.privileges, download.paths = older, []string{"/"}
 	}
 	return []need{optional("place guests by free memory", paths, pve.SysAudit), download}

@@ -14,9 +14,9 @@ var (
 )
 
 var contentUses = []struct {
-	content pve.ContentType
-	without Level
-	use     string
+	content  pve.ContentType
+	severity Level
+	use      string
 }{
 	{pve.ContentImages, Failure, "VM disks"},
 	{pve.ContentImport, Warning, "cloud images"},
@@ -50,8 +50,8 @@ func hasStorage(storages []pve.Storage, name string) bool {
 	return slices.ContainsFunc(storages, func(s pve.Storage) bool { return s.Name == name })
 }
 
-// holding names the storages that take any of the content types.
-func holding(storages []pve.Storage, contents ...pve.ContentType) (names []string) {
+// storagesFor names the storages that take any of the content types.
+func storagesFor(storages []pve.Storage, contents ...pve.ContentType) (names []string) {
 	for _, s := range storages {
 		if slices.ContainsFunc(contents, s.Holds) {
 			names = append(names, s.Name)
@@ -76,7 +76,7 @@ func (e *examination) checkContent(storages []pve.Storage) {
 		if c.content == pve.ContentImport && !e.version.AtLeast(8, 4) {
 			continue
 		}
-		if names := holding(storages, c.content); names != nil {
+		if names := storagesFor(storages, c.content); names != nil {
 			e.add(OK, Storage, fmt.Sprintf("%s (%s): %s", c.content, c.use, join(names, ", ")))
 			continue
 		}
@@ -87,7 +87,7 @@ func (e *examination) checkContent(storages []pve.Storage) {
 			added[s.Name] = append(added[s.Name], c.content)
 			fix = []string{command("pvesm", "set", s.Name, "--content", join(slices.Concat(s.Content, added[s.Name]), ","))}
 		}
-		e.add(c.without, Storage, fmt.Sprintf("no storage that this login sees takes %s (%s)", c.content, c.use), fix...)
+		e.add(c.severity, Storage, fmt.Sprintf("no storage that this login sees takes %s (%s)", c.content, c.use), fix...)
 	}
 }
 

@@ -112,7 +112,7 @@ func (c *checker) objects(candidates []*value, shape *tfschema.Shape, path strin
 	for _, object := range candidates {
 		for _, field := range object.fields {
 			switch known := shape.Find(field.name); {
-			case known == nil && c.isUsed(field):
+			case known == nil && c.isReadElsewhere(field):
 			case known == nil:
 				c.report(field.at, "%s has no %q, and the CLI drops it silently. %s", path, field.name, suggestion(field.name, writable(shape)))
 			default:

@@ -21,8 +21,8 @@ type field struct {
 	name  string
 	at    hcl.Range
 	value func() []*value
-	// shared is set for a name that is written outside the resource, where it may serve something else too.
-	shared bool
+	// external is set for a name that is written outside the resource, where it may serve something else too.
+	external bool
 }
 
 // An env says what the names in an expression stand for.
@@ -38,7 +38,7 @@ func (e *env) with(name string, bound []*value) *env {
 	return &env{module: e.module, block: e.block, name: name, bound: bound, outer: e}
 }
 
-func (e *env) isShared() bool { return e.block == nil || e.block.Type == "module" }
+func (e *env) isExternal() bool { return e.block == nil || e.block.Type == "module" }
 
 // iteration returns the value of each, or of a dynamic block's iterator.
 func iteration(elements []*value) []*value {
@@ -94,8 +94,8 @@ func (t *tracer) noteReads(node hclsyntax.Node) hcl.Diagnostics {
 	return nil
 }
 
-// isUsed reports whether a name that the provider does not know is there for something else to read.
-func (t *tracer) isUsed(f field) bool { return f.shared && t.read[f.name] }
+// isReadElsewhere reports whether a name that the provider does not know is there for something else to read.
+func (t *tracer) isReadElsewhere(f field) bool { return f.external && t.read[f.name] }
 
 // variable returns what the type of a variable allows, or without one, what it is given.
 func (t *tracer) variable(module *tfconfig.Module, block *hclsyntax.Block) []*value {
@@ -104,29 +104,29 @@ func (t *tracer) variable(module *tfconfig.Module, block *hclsyntax.Block) []*va
 	for _, call := range module.Callers {
 		values = slices.Concat(values, t.trace(tfconfig.Argument(call.Block.Body, block.Labels[0]), &env{module: call.Parent, block: call.Block}))
 	}
-	return slices.Concat(t.typed(tfconfig.Argument(block.Body, "type")), values)
+	return slices.Concat(t.fromType(tfconfig.Argument(block.Body, "type")), values)
 }
 
-func (t *tracer) typed(constraint hclsyntax.Expression) []*value {
+func (t *tracer) fromType(constraint hclsyntax.Expression) []*value {
 	call, ok := constraint.(*hclsyntax.FunctionCallExpr)
 	if !ok || len(call.Args) == 0 {
 		return nil
 	}
 	switch object, _ := call.Args[0].(*hclsyntax.ObjectConsExpr); {
 	case call.Name == "optional":
-		return t.typed(call.Args[0])
+		return t.fromType(call.Args[0])
 	case call.Name == "object" && object != nil:
-		return []*value{objectOf(object, true, t.typed)}
+		return []*value{objectOf(object, true, t.fromType)}
 	}
-	return []*value{{element: sync.OnceValue(func() []*value { return t.typed(call.Args[0]) })}}
+	return []*value{{element: sync.OnceValue(func() []*value { return t.fromType(call.Args[0]) })}}
 }
 
-func objectOf(e *hclsyntax.ObjectConsExpr, shared bool, trace func(hclsyntax.Expression) []*value) *value {
+func objectOf(e *hclsyntax.ObjectConsExpr, external bool, trace func(hclsyntax.Expression) []*value) *value {
 	object := &value{}
 	var unnamed []hclsyntax.Expression
 	for _, item := range e.Items {
 		if name := tfconfig.Literal(item.KeyExpr); name != "" {
-			object.fields = append(object.fields, field{name, item.KeyExpr.Range(), func() []*value { return trace(item.ValueExpr) }, shared})
+			object.fields = append(object.fields, field{name, item.KeyExpr.Range(), func() []*value { return trace(item.ValueExpr) }, external})
 		} else {
 			unnamed = append(unnamed, item.ValueExpr)
 		}
@@ -157,7 +157,7 @@ func (t *tracer) trace(e hclsyntax.Expression, in *env) []*value {
 		return values
 	}
 	t.traced[e] = nil // a cycle ends here
-	t.traced[e] = t.follow(tfconfig.Bare(e), in)
+	t.traced[e] = t.follow(tfconfig.Unparen(e), in)
 	return t.traced[e]
 }
 
@@ -165,7 +165,7 @@ func (t *tracer) follow(e hclsyntax.Expression, in *env) []*value {
 	here := func(e hclsyntax.Expression) []*value { return t.trace(e, in) }
 	switch e := e.(type) {
 	case *hclsyntax.ObjectConsExpr:
-		return []*value{objectOf(e, in.isShared(), here)}
+		return []*value{objectOf(e, in.isExternal(), here)}
 	case *hclsyntax.TupleConsExpr:
 		return []*value{{element: func() []*value { return traceAll(e.Exprs, here) }}}
 	case *hclsyntax.ConditionalExpr:
@@ -205,7 +205,7 @@ func (t *tracer) call(e *hclsyntax.FunctionCallExpr, here func(hclsyntax.Express
 		if len(e.Args) < 2 {
 			return nil
 		}
-		return slices.Concat(t.at(here(e.Args[0]), tfconfig.Literal(e.Args[1])), traceAll(e.Args[2:], here))
+		return slices.Concat(t.lookup(here(e.Args[0]), tfconfig.Literal(e.Args[1])), traceAll(e.Args[2:], here))
 	}
 	return nil
 }
@@ -232,15 +232,15 @@ func (t *tracer) reference(traversal hcl.Traversal, in *env) []*value {
 
 func (t *tracer) traverse(values []*value, steps hcl.Traversal) []*value {
 	for _, step := range steps {
-		values = t.at(values, tfconfig.StepName(step))
+		values = t.lookup(values, tfconfig.StepName(step))
 	}
 	return values
 }
 
-func (t *tracer) elements(values []*value) []*value { return t.at(values, "") }
+func (t *tracer) elements(values []*value) []*value { return t.lookup(values, "") }
 
-// at returns what the values hold under a name, or with "" under any.
-func (t *tracer) at(values []*value, name string) (found []*value) {
+// lookup returns what the values hold under a name, or with "" under any.
+func (t *tracer) lookup(values []*value, name string) (found []*value) {
 	for _, v := range values {
 		for _, f := range v.fields {
 			if name == "" || f.name == name {

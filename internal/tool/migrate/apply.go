@@ -7,70 +7,70 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-func (s site) convertItems(rules ruleList) {
-	earlier := map[string][]*item{}
-	for _, it := range s.body.items {
-		s.item = it
-		s.waiting.gap = s.waiting.gap || it.gap
-		s.waiting.above, s.waiting.beside = append(s.waiting.above, it.above...), it.beside
+func (c Cursor) convertItems(rules Rules) {
+	earlier := map[string][]*Item{}
+	for _, it := range c.Body.Items {
+		c.Item = it
+		c.pending.blankAbove = c.pending.blankAbove || it.blankAbove
+		c.pending.above, c.pending.beside = append(c.pending.above, it.above...), it.beside
 		// A block that several rules convert has its comments once.
-		it.remarks = remarks{}
-		if s.body == s.old && s.copyMeta() {
+		it.comments = comments{}
+		if c.Body == c.old && c.copyMeta() {
 			it.used = true
 			continue
 		}
-		blocks := []*item{it}
+		blocks := []*Item{it}
 		for _, r := range rules {
 			switch {
-			case r.from != it.name || r.readOnly:
+			case r.From != it.Name || r.ReadOnly:
 				continue
-			case r.nesting != notNested && it.body == nil && (it.used || it.value.IsString()):
+			case r.nesting != notNested && it.body == nil && (it.used || it.Value.IsString()):
 				// An argument and a block share the name in different versions.
 				continue
 			case r.nesting != notNested:
 				if blocks[0].body == nil {
-					blocks = s.asBlocks(it, r)
+					blocks = c.asBlocks(it, r)
 				}
 				for i, nested := range blocks {
-					s.convertBlock(r, nested, func() expr.Expr { return positionOf(nested, slices.Concat(earlier[it.name], blocks[:i])) })
+					c.convertBlock(r, nested, func() expr.Expr { return positionOf(nested, slices.Concat(earlier[it.Name], blocks[:i])) })
 				}
-			case it.body != nil && r.advice == "" && r.obsolete == "":
+			case it.body != nil && r.Advice == "" && r.Obsolete == "":
 				continue
 			default:
-				s.convertArgument(r)
+				c.convertArgument(r)
 			}
 			if it.used = true; blocks == nil {
 				break
 			}
 		}
-		if !s.shared {
-			s.reportIfUnused()
+		if !c.hasOtherRules {
+			c.reportIfUnused()
 		}
 		for _, nested := range blocks {
-			earlier[it.name] = append(earlier[it.name], nested)
+			earlier[it.Name] = append(earlier[it.Name], nested)
 			if nested.body != nil && nested.applied {
-				inner := s.enter(nested)
-				for _, inner.item = range nested.body.items {
+				inner := c.enter(nested)
+				for _, inner.Item = range nested.body.Items {
 					inner.reportIfUnused()
 				}
 			} else if nested.body != nil {
-				s.dropped("it is turned off")
+				c.Drop("it is turned off")
 			}
 		}
-		if s.waiting.beside != "" {
-			s.waiting.above, s.waiting.beside = append(s.waiting.above, s.waiting.beside), ""
+		if c.pending.beside != "" {
+			c.pending.above, c.pending.beside = append(c.pending.above, c.pending.beside), ""
 		}
 	}
 }
 
 // positionOf returns the position that a block has among those of its name.
-func positionOf(it *item, earlier []*item) expr.Expr {
+func positionOf(it *Item, earlier []*Item) expr.Expr {
 	fixed, variable := 0, expr.Expr("0")
 	for _, other := range earlier {
 		if len(other.clauses) == 0 {
 			fixed++
 		} else {
-			variable = expr.Sum(variable, other.clauses.size())
+			variable = expr.Sum(variable, other.clauses.count())
 		}
 	}
 	if i := slices.IndexFunc(it.clauses, clause.isLoop); i >= 0 {
@@ -79,118 +79,118 @@ func positionOf(it *item, earlier []*item) expr.Expr {
 	return expr.Sum(variable, expr.Number(fixed))
 }
 
-func (s site) reportIfUnused() {
-	if !s.item.used {
-		s.item.used = true
-		s.unconverted(fmt.Sprintf("is not known from %s %s; look for its like in the documentation of %s", s.peer.name, s.peer.covers, s.mapping.to))
+func (c Cursor) reportIfUnused() {
+	if !c.Item.used {
+		c.Item.used = true
+		c.CommentOut(fmt.Sprintf("is not known from %s %s; look for its like in the documentation of %s", c.peer.Name, c.peer.Versions, c.mapping.To))
 	}
 }
 
-func (s site) convertBlock(r *rule, it *item, position func() expr.Expr) {
-	s = s.enter(it)
-	if s.position, s.shared = position, s.shared || r.when != nil; r.when != nil {
-		s = s.only(r.when(s))
+func (c Cursor) convertBlock(r *Rule, it *Item, position func() expr.Expr) {
+	c = c.enter(it)
+	if c.Position, c.hasOtherRules = position, c.hasOtherRules || r.when != nil; r.when != nil {
+		c = c.When(r.when(c))
 	}
-	if s.scope.never() {
+	if c.scope.impossible() {
 		return
 	}
-	if it.applied = true; r.lenient {
-		it.body.useAll()
+	if it.applied = true; r.ignoreUnknown {
+		it.body.markUsed()
 	}
 	if r.custom != nil {
-		for _, inner := range it.body.items {
-			inner.used = slices.ContainsFunc(r.rules, func(known *rule) bool { return known.from == inner.name })
-			s.waiting.above = append(s.waiting.above, inner.above...)
+		for _, inner := range it.body.Items {
+			inner.used = slices.ContainsFunc(r.Rules, func(known *Rule) bool { return known.From == inner.Name })
+			c.pending.above = append(c.pending.above, inner.above...)
 			if inner.beside != "" {
-				s.waiting.above = append(s.waiting.above, inner.beside)
+				c.pending.above = append(c.pending.above, inner.beside)
 			}
 		}
-		r.custom(s)
+		r.custom(c)
 		return
 	}
-	if r.to != "" && !s.open(r) {
-		it.body.useAll()
+	if r.To != "" && !c.openTarget(r) {
+		it.body.markUsed()
 		return
 	}
-	before := s.last
-	s.convertItems(r.rules)
-	s.writeFallbacks(r.rules)
+	before := c.lastNode
+	c.convertItems(r.Rules)
+	c.writeDefaults(r.Rules)
 	// The comments at the end of the block go below the last thing that came of it.
-	if s.waiting.above = append(s.waiting.above, it.body.closing...); s.last != before {
-		s.last.below, s.waiting.above = append(s.last.below, s.waiting.above...), nil
+	if c.pending.above = append(c.pending.above, it.body.closing...); c.lastNode != before {
+		c.lastNode.below, c.pending.above = append(c.lastNode.below, c.pending.above...), nil
 	}
 }
 
-func (s site) convertArgument(r *rule) {
+func (c Cursor) convertArgument(r *Rule) {
 	switch {
-	case r.obsolete != "":
-		s.dropped(r.obsolete)
-		s.item.skip()
+	case r.Obsolete != "":
+		c.Drop(r.Obsolete)
+		c.Item.markDone()
 		return
-	case r.advice != "":
-		s.unconverted("has no counterpart; " + r.advice)
+	case r.Advice != "":
+		c.CommentOut("has no counterpart; " + r.Advice)
 		return
 	}
-	value := s.item.value
-	if f, ok := s.fallbackOf(r); ok && (s.facts.isOftenNull(value) || !f.likeOurs && s.facts.mayBeNull(value)) {
-		value = s.orElse(value, f.value, f.on(s))
+	value := c.Item.Value
+	if d, ok := c.defaultOf(r); ok && (c.Facts.IsOptional(value) || !d.sameAsOurs && c.Facts.mayBeNull(value)) {
+		value = c.orElse(value, d.value, d.when(c))
 	}
-	s.convertValue(r, value)
+	c.convertValue(r, value)
 }
 
-func (s site) convertValue(r *rule, value expr.Expr) {
+func (c Cursor) convertValue(r *Rule, value expr.Expr) {
 	if r.when != nil {
-		s = s.only(r.when(s))
+		c = c.When(r.when(c))
 	}
 	switch {
-	case s.scope.never():
-		if s.item.syntax != nil && !isZero(value) {
-			s.dropped("beside the other arguments it says nothing that " + s.mapping.to + " needs")
+	case c.scope.impossible():
+		if c.Item.syntax != nil && !IsZero(value) {
+			c.Drop("beside the other arguments it says nothing that " + c.mapping.To + " needs")
 		}
 	case r.custom != nil:
-		it := *s.item
-		it.value, s.item = value, &it
-		r.custom(s)
-	case r.to != "":
-		s.set(r.to, s.facts.through(r.via, value))
+		it := *c.Item
+		it.Value, c.Item = value, &it
+		r.custom(c)
+	case r.To != "":
+		c.Set(r.To, c.Facts.Apply(r.toNew, value))
 	}
 }
 
 // orElse puts a default in the place of null, under a condition.
-func (s site) orElse(value, byDefault, condition expr.Expr) expr.Expr {
+func (c Cursor) orElse(value, byDefault, condition expr.Expr) expr.Expr {
 	return expr.If(condition, value.Map(func(result expr.Expr) expr.Expr {
 		switch {
 		case result == expr.Null:
 			return byDefault
-		case !s.facts.mayBeNull(result):
+		case !c.Facts.mayBeNull(result):
 			return result
 		}
 		return expr.Splice("coalesce(@, @2)", result, byDefault)
 	}), value)
 }
 
-func (s site) fallbackOf(r *rule) (fallback, bool) {
-	i := slices.IndexFunc(r.fallbacks, func(f fallback) bool { return s.version.within(f.since, f.until) })
+func (c Cursor) defaultOf(r *Rule) (oldDefault, bool) {
+	i := slices.IndexFunc(r.defaults, func(d oldDefault) bool { return c.Version.Within(d.since, d.until) })
 	if i < 0 {
-		return fallback{}, false
+		return oldDefault{}, false
 	}
-	return r.fallbacks[i], true
+	return r.defaults[i], true
 }
 
-// writeFallbacks writes the old defaults of what the body leaves out.
-func (s site) writeFallbacks(rules ruleList) {
+// writeDefaults writes the old defaults of what the body leaves out.
+func (c Cursor) writeDefaults(rules Rules) {
 	for _, r := range rules {
-		present := slices.ContainsFunc(s.body.items, func(it *item) bool {
-			return it.name == r.from && len(it.clauses) == 0 && (it.body != nil || r.implied == nil)
+		present := slices.ContainsFunc(c.Body.Items, func(it *Item) bool {
+			return it.Name == r.From && len(it.clauses) == 0 && (it.body != nil || r.implied == nil)
 		})
-		s.item = &item{name: r.from, line: s.item.line, body: &body{}}
-		if f, ok := s.fallbackOf(r); ok && !present {
+		c.Item = &Item{Name: r.From, line: c.Item.line, body: &body{}}
+		if d, ok := c.defaultOf(r); ok && !present {
 			// A default only fills in for an argument that another rule writes to the same place.
-			if written := s.at.find(r.to); written == nil || !written.isAlwaysSet(s.scope, f.likeOurs) {
-				s.only(f.on(s)).convertValue(r, f.value)
+			if written := c.target.find(r.To); written == nil || !written.isAlwaysSet(c.scope, d.sameAsOurs) {
+				c.When(d.when(c)).convertValue(r, d.value)
 			}
 		} else if r.implied != nil && !present {
-			s.only(r.implied(s)).convertBlock(r, s.item, nil)
+			c.When(r.implied(c)).convertBlock(r, c.Item, nil)
 		}
 	}
 }

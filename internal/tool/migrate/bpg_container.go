@@ -4,45 +4,45 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-func bpgContainer() *mapping {
-	hasNICs := func(s site) expr.Expr {
-		return expr.Bool(s.isClone != expr.False || s.top().has("network_interface"))
+func bpgContainer() *Mapping {
+	hasNICs := func(c Cursor) expr.Expr {
+		return expr.Bool(c.IsClone != expr.False || c.Top().Has("network_interface"))
 	}
-	return &mapping{from: bpgPrefix + "container", to: "proxmox_container", isClone: bpgIsClone, rules: list(
+	return &Mapping{From: bpgPrefix + "container", To: "proxmox_container", IsClone: HasCloneBlock, Rules: List(
 		bpgGuest(),
-		obsolete("timeout_clone timeout_create timeout_delete timeout_start timeout_update", seeTimeouts),
-		unmatched("idmap", "the lxc.idmap lines stay in the container's file, but a rebuilt container needs them added on the node"),
-		arg("start_on_boot", "on_boot").or(expr.True),
-		keep("unprivileged").orIf(fresh, expr.False),
-		arg("environment_variables", "environment"),
+		Obsolete("timeout_clone timeout_create timeout_delete timeout_start timeout_update", seeTimeouts),
+		Unsupported("idmap", "the lxc.idmap lines stay in the container's file, but a rebuilt container needs them added on the node"),
+		Arg("start_on_boot", "on_boot").Default(expr.True),
+		Keep("unprivileged").DefaultIf(NotCloned, expr.False),
+		Arg("environment_variables", "environment"),
 		bpgContainerAddresses("ipv4"), bpgContainerAddresses("ipv6"), bpgWaitForIP(),
-		block("console", "", renamed("enabled", "console", "tty_count", "tty", "type", "console_mode")),
-		block("cpu", "",
-			keep("cores").or("1"), arg("architecture", "arch"), arg("limit", "cpu_limit"),
-			arg("units", "cpu_units").positive().or("1024").until("0.84.99"),
-		).impliedIf(fresh),
-		block("memory", "", arg("dedicated", "memory").orOnClone("512"), keep("swap").or("0")).impliedIf(fresh),
-		block("operating_system", "", arg("template_file_id", "os_template").provided(fresh), arg("type", "os_type").orIf(fresh, `"unmanaged"`)),
-		block("features", "features", same("fuse keyctl mknod mount nesting")),
-		block("disk", "root_disk", same("mount_options quota"),
-			arg("datastore_id", "storage").orIf(fresh, `"local"`), keep("size").gibibytes().orIf(fresh, "4"),
-			keep("acl").onlyTrue(), keep("replicate").onlyTrue(), pathInDatastore(),
-		).impliedIf(fresh),
-		devices("mount_point", "mounts", numbered("mp"), same("path backup mount_options quota read_only replicate shared"),
-			keep("volume").reads("@.volume_id").by(mountSource, "storage"),
-			keep("size").nonEmpty().provided(func(s site) expr.Expr { return namesStorage(s.arg("volume")) }),
-			keep("acl").onlyTrue(), pathInDatastore(),
+		Block("console", "", Renamed("enabled", "console", "tty_count", "tty", "type", "console_mode")),
+		Block("cpu", "",
+			Keep("cores").Default("1"), Arg("architecture", "arch"), Arg("limit", "cpu_limit"),
+			Arg("units", "cpu_units").Positive().Default("1024").Until("0.84.99"),
+		).ImpliedIf(NotCloned),
+		Block("memory", "", Arg("dedicated", "memory").CloneDefault("512"), Keep("swap").Default("0")).ImpliedIf(NotCloned),
+		Block("operating_system", "", Arg("template_file_id", "os_template").When(NotCloned), Arg("type", "os_type").DefaultIf(NotCloned, `"unmanaged"`)),
+		Block("features", "features", Same("fuse keyctl mknod mount nesting")),
+		Block("disk", "root_disk", Same("mount_options quota"),
+			Arg("datastore_id", "storage").DefaultIf(NotCloned, `"local"`), Keep("size").GiB().DefaultIf(NotCloned, "4"),
+			Keep("acl").OnlyTrue(), Keep("replicate").OnlyTrue(), pathInDatastore(),
+		).ImpliedIf(NotCloned),
+		Blocks("mount_point", "mounts", SlotByPosition("mp"), Same("path backup mount_options quota read_only replicate shared"),
+			Keep("volume").ReadAs("@.volume_id").Custom(MountSource, "storage"),
+			Keep("size").NonEmpty().When(func(c Cursor) expr.Expr { return IsStorage(c.Arg("volume")) }),
+			Keep("acl").OnlyTrue(), pathInDatastore(),
 		),
-		devices("network_interface", "nics", numbered("net"), same("name host_managed"),
-			arg("enabled", "").reads("true"), keep("bridge").or(`"vmbr0"`), keep("firewall").orOnClone(expr.False),
-			arg("mac_address", "mac"), keep("mtu").positive(), arg("rate_limit", "rate"), arg("vlan_id", "vlan").positive(),
-		).provided(enabled(expr.True)),
-		devices("device_passthrough", "devices", numbered("dev"), same("path deny_write gid uid mode")),
-		block("initialization", "", same("entrypoint"), renamed("hostname", "name"),
-			bpgDNS(), bpgIPConfig("nics").amending().provided(hasNICs),
-			block("user_account", "", arg("keys", "ssh_keys").provided(fresh), keep("password").nonEmpty().provided(fresh)),
+		Blocks("network_interface", "nics", SlotByPosition("net"), Same("name host_managed"),
+			Arg("enabled", "").ReadAs("true"), Keep("bridge").Default(`"vmbr0"`), Keep("firewall").CloneDefault(expr.False),
+			Arg("mac_address", "mac"), Keep("mtu").Positive(), Arg("rate_limit", "rate"), Arg("vlan_id", "vlan").Positive(),
+		).When(Enabled(expr.True)),
+		Blocks("device_passthrough", "devices", SlotByPosition("dev"), Same("path deny_write gid uid mode")),
+		Block("initialization", "", Same("entrypoint"), Renamed("hostname", "name"),
+			bpgDNS(), bpgIPConfig("nics").Amends().When(hasNICs),
+			Block("user_account", "", Arg("keys", "ssh_keys").When(NotCloned), Keep("password").NonEmpty().When(NotCloned)),
 		),
 	)}
 }
 
-func pathInDatastore() *rule { return output("path_in_datastore", "@.volume_id") }
+func pathInDatastore() *Rule { return Computed("path_in_datastore", "@.volume_id") }

@@ -6,37 +6,37 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-func bpgFiles() []*mapping {
-	place := list(arg("node_name", "node"), arg("datastore_id", "storage"), fileID())
-	fetched := list(place, obsolete("upload_timeout", "a transfer has no time limit"),
-		arg("file_name", "name"), arg("overwrite_unmanaged", "overwrite").onlyTrue(), output("size", "@.size_bytes"),
+func bpgFiles() []*Mapping {
+	place := List(Arg("node_name", "node"), Arg("datastore_id", "storage"), FileID())
+	fetched := List(place, Obsolete("upload_timeout", "a transfer has no time limit"),
+		Arg("file_name", "name"), Arg("overwrite_unmanaged", "overwrite").OnlyTrue(), Computed("size", "@.size_bytes"),
 	)
-	return []*mapping{
-		{from: bothNames("download_file"), to: "proxmox_file", rules: list(
-			fetched, same("url"), checksum(),
-			contentType(), arg("verify", "insecure").converted("@ ? null : true", "@ != true"),
-			arg("overwrite", "follow_changes").onlyTrue().or(expr.True).provided(unset("checksum")),
-			obsolete("decompression_algorithm", "a compressed image is recognised and unpacked"),
+	return []*Mapping{
+		{From: bothNames("download_file"), To: "proxmox_file", Rules: List(
+			fetched, Same("url"), Checksum(),
+			contentType(), Arg("verify", "insecure").Via("@ ? null : true", "@ != true"),
+			Arg("overwrite", "follow_changes").OnlyTrue().Default(expr.True).When(Unset("checksum")),
+			Obsolete("decompression_algorithm", "a compressed image is recognised and unpacked"),
 		)},
-		{from: bothNames("oci_image"), to: "proxmox_file", rules: list(
-			fetched, obsolete("overwrite", "an image is pulled again when its reference changes"),
-			arg("reference", "url").converted(`"oci://${@}"`, `trimprefix(@, "oci://")`),
+		{From: bothNames("oci_image"), To: "proxmox_file", Rules: List(
+			fetched, Obsolete("overwrite", "an image is pulled again when its reference changes"),
+			Arg("reference", "url").Via(`"oci://${@}"`, `trimprefix(@, "oci://")`),
 		)},
-		{from: bpgPrefix + "file", to: "proxmox_file", rules: list(
+		{From: bpgPrefix + "file", To: "proxmox_file", Rules: List(
 			place,
-			obsolete("timeout_upload upload_mode", "a transfer has one way, and no time limit"),
-			contentType(), keep("overwrite").onlyTrue().or(expr.True),
-			arg("file_mode", "").by(func(s site) {
-				s.unconverted("has no counterpart; the stored file keeps its mode, so check it with chmod when the file is written again")
+			Obsolete("timeout_upload upload_mode", "a transfer has one way, and no time limit"),
+			contentType(), Keep("overwrite").OnlyTrue().Default(expr.True),
+			Arg("file_mode", "").Custom(func(c Cursor) {
+				c.CommentOut("has no counterpart; the stored file keeps its mode, so check it with chmod when the file is written again")
 			}),
-			output("file_name", "@.name"), output("file_size", "@.size_bytes"), output("file_tag", "@.revision"),
-			block("source_raw", "", arg("data", "content"), arg("file_name", "name"),
-				unmatched("resize", "pad the text yourself, with format()")),
-			block("source_file", "", keep("insecure").onlyTrue(), obsolete("min_tls changed", "changes are found by the file's hash"),
-				arg("path", "source").by(fileOrigin, "url").reads("coalesce(@.source, @.url)"),
-				arg("file_name", "name").nonEmpty(),
-				keep("checksum").converted("", `split(":", @)[1]`).by(func(s site) {
-					s.ifSet().set("checksum", expr.Join(`"sha256:"`, s.item.value))
+			Computed("file_name", "@.name"), Computed("file_size", "@.size_bytes"), Computed("file_tag", "@.revision"),
+			Block("source_raw", "", Arg("data", "content"), Arg("file_name", "name"),
+				Unsupported("resize", "pad the text yourself, with format()")),
+			Block("source_file", "", Keep("insecure").OnlyTrue(), Obsolete("min_tls changed", "changes are found by the file's hash"),
+				Arg("path", "source").Custom(fileOrigin, "url").ReadAs("coalesce(@.source, @.url)"),
+				Arg("file_name", "name").NonEmpty(),
+				Keep("checksum").Via("", `split(":", @)[1]`).Custom(func(c Cursor) {
+					c.WhenSet().Set("checksum", expr.Join(`"sha256:"`, c.Item.Value))
 				}),
 			),
 		)},
@@ -45,26 +45,26 @@ func bpgFiles() []*mapping {
 
 // contentType leaves "iso" to be inferred. bpg kept disk images under it, from
 // where Proxmox's API cannot import them. A stored file keeps its type all the same.
-func contentType() *rule {
-	return keep("content_type").by(func(s site) {
-		_, suffix := s.arg("file_name").Ends()
-		if s.item.value == `"iso"` && !strings.HasSuffix(suffix, ".iso") {
-			s.dropped("the stored file keeps its type, and a new one gets import if it is a disk image")
+func contentType() *Rule {
+	return Keep("content_type").Custom(func(c Cursor) {
+		_, suffix := c.Arg("file_name").Ends()
+		if c.Item.Value == `"iso"` && !strings.HasSuffix(suffix, ".iso") {
+			c.Drop("the stored file keeps its type, and a new one gets import if it is a disk image")
 		} else {
-			s.set("content_type", s.item.value)
+			c.Set("content_type", c.Item.Value)
 		}
 	})
 }
 
 // fileOrigin tells a URL from a local path, which bpg takes in one argument.
-func fileOrigin(s site) {
-	isURL := s.item.value.Map(func(path expr.Expr) expr.Expr {
+func fileOrigin(c Cursor) {
+	isURL := c.Item.Value.Map(func(path expr.Expr) expr.Expr {
 		prefix, _ := path.Ends()
 		if prefix != "" || strings.HasPrefix(string(path), `"${path.`) {
 			return expr.Bool(strings.HasPrefix(prefix, "http://") || strings.HasPrefix(prefix, "https://"))
 		}
 		return expr.Splice(`can(regex("^https?://", @))`, path)
 	})
-	s.only(isURL).set("url", s.item.value)
-	s.only(expr.Not(isURL)).set("source", s.item.value)
+	c.When(isURL).Set("url", c.Item.Value)
+	c.When(expr.Not(isURL)).Set("source", c.Item.Value)
 }

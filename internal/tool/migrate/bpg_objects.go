@@ -5,118 +5,118 @@ import (
 )
 
 // resource declares how one of bpg's cluster objects is converted.
-func resource(from, to string, rules ...ruleSet) *mapping {
-	return &mapping{from: bothNames(from), to: "proxmox_" + to, rules: list(list(rules...), unchanged("id"))}
+func resource(from, to string, rules ...RuleSet) *Mapping {
+	return &Mapping{From: bothNames(from), To: "proxmox_" + to, Rules: List(List(rules...), SameComputed("id"))}
 }
 
-// typed makes a resource have the block that says what type it is, even if that stays empty.
-func typed(blockName string, m *mapping) *mapping {
-	m.after = func(s site) { s.pin(blockName) }
+// withBlock makes a resource have the block that says what type it is, even if that stays empty.
+func withBlock(blockName string, m *Mapping) *Mapping {
+	m.After = func(c Cursor) { c.Ensure(blockName) }
 	return m
 }
 
-func disabled() *rule { return arg("disable", "enabled").inverted() }
+func disabled() *Rule { return Arg("disable", "enabled").Inverted() }
 
-func bpgAccess() []*mapping {
-	acl := unmatched("acl", "the permission stays in Proxmox; to manage it, import it as a proxmox_acl with the id \"PATH,USER_OR_GROUP,ROLE\"")
-	return []*mapping{
-		resource("user", "user", same("user_id comment email enabled first_name last_name groups password"),
-			renamed("expiration_date", "expires"), acl, unmatched("keys", "second factors stay as they are, and are set in Proxmox")),
-		resource("group", "group", same("comment"), renamed("group_id", "name"), acl),
-		resource("role", "role", same("privileges"), renamed("role_id", "name")),
-		resource("acl", "acl", same("path propagate user_id token_id"), renamed("role_id", "role", "group_id", "group")),
-		resource("user_token", "user_token", same("comment user_id"), unchanged("value"),
-			renamed("token_name", "name", "expiration_date", "expires", "privileges_separation", "privilege_separation")),
-		resource("pool", "pool", same("comment"), renamed("pool_id", "name")),
+func bpgAccess() []*Mapping {
+	acl := Unsupported("acl", "the permission stays in Proxmox; to manage it, import it as a proxmox_acl with the id \"PATH,USER_OR_GROUP,ROLE\"")
+	return []*Mapping{
+		resource("user", "user", Same("user_id comment email enabled first_name last_name groups password"),
+			Renamed("expiration_date", "expires"), acl, Unsupported("keys", "second factors stay as they are, and are set in Proxmox")),
+		resource("group", "group", Same("comment"), Renamed("group_id", "name"), acl),
+		resource("role", "role", Same("privileges"), Renamed("role_id", "name")),
+		resource("acl", "acl", Same("path propagate user_id token_id"), Renamed("role_id", "role", "group_id", "group")),
+		resource("user_token", "user_token", Same("comment user_id"), SameComputed("value"),
+			Renamed("token_name", "name", "expiration_date", "expires", "privileges_separation", "privilege_separation")),
+		resource("pool", "pool", Same("comment"), Renamed("pool_id", "name")),
 	}
 }
 
 const retention = "keep_all keep_last keep_hourly keep_daily keep_weekly keep_monthly keep_yearly"
 
-func bpgStorages() []*mapping {
-	storage := func(from, kind string, own ...ruleSet) *mapping {
-		return typed(kind, resource("storage_"+from, "storage", renamed("id", "name"), same("content nodes"), disabled(), under(kind, own...)))
+func bpgStorages() []*Mapping {
+	storage := func(from, kind string, own ...RuleSet) *Mapping {
+		return withBlock(kind, resource("storage_"+from, "storage", Renamed("id", "name"), Same("content nodes"), disabled(), Under(kind, own...)))
 	}
-	backups := func(kind string, m *mapping) *mapping {
-		m.rules = append(m.rules, block("backups", "", under(kind, same(retention+" max_protected_backups"))))
+	backups := func(kind string, m *Mapping) *Mapping {
+		m.Rules = append(m.Rules, Block("backups", "", Under(kind, Same(retention+" max_protected_backups"))))
 		return m
 	}
 	const files = "create_base_path create_subdirs preallocation"
-	mounted := list(same(files+" server snapshot_as_volume_chain"), arg("options", "mount_options").words(","))
-	pbs := storage("pbs", "pbs", same("datastore encryption_key fingerprint namespace password server username"))
-	pbs.rules = append(pbs.rules, unmatched("generate_encryption_key", "the key stays on the nodes; save generated_encryption_key from the old state before you apply")...)
-	return []*mapping{
-		backups("dir", storage("directory", "dir", same(files+" path"), keep("shared").or(expr.True))),
-		storage("lvm", "lvm", same("shared volume_group wipe_removed_volumes")),
-		storage("lvmthin", "lvmthin", same("thin_pool volume_group")),
-		storage("zfspool", "zfspool", renamed("zfs_pool", "pool", "blocksize", "block_size", "thin_provision", "sparse")),
-		backups("nfs", storage("nfs", "nfs", same("export"), mounted)),
-		backups("cifs", storage("cifs", "cifs", same("domain password share subdirectory username"), mounted)),
+	mounted := List(Same(files+" server snapshot_as_volume_chain"), Arg("options", "mount_options").Split(","))
+	pbs := storage("pbs", "pbs", Same("datastore encryption_key fingerprint namespace password server username"))
+	pbs.Rules = append(pbs.Rules, Unsupported("generate_encryption_key", "the key stays on the nodes; save generated_encryption_key from the old state before you apply")...)
+	return []*Mapping{
+		backups("dir", storage("directory", "dir", Same(files+" path"), Keep("shared").Default(expr.True))),
+		storage("lvm", "lvm", Same("shared volume_group wipe_removed_volumes")),
+		storage("lvmthin", "lvmthin", Same("thin_pool volume_group")),
+		storage("zfspool", "zfspool", Renamed("zfs_pool", "pool", "blocksize", "block_size", "thin_provision", "sparse")),
+		backups("nfs", storage("nfs", "nfs", Same("export"), mounted)),
+		backups("cifs", storage("cifs", "cifs", Same("domain password share subdirectory username"), mounted)),
 		backups("pbs", pbs),
 	}
 }
 
-func bpgJobs() []*mapping {
-	var prune ruleList
-	for _, r := range same(retention) {
-		prune = append(prune, arg("keep-"+r.from[len("keep_"):], r.to))
+func bpgJobs() []*Mapping {
+	var prune Rules
+	for _, r := range Same(retention) {
+		prune = append(prune, Arg("keep-"+r.From[len("keep_"):], r.To))
 	}
-	prune[0].numericFlag()
-	return []*mapping{
+	prune[0].NumericFlag()
+	return []*Mapping{
 		resource("backup_job", "backup_job",
-			same("all compress enabled ionice mode node notes_template pbs_change_detection_mode pigz pool protected repeat_missed schedule script storage"),
-			renamed("id", "name", "bwlimit", "bandwidth_limit", "exclude_path", "exclude_paths", "lockwait", "lock_wait", "mailnotification", "mail_notification",
+			Same("all compress enabled ionice mode node notes_template pbs_change_detection_mode pigz pool protected repeat_missed schedule script storage"),
+			Renamed("id", "name", "bwlimit", "bandwidth_limit", "exclude_path", "exclude_paths", "lockwait", "lock_wait", "mailnotification", "mail_notification",
 				"mailto", "mail_to", "maxfiles", "keep_last", "remove", "prune", "stdexcludes", "standard_excludes", "stopwait", "stop_wait",
 				"tmpdir", "tmp_dir", "vmid", "vm_ids", "zstd", "zstd_threads"),
-			obsolete("starttime", "schedule has the time"),
-			object("fleecing", "", renamed("enabled", "fleecing", "storage", "fleecing_storage")),
-			object("performance", "", same("max_workers pbs_entries_max")),
-			object("prune_backups", "", prune),
+			Obsolete("starttime", "schedule has the time"),
+			Object("fleecing", "", Renamed("enabled", "fleecing", "storage", "fleecing_storage")),
+			Object("performance", "", Same("max_workers pbs_entries_max")),
+			Object("prune_backups", "", prune),
 		),
-		resource("replication", "replication_job", same("comment rate schedule target"), obsolete("type", "every job is local"),
-			disabled(), output("guest", "@.vm_id"), output("jobnum", "@.number"),
-			arg("id", "").reads("@.id").by(func(s site) {
-				s.set("vm_id", s.item.value.Segment("-", 0))
-				s.set("number", s.item.value.Segment("-", 1))
+		resource("replication", "replication_job", Same("comment rate schedule target"), Obsolete("type", "every job is local"),
+			disabled(), Computed("guest", "@.vm_id"), Computed("jobnum", "@.number"),
+			Arg("id", "").ReadAs("@.id").Custom(func(c Cursor) {
+				c.Set("vm_id", c.Item.Value.Segment("-", 0))
+				c.Set("number", c.Item.Value.Segment("-", 1))
 			}, "vm_id", "number"),
 		),
 	}
 }
 
-func bpgHardware() []*mapping {
-	comment := renamed("comment", "description")
-	mapped := func(kind, to, element string, own ruleList, fields ...ruleSet) *mapping {
-		return resource("hardware_mapping_"+kind, to, same("name"), comment, own, devices("map", element, nil, fields...))
+func bpgHardware() []*Mapping {
+	comment := Renamed("comment", "description")
+	mapped := func(kind, to, element string, own Rules, fields ...RuleSet) *Mapping {
+		return resource("hardware_mapping_"+kind, to, Same("name"), comment, own, Blocks("map", element, nil, fields...))
 	}
-	return []*mapping{
-		mapped("pci", "pci_mapping", "device", same("mediated_devices"), same("id iommu_group node path subsystem_id"), comment),
-		mapped("usb", "usb_mapping", "device", nil, same("id node path"), comment),
-		mapped("dir", "directory_mapping", "directory", nil, same("node path")),
+	return []*Mapping{
+		mapped("pci", "pci_mapping", "device", Same("mediated_devices"), Same("id iommu_group node path subsystem_id"), comment),
+		mapped("usb", "usb_mapping", "device", nil, Same("id node path"), comment),
+		mapped("dir", "directory_mapping", "directory", nil, Same("node path")),
 	}
 }
 
-func bpgHA() []*mapping {
+func bpgHA() []*Mapping {
 	// A node without a priority had null, which a map here does not take.
-	priorities := func(to string) *rule {
-		return arg("nodes", to).converted("{ for node, priority in @ : node => coalesce(priority, 0) }", "")
+	priorities := func(to string) *Rule {
+		return Arg("nodes", to).Via("{ for node, priority in @ : node => coalesce(priority, 0) }", "")
 	}
-	return []*mapping{
-		resource("haresource", "ha_resource", same("comment failback group max_relocate max_restart"), obsolete("type", "the guest's type is found"),
-			keep("state").or(`"started"`),
-			arg("resource_id", "vm_id").by(func(s site) { s.set("vm_id", s.item.value.Segment(":", 1)) }).
-				reads(`"vm:${@.vm_id}"`).warns(`rebuilt with "vm:"; for a container it was "ct:"`),
+	return []*Mapping{
+		resource("haresource", "ha_resource", Same("comment failback group max_relocate max_restart"), Obsolete("type", "the guest's type is found"),
+			Keep("state").Default(`"started"`),
+			Arg("resource_id", "vm_id").Custom(func(c Cursor) { c.Set("vm_id", c.Item.Value.Segment(":", 1)) }).
+				ReadAs(`"vm:${@.vm_id}"`).Caveat(`rebuilt with "vm:"; for a container it was "ct:"`),
 		),
-		resource("hagroup", "ha_group", same("comment restricted"), renamed("group", "name"), priorities("nodes"), arg("no_failback", "failback").inverted()),
-		resource("harule", "ha_rule", same("comment"), renamed("rule", "name"), obsolete("type", "the block says it"),
+		resource("hagroup", "ha_group", Same("comment restricted"), Renamed("group", "name"), priorities("nodes"), Arg("no_failback", "failback").Inverted()),
+		resource("harule", "ha_rule", Same("comment"), Renamed("rule", "name"), Obsolete("type", "the block says it"),
 			disabled(),
-			arg("resources", "vm_ids").converted(`[for id in @ : tonumber(regex("[0-9]+", id))]`, ""),
-			priorities("node_affinity.nodes").provided(isHARule("node-affinity")),
-			arg("strict", "node_affinity.strict").provided(isHARule("node-affinity")),
-			arg("affinity", "resource_affinity.affinity").provided(isHARule("resource-affinity")),
+			Arg("resources", "vm_ids").Via(`[for id in @ : tonumber(regex("[0-9]+", id))]`, ""),
+			priorities("node_affinity.nodes").When(isHARule("node-affinity")),
+			Arg("strict", "node_affinity.strict").When(isHARule("node-affinity")),
+			Arg("affinity", "resource_affinity.affinity").When(isHARule("resource-affinity")),
 		),
 	}
 }
 
-func isHARule(kind string) exprFunc {
-	return func(s site) expr.Expr { return expr.Fill(`@ == "`+kind+`"`, s.arg("type")) }
+func isHARule(kind string) ExprFunc {
+	return func(c Cursor) expr.Expr { return expr.Fill(`@ == "`+kind+`"`, c.Arg("type")) }
 }

@@ -11,45 +11,45 @@ import (
 // conversion turns one old top-level block into a new one.
 type conversion struct {
 	*reader
-	*subject
+	*oldBlock
 	old     *body
 	root    *node
-	isClone expr.Expr
-	// unenforced holds what is to be added to ignore_changes.
-	unenforced []string
+	IsClone expr.Expr
+	// AlsoIgnore holds what is to be added to ignore_changes.
+	AlsoIgnore []string
 
-	// waiting holds remarks until the next node is written, and last is the latest one.
-	waiting remarks
-	last    *node
+	// pending holds remarks until the next node is written, and last is the latest one.
+	pending  comments
+	lastNode *node
 }
 
 // newConversion reads the subject's block.
-func newConversion(of *subject) *conversion {
-	read := &reader{file: of.source, facts: of.module.facts, comments: commentsIn(of.source.Text(of.block.Range()), of.block.Range().Start)}
-	c := &conversion{subject: of, reader: read, isClone: expr.False}
-	c.old = c.reader.body(of.block, nil)
-	c.root = &node{shape: tfschema.Of(of.block.Type, of.mapping.to), form: tfschema.Block}
-	if of.mapping.isClone != nil {
-		c.isClone = of.mapping.isClone(c.top())
+func newConversion(of *oldBlock) *conversion {
+	read := &reader{file: of.source, Facts: of.module.facts, unread: commentsIn(of.source.Text(of.block.Range()), of.block.Range().Start)}
+	c := &conversion{oldBlock: of, reader: read, IsClone: expr.False}
+	c.old = c.reader.readBody(of.block, nil)
+	c.root = &node{shape: tfschema.Of(of.block.Type, of.mapping.To), form: tfschema.Block}
+	if of.mapping.IsClone != nil {
+		c.IsClone = of.mapping.IsClone(c.Top())
 	}
 	return c
 }
 
-// run returns the new block's braces and what is between them.
-func (c *conversion) run() string {
-	top := c.top()
-	top.convertItems(c.mapping.rules)
-	if c.mapping.after != nil {
-		c.mapping.after(top)
+// convert returns the new block's braces and what is between them.
+func (c *conversion) convert() string {
+	top := c.Top()
+	top.convertItems(c.mapping.Rules)
+	if c.mapping.After != nil {
+		c.mapping.After(top)
 	}
 	top.finishLifecycle()
-	if closing := append(c.waiting.above, c.old.closing...); closing != nil {
-		c.root.children = append(c.root.children, &node{verbatim: strings.Join(closing, "\n"), remarks: remarks{gap: c.waiting.gap}})
+	if closing := append(c.pending.above, c.old.closing...); closing != nil {
+		c.root.children = append(c.root.children, &node{verbatim: strings.Join(closing, "\n"), comments: comments{blankAbove: c.pending.blankAbove}})
 	}
-	c.waiting = remarks{}
+	c.pending = comments{}
 	if !c.source.IsOverride() {
 		written := len(c.root.children)
-		top.writeFallbacks(c.mapping.rules)
+		top.writeDefaults(c.mapping.Rules)
 		c.groupDefaults(written)
 	}
 	return c.withLostComments(c.root.braces(nil))
@@ -61,11 +61,11 @@ func (c *conversion) groupDefaults(from int) {
 	if from == len(children) {
 		return
 	}
-	children[from].gap, children[from].above = true, []string{"# " + c.peer.name + "'s defaults, so that a rebuild gives the same."}
+	children[from].blankAbove, children[from].above = true, []string{"# " + c.peer.Name + "'s defaults, so that a rebuild gives the same."}
 	meta := from
 	for meta > 0 && children[meta-1].verbatim != "" && children[meta-1].name != "" {
 		meta--
-		children[meta].gap = true
+		children[meta].blankAbove = true
 	}
 	c.root.children = slices.Concat(children[:meta], children[from:], children[meta:from])
 }
@@ -88,13 +88,13 @@ func (c *conversion) withLostComments(text string) string {
 	return strings.TrimRight(strings.TrimSuffix(text, "}"), "\n") + "\n" + strings.Join(lost, "\n") + "\n}"
 }
 
-// remark gives the waiting remarks to a node.
-func (c *conversion) remark(n *node) {
-	n.gap, n.above = n.gap || c.waiting.gap, append(n.above, c.waiting.above...)
+// attachComments gives the waiting remarks to a node.
+func (c *conversion) attachComments(n *node) {
+	n.blankAbove, n.above = n.blankAbove || c.pending.blankAbove, append(n.above, c.pending.above...)
 	if n.beside == "" {
-		n.beside = c.waiting.beside
-	} else if c.waiting.beside != "" {
-		n.above = append(n.above, c.waiting.beside)
+		n.beside = c.pending.beside
+	} else if c.pending.beside != "" {
+		n.above = append(n.above, c.pending.beside)
 	}
-	c.waiting, c.last = remarks{}, n
+	c.pending, c.lastNode = comments{}, n
 }

@@ -12,167 +12,167 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
 
-// A site is a place in the old block, and the place in the new one that it is written to.
-type site struct {
+// A Cursor is a place in the old block, and the place in the new one that it is written to.
+type Cursor struct {
 	*conversion
-	item     *item
-	body     *body
-	at       *node
+	Item     *Item
+	Body     *body
+	target   *node
 	scope    scope
-	key      expr.Expr
-	position func() expr.Expr
-	// shared is set if another rule may yet convert the same block.
-	shared bool
+	Key      expr.Expr
+	Position func() expr.Expr
+	// hasOtherRules is set if another rule may yet convert the same block.
+	hasOtherRules bool
 }
 
-func (c *conversion) top() site {
-	return site{conversion: c, item: &item{line: c.block.Range().Start.Line}, body: c.old, at: c.root}
+func (c *conversion) Top() Cursor {
+	return Cursor{conversion: c, Item: &Item{line: c.block.Range().Start.Line}, Body: c.old, target: c.root}
 }
 
-func (s site) enter(it *item) site {
-	s.item, s.body = it, it.body
-	for _, c := range it.clauses {
-		s.scope = s.scope.within(c)
+func (c Cursor) enter(it *Item) Cursor {
+	c.Item, c.Body = it, it.body
+	for _, clause := range it.clauses {
+		c.scope = c.scope.within(clause)
 	}
 	if it.key != "" {
-		s.key = it.key
+		c.Key = it.key
 	}
-	return s
+	return c
 }
 
-func (s site) only(condition expr.Expr) site {
-	s.scope = s.scope.only(condition)
-	return s
+func (c Cursor) When(condition expr.Expr) Cursor {
+	c.scope = c.scope.when(condition)
+	return c
 }
 
-// arg returns an argument of the body, or null.
-func (s site) arg(name string) expr.Expr {
-	if it := s.body.argument(name); it != nil {
-		return it.value
+// Arg returns an argument of the body, or null.
+func (c Cursor) Arg(name string) expr.Expr {
+	if it := c.Body.argument(name); it != nil {
+		return it.Value
 	}
 	return expr.Null
 }
 
-func (s site) argOr(name string, byDefault expr.Expr) expr.Expr {
-	return s.orElse(s.arg(name), byDefault, expr.True)
+func (c Cursor) ArgOr(name string, byDefault expr.Expr) expr.Expr {
+	return c.orElse(c.Arg(name), byDefault, expr.True)
 }
 
-func (s site) has(name string) bool {
-	return slices.ContainsFunc(s.body.items, func(it *item) bool { return it.name == name })
+func (c Cursor) Has(name string) bool {
+	return slices.ContainsFunc(c.Body.Items, func(it *Item) bool { return it.Name == name })
 }
 
-// reach returns the node at a path. If the provider has none, it reports the item.
-func (s site) reach(path string) *node {
-	at := s.at
+// nodeAt returns the node at a path. If the provider has none, it reports the item.
+func (c Cursor) nodeAt(path string) *node {
+	at := c.target
 	if rest, fromRoot := strings.CutPrefix(path, "/"); fromRoot {
-		at, path = s.root, rest
+		at, path = c.root, rest
 	}
 	names := strings.Split(path, ".")
 	if shape := at.shape.Find(names...); shape == nil || shape.ReadOnly {
-		s.unconverted(fmt.Sprintf("has no counterpart, as %s has no %s; set it in Proxmox, where the provider leaves it alone", s.mapping.to, path))
+		c.CommentOut(fmt.Sprintf("has no counterpart, as %s has no %s; set it in Proxmox, where the provider leaves it alone", c.mapping.To, path))
 		return nil
 	}
 	for _, name := range names {
 		at = at.child(name)
-		at.filled = append(at.filled, s.scope)
+		at.writtenIn = append(at.writtenIn, c.scope)
 	}
 	return at
 }
 
-// set writes a value, unless an earlier one is not null.
-func (s site) set(path string, value expr.Expr) {
-	if value == expr.Null || s.scope.never() {
+// Set writes a value, unless an earlier one is not null.
+func (c Cursor) Set(path string, value expr.Expr) {
+	if value == expr.Null || c.scope.impossible() {
 		return
 	}
-	if target := s.reach(path); target != nil {
-		target.options = append(target.options, option{value, s.scope, s.facts.mayBeNull(value)})
-		s.remark(target)
+	if target := c.nodeAt(path); target != nil {
+		target.candidates = append(target.candidates, candidate{value, c.scope, c.Facts.mayBeNull(value)})
+		c.attachComments(target)
 	}
 }
 
-// setEntry writes a value under a key of a plain map.
-func (s site) setEntry(path, key string, value expr.Expr) {
-	if isZero(value) {
+// SetEntry writes a value under a key of a plain map.
+func (c Cursor) SetEntry(path, key string, value expr.Expr) {
+	if IsZero(value) {
 		return
 	}
-	if target := s.reach(path); target != nil {
-		entry := &node{name: key, options: []option{{value: value, scope: s.scope}}}
+	if target := c.nodeAt(path); target != nil {
+		entry := &node{name: key, candidates: []candidate{{value: value, scope: c.scope}}}
 		target.form, target.children = tfschema.Object, append(target.children, entry)
-		s.remark(entry)
+		c.attachComments(entry)
 	}
 }
 
-// pin makes the block at the path exist here, and nowhere else that is not pinned.
-func (s site) pin(path string) {
-	if s.scope.never() {
+// Ensure makes the block at the path exist here, and nowhere else that is not pinned.
+func (c Cursor) Ensure(path string) {
+	if c.scope.impossible() {
 		return
 	}
-	if target := s.reach(path); target != nil {
-		target.opened = append(target.opened, s.scope)
-		s.remark(target)
+	if target := c.nodeAt(path); target != nil {
+		target.declaredIn = append(target.declaredIn, c.scope)
+		c.attachComments(target)
 	}
 }
 
-// element moves the site into a new element of the map at the path.
-func (s site) element(path string, key expr.Expr) (site, bool) {
-	ok := !s.scope.never() && s.open(&rule{to: path, slot: fixed(key)})
-	return s, ok
+// Element moves the site into a new element of the map at the path.
+func (c Cursor) Element(path string, key expr.Expr) (Cursor, bool) {
+	ok := !c.scope.impossible() && c.openTarget(&Rule{To: path, Slot: Fixed(key)})
+	return c, ok
 }
 
-// open moves the site into the block or the new element that the rule names.
-func (s *site) open(r *rule) bool {
-	if r.slot != nil {
-		if s.key = r.slot(*s); s.key == expr.Null {
-			s.unconverted("does not say which slot it is in; add it to " + strings.TrimPrefix(r.to, "/") + " under its slot")
+// openTarget moves the site into the block or the new element that the rule names.
+func (c *Cursor) openTarget(r *Rule) bool {
+	if r.Slot != nil {
+		if c.Key = r.Slot(*c); c.Key == expr.Null {
+			c.CommentOut("does not say which slot it is in; add it to " + strings.TrimPrefix(r.To, "/") + " under its slot")
 			return false
 		}
 	}
-	target := s.reach(r.to)
+	target := c.nodeAt(r.To)
 	if target == nil {
 		return false
 	}
 	if target.form == tfschema.Map || target.form == tfschema.List || target.form == tfschema.Blocks {
 		element := &node{shape: target.shape, form: tfschema.Object, amends: r.amends}
-		if r.slot != nil {
-			element.key = s.key
+		if r.Slot != nil {
+			element.key = c.Key
 		}
 		if target.children == nil {
-			target.gap, s.waiting.gap = target.gap || s.waiting.gap, false
+			target.blankAbove, c.pending.blankAbove = target.blankAbove || c.pending.blankAbove, false
 		}
 		target.children, target = append(target.children, element), element
 	}
-	target.opened = append(target.opened, s.scope)
-	s.remark(target)
-	s.at = target
+	target.declaredIn = append(target.declaredIn, c.scope)
+	c.attachComments(target)
+	c.target = target
 	return true
 }
 
-func (s site) dropped(reason string) {
-	s.note("left out " + s.item.name + ": " + reason)
+func (c Cursor) Drop(reason string) {
+	c.Note("left out " + c.Item.Name + ": " + reason)
 }
 
-// unconverted keeps the item as a comment. An empty value says nothing, so nothing is lost with it.
-func (s site) unconverted(advice string) {
-	s.item.skip()
-	if _, isBlock := s.item.syntax.(*hclsyntax.Block); !isBlock && s.item.body == nil && isZero(s.item.value) {
-		s.dropped("it is empty, and has no counterpart")
+// CommentOut keeps the item as a comment. An empty value says nothing, so nothing is lost with it.
+func (c Cursor) CommentOut(advice string) {
+	c.Item.markDone()
+	if _, isBlock := c.Item.syntax.(*hclsyntax.Block); !isBlock && c.Item.body == nil && IsZero(c.Item.Value) {
+		c.Drop("it is empty, and has no counterpart")
 		return
 	}
-	if s.item.syntax == nil && s.item.value == "" {
+	if c.Item.syntax == nil && c.Item.Value == "" {
 		return
 	}
-	s.waiting.above = append(s.waiting.above, "# "+s.flag(s.item.line, s.item.name+" "+advice))
-	text := s.item.name + " = " + string(s.item.value)
-	if s.item.syntax != nil {
-		at := s.item.syntax.Range()
-		text = strings.ReplaceAll(s.text(at), "\n"+indentAt(s.source.Source, at.Start.Byte), "\n")
+	c.pending.above = append(c.pending.above, "# "+c.todo(c.Item.line, c.Item.Name+" "+advice))
+	text := c.Item.Name + " = " + string(c.Item.Value)
+	if c.Item.syntax != nil {
+		at := c.Item.syntax.Range()
+		text = strings.ReplaceAll(c.text(at), "\n"+indentAt(c.source.Source, at.Start.Byte), "\n")
 	}
 	for line := range strings.SplitSeq(text, "\n") {
-		s.waiting.above = append(s.waiting.above, strings.TrimRight("# "+line, " "))
+		c.pending.above = append(c.pending.above, strings.TrimRight("# "+line, " "))
 	}
 }
 
-func isZero(e expr.Expr) bool {
+func IsZero(e expr.Expr) bool {
 	value, ok := e.Constant()
 	if !ok {
 		return false
@@ -180,12 +180,12 @@ func isZero(e expr.Expr) bool {
 	return value.IsNull() || slices.ContainsFunc([]cty.Value{cty.False, cty.Zero, cty.StringVal(""), cty.EmptyTupleVal}, value.RawEquals)
 }
 
-// isSet is the condition that a string argument is neither null nor empty.
-func (s site) isSet(name string) expr.Expr { return s.facts.isSet(s.arg(name)) }
+// IsSet is the condition that a string argument is neither null nor empty.
+func (c Cursor) IsSet(name string) expr.Expr { return c.Facts.IsSet(c.Arg(name)) }
 
-// flagOr reads a boolean argument, which may be written as a string.
-func (s site) flagOr(name string, byDefault expr.Expr) expr.Expr {
-	return s.argOr(name, byDefault).Map(func(e expr.Expr) expr.Expr {
+// BoolOr reads a boolean argument, which may be written as a string.
+func (c Cursor) BoolOr(name string, byDefault expr.Expr) expr.Expr {
+	return c.ArgOr(name, byDefault).Map(func(e expr.Expr) expr.Expr {
 		if e.IsConstant() {
 			return expr.Fill("tobool(@)", e)
 		}
@@ -193,27 +193,27 @@ func (s site) flagOr(name string, byDefault expr.Expr) expr.Expr {
 	})
 }
 
-// nested returns a cursor inside each nested block of the name.
-func (s site) nested(name string) (all []site) {
-	for _, it := range s.body.blocks(name) {
-		all = append(all, s.enter(it))
+// Nested returns a cursor inside each nested block of the name.
+func (c Cursor) Nested(name string) (all []Cursor) {
+	for _, it := range c.Body.blocks(name) {
+		all = append(all, c.enter(it))
 	}
 	return all
 }
 
-// isDynamic and inLoop report whether the block has a for_each, and whether that may give several.
-func (s site) isDynamic() bool { return len(s.item.clauses) > 0 }
-func (s site) inLoop() bool    { return s.item.clauses.hasLoop() }
+// IsDynamic and inLoop report whether the block has a for_each, and whether that may give several.
+func (c Cursor) IsDynamic() bool { return len(c.Item.clauses) > 0 }
+func (c Cursor) InLoop() bool    { return c.Item.clauses.hasLoop() }
 
-// asMap returns a map with an entry for each instance of the block.
-func (s site) asMap(key, value expr.Expr) expr.Expr {
-	return s.item.clauses.gather(asMap, keyText(key, s.inLoop()), value)
+// AsMap returns a map with an entry for each instance of the block.
+func (c Cursor) AsMap(key, value expr.Expr) expr.Expr {
+	return c.Item.clauses.collect(asMap, keyText(key, c.InLoop()), value)
 }
 
-// anyBlockHas reports whether a converted block of the type, in any module, contains the text.
-func (s site) anyBlockHas(oldType, text string) bool {
-	for _, m := range s.module.run.modules {
-		for _, b := range m.subjects {
+// AnyBlockHas reports whether a converted block of the type, in any module, contains the text.
+func (c Cursor) AnyBlockHas(oldType, text string) bool {
+	for _, m := range c.module.run.modules {
+		for _, b := range m.oldBlocks {
 			if b.block.Labels[0] == oldType && strings.Contains(b.source.Text(b.block.Range()), text) {
 				return true
 			}
@@ -222,12 +222,12 @@ func (s site) anyBlockHas(oldType, text string) bool {
 	return false
 }
 
-// ifSet limits what is written to when the current argument is neither null nor empty.
-func (s site) ifSet() site { return s.only(s.facts.isSet(s.item.value)) }
+// WhenSet limits what is written to when the current argument is neither null nor empty.
+func (c Cursor) WhenSet() Cursor { return c.When(c.Facts.IsSet(c.Item.Value)) }
 
-// wrote reports whether the new block has something at a path.
-func (s site) wrote(path ...string) bool {
-	at := s.root
+// Wrote reports whether the new block has something at a path.
+func (c Cursor) Wrote(path ...string) bool {
+	at := c.root
 	for _, name := range path {
 		if at = at.find(name); at == nil {
 			return false
@@ -236,11 +236,11 @@ func (s site) wrote(path ...string) bool {
 	return true
 }
 
-// note adds a line to the report that needs no action.
-func (s site) note(text string) { s.inform(s.item.line, text) }
+// Note adds a line to the report that needs no action.
+func (c Cursor) Note(text string) { c.note(c.Item.line, text) }
 
-// todoAbove puts a comment for the user above a top-level attribute that is already written.
-func (s site) todoAbove(name, text string) {
-	at := s.root.find(name)
-	at.above = append(at.above, "# "+s.flag(s.item.line, text))
+// TodoAbove puts a comment for the user above a top-level attribute that is already written.
+func (c Cursor) TodoAbove(name, text string) {
+	at := c.root.find(name)
+	at.above = append(at.above, "# "+c.todo(c.Item.line, text))
 }

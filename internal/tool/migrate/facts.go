@@ -10,14 +10,14 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// facts is what a module's declarations say about its variables and locals, by
+// Facts is what a module's declarations say about its variables and locals, by
 // reference. It spares the new text guards that it does not need.
-type facts map[string]fact
+type Facts map[string]fact
 
 type fact struct{ neverNull, neverEmpty, nullByDefault, zeroByDefault, list bool }
 
-func factsOf(module *tfconfig.Module) facts {
-	known := facts{"count.index": {neverNull: true}, "each.key": {neverNull: true}}
+func factsOf(module *tfconfig.Module) Facts {
+	known := Facts{"count.index": {neverNull: true}, "each.key": {neverNull: true}}
 	for file, block := range module.Blocks("variable") {
 		text := func(name string) expr.Expr {
 			if e := tfconfig.Argument(block.Body, name); e != nil {
@@ -27,7 +27,7 @@ func factsOf(module *tfconfig.Module) facts {
 		}
 		getsNull := slices.ContainsFunc(module.Callers, func(call *tfconfig.Call) bool {
 			given := tfconfig.Argument(call.Block.Body, block.Labels[0])
-			return given != nil && facts{}.mayBeNull(expr.Expr(call.File.Text(given.Range())))
+			return given != nil && Facts{}.mayBeNull(expr.Expr(call.File.Text(given.Range())))
 		})
 		known["var."+block.Labels[0]] = fact{
 			neverNull:     text("nullable") == expr.False || text("default") != expr.Null && !getsNull,
@@ -51,9 +51,9 @@ var (
 	listFunctions = strings.Fields("concat flatten range values keys split sort tolist slice distinct compact reverse coalescelist")
 )
 
-func (f facts) about(e hclsyntax.Expression) fact { return f[strings.Join(tfconfig.Names(e), ".")] }
+func (f Facts) about(e hclsyntax.Expression) fact { return f[strings.Join(tfconfig.Names(e), ".")] }
 
-func (f facts) mayBeNull(e expr.Expr) bool {
+func (f Facts) mayBeNull(e expr.Expr) bool {
 	return e.Any(func(result expr.Expr) bool {
 		switch syntax := result.Syntax().(type) {
 		case *hclsyntax.LiteralValueExpr:
@@ -74,13 +74,13 @@ func (f facts) mayBeNull(e expr.Expr) bool {
 	})
 }
 
-// isOftenNull reports whether the author meant the value to be null at times.
-func (f facts) isOftenNull(e expr.Expr) bool {
+// IsOptional reports whether the author meant the value to be null at times.
+func (f Facts) IsOptional(e expr.Expr) bool {
 	return e.Any(func(result expr.Expr) bool { return result == expr.Null || f.about(result.Syntax()).nullByDefault })
 }
 
-// isNotNull returns whether a value is not null.
-func (f facts) isNotNull(e expr.Expr) expr.Expr {
+// IsNotNull returns whether a value is not null.
+func (f Facts) IsNotNull(e expr.Expr) expr.Expr {
 	return e.Map(func(result expr.Expr) expr.Expr {
 		if !f.mayBeNull(result) {
 			return expr.True
@@ -89,7 +89,7 @@ func (f facts) isNotNull(e expr.Expr) expr.Expr {
 	})
 }
 
-func (f facts) isList(e expr.Expr) bool {
+func (f Facts) isList(e expr.Expr) bool {
 	return !e.Any(func(result expr.Expr) bool {
 		switch syntax := result.Syntax().(type) {
 		case *hclsyntax.TupleConsExpr:
@@ -104,8 +104,8 @@ func (f facts) isList(e expr.Expr) bool {
 	})
 }
 
-// isSet returns whether a string is neither null nor empty, which the old providers treat alike.
-func (f facts) isSet(e expr.Expr) expr.Expr {
+// IsSet returns whether a string is neither null nor empty, which the old providers treat alike.
+func (f Facts) IsSet(e expr.Expr) expr.Expr {
 	return e.Map(func(result expr.Expr) expr.Expr {
 		prefix, suffix := result.Ends()
 		switch about := f.about(result.Syntax()); {
@@ -120,14 +120,14 @@ func (f facts) isSet(e expr.Expr) expr.Expr {
 
 const emptyIsNull = `@ == "" ? null : @`
 
-// through puts a value through a template. A null stays null, unless the template is a comparison.
-func (f facts) through(template string, e expr.Expr) expr.Expr {
+// Apply puts a value through a template. A null stays null, unless the template is a comparison.
+func (f Facts) Apply(template string, e expr.Expr) expr.Expr {
 	if template == "" {
 		return e
 	}
 	if template == emptyIsNull {
 		return e.Map(func(result expr.Expr) expr.Expr {
-			if f.isSet(result) == expr.True {
+			if f.IsSet(result) == expr.True {
 				return result
 			}
 			return expr.Fill(template, result)

@@ -7,26 +7,26 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// held says where in a value old resources are. It is nil if there are none.
-type held struct {
-	// subjects is set if the value is an instance of one of them.
-	subjects []*subject
+// resourceRefs says where in a value old resources are. It is nil if there are none.
+type resourceRefs struct {
+	// blocks is set if the value is an instance of one of them.
+	blocks []*oldBlock
 	// module is set if the value is an instance of that module.
 	module *module
 	// element covers every element of a collection, and fields those of an object with fixed keys.
-	element *held
-	fields  map[string]*held
+	element *resourceRefs
+	fields  map[string]*resourceRefs
 }
 
-func collectionOf(element *held) *held {
+func collectionOf(element *resourceRefs) *resourceRefs {
 	if element == nil {
 		return nil
 	}
-	return &held{element: element}
+	return &resourceRefs{element: element}
 }
 
 // instances wraps one instance in a collection, if the block has several.
-func instances(block *hclsyntax.Block, one *held) *held {
+func instances(block *hclsyntax.Block, one *resourceRefs) *resourceRefs {
 	if isRepeated(block) {
 		return collectionOf(one)
 	}
@@ -37,30 +37,32 @@ func isRepeated(block *hclsyntax.Block) bool {
 	return block.Body.Attributes["count"] != nil || block.Body.Attributes["for_each"] != nil
 }
 
-func (h *held) isInstance() bool { return h != nil && h.subjects != nil }
+func (r *resourceRefs) isInstance() bool { return r != nil && r.blocks != nil }
 
-func (h *held) hasInstance() bool { return h != nil && (h.subjects != nil || h.element.hasInstance()) }
-
-func (h *held) each() *held {
-	if h == nil {
-		return nil
-	}
-	return h.element
+func (r *resourceRefs) hasInstance() bool {
+	return r != nil && (r.blocks != nil || r.element.hasInstance())
 }
 
-// either returns what a value holds that is one of the two.
-func either(a, b *held) *held {
+func (r *resourceRefs) elements() *resourceRefs {
+	if r == nil {
+		return nil
+	}
+	return r.element
+}
+
+// mergeRefs returns what a value holds that is one of the two.
+func mergeRefs(a, b *resourceRefs) *resourceRefs {
 	if a == nil || a == b {
 		return b
 	}
 	if b == nil {
 		return a
 	}
-	both := &held{subjects: slices.Clone(a.subjects), module: a.module, element: either(a.element, b.element)}
-	for _, s := range b.subjects {
+	both := &resourceRefs{blocks: slices.Clone(a.blocks), module: a.module, element: mergeRefs(a.element, b.element)}
+	for _, block := range b.blocks {
 		// One of each type is enough to convert a reference.
-		if !slices.ContainsFunc(both.subjects, func(other *subject) bool { return other.mapping == s.mapping }) {
-			both.subjects = append(both.subjects, s)
+		if !slices.ContainsFunc(both.blocks, func(other *oldBlock) bool { return other.mapping == block.mapping }) {
+			both.blocks = append(both.blocks, block)
 		}
 	}
 	if a.module == nil {
@@ -69,17 +71,17 @@ func either(a, b *held) *held {
 	if a.fields != nil && b.fields != nil {
 		both.fields = maps.Clone(a.fields)
 		for name, field := range b.fields {
-			both.fields[name] = either(both.fields[name], field)
+			both.fields[name] = mergeRefs(both.fields[name], field)
 		}
 	}
 	return both
 }
 
-// throughFunction returns what a call's result holds. ok is false if the function may look into a resource.
-func throughFunction(name string, args []*held) (result *held, ok bool) {
-	var all *held
+// refsOfCall returns what a call's result holds. ok is false if the function may look into a resource.
+func refsOfCall(name string, args []*resourceRefs) (result *resourceRefs, ok bool) {
+	var all *resourceRefs
 	for _, arg := range args {
-		all = either(all, arg)
+		all = mergeRefs(all, arg)
 	}
 	switch name {
 	case "length", "keys", "can", "contains", "index":
@@ -89,32 +91,32 @@ func throughFunction(name string, args []*held) (result *held, ok bool) {
 	case "merge":
 		return all, !all.isInstance()
 	case "values", "zipmap":
-		return collectionOf(all.each()), !all.isInstance()
+		return collectionOf(all.elements()), !all.isInstance()
 	case "one", "element":
-		return all.each(), true
+		return all.elements(), true
 	case "lookup":
 		if len(args) == 3 {
-			return either(args[0].each(), args[2]), !args[0].isInstance()
+			return mergeRefs(args[0].elements(), args[2]), !args[0].isInstance()
 		}
-		return all.each(), !all.isInstance()
+		return all.elements(), !all.isInstance()
 	case "flatten":
-		for all.each().each() != nil && all.each().fields == nil {
-			all = all.each()
+		for all.elements().elements() != nil && all.elements().fields == nil {
+			all = all.elements()
 		}
 		return all, true
 	}
 	return nil, !all.hasInstance()
 }
 
-// at returns what the element or field of the name holds; "" stands for any.
-func (h *held) at(name string) *held {
+// lookup returns what the element or field of the name holds; "" stands for any.
+func (r *resourceRefs) lookup(name string) *resourceRefs {
 	switch {
-	case h == nil:
+	case r == nil:
 		return nil
-	case h.module != nil:
-		return h.module.valueOf("output." + name)
-	case h.fields != nil && name != "":
-		return h.fields[name]
+	case r.module != nil:
+		return r.module.refsOf("output." + name)
+	case r.fields != nil && name != "":
+		return r.fields[name]
 	}
-	return h.element
+	return r.element
 }

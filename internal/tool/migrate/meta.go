@@ -17,23 +17,23 @@ var (
 )
 
 // copyMeta copies the item if it belongs to the language and not to the provider.
-func (s site) copyMeta() bool {
-	block, isBlock := s.item.syntax.(*hclsyntax.Block)
-	if !isBlock && !slices.Contains(metaArguments, s.item.name) || isBlock && !slices.Contains(metaBlocks, block.Type) {
+func (c Cursor) copyMeta() bool {
+	block, isBlock := c.Item.syntax.(*hclsyntax.Block)
+	if !isBlock && !slices.Contains(metaArguments, c.Item.Name) || isBlock && !slices.Contains(metaBlocks, block.Type) {
 		return false
 	}
-	copied := &node{verbatim: s.text(s.item.syntax.Range())}
-	if isBlock || s.item.name == "depends_on" {
-		copied.name = s.item.name // marks what is written last, by custom
+	copied := &node{verbatim: c.text(c.Item.syntax.Range())}
+	if isBlock || c.Item.Name == "depends_on" {
+		copied.name = c.Item.Name // marks what is written last, by custom
 	}
-	s.root.children = append(s.root.children, copied)
-	s.remark(copied)
+	c.root.children = append(c.root.children, copied)
+	c.attachComments(copied)
 	return true
 }
 
 // ignoreChanges converts the entries of ignore_changes one by one, so that the comments between them stay.
-func (s site) ignoreChanges(lifecycle *hclsyntax.Block) (changes edits) {
-	ignored, added := tfconfig.Argument(lifecycle.Body, "ignore_changes"), s.unenforced
+func (c Cursor) ignoreChanges(lifecycle *hclsyntax.Block) (changes edits) {
+	ignored, added := tfconfig.Argument(lifecycle.Body, "ignore_changes"), c.AlsoIgnore
 	entries, ok := ignored.(*hclsyntax.TupleConsExpr)
 	if ignored == nil && added != nil {
 		changes.insert(lifecycle.OpenBraceRange.End.Byte, "\n"+ignoring(added))
@@ -56,7 +56,7 @@ func (s site) ignoreChanges(lifecycle *hclsyntax.Block) (changes edits) {
 	}
 	for _, entry := range entries.Exprs {
 		at := entry.Range()
-		old := s.text(at)
+		old := c.text(at)
 		if quoted := tfconfig.Literal(entry); quoted != "" {
 			old = quoted
 		}
@@ -64,9 +64,9 @@ func (s site) ignoreChanges(lifecycle *hclsyntax.Block) (changes edits) {
 		if diags.HasErrors() {
 			traversal, _ = hcl.AbsTraversalForExpr(expr.Expr(old).Syntax())
 		}
-		paths := s.ignoredPaths(traversal)
+		paths := c.ignoredPaths(traversal)
 		if paths == nil {
-			s.inform(at.Start.Line, "left "+old+" out of ignore_changes: the provider does not manage it")
+			c.note(at.Start.Line, "left "+old+" out of ignore_changes: the provider does not manage it")
 		}
 		paths = slices.DeleteFunc(paths, func(path string) bool {
 			repeated := seen[path]
@@ -74,7 +74,7 @@ func (s site) ignoreChanges(lifecycle *hclsyntax.Block) (changes edits) {
 			return repeated
 		})
 		if len(paths) == 0 {
-			at = withoutItem(s.source.Source, at)
+			at = withoutItem(c.source.Source, at)
 		}
 		changes.replace(at, strings.Join(paths, ", "))
 	}
@@ -84,13 +84,13 @@ func (s site) ignoreChanges(lifecycle *hclsyntax.Block) (changes edits) {
 func ignoring(paths []string) string { return "ignore_changes = [" + strings.Join(paths, ", ") + "]" }
 
 // finishLifecycle converts ignore_changes, and adds what is unenforced to it.
-func (s site) finishLifecycle() {
-	if old := s.old.blocks("lifecycle"); len(old) > 0 && s.root.find("lifecycle") != nil {
+func (c Cursor) finishLifecycle() {
+	if old := c.old.blocks("lifecycle"); len(old) > 0 && c.root.find("lifecycle") != nil {
 		if block, ok := old[0].syntax.(*hclsyntax.Block); ok && block.Type == "lifecycle" {
-			s.root.find("lifecycle").verbatim = unixLines(s.ignoreChanges(block).applyIn(s.source, block.Range()))
+			c.root.find("lifecycle").verbatim = unixLines(c.ignoreChanges(block).applyIn(c.source, block.Range()))
 		}
-	} else if s.unenforced != nil {
-		s.root.children = append(s.root.children, &node{name: "lifecycle", verbatim: "lifecycle {\n" + ignoring(s.unenforced) + "\n}"})
+	} else if c.AlsoIgnore != nil {
+		c.root.children = append(c.root.children, &node{name: "lifecycle", verbatim: "lifecycle {\n" + ignoring(c.AlsoIgnore) + "\n}"})
 	}
 }
 
@@ -107,9 +107,9 @@ func withoutItem(source string, at hcl.Range) hcl.Range {
 
 // ignoredPaths returns the new attributes that an old one stands for.
 func (c *conversion) ignoredPaths(old hcl.Traversal) []string {
-	ref := &reference{conversion: c, steps: stepsOf(old), inPath: true}
+	ref := &Reference{conversion: c, Steps: stepsOf(old), inIgnoreChanges: true}
 	var paths []string
-	for _, found := range ref.locate(c.mapping.rules, place{body: c.old, shape: c.root.shape}) {
+	for _, found := range ref.locate(c.mapping.Rules, place{body: c.old, shape: c.root.shape}) {
 		paths = append(paths, found.paths(c.root.shape)...)
 	}
 	// A path below another says nothing more.

@@ -24,15 +24,15 @@ type Result struct {
 	// Notes tell of what needs no action. Their lines are those before the change.
 	Notes []Note
 
-	pending, remaining []Note
+	Before, After []Note
 }
 
-// Open returns what needs the user's hand, with its lines in the files before or after they are written.
-func (r *Result) Open(written bool) []Note {
+// Todos returns what needs the user's hand, with its lines in the files before or after they are written.
+func (r *Result) Todos(written bool) []Note {
 	if written {
-		return r.remaining
+		return r.After
 	}
-	return r.pending
+	return r.Before
 }
 
 // Plan converts the root modules in the directories and their local modules. It writes nothing.
@@ -41,19 +41,19 @@ func Plan(dirs ...string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{knownPeers: peers(), result: &Result{}, modules: map[*tfconfig.Module]*module{}, visited: map[*hclsyntax.Attribute]*visited{}}
+	r := &migration{knownPeers: peers(), result: &Result{}, modules: map[*tfconfig.Module]*module{}, visited: map[*hclsyntax.Attribute]*visitResult{}}
 	for _, m := range loaded {
 		r.modules[m] = newModule(m, r)
 	}
 	for _, m := range loaded {
-		r.modules[m].findSubjects()
+		r.modules[m].findOldBlocks()
 	}
 	for _, m := range loaded {
 		if err := r.convert(r.modules[m]); err != nil {
 			return nil, err
 		}
 	}
-	for _, notes := range []*[]Note{&r.result.Notes, &r.result.pending, &r.result.remaining} {
+	for _, notes := range []*[]Note{&r.result.Notes, &r.result.Before, &r.result.After} {
 		slices.SortFunc(*notes, func(a, b Note) int {
 			return cmp.Or(strings.Compare(a.Path, b.Path), a.Line-b.Line, strings.Compare(a.Text, b.Text))
 		})
@@ -74,9 +74,9 @@ func (r *Result) Report(written bool) string {
 			fmt.Fprintln(&out)
 		}
 	}
-	open := r.Open(written)
+	open := r.Todos(written)
 	section("For your information (line numbers from before the change):", r.Notes)
-	section("Needs your hand (delete each \""+strings.TrimSpace(marker)+"\" comment when it is done):", open)
+	section("Needs your hand (delete each \""+strings.TrimSpace(Marker)+"\" comment when it is done):", open)
 
 	size := count(r.Converted, "resource") + " in " + count(len(r.Changes), "file")
 	switch {

@@ -45,8 +45,8 @@ func migrateHere(t *testing.T) *Result {
 	if len(again.Changes) > 0 {
 		t.Errorf("a second run changes:\n%s", again.Diff())
 	}
-	if got, want := fmt.Sprint(again.Open(false)), fmt.Sprint(result.Open(true)); got != want || len(result.Open(false)) != len(result.Open(true)) {
-		t.Errorf("a second run leaves %s open, the first %s, and without writing %s", got, want, result.Open(false))
+	if got, want := fmt.Sprint(again.Todos(false)), fmt.Sprint(result.Todos(true)); got != want || len(result.Todos(false)) != len(result.Todos(true)) {
+		t.Errorf("a second run leaves %s open, the first %s, and without writing %s", got, want, result.Todos(false))
 	}
 	return result
 }

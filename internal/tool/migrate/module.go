@@ -15,19 +15,19 @@ import (
 // A module is a tfconfig.Module with what the migration has found out about it.
 type module struct {
 	*tfconfig.Module
-	run   *run
-	facts facts
+	run   *migration
+	facts Facts
 
 	// peers holds the old providers by local name, and ours is the new one's.
-	peers map[string]*peer
-	ours  string
-	// switched is set if the module requires the new provider already.
-	switched bool
-	// keeps holds the peers that this module or one below it still needs.
-	keeps map[*peer]bool
+	peers   map[string]*Peer
+	ourName string
+	// migrated is set if the module requires the new provider already.
+	migrated bool
+	// stillNeeds holds the peers that this module or one below it still needs.
+	stillNeeds map[*Peer]bool
 
-	subjects map[string]*subject // by old address
-	declared map[string]declaration
+	oldBlocks map[string]*oldBlock // by old address
+	declared  map[string]declaration
 }
 
 // A declaration is a local, an output or a module call.
@@ -38,21 +38,21 @@ type declaration struct {
 	call      *tfconfig.Call
 }
 
-// A subject is an old top-level block that is converted.
-type subject struct {
+// A oldBlock is an old top-level block that is converted.
+type oldBlock struct {
 	module  *module
-	peer    *peer
-	mapping *mapping
-	version versions
+	peer    *Peer
+	mapping *Mapping
+	Version versions
 	newName string
 
 	path   string
 	source *tfconfig.File
 	block  *hclsyntax.Block
-	// skipped is the number of lines of the file above source.
-	skipped int
+	// lineOffset is the number of lines of the file above source.
+	lineOffset int
 
-	read *conversion // for references to it
+	parsed *conversion // for references to it
 }
 
 func address(blockType, typeName, name string) string {
@@ -63,23 +63,23 @@ func oldAddress(block *hclsyntax.Block) string {
 	return address(block.Type, block.Labels[0], block.Labels[1])
 }
 
-func (s *subject) newAddress() string { return address(s.block.Type, s.mapping.to, s.newName) }
+func (b *oldBlock) newAddress() string { return address(b.block.Type, b.mapping.To, b.newName) }
 
-func (s *subject) inform(line int, text string) { s.module.run.inform(s.path, s.skipped+line, text) }
+func (b *oldBlock) note(line int, text string) { b.module.run.note(b.path, b.lineOffset+line, text) }
 
-func (s *subject) flag(line int, text string) string {
-	return s.module.run.flag(s.path, s.skipped+line, text)
+func (b *oldBlock) todo(line int, text string) string {
+	return b.module.run.todo(b.path, b.lineOffset+line, text)
 }
 
-func newModule(of *tfconfig.Module, r *run) *module {
+func newModule(of *tfconfig.Module, r *migration) *module {
 	m := &module{
-		Module: of, run: r, facts: factsOf(of), ours: "proxmox",
-		peers: map[string]*peer{}, keeps: map[*peer]bool{}, subjects: map[string]*subject{}, declared: map[string]declaration{},
+		Module: of, run: r, facts: factsOf(of), ourName: "proxmox",
+		peers: map[string]*Peer{}, stillNeeds: map[*Peer]bool{}, oldBlocks: map[string]*oldBlock{}, declared: map[string]declaration{},
 	}
 	for _, requirement := range of.Requirements {
 		if requirement.Source == tfschema.Address {
-			m.ours, m.switched = requirement.Name, true
-		} else if i := slices.IndexFunc(r.knownPeers, func(p *peer) bool { return p.is(requirement.Source) }); i >= 0 {
+			m.ourName, m.migrated = requirement.Name, true
+		} else if i := slices.IndexFunc(r.knownPeers, func(p *Peer) bool { return p.is(requirement.Source) }); i >= 0 {
 			m.peers[requirement.Name] = r.knownPeers[i]
 		}
 	}
@@ -106,7 +106,7 @@ func newModule(of *tfconfig.Module, r *run) *module {
 }
 
 // undeclaredPeer recognises a fork, a mirror or a provider with no source by how it is used.
-func (m *module) undeclaredPeer() *peer {
+func (m *module) undeclaredPeer() *Peer {
 	uses := false
 	for _, block := range m.Blocks("resource", "data", "provider") {
 		name, _ := tfconfig.ProviderOf(block)
@@ -116,7 +116,7 @@ func (m *module) undeclaredPeer() *peer {
 		uses = true
 		names := append(slices.Collect(maps.Keys(block.Body.Attributes)), block.Labels[0])
 		for _, p := range m.run.knownPeers {
-			if slices.ContainsFunc(names, p.owns.MatchString) {
+			if slices.ContainsFunc(names, p.OwnNames.MatchString) {
 				return p
 			}
 		}
@@ -132,11 +132,11 @@ func (m *module) undeclaredPeer() *peer {
 	return nil
 }
 
-// findSubjects decides what is converted, and under which name.
-func (m *module) findSubjects() {
+// findOldBlocks decides what is converted, and under which name.
+func (m *module) findOldBlocks() {
 	taken := map[string]bool{}
-	var found []*subject
-	versionOf := map[*peer]versions{}
+	var found []*oldBlock
+	versionOf := map[*Peer]versions{}
 	for _, p := range m.peers {
 		versionOf[p] = m.versionOf(p)
 	}
@@ -145,44 +145,44 @@ func (m *module) findSubjects() {
 		taken[oldAddress(block)] = true
 		name, _ := tfconfig.ProviderOf(block)
 		p := m.peers[name]
-		how := p.mapping(block.Type, block.Labels[0])
-		if how == nil || how.single && isRepeated(block) {
-			m.keep(p)
+		how := p.Mapping(block.Type, block.Labels[0])
+		if how == nil || how.SingleOnly && isRepeated(block) {
+			m.keepPeer(p)
 			continue
 		}
-		s := &subject{module: m, peer: p, mapping: how, version: versionOf[p], newName: block.Labels[1], path: file.Path, source: file, block: block}
-		if earlier := m.subjects[oldAddress(block)]; earlier == nil || earlier.source.IsOverride() {
-			m.subjects[oldAddress(block)] = s
+		b := &oldBlock{module: m, peer: p, mapping: how, Version: versionOf[p], newName: block.Labels[1], path: file.Path, source: file, block: block}
+		if earlier := m.oldBlocks[oldAddress(block)]; earlier == nil || earlier.source.IsOverride() {
+			m.oldBlocks[oldAddress(block)] = b
 		}
-		found = append(found, s)
+		found = append(found, b)
 	}
-	for _, s := range found {
-		if old := oldAddress(s.block); m.subjects[old] == s && old != s.newAddress() {
-			for n := 2; taken[s.newAddress()]; n++ {
-				s.newName = fmt.Sprintf("%s_%d", s.block.Labels[1], n)
+	for _, b := range found {
+		if old := oldAddress(b.block); m.oldBlocks[old] == b && old != b.newAddress() {
+			for n := 2; taken[b.newAddress()]; n++ {
+				b.newName = fmt.Sprintf("%s_%d", b.block.Labels[1], n)
 			}
-			if taken[s.newAddress()] = true; s.newName != s.block.Labels[1] {
-				s.inform(s.block.Range().Start.Line, fmt.Sprintf("%s is now %s, as its name is taken", old, s.newAddress()))
+			if taken[b.newAddress()] = true; b.newName != b.block.Labels[1] {
+				b.note(b.block.Range().Start.Line, fmt.Sprintf("%s is now %s, as its name is taken", old, b.newAddress()))
 			}
 		}
 	}
 	for _, call := range m.Calls {
-		m.keep(m.peerOfRemote(call))
+		m.keepPeer(m.peerOfRemote(call))
 	}
 }
 
-func (m *module) keep(p *peer) {
-	if p == nil || m.keeps[p] {
+func (m *module) keepPeer(p *Peer) {
+	if p == nil || m.stillNeeds[p] {
 		return
 	}
-	m.keeps[p] = true
+	m.stillNeeds[p] = true
 	for _, call := range m.Callers {
-		m.run.modules[call.Parent].keep(p)
+		m.run.modules[call.Parent].keepPeer(p)
 	}
 }
 
 // peerOfRemote returns the old provider that a module from elsewhere seems to use, or nil.
-func (m *module) peerOfRemote(call *tfconfig.Call) *peer {
+func (m *module) peerOfRemote(call *tfconfig.Call) *Peer {
 	if call.Child != nil || call.Source == "" {
 		return nil
 	}
@@ -210,7 +210,7 @@ func (m *module) primary() string {
 }
 
 // versionOf gathers what the module and its callers say about the peer's version.
-func (m *module) versionOf(p *peer) (known versions) {
+func (m *module) versionOf(p *Peer) (known versions) {
 	seen := map[*tfconfig.Module]bool{}
 	for queue := []*tfconfig.Module{m.Module}; len(queue) > 0; queue = queue[1:] {
 		if seen[queue[0]] {
@@ -234,9 +234,9 @@ func (m *module) versionOf(p *peer) (known versions) {
 	return known
 }
 
-// oldName returns the local name under which an old provider stays.
-func (m *module) oldName(name string) string {
-	if name == m.ours && m.peers[name] != nil {
+// keptName returns the local name under which an old provider stays.
+func (m *module) keptName(name string) string {
+	if name == m.ourName && m.peers[name] != nil {
 		return m.peers[name].localName()
 	}
 	return name
@@ -244,7 +244,7 @@ func (m *module) oldName(name string) string {
 
 // newAlias returns the alias of the new provider's configuration that an old one becomes.
 func (m *module) newAlias(name, alias string) string {
-	if name == m.primary() || !m.configures(name) || m.switched {
+	if name == m.primary() || !m.configures(name) || m.migrated {
 		return alias
 	}
 	return strings.TrimSuffix(name+"_"+alias, "_")

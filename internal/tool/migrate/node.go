@@ -15,24 +15,24 @@ type node struct {
 	name  string
 	shape *tfschema.Shape
 	form  tfschema.Form
-	remarks
+	comments
 
 	// verbatim is the text of something that is copied as it is.
 	verbatim string
-	// options are a value's candidates; the first that is not null counts.
-	options []option
+	// candidates are a value's candidates; the first that is not null counts.
+	candidates []candidate
 
 	children []*node
-	// opened holds the scopes of the old blocks that ask for this one. With none,
+	// declaredIn holds the scopes of the old blocks that ask for this one. With none,
 	// it exists wherever something is written into it, which is in filled.
-	opened, filled []scope
+	declaredIn, writtenIn []scope
 
 	key expr.Expr // of an element of a map
 	// amends marks an element that only adds to another with its key.
 	amends bool
 }
 
-type option struct {
+type candidate struct {
 	value     expr.Expr
 	scope     scope
 	mayBeNull bool
@@ -58,14 +58,14 @@ func (n *node) find(name string) *node {
 
 // isAlwaysSet reports whether the value is written throughout the scope, and not null unless that does not matter.
 func (n *node) isAlwaysSet(within scope, orNull bool) bool {
-	return slices.ContainsFunc(n.options, func(o option) bool { return len(o.scope.beyond(within)) == 0 && (orNull || !o.mayBeNull) })
+	return slices.ContainsFunc(n.candidates, func(c candidate) bool { return len(c.scope.without(within)) == 0 && (orNull || !c.mayBeNull) })
 }
 
 func (n *node) scope() scope {
-	if len(n.opened) > 0 {
-		return union(n.opened)
+	if len(n.declaredIn) > 0 {
+		return union(n.declaredIn)
 	}
-	return union(n.filled)
+	return union(n.writtenIn)
 }
 
 // text returns the node as a line of a body that exists in the outer scope.
@@ -75,35 +75,35 @@ func (n *node) text(outer scope) string {
 		return n.verbatim
 	case n.form == tfschema.Block:
 		inner := n.scope()
-		return inner.beyond(outer).block(n.name, n.braces(slices.Concat(outer, inner)))
+		return inner.without(outer).block(n.name, n.braces(slices.Concat(outer, inner)))
 	case n.form == tfschema.Blocks:
 		blocks := make([]string, len(n.children))
 		for i, element := range n.children {
 			element.name, element.form = n.name, tfschema.Block
-			blocks[i] = element.remarked(element.text(outer))
+			blocks[i] = element.around(element.text(outer))
 		}
 		return strings.Join(blocks, "\n\n")
-	case n.options != nil:
-		return n.name + " = " + string(choose(n.options, outer))
+	case n.candidates != nil:
+		return n.name + " = " + string(firstNonNull(n.candidates, outer))
 	case n.form == tfschema.Object:
 		inner := n.scope()
-		return n.name + " = " + string(choose([]option{{value: expr.Expr(n.braces(slices.Concat(outer, inner))), scope: inner}}, outer))
+		return n.name + " = " + string(firstNonNull([]candidate{{value: expr.Expr(n.braces(slices.Concat(outer, inner))), scope: inner}}, outer))
 	}
 	return n.name + " = " + string(n.elements(outer))
 }
 
-func choose(options []option, outer scope) expr.Expr {
+func firstNonNull(candidates []candidate, outer scope) expr.Expr {
 	result := expr.Null
-	for _, o := range slices.Backward(options) {
-		clauses, value := o.scope.beyond(outer), o.value
+	for _, c := range slices.Backward(candidates) {
+		clauses, value := c.scope.without(outer), c.value
 		if clauses.hasLoop() {
-			clauses, value, o.mayBeNull = nil, expr.Splice("one(@)", clauses.listOf(value)), true
+			clauses, value, c.mayBeNull = nil, expr.Splice("one(@)", clauses.listOf(value)), true
 		}
-		if o.mayBeNull && result != expr.Null {
+		if c.mayBeNull && result != expr.Null {
 			value = expr.If(expr.Fill("@ != null", value), value, result)
 		}
-		for _, c := range slices.Backward(clauses) {
-			value = expr.If(c.when, value, result)
+		for _, clause := range slices.Backward(clauses) {
+			value = expr.If(clause.when, value, result)
 		}
 		result = value
 	}
@@ -116,11 +116,11 @@ func (n *node) braces(within scope) string {
 	apart := false
 	for _, child := range n.children {
 		text := child.text(within)
-		long := strings.Contains(text, "\n") && n.form == tfschema.Block && child.options == nil
-		if len(lines) > 0 && (child.gap || long || apart) {
+		long := strings.Contains(text, "\n") && n.form == tfschema.Block && child.candidates == nil
+		if len(lines) > 0 && (child.blankAbove || long || apart) {
 			lines = append(lines, "")
 		}
-		lines, apart = append(lines, child.remarked(text)), long
+		lines, apart = append(lines, child.around(text)), long
 	}
 	if lines == nil {
 		return "{}"
@@ -128,7 +128,7 @@ func (n *node) braces(within scope) string {
 	return "{\n" + strings.Join(lines, "\n") + "\n}"
 }
 
-func (r remarks) remarked(text string) string {
+func (r comments) around(text string) string {
 	if r.beside != "" && expr.Expr(text).Inner() == text {
 		text += " " + r.beside
 	} else if r.beside != "" {
@@ -148,12 +148,12 @@ func (n *node) elements(outer scope) expr.Expr {
 		}
 	}
 	if whole == nil {
-		return n.gather(amendments, outer)
+		return n.collect(amendments, outer)
 	}
 	if amendments = amend(whole, amendments); len(amendments) == 0 {
-		return n.gather(whole, outer)
+		return n.collect(whole, outer)
 	}
-	return expr.Splice("{\nfor slot, device in @ : slot => merge(device, try(@2[slot], {}))\n}", n.gather(whole, outer), n.gather(amendments, outer))
+	return expr.Splice("{\nfor slot, device in @ : slot => merge(device, try(@2[slot], {}))\n}", n.collect(whole, outer), n.collect(amendments, outer))
 }
 
 // amend moves each amendment into the element with its key, and returns those for which none is known.
@@ -171,8 +171,8 @@ func amend(elements, amendments []*node) (left []*node) {
 	return left
 }
 
-// gather writes runs of unconditional elements as constructors, and joins them with the rest.
-func (n *node) gather(elements []*node, outer scope) expr.Expr {
+// collect writes runs of unconditional elements as constructors, and joins them with the rest.
+func (n *node) collect(elements []*node, outer scope) expr.Expr {
 	as, join := asMap, "merge"
 	if n.form == tfschema.List {
 		as, join = asList, "concat"
@@ -187,16 +187,16 @@ func (n *node) gather(elements []*node, outer scope) expr.Expr {
 	}
 	for _, element := range elements {
 		inner := element.scope()
-		object, clauses := element.braces(slices.Concat(outer, inner)), inner.beyond(outer)
+		object, clauses := element.braces(slices.Concat(outer, inner)), inner.without(outer)
 		key := keyText(element.key, clauses.hasLoop())
 		switch {
 		case len(clauses) > 0:
 			endRun()
-			parts = append(parts, &node{verbatim: string(clauses.gather(as, key, expr.Expr(object))), remarks: element.remarks})
+			parts = append(parts, &node{verbatim: string(clauses.collect(as, key, expr.Expr(object))), comments: element.comments})
 		case as == asList:
-			run = append(run, element.remarked(object+","))
+			run = append(run, element.around(object+","))
 		default:
-			run = append(run, element.remarked(key+" = "+object))
+			run = append(run, element.around(key+" = "+object))
 		}
 	}
 	if endRun(); len(parts) == 1 {
@@ -208,7 +208,7 @@ func (n *node) gather(elements []*node, outer scope) expr.Expr {
 	}
 	lines := make([]string, len(parts))
 	for i, part := range parts {
-		lines[i] = part.remarked(part.verbatim + ",")
+		lines[i] = part.around(part.verbatim + ",")
 	}
 	return expr.Expr(join + "(\n" + strings.Join(lines, "\n") + "\n)")
 }

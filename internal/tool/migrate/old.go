@@ -11,14 +11,14 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// An item is an argument or a block of the old configuration.
-type item struct {
-	name   string
+// An Item is an argument or a block of the old configuration.
+type Item struct {
+	Name   string
 	line   int
 	syntax hclsyntax.Node
-	remarks
+	comments
 
-	value expr.Expr // of an argument
+	Value expr.Expr // of an argument
 
 	body    *body // of a block
 	clauses scope
@@ -28,29 +28,29 @@ type item struct {
 	used, applied bool
 }
 
-// remarks are the comments around something, and the empty line above it.
-type remarks struct {
-	gap          bool
+// comments are the comments around something, and the empty line above it.
+type comments struct {
+	blankAbove   bool
 	above, below []string
 	beside       string
 }
 
 type body struct {
-	items []*item
+	Items []*Item
 	// closing holds the comments after the last item.
 	closing []string
 }
 
 // argument returns the body's argument of the name, or nil.
-func (b *body) argument(name string) *item {
-	if i := slices.IndexFunc(b.items, func(it *item) bool { return it.name == name && it.body == nil }); i >= 0 {
-		return b.items[i]
+func (b *body) argument(name string) *Item {
+	if i := slices.IndexFunc(b.Items, func(it *Item) bool { return it.Name == name && it.body == nil }); i >= 0 {
+		return b.Items[i]
 	}
 	return nil
 }
 
-func (b *body) blocks(name string) []*item {
-	return slices.DeleteFunc(slices.Clone(b.items), func(it *item) bool { return it.name != name || it.body == nil })
+func (b *body) blocks(name string) []*Item {
+	return slices.DeleteFunc(slices.Clone(b.Items), func(it *Item) bool { return it.Name != name || it.body == nil })
 }
 
 // An iterator is what the name of a dynamic block stands for in its content.
@@ -61,10 +61,10 @@ type iterator struct {
 
 // reader turns one top-level block into items.
 type reader struct {
-	file     *tfconfig.File
-	facts    facts
-	comments []hcl.Range
-	loops    int
+	file   *tfconfig.File
+	Facts  Facts
+	unread []hcl.Range
+	loops  int
 }
 
 func commentsIn(text string, start hcl.Pos) (ranges []hcl.Range) {
@@ -91,13 +91,13 @@ func unixLines(text string) string { return strings.ReplaceAll(text, "\r\n", "\n
 
 // commentsBefore takes the comments that start before the position.
 func (r *reader) commentsBefore(end hcl.Pos) (texts []string) {
-	for len(r.comments) > 0 && r.comments[0].Start.Byte < end.Byte {
-		texts, r.comments = append(texts, strings.TrimSpace(r.text(r.comments[0]))), r.comments[1:]
+	for len(r.unread) > 0 && r.unread[0].Start.Byte < end.Byte {
+		texts, r.unread = append(texts, strings.TrimSpace(r.text(r.unread[0]))), r.unread[1:]
 	}
 	return texts
 }
 
-func (r *reader) body(block *hclsyntax.Block, iterators []iterator) *body {
+func (r *reader) readBody(block *hclsyntax.Block, iterators []iterator) *body {
 	var nodes []hclsyntax.Node
 	for _, attribute := range block.Body.Attributes {
 		nodes = append(nodes, attribute)
@@ -110,38 +110,38 @@ func (r *reader) body(block *hclsyntax.Block, iterators []iterator) *body {
 	read, lastLine := &body{}, block.OpenBraceRange.End.Line
 	for _, node := range nodes {
 		at := node.Range()
-		it := &item{line: at.Start.Line, syntax: node}
+		it := &Item{line: at.Start.Line, syntax: node}
 		firstLine := at.Start.Line
-		if len(r.comments) > 0 {
-			firstLine = min(firstLine, r.comments[0].Start.Line)
+		if len(r.unread) > 0 {
+			firstLine = min(firstLine, r.unread[0].Start.Line)
 		}
-		it.gap, it.above = firstLine > lastLine+1, r.commentsBefore(at.Start)
+		it.blankAbove, it.above = firstLine > lastLine+1, r.commentsBefore(at.Start)
 		switch node := node.(type) {
 		case *hclsyntax.Attribute:
-			it.name, it.value = node.Name, r.expression(node.Expr, iterators)
+			it.Name, it.Value = node.Name, r.expression(node.Expr, iterators)
 		case *hclsyntax.Block:
-			r.nested(it, node, iterators)
+			r.readNested(it, node, iterators)
 		}
 		r.commentsBefore(at.End)
-		if len(r.comments) > 0 && r.comments[0].Start.Line == at.End.Line && r.comments[0].Start.Byte < block.CloseBraceRange.Start.Byte {
-			it.beside = r.commentsBefore(r.comments[0].End)[0]
+		if len(r.unread) > 0 && r.unread[0].Start.Line == at.End.Line && r.unread[0].Start.Byte < block.CloseBraceRange.Start.Byte {
+			it.beside = r.commentsBefore(r.unread[0].End)[0]
 		}
-		read.items, lastLine = append(read.items, it), at.End.Line
+		read.Items, lastLine = append(read.Items, it), at.End.Line
 	}
 	read.closing = r.commentsBefore(block.CloseBraceRange.Start)
 	return read
 }
 
-func (r *reader) nested(it *item, block *hclsyntax.Block, iterators []iterator) {
-	it.name = block.Type
+func (r *reader) readNested(it *Item, block *hclsyntax.Block, iterators []iterator) {
+	it.Name = block.Type
 	if name, forEach, content, ok := tfconfig.Dynamic(block); ok {
 		var inner iterator
-		it.name = block.Labels[0]
+		it.Name = block.Labels[0]
 		it.above = append(it.above, r.commentsBefore(forEach.Range().Start)...)
 		it.clauses, inner = r.iterate(name, r.expression(forEach, iterators))
 		block, iterators = content, append(slices.Clip(iterators), inner)
 	}
-	it.body = r.body(block, iterators)
+	it.body = r.readBody(block, iterators)
 }
 
 // iterate reads a for_each. The idiom `condition ? [value] : []` needs no loop.
@@ -155,10 +155,10 @@ func (r *reader) iterate(name string, over expr.Expr) (scope, iterator) {
 	}
 	none, isTuple := no.Items()
 	if items, _ := yes.Items(); len(items) == 1 && isTuple && len(none) == 0 {
-		return scope{}.only(condition), iterator{name, "0", items[0]}
+		return scope{}.when(condition), iterator{name, "0", items[0]}
 	}
 	r.loops++
-	loop := clause{over: over, iterator: name, id: r.loops, overList: r.facts.isList(over)}
+	loop := clause{forEach: over, iterator: name, id: r.loops, overList: r.Facts.isList(over)}
 	return scope{loop}, iterator{name, loop.key(), loop.value()}
 }
 
@@ -184,53 +184,53 @@ func (r *reader) expression(e hclsyntax.Expression, iterators []iterator) expr.E
 }
 
 // asBlocks reads an argument that holds objects as the blocks that they are like.
-func (r *reader) asBlocks(it *item, how *rule) []*item {
-	block := func(clauses scope, key, object expr.Expr) *item {
+func (r *reader) asBlocks(it *Item, how *Rule) []*Item {
+	block := func(clauses scope, key, object expr.Expr) *Item {
 		if condition, yes, no, ok := object.Branches(); ok && no == expr.Null {
-			clauses, object = clauses.only(condition), yes
-		} else if how.nesting == oneObject && r.facts.mayBeNull(object) {
-			clauses = clauses.only(expr.Fill("@ != null", object))
+			clauses, object = clauses.when(condition), yes
+		} else if how.nesting == oneObject && r.Facts.mayBeNull(object) {
+			clauses = clauses.when(expr.Fill("@ != null", object))
 		}
-		return &item{name: it.name, line: it.line, syntax: it.syntax, clauses: clauses, key: key, body: objectBody(it, object, how.rules)}
+		return &Item{Name: it.Name, line: it.line, syntax: it.syntax, clauses: clauses, key: key, body: objectBody(it, object, how.Rules)}
 	}
-	var blocks []*item
-	items, isTuple := it.value.Items()
-	constructor, isObject := it.value.Syntax().(*hclsyntax.ObjectConsExpr)
+	var blocks []*Item
+	items, isTuple := it.Value.Items()
+	constructor, isObject := it.Value.Syntax().(*hclsyntax.ObjectConsExpr)
 	switch {
-	case it.value == expr.Null:
+	case it.Value == expr.Null:
 	case how.nesting == oneObject:
-		blocks = append(blocks, block(nil, "", it.value))
+		blocks = append(blocks, block(nil, "", it.Value))
 	case isTuple:
 		for _, object := range items {
 			blocks = append(blocks, block(nil, "", object))
 		}
 	case isObject:
 		for _, field := range constructor.Items {
-			key := it.value.Part(field.KeyExpr)
+			key := it.Value.Part(field.KeyExpr)
 			if name := tfconfig.Literal(field.KeyExpr); name != "" {
 				key = expr.Quote(name)
 			}
-			blocks = append(blocks, block(nil, key, it.value.Part(field.ValueExpr)))
+			blocks = append(blocks, block(nil, key, it.Value.Part(field.ValueExpr)))
 		}
 	default:
-		clauses, element := r.iterate(it.name, it.value)
-		if r.facts.mayBeNull(it.value) {
-			clauses = append(scope{}.only(expr.Fill("@ != null", it.value)), clauses...)
+		clauses, element := r.iterate(it.Name, it.Value)
+		if r.Facts.mayBeNull(it.Value) {
+			clauses = append(scope{}.when(expr.Fill("@ != null", it.Value)), clauses...)
 		}
 		blocks = append(blocks, block(clauses, element.key, element.value))
 	}
 	if blocks != nil {
-		blocks[0].remarks = it.remarks
+		blocks[0].comments = it.comments
 	}
 	return blocks
 }
 
 // objectBody returns an object's fields. One that is not written out may have any of them.
-func objectBody(of *item, object expr.Expr, rules ruleList) *body {
+func objectBody(of *Item, object expr.Expr, rules Rules) *body {
 	read := &body{}
 	add := func(name string, value expr.Expr) {
 		if read.argument(name) == nil {
-			read.items = append(read.items, &item{name: name, line: of.line, value: value})
+			read.Items = append(read.Items, &Item{Name: name, line: of.line, Value: value})
 		}
 	}
 	constructor, ok := object.Syntax().(*hclsyntax.ObjectConsExpr)
@@ -241,22 +241,22 @@ func objectBody(of *item, object expr.Expr, rules ruleList) *body {
 		return read
 	}
 	for _, r := range rules {
-		if !r.readOnly {
-			add(r.from, expr.Splice("try(@."+r.from+", null)", object))
+		if !r.ReadOnly {
+			add(r.From, expr.Splice("try(@."+r.From+", null)", object))
 		}
 	}
 	return read
 }
 
-// skip marks what is in a block as dealt with.
-func (it *item) skip() {
+// markDone marks what is in a block as dealt with.
+func (it *Item) markDone() {
 	if it.applied = true; it.body != nil {
-		it.body.useAll()
+		it.body.markUsed()
 	}
 }
 
-func (b *body) useAll() {
-	for _, it := range b.items {
+func (b *body) markUsed() {
+	for _, it := range b.Items {
 		it.used = true
 	}
 }

@@ -11,35 +11,35 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
 
-// A peer is a provider that configurations are converted from.
-type peer struct {
-	name   string
-	source string
-	covers string // the versions that the mappings know
-	// owns tells the peer's types from the other's, where a module does not say which it uses.
-	owns *regexp.Regexp
-	// mentioned finds the peer in text that is not converted, such as a .tf.json file.
-	mentioned *regexp.Regexp
-	mappings  map[string][]*mapping // by "provider", "resource" or "data"
-	// advice says what to do about types that stay with the peer.
-	advice     map[string]string
-	typePrefix string
+// A Peer is a provider that configurations are converted from.
+type Peer struct {
+	Name     string
+	Source   string
+	Versions string // the versions that the mappings know
+	// OwnNames tells the peer's types from the other's, where a module does not say which it uses.
+	OwnNames *regexp.Regexp
+	// Mention finds the peer in text that is not converted, such as a .tf.json file.
+	Mention  *regexp.Regexp
+	Mappings map[string][]*Mapping // by "provider", "resource" or "data"
+	// Advice says what to do about types that stay with the peer.
+	Advice     map[string]string
+	TypePrefix string
 }
 
-var peers = sync.OnceValue(func() []*peer { return []*peer{telmate(), bpg()} })
+var peers = sync.OnceValue(func() []*Peer { return []*Peer{telmate(), bpg()} })
 
 // localName is the name under which the peer stays, if it has to.
-func (p *peer) localName() string { return strings.ToLower(p.name) }
+func (p *Peer) localName() string { return strings.ToLower(p.Name) }
 
-func (p *peer) is(source string) bool { return strings.HasSuffix("/"+source, "/"+p.source) }
+func (p *Peer) is(source string) bool { return strings.HasSuffix("/"+source, "/"+p.Source) }
 
-// mapping returns how a type is converted, or nil if it has no counterpart.
-func (p *peer) mapping(blockType, name string) *mapping {
+// Mapping returns how a type is converted, or nil if it has no counterpart.
+func (p *Peer) Mapping(blockType, name string) *Mapping {
 	if p == nil {
 		return nil
 	}
-	for _, m := range p.mappings[blockType] {
-		if slices.Contains(strings.Fields(m.from), name) && tfschema.Of(blockType, m.to) != nil {
+	for _, m := range p.Mappings[blockType] {
+		if slices.Contains(strings.Fields(m.From), name) && tfschema.Of(blockType, m.To) != nil {
 			return m
 		}
 	}
@@ -85,9 +85,9 @@ func (v versions) narrowed(constraint string) versions {
 	return v
 }
 
-// within reports whether the version is sure to lie between the two, either of which may be "".
+// Within reports whether the version is sure to lie between the two, either of which may be "".
 // A default that is only likely is not written out, because a wrong one would change the guest.
-func (v versions) within(since, until string) bool {
+func (v versions) Within(since, until string) bool {
 	return (since == "" || v.lowest != nil && !v.lowest.LessThan(parseVersion(since))) &&
 		(until == "" || v.highest != nil && !v.highest.GreaterThan(parseVersion(until)))
 }

@@ -15,8 +15,8 @@ import (
 )
 
 // requirements puts the new provider in the place of the old ones in required_providers.
-func (w *rewriting) requirements() {
-	if w.switched || len(w.peers) == 0 {
+func (w *rewriter) requirements() {
+	if w.migrated || len(w.peers) == 0 {
 		return
 	}
 	declared := false
@@ -30,13 +30,13 @@ func (w *rewriting) requirements() {
 		if requirement.Name == w.primary() {
 			entries = append(entries, w.ourRequirement())
 		}
-		name, source := w.oldName(requirement.Name), cmp.Or(requirement.Source, p.source)
-		if w.keeps[p] {
+		name, source := w.keptName(requirement.Name), cmp.Or(requirement.Source, p.Source)
+		if w.stillNeeds[p] {
 			entries = append(entries, requirementText(name, source, requirement.Version, aliasesOf(requirement)))
-		} else if locked := w.lockedCandidate(p); locked != "" {
+		} else if locked := w.lockedRC(p); locked != "" {
 			// The state needs the old provider until the move, and init takes a release candidate only where it is named.
 			entries = append(entries, "# Delete this entry after the first apply.", requirementText(name, source, locked, nil))
-			w.run.inform(w.file.Path, at.Start.Line, p.source+" stays required until the first apply, because the lock file holds a release candidate of it")
+			w.run.note(w.file.Path, at.Start.Line, p.Source+" stays required until the first apply, because the lock file holds a release candidate of it")
 		}
 		if entries == nil {
 			w.edits.replace(withoutItem(w.file.Source, at), "")
@@ -53,8 +53,8 @@ func (w *rewriting) requirements() {
 	}
 }
 
-// lockedCandidate returns the peer's version in the module's lock file, if it is a release candidate.
-func (m *module) lockedCandidate(p *peer) string {
+// lockedRC returns the peer's version in the module's lock file, if it is a release candidate.
+func (m *module) lockedRC(p *Peer) string {
 	for source, locked := range m.LockedVersions() {
 		if p.is(source) && strings.Contains(locked, "-") {
 			return locked
@@ -64,7 +64,7 @@ func (m *module) lockedCandidate(p *peer) string {
 }
 
 // followsBrace detects a block on one line, which has to be split before it can hold a second argument.
-func (w *rewriting) followsBrace(at hcl.Range) bool {
+func (w *rewriter) followsBrace(at hcl.Range) bool {
 	return strings.HasSuffix(strings.TrimRight(w.file.Source[:at.Start.Byte], " \t"), "{")
 }
 
@@ -93,7 +93,7 @@ func requirementText(name, source, version string, aliases []string) string {
 	return text + "}"
 }
 
-func (w *rewriting) ourRequirement() string {
+func (w *rewriter) ourRequirement() string {
 	var aliases []string
 	for _, requirement := range w.Requirements {
 		for _, alias := range aliasesOf(requirement) {
@@ -102,14 +102,14 @@ func (w *rewriting) ourRequirement() string {
 			}
 		}
 	}
-	return requirementText(w.ours, tfschema.Address, "", aliases)
+	return requirementText(w.ourName, tfschema.Address, "", aliases)
 }
 
 // addRequirements declares the providers in a module that relied on their implied source.
-func (w *rewriting) addRequirements() {
+func (w *rewriter) addRequirements() {
 	entries := w.ourRequirement()
-	if p := w.peers[w.primary()]; w.keeps[p] || w.lockedCandidate(p) != "" {
-		entries += "\n" + requirementText(p.localName(), p.source, w.lockedCandidate(p), nil)
+	if p := w.peers[w.primary()]; w.stillNeeds[p] || w.lockedRC(p) != "" {
+		entries += "\n" + requirementText(p.localName(), p.Source, w.lockedRC(p), nil)
 	}
 	if len(w.Requirements) > 0 && w.Requirements[0].File == w.file {
 		at := w.Requirements[0].Attribute.Range()
@@ -124,25 +124,25 @@ func (w *rewriting) addRequirements() {
 }
 
 // convertProvider converts a provider block, and keeps the old one too if something needs it.
-func (w *rewriting) convertProvider(block *hclsyntax.Block, p *peer, inner edits) error {
+func (w *rewriter) convertProvider(block *hclsyntax.Block, p *Peer, inner edits) error {
 	name := block.Labels[0]
 	at, old := block.Range(), slices.Clone(inner)
 	given := tfconfig.Argument(block.Body, "alias")
 	if alias := w.newAlias(name, tfconfig.Literal(given)); alias != tfconfig.Literal(given) {
-		w.flagAbove(at, fmt.Sprintf("two providers became one, so this one has the alias %q; pass it to the modules that are to use it", alias))
+		w.todoAbove(at, fmt.Sprintf("two providers became one, so this one has the alias %q; pass it to the modules that are to use it", alias))
 		if given != nil {
 			inner.replace(given.Range(), fmt.Sprintf("%q", alias))
 		} else {
 			w.addArgument(&inner, block, fmt.Sprintf("alias = %q", alias))
 		}
 	}
-	s := subject{module: w.module, peer: p, mapping: p.mapping("provider", "proxmox"), version: w.versionOf(p)}
-	text, err := w.convert(s, block, inner, fmt.Sprintf("provider %q", w.ours))
+	b := oldBlock{module: w.module, peer: p, mapping: p.Mapping("provider", "proxmox"), Version: w.versionOf(p)}
+	text, err := w.convert(b, block, inner, fmt.Sprintf("provider %q", w.ourName))
 	if err != nil {
 		return err
 	}
-	if w.keeps[p] {
-		old.replace(block.LabelRanges[0], fmt.Sprintf("%q", w.oldName(name)))
+	if w.stillNeeds[p] {
+		old.replace(block.LabelRanges[0], fmt.Sprintf("%q", w.keptName(name)))
 		text += "\n\n" + old.applyIn(w.file, at)
 	}
 	w.edits.replace(at, text)
@@ -150,14 +150,14 @@ func (w *rewriting) convertProvider(block *hclsyntax.Block, p *peer, inner edits
 }
 
 // passProviders converts the providers that a module call passes on.
-func (w *rewriting) passProviders(block *hclsyntax.Block) {
+func (w *rewriter) passProviders(block *hclsyntax.Block) {
 	call := w.declared["module."+block.Labels[0]].call
 	child := w.run.modules[call.Child]
-	if p := w.peerOfRemote(call); p != nil && !w.switched {
-		w.flagAbove(block.Range(), fmt.Sprintf("this module is not local, so it stays with %s; run pvetf migrate on its source, or on a local copy", p.source))
+	if p := w.peerOfRemote(call); p != nil && !w.migrated {
+		w.todoAbove(block.Range(), fmt.Sprintf("this module is not local, so it stays with %s; run pvetf migrate on its source, or on a local copy", p.Source))
 	}
 	passed, ok := tfconfig.Argument(block.Body, "providers").(*hclsyntax.ObjectConsExpr)
-	if !ok || w.switched {
+	if !ok || w.migrated {
 		return
 	}
 	given := map[string]bool{}
@@ -170,13 +170,13 @@ func (w *rewriting) passProviders(block *hclsyntax.Block) {
 		}
 		var pairs []string
 		if child != nil {
-			if key := providerReference(child.ours, childAlias); !given[key] {
-				given[key], pairs = true, append(pairs, key+" = "+providerReference(w.ours, w.newAlias(name, alias)))
+			if key := providerReference(child.ourName, childAlias); !given[key] {
+				given[key], pairs = true, append(pairs, key+" = "+providerReference(w.ourName, w.newAlias(name, alias)))
 			}
-			inChild = child.oldName(inChild)
+			inChild = child.keptName(inChild)
 		}
-		if child == nil || child.keeps[p] {
-			pairs = append(pairs, providerReference(inChild, childAlias)+" = "+providerReference(w.oldName(name), alias))
+		if child == nil || child.stillNeeds[p] {
+			pairs = append(pairs, providerReference(inChild, childAlias)+" = "+providerReference(w.keptName(name), alias))
 		}
 		at := hcl.RangeBetween(item.KeyExpr.Range(), item.ValueExpr.Range())
 		separator := "\n"
@@ -190,15 +190,15 @@ func (w *rewriting) passProviders(block *hclsyntax.Block) {
 }
 
 // importProvider converts the provider that an import block names.
-func (w *rewriting) importProvider(block *hclsyntax.Block) {
+func (w *rewriter) importProvider(block *hclsyntax.Block) {
 	name, alias := tfconfig.ProviderReference(tfconfig.Argument(block.Body, "provider"))
 	target := tfconfig.Argument(block.Body, "to")
 	if w.peers[name] == nil || target == nil || len(target.Variables()) == 0 {
 		return
 	}
-	reference := providerReference(w.oldName(name), alias)
-	if to := target.Variables()[0]; len(to) > 1 && w.subjects[to.RootName()+"."+tfconfig.StepName(to[1])] != nil {
-		reference = providerReference(w.ours, w.newAlias(name, alias))
+	reference := providerReference(w.keptName(name), alias)
+	if to := target.Variables()[0]; len(to) > 1 && w.oldBlocks[to.RootName()+"."+tfconfig.StepName(to[1])] != nil {
+		reference = providerReference(w.ourName, w.newAlias(name, alias))
 	}
 	w.setProvider(&w.edits, block, reference)
 }

@@ -15,63 +15,63 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
 
-// A step is one .name or [key] of a reference.
-type step struct {
-	name string
-	// key returns the text of an index, with its own references converted. It is nil for a name.
-	key func() expr.Expr
-	// written is the index as it stands, if it is an expression.
-	written hclsyntax.Expression
-	end     int
+// A Step is one .name or [key] of a reference.
+type Step struct {
+	Name string
+	// Key returns the text of an index, with its own references converted. It is nil for a name.
+	Key func() expr.Expr
+	// Index is the index as it stands, if it is an expression.
+	Index hclsyntax.Expression
+	end   int
 }
 
-func stepsOf(traversal hcl.Traversal) (steps []step) {
+func stepsOf(traversal hcl.Traversal) (steps []Step) {
 	for _, traverser := range traversal {
-		s := step{name: tfconfig.StepName(traverser), end: traverser.SourceRange().End.Byte}
+		s := Step{Name: tfconfig.StepName(traverser), end: traverser.SourceRange().End.Byte}
 		if index, ok := traverser.(hcl.TraverseIndex); ok {
-			s.key = func() expr.Expr { return expr.Expr(hclwrite.TokensForValue(index.Key).Bytes()) }
+			s.Key = func() expr.Expr { return expr.Expr(hclwrite.TokensForValue(index.Key).Bytes()) }
 		}
 		steps = append(steps, s)
 	}
 	return steps
 }
 
-// A reference is a way into an old resource, and what it becomes.
-type reference struct {
+// A Reference is a way into an old resource, and what it becomes.
+type Reference struct {
 	*conversion
-	steps []step
-	// inPath is set in ignore_changes, which takes no expression; inTry where an error is caught.
-	inPath, inTry bool
+	Steps []Step
+	// inIgnoreChanges is set in ignore_changes, which takes no expression; inTry where an error is caught.
+	inIgnoreChanges, InTry bool
 	// inItself and inModule say where the reference stands, seen from the resource.
-	inItself, inModule bool
-	// only is the one field that is read from the elements of the result, if that is known.
-	only      string
-	isTrigger bool // in replace_triggered_by
+	inItself, InModule bool
+	// onlyField is the one field that is read from the elements of the result, if that is known.
+	onlyField string
+	IsTrigger bool // in replace_triggered_by
 
-	// result has instance in the place of the resource, and stands for the first taken steps.
-	result         expr.Expr
-	taken          int
-	caveat, advice string
+	// Result has instance in the place of the resource, and stands for the first taken steps.
+	Result         expr.Expr
+	Used           int
+	Caveat, Advice string
 }
 
-// instance stands for the resource in a converted reference.
-const instance expr.Expr = "pvetf__instance"
+// Instance stands for the resource in a converted reference.
+const Instance expr.Expr = "pvetf__instance"
 
 // A place is where in the new resource an old block or argument has gone.
 type place struct {
-	rule *rule
+	rule *Rule
 	// path leads to the rule's enclosing target, or if inside, to the rule's own.
 	path   expr.Expr
 	shape  *tfschema.Shape
 	key    expr.Expr
 	body   *body
 	inside bool
-	taken  int
+	used   int
 }
 
 func (p place) target(to string, root *tfschema.Shape) place {
 	if rest, fromRoot := strings.CutPrefix(to, "/"); fromRoot || p.path == "" {
-		p.path, p.shape, to = instance, root, rest
+		p.path, p.shape, to = Instance, root, rest
 	}
 	if to != "" {
 		p.path, p.shape = p.path+"."+expr.Expr(to), p.shape.Find(strings.Split(to, ".")...)
@@ -80,38 +80,38 @@ func (p place) target(to string, root *tfschema.Shape) place {
 }
 
 // locate follows the steps through the rules as far as they lead. Several rules may share a name.
-func (r *reference) locate(rules ruleList, at place) (found []place) {
-	if at.taken >= len(r.steps) {
+func (r *Reference) locate(rules Rules, at place) (found []place) {
+	if at.used >= len(r.Steps) {
 		return nil
 	}
 	for _, candidate := range rules {
-		if candidate.from == r.steps[at.taken].name {
+		if candidate.From == r.Steps[at.used].Name {
 			next := at
-			next.rule, next.inside, next.taken = candidate, false, at.taken+1
+			next.rule, next.inside, next.used = candidate, false, at.used+1
 			found = append(found, r.descend(next)...)
 		}
 	}
 	return found
 }
 
-func (r *reference) descend(at place) []place {
+func (r *Reference) descend(at place) []place {
 	how := at.rule
-	if how.nesting == notNested || how.read != "" {
+	if how.nesting == notNested || how.Read != "" {
 		return []place{at}
 	}
-	blocks := at.body.blocks(how.from)
-	inner, position := at.target(how.to, r.root.shape), expr.Expr("0")
+	blocks := at.body.blocks(how.From)
+	inner, position := at.target(how.To, r.root.shape), expr.Expr("0")
 	if how.nesting != oneObject {
-		if at.taken == len(r.steps) || r.steps[at.taken].key == nil && how.nesting == oneBlock {
-			if r.inPath && !r.isUsed(how, blocks) {
+		if at.used == len(r.Steps) || r.Steps[at.used].Key == nil && how.nesting == oneBlock {
+			if r.inIgnoreChanges && !r.isUsed(how, blocks) {
 				return nil
 			}
 			return []place{at}
 		}
-		if position = expr.Quote(r.steps[at.taken].name); r.steps[at.taken].key != nil {
-			position = r.steps[at.taken].key()
+		if position = expr.Quote(r.Steps[at.used].Name); r.Steps[at.used].Key != nil {
+			position = r.Steps[at.used].Key()
 		}
-		inner.taken++
+		inner.used++
 	}
 	inner.body = &body{}
 	for i, it := range blocks {
@@ -125,41 +125,41 @@ func (r *reference) descend(at place) []place {
 			}
 		}
 	}
-	if inner.shape != nil && how.to != "" && !r.enterElement(&inner, position) {
+	if inner.shape != nil && how.To != "" && !r.enterElement(&inner, position) {
 		return []place{at}
 	}
-	if inner.inside = true; inner.taken == len(r.steps) || r.steps[inner.taken].name == "" {
+	if inner.inside = true; inner.used == len(r.Steps) || r.Steps[inner.used].Name == "" {
 		return []place{inner}
 	}
-	return r.locate(how.rules, inner)
+	return r.locate(how.Rules, inner)
 }
 
 // isUsed reports whether a rule that holds for only some blocks of its name may hold for one of these.
-func (r *reference) isUsed(how *rule, blocks []*item) bool {
+func (r *Reference) isUsed(how *Rule, blocks []*Item) bool {
 	if len(blocks) == 0 {
-		blocks = []*item{{body: &body{}}}
+		blocks = []*Item{{body: &body{}}}
 	}
-	return how.when == nil || slices.ContainsFunc(blocks, func(it *item) bool {
-		return how.when(site{conversion: r.conversion, body: it.body}) != expr.False
+	return how.when == nil || slices.ContainsFunc(blocks, func(it *Item) bool {
+		return how.when(Cursor{conversion: r.conversion, Body: it.body}) != expr.False
 	})
 }
 
 // enterElement goes on to the element of a map or list that the old block at the position became.
-func (r *reference) enterElement(at *place, position expr.Expr) bool {
+func (r *Reference) enterElement(at *place, position expr.Expr) bool {
 	switch at.shape.Form {
 	case tfschema.List, tfschema.Blocks:
 		at.path += "[" + position + "]"
 	case tfschema.Map:
-		at.key = at.rule.slot(site{conversion: r.conversion, body: at.body, key: position, position: func() expr.Expr { return position }})
+		at.key = at.rule.Slot(Cursor{conversion: r.conversion, Body: at.body, Key: position, Position: func() expr.Expr { return position }})
 		switch {
 		case at.key != expr.Null && (at.key.IsConstant() || !position.IsConstant()):
 			at.path += "[" + at.key + "]"
-		case r.inPath:
+		case r.inIgnoreChanges:
 			return false
 		default:
 			at.key = "keys(" + at.path + ")[" + position + "]"
 			at.path = "values(" + at.path + ")[" + position + "]"
-			r.caveat = "the position now counts in the order of the slots' names; better use the slot as the key"
+			r.Caveat = "the position now counts in the order of the slots' names; better use the slot as the key"
 		}
 	}
 	return true
@@ -169,26 +169,26 @@ func (r *reference) enterElement(at *place, position expr.Expr) bool {
 func (p place) paths(root *tfschema.Shape) (paths []string) {
 	add := func(at place) {
 		if at.shape != nil && !at.shape.ReadOnly {
-			paths = append(paths, strings.TrimPrefix(string(at.path), string(instance)+"."))
+			paths = append(paths, strings.TrimPrefix(string(at.path), string(Instance)+"."))
 		}
 	}
 	own := p
 	if !p.inside {
-		own = p.target(p.rule.to, root)
+		own = p.target(p.rule.To, root)
 	}
-	if p.rule.to != "" {
-		if !p.inside && p.rule.slot != nil && p.rule.nesting == oneBlock {
-			own.path += "[" + p.rule.slot(site{}) + "]"
+	if p.rule.To != "" {
+		if !p.inside && p.rule.Slot != nil && p.rule.nesting == oneBlock {
+			own.path += "[" + p.rule.Slot(Cursor{}) + "]"
 		}
 		if !p.rule.amends {
 			add(own)
 		}
 	}
-	for _, also := range p.rule.also {
+	for _, also := range p.rule.alsoWrites {
 		add(p.target(also, root))
 	}
-	for _, nested := range p.rule.rules {
-		if p.rule.to == "" || p.inside && p.rule.amends || strings.HasPrefix(nested.to, "/") {
+	for _, nested := range p.rule.Rules {
+		if p.rule.To == "" || p.inside && p.rule.amends || strings.HasPrefix(nested.To, "/") {
 			own.rule, own.inside = nested, false
 			paths = append(paths, own.paths(root)...)
 		}
@@ -197,58 +197,58 @@ func (p place) paths(root *tfschema.Shape) (paths []string) {
 }
 
 // resolve converts the reference, or reports that it cannot.
-func (r *reference) resolve() bool {
-	for _, found := range r.locate(r.mapping.rules, place{path: instance, body: r.old, shape: r.root.shape}) {
-		if r.taken = found.taken; found.rule.idiom != nil && found.rule.idiom(r) {
+func (r *Reference) resolve() bool {
+	for _, found := range r.locate(r.mapping.Rules, place{path: Instance, body: r.old, shape: r.root.shape}) {
+		if r.Used = found.used; found.rule.onReference != nil && found.rule.onReference(r) {
 			return true
 		}
-		if r.result = r.oldValue(found); r.result != "" {
+		if r.Result = r.oldValue(found); r.Result != "" {
 			if found.rule.caveat != "" {
-				r.caveat = found.rule.caveat
+				r.Caveat = found.rule.caveat
 			}
 			return true
 		}
 	}
 	// An argument that is gone still has the value that it was given.
-	given, ok := r.givenValue(r.steps[0].name)
-	r.result, r.taken = given, 1
+	given, ok := r.GivenValue(r.Steps[0].Name)
+	r.Result, r.Used = given, 1
 	return ok
 }
 
-// givenValue returns the expression of an old argument, if it means the same where the reference stands.
-func (r *reference) givenValue(name string) (expr.Expr, bool) {
+// GivenValue returns the expression of an old argument, if it means the same where the reference stands.
+func (r *Reference) GivenValue(name string) (expr.Expr, bool) {
 	given := r.old.argument(name)
 	if given == nil {
 		return expr.Null, false
 	}
-	return given.value, given.value.IsConstant() || r.inItself || r.inModule && !perInstance.MatchString(string(given.value))
+	return given.Value, given.Value.IsConstant() || r.inItself || r.InModule && !PerInstance.MatchString(string(given.Value))
 }
 
-var perInstance = regexp.MustCompile(`\b(each|count)\.`)
+var PerInstance = regexp.MustCompile(`\b(each|count)\.`)
 
 // oldValue returns an expression that has the shape and the meaning of the old attribute, or "".
-func (r *reference) oldValue(at place) expr.Expr {
+func (r *Reference) oldValue(at place) expr.Expr {
 	how := at.rule
-	if how.read != "" {
-		return expr.Splice(how.read, at.path, at.key, instance)
+	if how.Read != "" {
+		return expr.Splice(how.Read, at.path, at.key, Instance)
 	}
 	if at.inside {
 		return r.oldObject(at)
 	}
-	own := at.target(how.to, r.root.shape)
+	own := at.target(how.To, r.root.shape)
 	switch {
-	case own.shape == nil || how.nesting == notNested && how.to == "":
+	case own.shape == nil || how.nesting == notNested && how.To == "":
 		return ""
-	case how.nesting == notNested && how.back != "":
-		return expr.Splice(how.back, own.path)
+	case how.nesting == notNested && how.toOld != "":
+		return expr.Splice(how.toOld, own.path)
 	case how.nesting == notNested:
 		return own.path
-	case how.to == "":
+	case how.To == "":
 		return wrapIf(how.nesting == oneBlock, "[@]", r.oldObject(own))
 	}
-	source, name := own.path, expr.Expr(how.from)
-	if own.path, own.key = name, name+"_key"; how.slot != nil && how.nesting == oneBlock {
-		own.path, own.key = source+"["+how.slot(site{})+"]", how.slot(site{})
+	source, name := own.path, expr.Expr(how.From)
+	if own.path, own.key = name, name+"_key"; how.Slot != nil && how.nesting == oneBlock {
+		own.path, own.key = source+"["+how.Slot(Cursor{})+"]", how.Slot(Cursor{})
 		return wrapIf(true, "try([@], [])", r.oldObject(own))
 	}
 	object := r.oldObject(own)
@@ -268,30 +268,30 @@ func wrapIf(wrap bool, template string, e expr.Expr) expr.Expr {
 	return e
 }
 
-func (r *reference) oldObject(at place) expr.Expr {
+func (r *Reference) oldObject(at place) expr.Expr {
 	var fields []string
 	seen, only := map[string]bool{}, ""
-	if at.taken == len(r.steps) {
-		only, r.only = r.only, ""
+	if at.used == len(r.Steps) {
+		only, r.onlyField = r.onlyField, ""
 	}
-	for _, nested := range at.rule.rules {
-		if nested.from == "" || seen[nested.from] || only != "" && nested.from != only {
+	for _, nested := range at.rule.Rules {
+		if nested.From == "" || seen[nested.From] || only != "" && nested.From != only {
 			continue
 		}
 		field := at
 		field.rule, field.inside = nested, false
 		value := r.oldValue(field)
 		// One field that cannot be had, such as a limit of a disk without limits, must not fail them all.
-		if _, isPlain := value.Syntax().(*hclsyntax.ScopeTraversalExpr); value != "" && nested.nesting == notNested && (!isPlain || strings.Contains(nested.to, ".")) {
+		if _, isPlain := value.Syntax().(*hclsyntax.ScopeTraversalExpr); value != "" && nested.nesting == notNested && (!isPlain || strings.Contains(nested.To, ".")) {
 			value = expr.Splice("try(@, null)", value)
 		}
 		if value != "" {
-			fields, seen[nested.from] = append(fields, nested.from+" = "+string(value)), true
+			fields, seen[nested.From] = append(fields, nested.From+" = "+string(value)), true
 		}
 	}
 	if fields == nil {
 		return ""
 	}
-	r.caveat = "the old shape of " + at.rule.from + " is rebuilt here; better read the new attributes"
+	r.Caveat = "the old shape of " + at.rule.From + " is rebuilt here; better read the new attributes"
 	return expr.Expr("{ " + strings.Join(fields, ", ") + " }")
 }

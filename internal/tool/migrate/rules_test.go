@@ -9,9 +9,9 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
 
-func covers(rules ruleList, path []string) bool {
-	return slices.ContainsFunc(rules, func(r *rule) bool {
-		return r.from == path[0] && !r.readOnly && (len(path) == 1 || r.advice != "" || r.obsolete != "" || covers(r.rules, path[1:]))
+func covers(rules Rules, path []string) bool {
+	return slices.ContainsFunc(rules, func(r *Rule) bool {
+		return r.From == path[0] && !r.ReadOnly && (len(path) == 1 || r.Advice != "" || r.Obsolete != "" || covers(r.Rules, path[1:]))
 	})
 }
 
@@ -24,12 +24,12 @@ func TestEveryArgumentOfAConvertedTypeHasARule(t *testing.T) {
 	for line := range strings.Lines(string(listed)) {
 		words := strings.Fields(line)
 		for _, p := range peers() {
-			if p.localName() != words[0] || p.mapping(words[1], words[2]) == nil {
+			if p.localName() != words[0] || p.Mapping(words[1], words[2]) == nil {
 				continue
 			}
 			converted++
 			for _, argument := range words[3:] {
-				if !covers(p.mapping(words[1], words[2]).rules, strings.Split(argument, ".")) {
+				if !covers(p.Mapping(words[1], words[2]).Rules, strings.Split(argument, ".")) {
 					t.Errorf("%s has no rule for %s", strings.Join(words[:3], " "), argument)
 				}
 			}
@@ -41,21 +41,21 @@ func TestEveryArgumentOfAConvertedTypeHasARule(t *testing.T) {
 }
 
 func TestEveryRuleLeadsToTheSchema(t *testing.T) {
-	var check func(blockType string, m *mapping, rules ruleList, at *tfschema.Shape)
-	check = func(blockType string, m *mapping, rules ruleList, at *tfschema.Shape) {
-		root := tfschema.Of(blockType, m.to)
+	var check func(blockType string, m *Mapping, rules Rules, at *tfschema.Shape)
+	check = func(blockType string, m *Mapping, rules Rules, at *tfschema.Shape) {
+		root := tfschema.Of(blockType, m.To)
 		for _, r := range rules {
-			target := place{path: instance, shape: at}.target(r.to, root)
+			target := place{path: Instance, shape: at}.target(r.To, root)
 			if target.shape == nil || target.shape.ReadOnly {
-				t.Errorf("%s: %s leads to %s, which %s does not take", m.from, r.from, r.to, m.to)
+				t.Errorf("%s: %s leads to %s, which %s does not take", m.From, r.From, r.To, m.To)
 			}
-			check(blockType, m, r.rules, target.shape)
+			check(blockType, m, r.Rules, target.shape)
 		}
 	}
 	for _, p := range peers() {
-		for blockType, mappings := range p.mappings {
+		for blockType, mappings := range p.Mappings {
 			for _, m := range mappings {
-				check(blockType, m, m.rules, tfschema.Of(blockType, m.to))
+				check(blockType, m, m.Rules, tfschema.Of(blockType, m.To))
 			}
 		}
 	}
@@ -74,7 +74,7 @@ func TestADefaultCountsOnlyIfTheVersionIsSure(t *testing.T) {
 		{"= 3.0.1-rc10", "3.0.1-rc4", "", true},
 		{"3.0.1-rc3", "3.0.1-rc4", "", false},
 	} {
-		if got := (versions{}).narrowed(c.constraint).within(c.since, c.until); got != c.want {
+		if got := (versions{}).narrowed(c.constraint).Within(c.since, c.until); got != c.want {
 			t.Errorf("%q within %q and %q is %t", c.constraint, c.since, c.until, got)
 		}
 	}

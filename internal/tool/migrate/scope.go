@@ -13,13 +13,13 @@ import (
 type clause struct {
 	when expr.Expr
 
-	over     expr.Expr
+	forEach  expr.Expr
 	iterator string
 	id       int
 	overList bool // so the key is the position
 }
 
-func (c clause) isLoop() bool { return c.over != "" }
+func (c clause) isLoop() bool { return c.forEach != "" }
 
 func (c clause) placeholder(part string) expr.Expr {
 	return expr.Expr(fmt.Sprintf("pvetf__%d_%s", c.id, part))
@@ -36,13 +36,13 @@ func (c clause) position() expr.Expr {
 }
 
 func (c clause) bind(text, key, value string) string {
-	position := expr.Splice("index([for key, _ in @ : key], "+key+")", c.over)
+	position := expr.Splice("index([for key, _ in @ : key], "+key+")", c.forEach)
 	return strings.NewReplacer(string(c.key()), key, string(c.value()), value, string(c.placeholder("position")), string(position)).Replace(text)
 }
 
-// forEach returns the inside of a for expression that gives the result.
-func (c clause) forEach(result string) string {
-	key, over := c.iterator+"_key", c.over
+// forExpr returns the inside of a for expression that gives the result.
+func (c clause) forExpr(result string) string {
+	key, over := c.iterator+"_key", c.forEach
 	usesKey := strings.Contains(result, string(c.key()))
 	if !usesKey && strings.Contains(result, string(c.position())) {
 		c.overList, over = true, expr.Splice("[for item in @ : item]", over)
@@ -65,10 +65,10 @@ func (s scope) within(c clause) scope {
 	return append(slices.Clip(s), c)
 }
 
-func (s scope) only(condition expr.Expr) scope { return s.within(clause{when: condition}) }
+func (s scope) when(condition expr.Expr) scope { return s.within(clause{when: condition}) }
 
-// never reports whether the conditions rule each other out.
-func (s scope) never() bool {
+// impossible reports whether the conditions rule each other out.
+func (s scope) impossible() bool {
 	return slices.ContainsFunc(s, func(c clause) bool {
 		return !c.isLoop() && (c.when == expr.False || len(s) > 1 && slices.Contains(s, clause{when: expr.Not(c.when)}))
 	})
@@ -76,7 +76,7 @@ func (s scope) never() bool {
 
 func (s scope) hasLoop() bool { return slices.ContainsFunc(s, clause.isLoop) }
 
-func (s scope) beyond(outer scope) scope {
+func (s scope) without(outer scope) scope {
 	return slices.DeleteFunc(slices.Clone(s), func(c clause) bool { return slices.Contains(outer, c) })
 }
 
@@ -95,72 +95,72 @@ func union(scopes []scope) scope {
 		if len(s) == len(common) {
 			return common
 		}
-		if condition := s[len(common):].holds().Operand(); !slices.Contains(conditions, condition) {
+		if condition := s[len(common):].condition().Operand(); !slices.Contains(conditions, condition) {
 			conditions = append(conditions, condition)
 		}
 	}
-	return common.only(expr.Expr(strings.Join(conditions, " || ")))
+	return common.when(expr.Expr(strings.Join(conditions, " || ")))
 }
 
-// holds returns whether the scope gives anything.
-func (s scope) holds() expr.Expr {
+// condition returns whether the scope gives anything.
+func (s scope) condition() expr.Expr {
 	switch {
 	case len(s) == 0:
 		return expr.True
 	case !s[0].isLoop():
 		// && would evaluate its right side too, where that may fail.
-		return expr.If(s[0].when, s[1:].holds(), expr.False)
+		return expr.If(s[0].when, s[1:].condition(), expr.False)
 	}
-	return expr.Splice("length(@) > 0", s.count())
+	return expr.Splice("length(@) > 0", s.items())
 }
 
-func (s scope) count() expr.Expr {
+func (s scope) items() expr.Expr {
 	if len(s) == 1 {
-		return s[0].over
+		return s[0].forEach
 	}
 	return s.listOf("1")
 }
 
-// size returns how many times the scope holds.
-func (s scope) size() expr.Expr {
+// count returns how many times the scope holds.
+func (s scope) count() expr.Expr {
 	if s.hasLoop() {
-		return expr.Fill("length(@)", s.count())
+		return expr.Fill("length(@)", s.items())
 	}
-	return expr.If(s.holds(), "1", "0")
+	return expr.If(s.condition(), "1", "0")
 }
 
 // A collection is how the items that a scope gives are gathered.
-type collection struct{ open, close, binder, join string }
+type collection struct{ open, close, assign, join string }
 
 var (
 	asList = collection{"[", "]", "", "concat([], @...)"}
 	asMap  = collection{"{\n", "\n}", " = ", "merge(@...)"}
 )
 
-func (s scope) listOf(item expr.Expr) expr.Expr { return s.gather(asList, "", item) }
+func (s scope) listOf(item expr.Expr) expr.Expr { return s.collect(asList, "", item) }
 
-func (s scope) gather(as collection, key string, item expr.Expr) expr.Expr {
+func (s scope) collect(as collection, key string, item expr.Expr) expr.Expr {
 	if len(s) == 0 {
-		return expr.Expr(as.open + key + as.binder + item.Inner() + as.close)
+		return expr.Expr(as.open + key + as.assign + item.Inner() + as.close)
 	}
 	first, rest := s[0], s[1:]
 	switch {
 	case !first.isLoop():
-		return expr.If(first.when, rest.gather(as, key, item), expr.Expr(as.open[:1]+as.close[len(as.close)-1:]))
+		return expr.If(first.when, rest.collect(as, key, item), expr.Expr(as.open[:1]+as.close[len(as.close)-1:]))
 	case rest.hasLoop():
-		return expr.Expr(strings.Replace(as.join, "@", "[\n"+first.forEach(string(rest.gather(as, key, item)))+"\n]", 1))
+		return expr.Expr(strings.Replace(as.join, "@", "[\n"+first.forExpr(string(rest.collect(as, key, item)))+"\n]", 1))
 	}
 	result := item.Inner()
 	if key != "" {
 		result = key + " => " + result
 	}
 	if len(rest) > 0 {
-		result += " if " + string(rest.holds())
+		result += " if " + string(rest.condition())
 	}
 	if as == asList && strings.Contains(result, "\n") {
 		as.open, as.close = "[\n", "\n]"
 	}
-	return expr.Expr(as.open + first.forEach(result) + as.close)
+	return expr.Expr(as.open + first.forExpr(result) + as.close)
 }
 
 // block returns a block of the type, which is dynamic if there are clauses.
@@ -170,7 +170,7 @@ func (s scope) block(blockType, content string) string {
 	}
 	var forEach expr.Expr
 	if len(s) == 1 && s[0].isLoop() {
-		forEach, content = s[0].over, s[0].bind(content, blockType+".key", blockType+".value")
+		forEach, content = s[0].forEach, s[0].bind(content, blockType+".key", blockType+".value")
 	} else {
 		var fields []string
 		for _, c := range s {

@@ -8,29 +8,29 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-// pruneBootOrder takes the devices out of a boot order that a new VM would not have. The old
+// PruneBootOrder takes the devices out of a boot order that a new VM would not have. The old
 // providers let that pass at creation. The existing VM may have them, so its order is left alone.
-func pruneBootOrder(s site) {
-	order := s.root.find("boot_order")
-	if order == nil || len(order.options) != 1 || s.isClone != expr.False {
+func PruneBootOrder(c Cursor) {
+	order := c.root.find("boot_order")
+	if order == nil || len(order.candidates) != 1 || c.IsClone != expr.False {
 		return
 	}
 	var slots []expr.Expr
 	for _, name := range []string{"disks", "cdroms", "nics", "pci_devices", "usb_devices"} {
-		if devices := s.root.find(name); devices != nil {
+		if devices := c.root.find(name); devices != nil {
 			for _, device := range devices.children {
 				slots = append(slots, device.key)
 			}
 		}
 	}
-	if cloudInit := s.root.find("cloud_init"); cloudInit != nil {
+	if cloudInit := c.root.find("cloud_init"); cloudInit != nil {
 		slot := expr.Quote("ide2")
 		if given := cloudInit.find("slot"); given != nil {
-			slot = choose(given.options, nil)
+			slot = firstNonNull(given.candidates, nil)
 		}
 		slots = append(slots, slot)
 	}
-	listed, _ := order.options[0].value.Items()
+	listed, _ := order.candidates[0].value.Items()
 	var kept []expr.Expr
 	var missing []string
 	for _, entry := range listed {
@@ -46,57 +46,57 @@ func pruneBootOrder(s site) {
 		}
 	}
 	if missing != nil {
-		order.options[0].value = "[" + expr.List(kept, ", ") + "]"
-		s.unenforced = append(s.unenforced, "boot_order")
-		s.note("left " + strings.Join(missing, " and ") + " out of boot_order, as the configuration has no such device; boot_order is in ignore_changes, so the VM keeps its order")
+		order.candidates[0].value = "[" + expr.List(kept, ", ") + "]"
+		c.AlsoIgnore = append(c.AlsoIgnore, "boot_order")
+		c.Note("left " + strings.Join(missing, " and ") + " out of boot_order, as the configuration has no such device; boot_order is in ignore_changes, so the VM keeps its order")
 	}
 }
 
-// fileID keeps replace_triggered_by working: the old id changed with the file, and now revision does.
-func fileID() *rule {
-	return output("id", "@.id").onReference(func(ref *reference) bool {
-		ref.result = instance + ".revision"
-		return ref.isTrigger
+// FileID keeps replace_triggered_by working: the old id changed with the file, and now revision does.
+func FileID() *Rule {
+	return Computed("id", "@.id").OnReference(func(ref *Reference) bool {
+		ref.Result = Instance + ".revision"
+		return ref.IsTrigger
 	})
 }
 
-func checksum() ruleList {
-	return list(helping("checksum_algorithm"), keep("checksum").converted("", `split(":", @)[1]`).by(func(s site) {
-		s.ifSet().set("checksum", expr.Join(s.argOr("checksum_algorithm", `"sha256"`), `":"`, s.item.value))
+func Checksum() Rules {
+	return List(ReadElsewhere("checksum_algorithm"), Keep("checksum").Via("", `split(":", @)[1]`).Custom(func(c Cursor) {
+		c.WhenSet().Set("checksum", expr.Join(c.ArgOr("checksum_algorithm", `"sha256"`), `":"`, c.Item.Value))
 	}))
 }
 
-// bpgIsClone is the condition under which a guest has a clone block.
-func bpgIsClone(s site) expr.Expr {
+// HasCloneBlock is the condition under which a guest has a clone block.
+func HasCloneBlock(c Cursor) expr.Expr {
 	var scopes []scope
-	for _, it := range s.old.blocks("clone") {
+	for _, it := range c.old.blocks("clone") {
 		scopes = append(scopes, it.clauses)
 	}
 	if scopes == nil {
 		return expr.False
 	}
-	return union(scopes).holds()
+	return union(scopes).condition()
 }
 
-func hotplug() *rule {
-	return keep("hotplug").converted(`tostring(@) == "1" ? ["disk", "network", "usb"] : regexall("[a-z]+", @)`, `join(",", @)`)
+func Hotplug() *Rule {
+	return Keep("hotplug").Via(`tostring(@) == "1" ? ["disk", "network", "usb"] : regexall("[a-z]+", @)`, `join(",", @)`)
 }
 
 var hasZero = regexp.MustCompile(`[?:,] *0\b`)
 
-// guestID reads an id for which 0 meant any.
-func guestID(name string) *rule {
-	return arg(name, "vm_id").by(func(s site) {
-		id := s.item.value
-		if id.IsConstant() || s.facts.about(id.Syntax()).zeroByDefault || hasZero.MatchString(string(id)) {
-			id = s.facts.through("@ > 0 ? @ : null", id)
+// GuestID reads an id for which 0 meant any.
+func GuestID(name string) *Rule {
+	return Arg(name, "vm_id").Custom(func(c Cursor) {
+		id := c.Item.Value
+		if id.IsConstant() || c.Facts.about(id.Syntax()).zeroByDefault || hasZero.MatchString(string(id)) {
+			id = c.Facts.Apply("@ > 0 ? @ : null", id)
 		}
-		s.set("vm_id", id)
+		c.Set("vm_id", id)
 	})
 }
 
-// namesStorage tells a storage, on which a volume is made, from a volume or a path that exists.
-func namesStorage(source expr.Expr) expr.Expr {
+// IsStorage tells a storage, on which a volume is made, from a volume or a path that exists.
+func IsStorage(source expr.Expr) expr.Expr {
 	return source.Map(func(source expr.Expr) expr.Expr {
 		if prefix, suffix := source.Ends(); strings.ContainsAny(prefix+suffix, ":/") {
 			return expr.False
@@ -105,45 +105,45 @@ func namesStorage(source expr.Expr) expr.Expr {
 	})
 }
 
-func mountSource(s site) {
-	isStorage := namesStorage(s.item.value)
-	s.only(isStorage).set("storage", s.item.value)
-	s.only(expr.Not(isStorage)).set("volume", s.item.value)
+func MountSource(c Cursor) {
+	isStorage := IsStorage(c.Item.Value)
+	c.When(isStorage).Set("storage", c.Item.Value)
+	c.When(expr.Not(isStorage)).Set("volume", c.Item.Value)
 }
 
-// onBuses limits a disk's option to the buses that have it; the old providers passed over it on others.
-func (r *rule) onBuses(buses ...string) *rule {
-	return r.by(func(s site) {
-		value, fits := s.facts.through(r.via, s.item.value), expr.True
-		if prefix, _ := s.key.Ends(); prefix != "" {
+// OnBuses limits a disk's option to the buses that have it; the old providers passed over it on others.
+func (r *Rule) OnBuses(buses ...string) *Rule {
+	return r.Custom(func(c Cursor) {
+		value, fits := c.Facts.Apply(r.toNew, c.Item.Value), expr.True
+		if prefix, _ := c.Key.Ends(); prefix != "" {
 			fits = expr.Bool(slices.ContainsFunc(buses, func(bus string) bool { return strings.HasPrefix(prefix, bus) }))
 		} else if value != expr.False {
-			fits = expr.Splice(`can(regex("^(`+strings.Join(buses, "|")+`)", @))`, s.key)
+			fits = expr.Splice(`can(regex("^(`+strings.Join(buses, "|")+`)", @))`, c.Key)
 		}
-		if fits == expr.False && !isZero(value) {
-			s.dropped("the disk's bus does not have it")
+		if fits == expr.False && !IsZero(value) {
+			c.Drop("the disk's bus does not have it")
 		}
-		s.only(fits).set(r.to, value)
+		c.When(fits).Set(r.To, value)
 	})
 }
 
-// gibibytes adds the unit to a constant. Any other number means GiB as it is.
-func (r *rule) gibibytes() *rule {
-	r.back = `(tonumber(regex("^[0-9.]+", @)) * lookup({ K = 1 / 1048576, M = 1 / 1024, T = 1024 }, upper(try(regex("[A-Za-z]", @), "G")), 1))`
-	return r.by(func(s site) {
-		size := s.item.value
+// GiB adds the unit to a constant. Any other number means GiB as it is.
+func (r *Rule) GiB() *Rule {
+	r.toOld = `(tonumber(regex("^[0-9.]+", @)) * lookup({ K = 1 / 1048576, M = 1 / 1024, T = 1024 }, upper(try(regex("[A-Za-z]", @), "G")), 1))`
+	return r.Custom(func(c Cursor) {
+		size := c.Item.Value
 		if size.IsConstant() && size != expr.Null {
 			size = expr.Join(size, `"G"`)
 		}
-		s.set(r.to, size)
+		c.Set(r.To, size)
 	})
 }
 
-// isFullClone is false where a clone block has full = false.
-func isFullClone(s site) expr.Expr {
-	for _, clone := range s.top().nested("clone") {
-		if full := clone.flagOr("full", expr.True); full != expr.True {
-			return choose([]option{{value: full, scope: clone.item.clauses}, {value: expr.True}}, nil)
+// IsFullClone is false where a clone block has full = false.
+func IsFullClone(c Cursor) expr.Expr {
+	for _, clone := range c.Top().Nested("clone") {
+		if full := clone.BoolOr("full", expr.True); full != expr.True {
+			return firstNonNull([]candidate{{value: full, scope: clone.Item.clauses}, {value: expr.True}}, nil)
 		}
 	}
 	return expr.True

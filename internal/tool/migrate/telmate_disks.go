@@ -9,145 +9,145 @@ import (
 )
 
 // telmateOwnsFormat is false for a linked clone, whose disks have the format that their storage links in.
-func telmateOwnsFormat(s site) expr.Expr {
-	return expr.If(s.isClone, s.top().flagOr("full_clone", expr.True), expr.True)
+func telmateOwnsFormat(c Cursor) expr.Expr {
+	return expr.If(c.IsClone, c.Top().BoolOr("full_clone", expr.True), expr.True)
 }
 
-func telmateFormat() *rule { return keep("format").nonEmpty().provided(telmateOwnsFormat) }
+func telmateFormat() *Rule { return Keep("format").NonEmpty().When(telmateOwnsFormat) }
 
-func telmateDrives() ruleList {
-	var buses ruleList
+func telmateDrives() Rules {
+	var buses Rules
 	for _, bus := range []struct {
 		name  string
 		count int
 	}{{"ide", 4}, {"sata", 6}, {"scsi", 31}, {"virtio", 16}} {
-		buses = append(buses, block(bus.name, "", slotTree(bus.name, bus.count, func(n int) ruleList { return treeDrives(fmt.Sprint(bus.name, n)) })))
+		buses = append(buses, Block(bus.name, "", slotTree(bus.name, bus.count, func(n int) Rules { return treeDrives(fmt.Sprint(bus.name, n)) })))
 	}
-	return list(positionalDrives(), slottedDrives(),
-		block("disks", "", buses),
-		arg("iso", "").by(func(s site) {
-			if drive, ok := s.ifSet().element("cdroms", `"ide2"`); ok {
-				drive.set("file", s.item.value)
+	return List(positionalDrives(), slottedDrives(),
+		Block("disks", "", buses),
+		Arg("iso", "").Custom(func(c Cursor) {
+			if drive, ok := c.WhenSet().Element("cdroms", `"ide2"`); ok {
+				drive.Set("file", c.Item.Value)
 			}
 		}, `cdroms["ide2"]`),
-		block("efidisk", "efi_disk", same("storage pre_enrolled_keys"), telmateFormat(), arg("efitype", "type").or(`"4m"`)),
-		block("tpm_state", "tpm", same("storage"), keep("version").or(`"v2.0"`)),
+		Block("efidisk", "efi_disk", Same("storage pre_enrolled_keys"), telmateFormat(), Arg("efitype", "type").Default(`"4m"`)),
+		Block("tpm_state", "tpm", Same("storage"), Keep("version").Default(`"v2.0"`)),
 	)
 }
 
 // isPositional tells the disk block of version 2, whose type is a bus, from that of version 3, whose slot has the bus.
-func isPositional(s site) bool {
-	if kind, ok := s.arg("type").Text(); ok {
+func isPositional(c Cursor) bool {
+	if kind, ok := c.Arg("type").Text(); ok {
 		return slices.Contains([]string{"ide", "sata", "scsi", "virtio"}, kind)
 	}
-	if prefix, _ := s.arg("slot").Ends(); strings.Trim(prefix, "0123456789") != "" {
+	if prefix, _ := c.Arg("slot").Ends(); strings.Trim(prefix, "0123456789") != "" {
 		return false
 	}
-	if len(s.body.items) > 0 && (!s.has("slot") || s.arg("slot").IsConstant()) {
+	if len(c.Body.Items) > 0 && (!c.Has("slot") || c.Arg("slot").IsConstant()) {
 		return true
 	}
-	return (s.has("type") || len(s.body.items) == 0) && s.version.within("", "3.0.1-rc1")
+	return (c.Has("type") || len(c.Body.Items) == 0) && c.Version.Within("", "3.0.1-rc1")
 }
 
 // positionalDrives converts the disk blocks of version 2, which are numbered by position whatever their bus.
-func positionalDrives() ruleList {
-	slot := func(s site) expr.Expr {
-		if s.arg("type") == expr.Null {
+func positionalDrives() Rules {
+	slot := func(c Cursor) expr.Expr {
+		if c.Arg("type") == expr.Null {
 			return expr.Null
 		}
-		return expr.Join(s.arg("type"), s.position())
+		return expr.Join(c.Arg("type"), c.Position())
 	}
-	holds := func(cdrom bool) exprFunc {
-		return func(s site) expr.Expr {
-			isCDROM := expr.Fill(`@ == "cdrom"`, s.arg("media"))
-			return expr.If(expr.Bool(isPositional(s)), expr.If(isCDROM, expr.Bool(cdrom), expr.Bool(!cdrom)), expr.False)
+	holds := func(cdrom bool) ExprFunc {
+		return func(c Cursor) expr.Expr {
+			isCDROM := expr.Fill(`@ == "cdrom"`, c.Arg("media"))
+			return expr.If(expr.Bool(isPositional(c)), expr.If(isCDROM, expr.Bool(cdrom), expr.Bool(!cdrom)), expr.False)
 		}
 	}
-	var limits ruleList
+	var limits Rules
 	for old, direction := range map[string]string{"": "", "_rd": "read_", "_wr": "write_"} {
 		for _, unit := range []string{"mbps", "iops"} {
-			limits = append(limits, arg(unit+old, "limits."+direction+unit), arg(unit+old+"_max", "limits."+direction+unit+"_max"))
+			limits = append(limits, Arg(unit+old, "limits."+direction+unit), Arg(unit+old+"_max", "limits."+direction+unit+"_max"))
 		}
-		limits = append(limits, arg("iops"+old+"_max_length", "limits."+direction+"iops_max_length").positive())
+		limits = append(limits, Arg("iops"+old+"_max_length", "limits."+direction+"iops_max_length").Positive())
 	}
-	slices.SortFunc(limits, func(a, b *rule) int { return strings.Compare(a.from, b.from) })
-	return list(
-		devices("disk", "disks", slot, same("storage size serial wwn import_from"), limits, helping("media"),
-			arg("type", "").reads(`regex("[a-z]+", @2)`),
-			keep("volume").reads("@.volume_id"),
-			telmateFormat(), keep("cache").nonEmpty(), keep("aio").nonEmpty(),
-			keep("discard").converted(`@ == "on"`, `@ ? "on" : "ignore"`),
-			keep("ssd").numericFlag().onBuses("scsi", "sata", "ide"),
-			keep("iothread").numericFlag().onBuses("scsi", "virtio"),
+	slices.SortFunc(limits, func(a, b *Rule) int { return strings.Compare(a.From, b.From) })
+	return List(
+		Blocks("disk", "disks", slot, Same("storage size serial wwn import_from"), limits, ReadElsewhere("media"),
+			Arg("type", "").ReadAs(`regex("[a-z]+", @2)`),
+			Keep("volume").ReadAs("@.volume_id"),
+			telmateFormat(), Keep("cache").NonEmpty(), Keep("aio").NonEmpty(),
+			Keep("discard").Via(`@ == "on"`, `@ ? "on" : "ignore"`),
+			Keep("ssd").NumericFlag().OnBuses("scsi", "sata", "ide"),
+			Keep("iothread").NumericFlag().OnBuses("scsi", "virtio"),
 			// A 0 was never sent, so such a disk has Proxmox's default.
-			keep("backup").converted(`tostring(@) == "0" ? null : tostring(@) != "false"`, ""),
-			obsolete("id slot file storage_type", "Telmate 2 numbered disks by their position"), obsolete("replicate", "Telmate 2 never turned it off")).provided(holds(false)),
-		devices("disk", "cdroms", slot, arg("volume", "file")).provided(holds(true)).heedless(),
+			Keep("backup").Via(`tostring(@) == "0" ? null : tostring(@) != "false"`, ""),
+			Obsolete("id slot file storage_type", "Telmate 2 numbered disks by their position"), Obsolete("replicate", "Telmate 2 never turned it off")).When(holds(false)),
+		Blocks("disk", "cdroms", slot, Arg("volume", "file")).When(holds(true)).IgnoreUnknown(),
 	)
 }
 
 // telmateDisk returns the options of a disk in version 3.
-func telmateDisk() ruleList {
-	rules := list(same("storage size backup serial wwn"),
-		keep("replicate").or(expr.False),
-		arg("asyncio", "aio").nonEmpty(),
-		keep("cache").nonEmpty().orOnClone(`"none"`),
-		keep("discard").orOnClone(expr.False),
-		arg("emulatessd", "ssd").onBuses("scsi", "sata", "ide").orOnClone(expr.False),
-		keep("iothread").onBuses("scsi", "virtio").orOnClone(expr.False),
-		arg("readonly", "read_only").onBuses("scsi", "virtio"),
+func telmateDisk() Rules {
+	rules := List(Same("storage size backup serial wwn"),
+		Keep("replicate").Default(expr.False),
+		Arg("asyncio", "aio").NonEmpty(),
+		Keep("cache").NonEmpty().CloneDefault(`"none"`),
+		Keep("discard").CloneDefault(expr.False),
+		Arg("emulatessd", "ssd").OnBuses("scsi", "sata", "ide").CloneDefault(expr.False),
+		Keep("iothread").OnBuses("scsi", "virtio").CloneDefault(expr.False),
+		Arg("readonly", "read_only").OnBuses("scsi", "virtio"),
 	)
 	for _, direction := range [][2]string{{"r", "read"}, {"wr", "write"}} {
 		old, limit := direction[0], "limits."+direction[1]
 		rules = append(rules,
-			arg("mbps_"+old+"_concurrent", limit+"_mbps"), arg("mbps_"+old+"_burst", limit+"_mbps_max"),
-			arg("iops_"+old+"_concurrent", limit+"_iops"), arg("iops_"+old+"_burst", limit+"_iops_max"),
-			arg("iops_"+old+"_burst_length", limit+"_iops_max_length").positive(),
+			Arg("mbps_"+old+"_concurrent", limit+"_mbps"), Arg("mbps_"+old+"_burst", limit+"_mbps_max"),
+			Arg("iops_"+old+"_concurrent", limit+"_iops"), Arg("iops_"+old+"_burst", limit+"_iops_max"),
+			Arg("iops_"+old+"_burst_length", limit+"_iops_max_length").Positive(),
 		)
 	}
 	return rules
 }
 
-func telmateCDROM() ruleList {
-	return list(arg("iso", "file").nonEmpty(), arg("passthrough", "file").converted(`@ ? "cdrom" : null`, `@ == "cdrom"`))
+func telmateCDROM() Rules {
+	return List(Arg("iso", "file").NonEmpty(), Arg("passthrough", "file").Via(`@ ? "cdrom" : null`, `@ == "cdrom"`))
 }
 
 // cloudInitDrive makes the cloud_init block exist where the drive does.
-func cloudInitDrive(slot exprFunc) ruleList {
-	return list(arg("storage", "/cloud_init.storage").by(func(s site) {
-		s.pin("/cloud_init")
-		s.set("/cloud_init.slot", slot(s))
-		s.set("/cloud_init.storage", s.item.value)
+func cloudInitDrive(slot ExprFunc) Rules {
+	return List(Arg("storage", "/cloud_init.storage").Custom(func(c Cursor) {
+		c.Ensure("/cloud_init")
+		c.Set("/cloud_init.slot", slot(c))
+		c.Set("/cloud_init.storage", c.Item.Value)
 	}, "/cloud_init.slot"))
 }
 
 // slottedDrives converts the disk blocks of version 3.
-func slottedDrives() ruleList {
-	holds := func(kind string) exprFunc {
-		return func(s site) expr.Expr {
-			if isPositional(s) {
+func slottedDrives() Rules {
+	holds := func(kind string) ExprFunc {
+		return func(c Cursor) expr.Expr {
+			if isPositional(c) {
 				return expr.False
 			}
-			return s.argOr("type", `"disk"`).Map(func(given expr.Expr) expr.Expr { return expr.Fill(`@ == "`+kind+`"`, given) })
+			return c.ArgOr("type", `"disk"`).Map(func(given expr.Expr) expr.Expr { return expr.Fill(`@ == "`+kind+`"`, given) })
 		}
 	}
-	slot := namedBy("slot")
-	return list(
-		devices("disk", "disks", slot, telmateDisk(), helping("passthrough iso"),
-			slotArg("slot"), arg("type", "").reads(`"disk"`), arg("disk_file", "volume").nonEmpty(), telmateFormat(),
-		).provided(holds("disk")),
-		devices("disk", "cdroms", slot, telmateCDROM()).provided(holds("cdrom")).heedless(),
-		devices("disk", "", nil, cloudInitDrive(slot)).provided(holds("cloudinit")).heedless(),
+	slot := SlotFrom("slot")
+	return List(
+		Blocks("disk", "disks", slot, telmateDisk(), ReadElsewhere("passthrough iso"),
+			SlotArg("slot"), Arg("type", "").ReadAs(`"disk"`), Arg("disk_file", "volume").NonEmpty(), telmateFormat(),
+		).When(holds("disk")),
+		Blocks("disk", "cdroms", slot, telmateCDROM()).When(holds("cdrom")).IgnoreUnknown(),
+		Blocks("disk", "", nil, cloudInitDrive(slot)).When(holds("cloudinit")).IgnoreUnknown(),
 	)
 }
 
 // treeDrives converts what is in one slot of the disks block.
-func treeDrives(slot string) ruleList {
-	return list(
-		inSlot("disk", "disks", slot, telmateDisk(), telmateFormat().orOnClone(`"raw"`)),
-		inSlot("passthrough", "disks", slot, telmateDisk(), arg("file", "volume")),
+func treeDrives(slot string) Rules {
+	return List(
+		inSlot("disk", "disks", slot, telmateDisk(), telmateFormat().CloneDefault(`"raw"`)),
+		inSlot("passthrough", "disks", slot, telmateDisk(), Arg("file", "volume")),
 		inSlot("cdrom", "cdroms", slot, telmateCDROM()),
-		block("cloudinit", "", cloudInitDrive(fixed(expr.Quote(slot)))),
-		obsolete("ignore", "a slot that is not named is left alone"),
+		Block("cloudinit", "", cloudInitDrive(Fixed(expr.Quote(slot)))),
+		Obsolete("ignore", "a slot that is not named is left alone"),
 	)
 }

@@ -8,156 +8,156 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-func telmateIsClone(s site) expr.Expr {
-	return expr.If(s.isSet("clone"), expr.True, s.facts.isNotNull(s.arg("clone_id")))
+func telmateIsClone(c Cursor) expr.Expr {
+	return expr.If(c.IsSet("clone"), expr.True, c.Facts.IsNotNull(c.Arg("clone_id")))
 }
 
 // telmateGuest returns what all of Telmate's guests share.
-func telmateGuest(kind string) ruleList {
-	return list(
-		arg("target_node", "node").nonEmpty(), arg("target_nodes", "nodes"),
-		keep("pool").nonEmpty(),
-		unmatched("hastate hagroup", "the guest stays under HA; to manage that, import a proxmox_ha_resource with the guest's id"),
-		arg("start_at_node_boot", "on_boot"),
-		arg("automatic_reboot", "allow_restart"),
-		arg("power_state", "running").converted(`@ != "stopped"`, `@ ? "running" : "stopped"`),
-		keep("startup").reads(`try("order=${@.startup.order}", "")`).
-			by(properties("order", "startup.order", "up", "startup.up_delay", "down", "startup.down_delay")),
-		block("startup_shutdown", "",
-			arg("order", "startup.order").notNegative(),
-			arg("startup_delay", "startup.up_delay").notNegative(),
-			arg("shutdown_timeout", "startup.down_delay").notNegative(),
+func telmateGuest(kind string) Rules {
+	return List(
+		Arg("target_node", "node").NonEmpty(), Arg("target_nodes", "nodes"),
+		Keep("pool").NonEmpty(),
+		Unsupported("hastate hagroup", "the guest stays under HA; to manage that, import a proxmox_ha_resource with the guest's id"),
+		Arg("start_at_node_boot", "on_boot"),
+		Arg("automatic_reboot", "allow_restart"),
+		Arg("power_state", "running").Via(`@ != "stopped"`, `@ ? "running" : "stopped"`),
+		Keep("startup").ReadAs(`try("order=${@.startup.order}", "")`).
+			Custom(splitProperties("order", "startup.order", "up", "startup.up_delay", "down", "startup.down_delay")),
+		Block("startup_shutdown", "",
+			Arg("order", "startup.order").NotNegative(),
+			Arg("startup_delay", "startup.up_delay").NotNegative(),
+			Arg("shutdown_timeout", "startup.down_delay").NotNegative(),
 		),
-		block("timeouts", "timeouts", same("create read update delete"), obsolete("default", "each operation has its own limit")),
-		obsolete("automatic_reboot_severity", "a change that waits for a restart is a warning"),
-		output("id", `"${@.current_node}/`+kind+`/${@.vm_id}"`),
-		unchanged("current_node"),
+		Block("timeouts", "timeouts", Same("create read update delete"), Obsolete("default", "each operation has its own limit")),
+		Obsolete("automatic_reboot_severity", "a change that waits for a restart is a warning"),
+		Computed("id", `"${@.current_node}/`+kind+`/${@.vm_id}"`),
+		SameComputed("current_node"),
 	)
 }
 
-// properties spreads a property string over attributes, given as pairs of key and path.
-func properties(pairs ...string) func(site) {
-	return func(s site) {
+// splitProperties spreads a property string over attributes, given as pairs of key and path.
+func splitProperties(pairs ...string) func(Cursor) {
+	return func(c Cursor) {
 		for pair := range slices.Chunk(pairs, 2) {
 			// "any" is Proxmox's word for no place in the start order.
-			if value := s.item.value.Property(pair[0]); value != `"any"` {
-				s.set(pair[1], value.Numeric())
+			if value := c.Item.Value.Property(pair[0]); value != `"any"` {
+				c.Set(pair[1], value.Numeric())
 			}
 		}
 	}
 }
 
-func cloneSource(to string, given func(facts, expr.Expr) expr.Expr) func(site) {
-	return func(s site) {
-		s = s.only(given(s.facts, s.item.value))
-		s.pin("clone")
-		s.set(to, s.item.value)
+func cloneSource(to string, given func(Facts, expr.Expr) expr.Expr) func(Cursor) {
+	return func(c Cursor) {
+		c = c.When(given(c.Facts, c.Item.Value))
+		c.Ensure("clone")
+		c.Set(to, c.Item.Value)
 	}
 }
 
-func telmateVM() *mapping {
-	lacks := func(names ...string) exprFunc {
-		return func(s site) expr.Expr { return expr.Bool(!slices.ContainsFunc(names, s.has)) }
+func telmateVM() *Mapping {
+	lacks := func(names ...string) ExprFunc {
+		return func(c Cursor) expr.Expr { return expr.Bool(!slices.ContainsFunc(names, c.Has)) }
 	}
-	return &mapping{from: "proxmox_vm_qemu", to: "proxmox_vm", isClone: telmateIsClone, rules: list(
+	return &Mapping{From: "proxmox_vm_qemu", To: "proxmox_vm", IsClone: telmateIsClone, Rules: List(
 		telmateGuest("qemu"),
-		same("name args machine protection kvm tablet"),
-		guestID("vmid"),
-		arg("desc", "description"),
-		keep("description").orIf(lacks("desc"), `"Managed by Terraform."`).since("3.0.2-rc02"),
-		keep("tags").words(";,"),
-		arg("clone", "clone.name").by(cloneSource("clone.name", facts.isSet)),
-		arg("clone_id", "clone.vm_id").by(cloneSource("clone.vm_id", facts.isNotNull)),
-		arg("full_clone", "clone.full").provided(cloned),
-		arg("onboot", "on_boot").or(expr.True).until("2.9.0"),
-		arg("vm_state", "running").converted(`@ == "started" ? null : @ != "stopped"`, `@ ? "running" : "stopped"`),
-		arg("oncreate", "running"),
-		keep("memory").orOnClone("512"),
-		keep("balloon").or("0").since("3.0.1-rc2"),
-		keep("agent").numericFlag().orOnClone("0"),
-		arg("agent_timeout", "timeouts.wait").seconds(), arg("guest_agent_ready_timeout", "timeouts.wait").seconds(),
-		arg("skip_ipv4", "wait_for").converted(`@ ? "ipv6" : null`, ""),
-		keep("bios").orOnClone(`"seabios"`),
-		arg("qemu_os", "os_type").nonEmpty().orOnClone(`"l26"`).until("2.9.12").orIf(fresh, `"other"`).since("2.9.13"),
-		arg("scsihw", "scsi_controller").nonEmpty().or(`"lsi"`).since("2.9.13").orIf(fresh, `"lsi"`),
-		arg("boot", "boot_order").converted(`try(split(";", regex("order=([^,]+)", @)[0]), null)`, `"order=${join(";", @)}"`).provided(hasBootOrder),
-		hotplug(),
-		output("default_ipv4_address", "@.ipv4_address"), output("default_ipv6_address", "@.ipv6_address"),
-		output("ssh_host", "@.ipv4_address"), output("ssh_port", `"22"`),
-		obsolete("bootdisk pxe", "the VM keeps its boot order; see boot_order"),
-		obsolete("additional_wait clone_wait ci_wait", "the provider waits for what it needs, and no longer"),
-		obsolete("skip_ipv6 define_connection_info", "see wait_for"),
-		obsolete("os_type preprovision ssh_user ssh_private_key ssh_forward_ip", "the provider does not log in to the guest"),
-		obsolete("force_create", "an id that is taken is always an error"),
-		unmatched("os_network_config", "use cloud_init.ip_configs"),
-		unmatched("force_recreate_on_change_of", "put the value in a terraform_data resource, and name that in lifecycle.replace_triggered_by"),
-		unmatched("disk_gb storage storage_type", "describe the disk in disks"),
-		unmatched("nic bridge vlan mac", "describe the NIC in nics"),
+		Same("name args machine protection kvm tablet"),
+		GuestID("vmid"),
+		Arg("desc", "description"),
+		Keep("description").DefaultIf(lacks("desc"), `"Managed by Terraform."`).Since("3.0.2-rc02"),
+		Keep("tags").Split(";,"),
+		Arg("clone", "clone.name").Custom(cloneSource("clone.name", Facts.IsSet)),
+		Arg("clone_id", "clone.vm_id").Custom(cloneSource("clone.vm_id", Facts.IsNotNull)),
+		Arg("full_clone", "clone.full").When(Cloned),
+		Arg("onboot", "on_boot").Default(expr.True).Until("2.9.0"),
+		Arg("vm_state", "running").Via(`@ == "started" ? null : @ != "stopped"`, `@ ? "running" : "stopped"`),
+		Arg("oncreate", "running"),
+		Keep("memory").CloneDefault("512"),
+		Keep("balloon").Default("0").Since("3.0.1-rc2"),
+		Keep("agent").NumericFlag().CloneDefault("0"),
+		Arg("agent_timeout", "timeouts.wait").Seconds(), Arg("guest_agent_ready_timeout", "timeouts.wait").Seconds(),
+		Arg("skip_ipv4", "wait_for").Via(`@ ? "ipv6" : null`, ""),
+		Keep("bios").CloneDefault(`"seabios"`),
+		Arg("qemu_os", "os_type").NonEmpty().CloneDefault(`"l26"`).Until("2.9.12").DefaultIf(NotCloned, `"other"`).Since("2.9.13"),
+		Arg("scsihw", "scsi_controller").NonEmpty().Default(`"lsi"`).Since("2.9.13").DefaultIf(NotCloned, `"lsi"`),
+		Arg("boot", "boot_order").Via(`try(split(";", regex("order=([^,]+)", @)[0]), null)`, `"order=${join(";", @)}"`).When(hasBootOrder),
+		Hotplug(),
+		Computed("default_ipv4_address", "@.ipv4_address"), Computed("default_ipv6_address", "@.ipv6_address"),
+		Computed("ssh_host", "@.ipv4_address"), Computed("ssh_port", `"22"`),
+		Obsolete("bootdisk pxe", "the VM keeps its boot order; see boot_order"),
+		Obsolete("additional_wait clone_wait ci_wait", "the provider waits for what it needs, and no longer"),
+		Obsolete("skip_ipv6 define_connection_info", "see wait_for"),
+		Obsolete("os_type preprovision ssh_user ssh_private_key ssh_forward_ip", "the provider does not log in to the guest"),
+		Obsolete("force_create", "an id that is taken is always an error"),
+		Unsupported("os_network_config", "use cloud_init.ip_configs"),
+		Unsupported("force_recreate_on_change_of", "put the value in a terraform_data resource, and name that in lifecycle.replace_triggered_by"),
+		Unsupported("disk_gb storage storage_type", "describe the disk in disks"),
+		Unsupported("nic bridge vlan mac", "describe the NIC in nics"),
 		telmateCPU(), telmateCloudInit(), telmateDrives(), telmateDevices(),
-	), after: func(s site) {
-		startsOnce(s, "oncreate", expr.True)
-		pruneBootOrder(s)
-		checkCloudInitDrive(s)
+	), After: func(c Cursor) {
+		ignoreRunning(c, "oncreate", expr.True)
+		PruneBootOrder(c)
+		checkCloudInitDrive(c)
 	}}
 }
 
-// startsOnce keeps an argument that counted only at creation from stopping a guest that was started since.
-func startsOnce(s site, name string, byDefault expr.Expr) {
-	if s.flagOr(name, byDefault) != expr.True {
-		s.unenforced = append(s.unenforced, "running")
-		s.note("running is in ignore_changes, because " + name + " did not stop a guest that was started later")
+// ignoreRunning keeps an argument that counted only at creation from stopping a guest that was started since.
+func ignoreRunning(c Cursor, name string, byDefault expr.Expr) {
+	if c.BoolOr(name, byDefault) != expr.True {
+		c.AlsoIgnore = append(c.AlsoIgnore, "running")
+		c.Note("running is in ignore_changes, because " + name + " did not stop a guest that was started later")
 	}
 }
 
 // hasBootOrder is false for the letters of old, such as "cdn".
-func hasBootOrder(s site) expr.Expr {
-	text, isConstant := s.arg("boot").Text()
+func hasBootOrder(c Cursor) expr.Expr {
+	text, isConstant := c.Arg("boot").Text()
 	return expr.Bool(!isConstant || strings.Contains(text, "order="))
 }
 
-func telmateCPU() ruleList {
-	return list(
-		same("cores sockets numa cpu_type"), keep("vcpus").positive(), arg("cpu", "cpu_type"),
-		block("cpu", "", same("numa"),
-			keep("cores").orOnClone("1"), keep("sockets").orOnClone("1"), arg("type", "cpu_type").or(`"host"`),
-			arg("vcores", "vcpus").positive(), arg("limit", "cpu_limit"), arg("units", "cpu_units").positive(), keep("affinity").ranges(),
-			block("flags", "", helping("aes amd_no_ssb amd_ssbd hv_evmcs hv_tlbflush ibpb md_clear pbpe1gb pcid spec_ctrl ssbd virt_ssbd")).by(cpuFlags, "cpu_flags"),
-		).impliedIf(fixed(expr.True)),
+func telmateCPU() Rules {
+	return List(
+		Same("cores sockets numa cpu_type"), Keep("vcpus").Positive(), Arg("cpu", "cpu_type"),
+		Block("cpu", "", Same("numa"),
+			Keep("cores").CloneDefault("1"), Keep("sockets").CloneDefault("1"), Arg("type", "cpu_type").Default(`"host"`),
+			Arg("vcores", "vcpus").Positive(), Arg("limit", "cpu_limit"), Arg("units", "cpu_units").Positive(), Keep("affinity").Ranges(),
+			Block("flags", "", ReadElsewhere("aes amd_no_ssb amd_ssbd hv_evmcs hv_tlbflush ibpb md_clear pbpe1gb pcid spec_ctrl ssbd virt_ssbd")).Custom(cpuFlags, "cpu_flags"),
+		).ImpliedIf(Fixed(expr.True)),
 	)
 }
 
-func cpuFlags(s site) {
+func cpuFlags(c Cursor) {
 	var flags []expr.Expr
-	for _, it := range s.body.items {
-		name := strings.NewReplacer("_", "-", "pbpe", "pdpe").Replace(it.name)
-		if flag := expr.Fill(fmt.Sprintf(`@ == "on" ? "+%s" : @ == "off" ? "-%s" : ""`, name, name), it.value); flag != `""` {
+	for _, it := range c.Body.Items {
+		name := strings.NewReplacer("_", "-", "pbpe", "pdpe").Replace(it.Name)
+		if flag := expr.Fill(fmt.Sprintf(`@ == "on" ? "+%s" : @ == "off" ? "-%s" : ""`, name, name), it.Value); flag != `""` {
 			flags = append(flags, flag)
 		}
 	}
-	s.set("cpu_flags", expr.Fill("compact(@)", "["+expr.List(flags, ", ")+"]"))
+	c.Set("cpu_flags", expr.Fill("compact(@)", "["+expr.List(flags, ", ")+"]"))
 }
 
 var cloudInitArguments = strings.Fields("ciuser cipassword cicustom sshkeys ipconfig0 nameserver searchdomain")
 
 // checkCloudInitDrive warns of cloud-init settings that had no drive, because cloud_init adds one.
 // Before 3.0.1-rc2 a clone kept its template's drive.
-func checkCloudInitDrive(s site) {
-	if s.wrote("cloud_init") && !s.wrote("cloud_init", "storage") && (s.isClone == expr.False || s.version.within("3.0.1-rc2", "")) {
-		s.todoAbove("cloud_init", "no cloud-init drive was declared, and this block adds one if the VM has none; delete the block unless cloud-init is to run")
+func checkCloudInitDrive(c Cursor) {
+	if c.Wrote("cloud_init") && !c.Wrote("cloud_init", "storage") && (c.IsClone == expr.False || c.Version.Within("3.0.1-rc2", "")) {
+		c.TodoAbove("cloud_init", "no cloud-init drive was declared, and this block adds one if the VM has none; delete the block unless cloud-init is to run")
 	}
 }
 
-func telmateCloudInit() ruleList {
-	setting := func(from, to string) *rule {
-		return arg(from, "cloud_init."+to).provided(func(s site) expr.Expr { return expr.Bool(!isZero(s.arg(from))) })
+func telmateCloudInit() Rules {
+	setting := func(from, to string) *Rule {
+		return Arg(from, "cloud_init."+to).When(func(c Cursor) expr.Expr { return expr.Bool(!IsZero(c.Arg(from))) })
 	}
-	rules := list(
+	rules := List(
 		setting("ciuser", "user"), setting("cipassword", "password"), setting("searchdomain", "dns_domain"),
 		setting("cloudinit_cdrom_storage", "storage"),
-		setting("nameserver", "dns_servers").words(" ,"),
-		setting("sshkeys", "ssh_keys").converted("[@]", `join("\n", @)`),
-		arg("ciupgrade", "cloud_init.upgrade").or(expr.False).since("3.0.1-rc4").provided(func(s site) expr.Expr {
-			return expr.Bool(s.wrote("cloud_init") || slices.ContainsFunc(cloudInitArguments, func(name string) bool { return !isZero(s.arg(name)) }))
+		setting("nameserver", "dns_servers").Split(" ,"),
+		setting("sshkeys", "ssh_keys").Via("[@]", `join("\n", @)`),
+		Arg("ciupgrade", "cloud_init.upgrade").Default(expr.False).Since("3.0.1-rc4").When(func(c Cursor) expr.Expr {
+			return expr.Bool(c.Wrote("cloud_init") || slices.ContainsFunc(cloudInitArguments, func(name string) bool { return !IsZero(c.Arg(name)) }))
 		}),
 	)
 	var snippets, paths []string
@@ -165,77 +165,77 @@ func telmateCloudInit() ruleList {
 		path := "cloud_init." + part + "_data_file"
 		snippets, paths = append(snippets, part, path), append(paths, path)
 	}
-	rules = append(rules, arg("cicustom", "").by(properties(snippets...), paths...))
+	rules = append(rules, Arg("cicustom", "").Custom(splitProperties(snippets...), paths...))
 	for n := range 16 {
 		slot := fmt.Sprintf(`"net%d"`, n)
 		config := "@.cloud_init.ip_configs[" + slot + "]"
-		rules = append(rules, arg(fmt.Sprint("ipconfig", n), "").by(func(s site) {
-			if nic, ok := s.ifSet().element("cloud_init.ip_configs", expr.Expr(slot)); ok {
-				properties("ip", "ipv4", "gw", "gateway4", "ip6", "ipv6", "gw6", "gateway6")(nic)
+		rules = append(rules, Arg(fmt.Sprint("ipconfig", n), "").Custom(func(c Cursor) {
+			if nic, ok := c.WhenSet().Element("cloud_init.ip_configs", expr.Expr(slot)); ok {
+				splitProperties("ip", "ipv4", "gw", "gateway4", "ip6", "ipv6", "gw6", "gateway6")(nic)
 			}
-		}, "cloud_init.ip_configs["+slot+"]").reads(`join(",", [for item in [["ip", "ipv4"], ["gw", "gateway4"], ["ip6", "ipv6"], ["gw6", "gateway6"]] : `+
+		}, "cloud_init.ip_configs["+slot+"]").ReadAs(`join(",", [for item in [["ip", "ipv4"], ["gw", "gateway4"], ["ip6", "ipv6"], ["gw6", "gateway6"]] : `+
 			`"${item[0]}=${`+config+`[item[1]]}" if try(`+config+`[item[1]], null) != null])`))
 	}
 	return rules
 }
 
-func telmateDevices() ruleList {
-	pci := list(same("mdev pcie rombar vendor_id device_id sub_vendor_id sub_device_id"),
-		arg("mapping_id", "mapping").nonEmpty(), arg("raw_id", "host").nonEmpty(), arg("primary_gpu", "x_vga"),
+func telmateDevices() Rules {
+	pci := List(Same("mdev pcie rombar vendor_id device_id sub_vendor_id sub_device_id"),
+		Arg("mapping_id", "mapping").NonEmpty(), Arg("raw_id", "host").NonEmpty(), Arg("primary_gpu", "x_vga"),
 	)
-	usb := list(same("usb3"),
-		arg("mapping_id", "mapping").nonEmpty(), arg("device_id", "host").nonEmpty(), arg("port_id", "host").nonEmpty(), keep("host").nonEmpty(),
+	usb := List(Same("usb3"),
+		Arg("mapping_id", "mapping").NonEmpty(), Arg("device_id", "host").NonEmpty(), Arg("port_id", "host").NonEmpty(), Keep("host").NonEmpty(),
 	)
-	isSpice := func(s site) expr.Expr {
-		return expr.Bool(!slices.ContainsFunc([]string{"mapping_id", "device_id", "port_id", "host"}, s.has))
+	isSpice := func(c Cursor) expr.Expr {
+		return expr.Bool(!slices.ContainsFunc([]string{"mapping_id", "device_id", "port_id", "host"}, c.Has))
 	}
-	usb = append(usb, arg("", "host").orIf(isSpice, `"spice"`))
+	usb = append(usb, Arg("", "host").DefaultIf(isSpice, `"spice"`))
 	id := slotNumber()
-	return list(
-		devices("network", "nics", numberedBy("net", "id"), same("model link_down queues rate"),
-			id, keep("bridge").by(func(s site) { s.only(expr.Bool(s.item.value != `"nat"`)).set("bridge", s.item.value) }),
-			keep("firewall").orOnClone(expr.False),
-			arg("macaddr", "mac"), arg("tag", "vlan").positive(), keep("mtu").positive(),
+	return List(
+		Blocks("network", "nics", numberedBy("net", "id"), Same("model link_down queues rate"),
+			id, Keep("bridge").Custom(func(c Cursor) { c.When(expr.Bool(c.Item.Value != `"nat"`)).Set("bridge", c.Item.Value) }),
+			Keep("firewall").CloneDefault(expr.False),
+			Arg("macaddr", "mac"), Arg("tag", "vlan").Positive(), Keep("mtu").Positive(),
 		),
-		devices("serial", "serial_ports", numberedBy("serial", "id"), id, arg("type", "device")),
-		devices("hostpci", "pci_devices", numbered("hostpci"), same("host"), keep("pcie").numericFlag(), keep("rombar").numericFlag()),
-		devices("pci", "pci_devices", numberedBy("hostpci", "id"), pci, id),
-		block("pcis", "", slotTree("pci", 16, func(n int) ruleList {
+		Blocks("serial", "serial_ports", numberedBy("serial", "id"), id, Arg("type", "device")),
+		Blocks("hostpci", "pci_devices", SlotByPosition("hostpci"), Same("host"), Keep("pcie").NumericFlag(), Keep("rombar").NumericFlag()),
+		Blocks("pci", "pci_devices", numberedBy("hostpci", "id"), pci, id),
+		Block("pcis", "", slotTree("pci", 16, func(n int) Rules {
 			return inSlot("mapping raw", "pci_devices", fmt.Sprint("hostpci", n), pci)
 		})),
-		devices("usb", "usb_devices", numberedBy("usb", "id"), usb, id),
-		block("usbs", "", slotTree("usb", 14, func(n int) ruleList {
+		Blocks("usb", "usb_devices", numberedBy("usb", "id"), usb, id),
+		Block("usbs", "", slotTree("usb", 14, func(n int) Rules {
 			return inSlot("device mapping port spice", "usb_devices", fmt.Sprint("usb", n), usb)
 		})),
-		block("vga", "vga", same("type"), keep("memory").positive()),
-		block("smbios", "smbios", same("family manufacturer product serial sku uuid version")),
-		block("rng", "rng", same("source"), arg("limit", "max_bytes"), keep("period").positive()),
+		Block("vga", "vga", Same("type"), Keep("memory").Positive()),
+		Block("smbios", "smbios", Same("family manufacturer product serial sku uuid version")),
+		Block("rng", "rng", Same("source"), Arg("limit", "max_bytes"), Keep("period").Positive()),
 	)
 }
 
 // slotTree declares Telmate's block for each slot, such as scsi0 { }.
-func slotTree(prefix string, count int, content func(n int) ruleList) (rules ruleList) {
+func slotTree(prefix string, count int, content func(n int) Rules) (rules Rules) {
 	for n := range count {
-		rules = append(rules, block(fmt.Sprint(prefix, n), "", content(n)))
+		rules = append(rules, Block(fmt.Sprint(prefix, n), "", content(n)))
 	}
 	return rules
 }
 
 // inSlot declares the blocks of a slotTree that become the element of a map.
-func inSlot(names, to, slot string, rules ...ruleSet) ruleList {
-	return each(names, func(name string) *rule {
-		r := block(name, to, rules...)
-		r.slot = fixed(expr.Quote(slot))
+func inSlot(names, to, slot string, rules ...RuleSet) Rules {
+	return Each(names, func(name string) *Rule {
+		r := Block(name, to, rules...)
+		r.Slot = Fixed(expr.Quote(slot))
 		return r
 	})
 }
 
 // numberedBy takes the slot's number from an argument, and without one from the position.
-func numberedBy(prefix, name string) exprFunc {
-	return func(s site) expr.Expr {
-		if number := s.arg(name); number != expr.Null {
+func numberedBy(prefix, name string) ExprFunc {
+	return func(c Cursor) expr.Expr {
+		if number := c.Arg(name); number != expr.Null {
 			return expr.Join(expr.Quote(prefix), number)
 		}
-		return numbered(prefix)(s)
+		return SlotByPosition(prefix)(c)
 	}
 }

@@ -26,31 +26,31 @@ type visitor struct {
 
 type binding struct {
 	name  string
-	value *held
+	value *resourceRefs
 }
 
-type visited struct {
-	value *held
+type visitResult struct {
+	value *resourceRefs
 	edits edits
 }
 
-// argument visits an argument of a top-level block once, however often its value is asked for.
-func (r *run) argument(m *module, file *tfconfig.File, block *hclsyntax.Block, attribute *hclsyntax.Attribute) *visited {
+// visitArgument visits an argument of a top-level block once, however often its value is asked for.
+func (r *migration) visitArgument(m *module, file *tfconfig.File, block *hclsyntax.Block, attribute *hclsyntax.Attribute) *visitResult {
 	if attribute == nil {
-		return &visited{}
+		return &visitResult{}
 	}
 	if r.visited[attribute] == nil {
 		// Entered first, so that a cycle ends here.
-		r.visited[attribute] = &visited{}
+		r.visited[attribute] = &visitResult{}
 		v := &visitor{module: m, file: file, block: block}
 		value := v.attribute(block.Type, attribute)
-		r.visited[attribute] = &visited{value, v.edits}
+		r.visited[attribute] = &visitResult{value, v.edits}
 	}
 	return r.visited[attribute]
 }
 
-// referencesIn returns the edits that convert the references in a top-level block.
-func (r *run) referencesIn(m *module, file *tfconfig.File, block *hclsyntax.Block) edits {
+// referenceEdits returns the edits that convert the references in a top-level block.
+func (r *migration) referenceEdits(m *module, file *tfconfig.File, block *hclsyntax.Block) edits {
 	if slices.Contains([]string{"terraform", "variable", "moved", "removed"}, block.Type) {
 		return nil
 	}
@@ -59,10 +59,10 @@ func (r *run) referencesIn(m *module, file *tfconfig.File, block *hclsyntax.Bloc
 	}
 	v := &visitor{module: m, file: file, block: block}
 	for _, attribute := range tfconfig.Attributes(block.Body) {
-		found := r.argument(m, file, block, attribute)
+		found := r.visitArgument(m, file, block, attribute)
 		v.edits = append(v.edits, found.edits...)
 		if block.Type == "output" && attribute.Name == "value" && len(m.Callers) == 0 && found.value.hasInstance() {
-			r.inform(file.Path, attribute.Range().Start.Line, "this output holds a whole resource, whose attributes have new names; adapt what reads it")
+			r.note(file.Path, attribute.Range().Start.Line, "this output holds a whole resource, whose attributes have new names; adapt what reads it")
 		}
 	}
 	v.nested(block.Body)
@@ -75,7 +75,7 @@ func (v *visitor) nested(body *hclsyntax.Body) {
 		name, forEach, _, isDynamic := tfconfig.Dynamic(block)
 		for _, attribute := range tfconfig.Attributes(block.Body) {
 			if value := v.attribute(block.Type, attribute); isDynamic && attribute.Expr == forEach {
-				v.bound = append(slices.Clip(outer), binding{name, &held{fields: map[string]*held{"value": value.each()}}})
+				v.bound = append(slices.Clip(outer), binding{name, &resourceRefs{fields: map[string]*resourceRefs{"value": value.elements()}}})
 			}
 		}
 		v.nested(block.Body)
@@ -83,7 +83,7 @@ func (v *visitor) nested(body *hclsyntax.Body) {
 	}
 }
 
-func (v *visitor) attribute(blockType string, attribute *hclsyntax.Attribute) *held {
+func (v *visitor) attribute(blockType string, attribute *hclsyntax.Attribute) *resourceRefs {
 	v.addressOnly, v.isTrigger = false, attribute.Name == "replace_triggered_by"
 	switch name := attribute.Name; {
 	case blockType == "locals":
@@ -97,14 +97,14 @@ func (v *visitor) attribute(blockType string, attribute *hclsyntax.Attribute) *h
 	return v.visit(attribute.Expr)
 }
 
-func (v *visitor) visitAll(all ...hclsyntax.Expression) (found *held) {
+func (v *visitor) visitAll(all ...hclsyntax.Expression) (found *resourceRefs) {
 	for _, e := range all {
-		found = either(found, v.visit(e))
+		found = mergeRefs(found, v.visit(e))
 	}
 	return found
 }
 
-func (v *visitor) visit(e hclsyntax.Expression) *held {
+func (v *visitor) visit(e hclsyntax.Expression) *resourceRefs {
 	switch e := e.(type) {
 	case *hclsyntax.ScopeTraversalExpr, *hclsyntax.RelativeTraversalExpr, *hclsyntax.IndexExpr, *hclsyntax.SplatExpr:
 		return v.chain(e, nil)
@@ -139,12 +139,12 @@ func (v *visitor) visit(e hclsyntax.Expression) *held {
 	return nil
 }
 
-func (v *visitor) object(e *hclsyntax.ObjectConsExpr) *held {
-	object, fixed := &held{fields: map[string]*held{}}, true
+func (v *visitor) object(e *hclsyntax.ObjectConsExpr) *resourceRefs {
+	object, fixed := &resourceRefs{fields: map[string]*resourceRefs{}}, true
 	for _, item := range e.Items {
 		v.visit(item.KeyExpr)
 		name, value := tfconfig.Literal(item.KeyExpr), v.visit(item.ValueExpr)
-		object.fields[name], object.element, fixed = value, either(object.element, value), fixed && name != ""
+		object.fields[name], object.element, fixed = value, mergeRefs(object.element, value), fixed && name != ""
 	}
 	if !fixed || object.element == nil {
 		return collectionOf(object.element)
@@ -152,8 +152,8 @@ func (v *visitor) object(e *hclsyntax.ObjectConsExpr) *held {
 	return object
 }
 
-func (v *visitor) forExpression(e *hclsyntax.ForExpr) *held {
-	outer, element := v.bound, v.visit(e.CollExpr).each()
+func (v *visitor) forExpression(e *hclsyntax.ForExpr) *resourceRefs {
+	outer, element := v.bound, v.visit(e.CollExpr).elements()
 	v.bound = append(slices.Clip(outer), binding{e.KeyVar, nil}, binding{e.ValVar, element})
 	v.visit(e.KeyExpr)
 	result := collectionOf(v.visit(e.ValExpr))
@@ -164,42 +164,42 @@ func (v *visitor) forExpression(e *hclsyntax.ForExpr) *held {
 	return result
 }
 
-func (v *visitor) call(e *hclsyntax.FunctionCallExpr) *held {
+func (v *visitor) call(e *hclsyntax.FunctionCallExpr) *resourceRefs {
 	outer := v.inTry
 	v.inTry = outer || e.Name == "try" || e.Name == "can"
-	args := make([]*held, len(e.Args))
+	args := make([]*resourceRefs, len(e.Args))
 	for i, arg := range e.Args {
 		if args[i] = v.visit(arg); e.ExpandFinal && i == len(args)-1 {
-			args[i] = args[i].each()
+			args[i] = args[i].elements()
 		}
 	}
 	v.inTry = outer
-	result, ok := throughFunction(e.Name, args)
+	result, ok := refsOfCall(e.Name, args)
 	if !ok {
-		v.flagAt(e.OpenParenRange.End.Byte, e.Range().Start.Line, e.Name+" gets a whole resource, whose attributes have new names; check what is read from it")
+		v.todoAt(e.OpenParenRange.End.Byte, e.Range().Start.Line, e.Name+" gets a whole resource, whose attributes have new names; check what is read from it")
 	}
 	return result
 }
 
-func (v *visitor) flagAt(at, line int, text string) {
-	v.edits.insert(at, " /* "+v.run.flag(v.file.Path, line, text)+" */")
+func (v *visitor) todoAt(at, line int, text string) {
+	v.edits.insert(at, " /* "+v.run.todo(v.file.Path, line, text)+" */")
 }
 
 // variable returns what the callers of the module pass for a variable.
-func (v *visitor) variable(name string) (passed *held) {
+func (v *visitor) variable(name string) (passed *resourceRefs) {
 	for _, call := range v.Callers {
-		passed = either(passed, v.run.argument(v.run.modules[call.Parent], call.File, call.Block, call.Block.Body.Attributes[name]).value)
+		passed = mergeRefs(passed, v.run.visitArgument(v.run.modules[call.Parent], call.File, call.Block, call.Block.Body.Attributes[name]).value)
 	}
 	return passed
 }
 
-func (m *module) valueOf(name string) *held {
+func (m *module) refsOf(name string) *resourceRefs {
 	d := m.declared[name]
 	if d.call == nil {
-		return m.run.argument(m, d.file, d.block, d.attribute).value
+		return m.run.visitArgument(m, d.file, d.block, d.attribute).value
 	}
 	if child := m.run.modules[d.call.Child]; child != nil {
-		return instances(d.call.Block, &held{module: child})
+		return instances(d.call.Block, &resourceRefs{module: child})
 	}
 	return nil
 }

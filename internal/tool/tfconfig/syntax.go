@@ -24,17 +24,17 @@ func Argument(body *hclsyntax.Body, name string) hclsyntax.Expression {
 	return nil
 }
 
-// Bare returns the expression inside any parentheses.
-func Bare(e hclsyntax.Expression) hclsyntax.Expression {
+// Unparen returns the expression inside any parentheses.
+func Unparen(e hclsyntax.Expression) hclsyntax.Expression {
 	if wrapped, ok := e.(*hclsyntax.ParenthesesExpr); ok {
-		return Bare(wrapped.Expression)
+		return Unparen(wrapped.Expression)
 	}
 	return e
 }
 
 // Literal returns the text of a constant string or an object's bare key, or "".
 func Literal(e hclsyntax.Expression) string {
-	switch Bare(e).(type) {
+	switch Unparen(e).(type) {
 	case *hclsyntax.TemplateExpr, *hclsyntax.LiteralValueExpr, *hclsyntax.ObjectConsKeyExpr:
 		if value, diags := e.Value(nil); !diags.HasErrors() && value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
 			return value.AsString()
@@ -45,7 +45,7 @@ func Literal(e hclsyntax.Expression) string {
 
 // Field returns the expression under a key of an object constructor, or nil.
 func Field(e hclsyntax.Expression, key string) hclsyntax.Expression {
-	if object, ok := Bare(e).(*hclsyntax.ObjectConsExpr); ok {
+	if object, ok := Unparen(e).(*hclsyntax.ObjectConsExpr); ok {
 		for _, item := range object.Items {
 			if Literal(item.KeyExpr) == key {
 				return item.ValueExpr
@@ -60,7 +60,7 @@ func Names(e hclsyntax.Expression) []string {
 	if e == nil {
 		return nil
 	}
-	traversal, diags := hcl.AbsTraversalForExpr(Bare(e))
+	traversal, diags := hcl.AbsTraversalForExpr(Unparen(e))
 	if diags.HasErrors() {
 		return nil
 	}

@@ -47,7 +47,7 @@ func List(items []Expr, separator Expr) (text Expr) {
 func literal(value cty.Value) Expr { return Expr(hclwrite.TokensForValue(value).Bytes()) }
 
 // Syntax parses the expression, without the parentheses around it. Ranges refer to its text.
-func (e Expr) Syntax() hclsyntax.Expression { return tfconfig.Bare(e.parse()) }
+func (e Expr) Syntax() hclsyntax.Expression { return tfconfig.Unparen(e.parse()) }
 
 func (e Expr) parse() hclsyntax.Expression {
 	parsed, diags := hclsyntax.ParseExpression([]byte(e+"\n"), "", hcl.InitialPos)
@@ -97,7 +97,7 @@ func Fill(template string, args ...Expr) Expr {
 			return filled
 		}
 	}
-	if value, ok := filled.evaluate(pure); ok {
+	if value, ok := filled.evaluate(functions); ok {
 		return literal(value)
 	}
 	return filled
@@ -115,7 +115,7 @@ func Splice(template string, args ...Expr) Expr {
 		if after != "" && after[0] >= '2' && after[0] <= '9' {
 			arg, after = args[after[0]-'1'], after[1:]
 		}
-		if delimited(out.String(), after) {
+		if needsNoParens(out.String(), after) {
 			out.WriteString(arg.Inner())
 		} else {
 			out.WriteString(arg.operand(strings.HasPrefix(after, ".") || strings.HasPrefix(after, "[")))
@@ -124,8 +124,8 @@ func Splice(template string, args ...Expr) Expr {
 	}
 }
 
-// delimited reports whether any expression can stand between the texts without parentheses.
-func delimited(before, after string) bool {
+// needsNoParens reports whether any expression can stand between the texts without parentheses.
+func needsNoParens(before, after string) bool {
 	before, after = strings.TrimRight(before, " "), strings.TrimLeft(after, " ")
 	opens := before == "" || strings.ContainsAny(before[len(before)-1:], "([{,") || strings.HasSuffix(before, " =") || strings.HasSuffix(before, " in")
 	closes := after == "" || strings.ContainsAny(after[:1], ")]},") || after[0] == ':' && strings.HasSuffix(before, " in")
@@ -194,7 +194,7 @@ func If(condition, yes, no Expr) Expr {
 		return Not(condition)
 	}
 	if negation, ok := condition.Syntax().(*hclsyntax.UnaryOpExpr); ok && negation.Op == hclsyntax.OpLogicalNot {
-		return If(condition.Part(tfconfig.Bare(negation.Val)), no, yes)
+		return If(condition.Part(tfconfig.Unparen(negation.Val)), no, yes)
 	}
 	// In a branch, the same question has a known answer.
 	if again, inner, _, ok := yes.Branches(); ok && again == condition {
@@ -263,8 +263,8 @@ func (e Expr) Any(test func(Expr) bool) (found bool) {
 	return found
 }
 
-// pure holds the functions that templates may call on constants. They behave as Terraform's do.
-var pure = &hcl.EvalContext{Functions: map[string]function.Function{
+// functions holds the functions that templates may call on constants. They behave as Terraform's do.
+var functions = &hcl.EvalContext{Functions: map[string]function.Function{
 	"can": tryfunc.CanFunc, "try": tryfunc.TryFunc,
 	"coalesce": stdlib.CoalesceFunc, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc,
 	"flatten": stdlib.FlattenFunc, "join": stdlib.JoinFunc, "length": stdlib.LengthFunc,
