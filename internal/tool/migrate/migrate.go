@@ -6,66 +6,39 @@
 package migrate
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
+	"sync"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
-	"terraform.local/pve/proxmox/internal/tool/tfconfig"
+	"terraform.local/pve/proxmox/internal/tool/migrate/bpg"
+	"terraform.local/pve/proxmox/internal/tool/migrate/convert"
+	"terraform.local/pve/proxmox/internal/tool/migrate/telmate"
 )
 
-// Result is a migration that is ready to be written.
-type Result struct {
-	Changes []Change
-	// Converted counts resources and data sources.
-	Converted int
-	// Notes tell of what needs no action. Their lines are those before the change.
-	Notes []Note
+// peers is built on first use, because the tables are large.
+var peers = sync.OnceValue(func() []*convert.Peer { return []*convert.Peer{telmate.New(), bpg.New()} })
 
-	Before, After []Note
+// Result is a migration that is ready to be written.
+type Result convert.Result
+
+// Plan converts the root modules in the directories and their local modules. It writes nothing.
+func Plan(dirs ...string) (*Result, error) {
+	result, err := convert.Run(peers(), dirs...)
+	return (*Result)(result), err
 }
 
 // Todos returns what needs the user's hand, with its lines in the files before or after they are written.
-func (r *Result) Todos(written bool) []Note {
+func (r *Result) Todos(written bool) []convert.Note {
 	if written {
 		return r.After
 	}
 	return r.Before
 }
 
-// Plan converts the root modules in the directories and their local modules. It writes nothing.
-func Plan(dirs ...string) (*Result, error) {
-	loaded, err := tfconfig.Load(dirs...)
-	if err != nil {
-		return nil, err
-	}
-	r := &migration{knownPeers: peers(), result: &Result{}, modules: map[*tfconfig.Module]*module{}, visited: map[*hclsyntax.Attribute]*visitResult{}}
-	for _, m := range loaded {
-		r.modules[m] = newModule(m, r)
-	}
-	for _, m := range loaded {
-		r.modules[m].findOldBlocks()
-	}
-	for _, m := range loaded {
-		if err := r.convert(r.modules[m]); err != nil {
-			return nil, err
-		}
-	}
-	for _, notes := range []*[]Note{&r.result.Notes, &r.result.Before, &r.result.After} {
-		slices.SortFunc(*notes, func(a, b Note) int {
-			return cmp.Or(strings.Compare(a.Path, b.Path), a.Line-b.Line, strings.Compare(a.Text, b.Text))
-		})
-		*notes = slices.Compact(*notes)
-	}
-	return r.result, nil
-}
-
 // Report returns what was done and what is left to do, before or after the files are written.
 func (r *Result) Report(written bool) string {
 	var out strings.Builder
-	section := func(heading string, notes []Note) {
+	section := func(heading string, notes []convert.Note) {
 		if len(notes) > 0 {
 			fmt.Fprintln(&out, heading)
 			for _, note := range notes {
@@ -76,7 +49,7 @@ func (r *Result) Report(written bool) string {
 	}
 	open := r.Todos(written)
 	section("For your information (line numbers from before the change):", r.Notes)
-	section("Needs your hand (delete each \""+strings.TrimSpace(Marker)+"\" comment when it is done):", open)
+	section("Needs your hand (delete each \""+strings.TrimSpace(convert.Marker)+"\" comment when it is done):", open)
 
 	size := count(r.Converted, "resource") + " in " + count(len(r.Changes), "file")
 	switch {

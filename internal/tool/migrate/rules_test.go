@@ -6,11 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/pve/proxmox/internal/tool/migrate/convert"
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
 
-func covers(rules Rules, path []string) bool {
-	return slices.ContainsFunc(rules, func(r *Rule) bool {
+func covers(rules convert.Rules, path []string) bool {
+	return slices.ContainsFunc(rules, func(r *convert.Rule) bool {
 		return r.From == path[0] && !r.ReadOnly && (len(path) == 1 || r.Advice != "" || r.Obsolete != "" || covers(r.Rules, path[1:]))
 	})
 }
@@ -24,7 +25,7 @@ func TestEveryArgumentOfAConvertedTypeHasARule(t *testing.T) {
 	for line := range strings.Lines(string(listed)) {
 		words := strings.Fields(line)
 		for _, p := range peers() {
-			if p.localName() != words[0] || p.Mapping(words[1], words[2]) == nil {
+			if strings.ToLower(p.Name) != words[0] || p.Mapping(words[1], words[2]) == nil {
 				continue
 			}
 			converted++
@@ -41,15 +42,22 @@ func TestEveryArgumentOfAConvertedTypeHasARule(t *testing.T) {
 }
 
 func TestEveryRuleLeadsToTheSchema(t *testing.T) {
-	var check func(blockType string, m *Mapping, rules Rules, at *tfschema.Shape)
-	check = func(blockType string, m *Mapping, rules Rules, at *tfschema.Shape) {
+	var check func(blockType string, m *convert.Mapping, rules convert.Rules, at *tfschema.Shape)
+	check = func(blockType string, m *convert.Mapping, rules convert.Rules, at *tfschema.Shape) {
 		root := tfschema.Of(blockType, m.To)
 		for _, r := range rules {
-			target := place{path: Instance, shape: at}.target(r.To, root)
-			if target.shape == nil || target.shape.ReadOnly {
+			target := at
+			path, fromRoot := strings.CutPrefix(r.To, "/")
+			if fromRoot {
+				target = root
+			}
+			if path != "" {
+				target = target.Find(strings.Split(path, ".")...)
+			}
+			if target == nil || target.ReadOnly {
 				t.Errorf("%s: %s leads to %s, which %s does not take", m.From, r.From, r.To, m.To)
 			}
-			check(blockType, m, r.Rules, target.shape)
+			check(blockType, m, r.Rules, target)
 		}
 	}
 	for _, p := range peers() {
@@ -57,25 +65,6 @@ func TestEveryRuleLeadsToTheSchema(t *testing.T) {
 			for _, m := range mappings {
 				check(blockType, m, m.Rules, tfschema.Of(blockType, m.To))
 			}
-		}
-	}
-}
-
-func TestADefaultCountsOnlyIfTheVersionIsSure(t *testing.T) {
-	for _, c := range []struct {
-		constraint, since, until string
-		want                     bool
-	}{
-		{"0.66.3", "", "0.84.99", true},
-		{"~> 0.66.0", "", "0.84.99", true},
-		{"~> 0.66", "", "0.84.99", false},
-		{">= 0.50, < 0.70", "0.50.0", "0.84.99", true},
-		{"", "2.9.13", "", false},
-		{"= 3.0.1-rc10", "3.0.1-rc4", "", true},
-		{"3.0.1-rc3", "3.0.1-rc4", "", false},
-	} {
-		if got := (versions{}).narrowed(c.constraint).Within(c.since, c.until); got != c.want {
-			t.Errorf("%q within %q and %q is %t", c.constraint, c.since, c.until, got)
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+
+	"terraform.local/pve/proxmox/internal/tool/migrate/convert"
 )
 
 // Diff returns the changes as a unified diff.
@@ -22,7 +24,7 @@ func (r *Result) Diff() string {
 
 // staged is a new file that lies beside the one that it is to replace.
 type staged struct {
-	Change
+	convert.Change
 	target, temporary string
 }
 
@@ -34,7 +36,7 @@ func (r *Result) Write() error {
 			_ = os.Remove(file.temporary) // gone already if it was put in place
 		}
 	}()
-	byTarget := map[string]Change{}
+	byTarget := map[string]convert.Change{}
 	for _, change := range r.Changes {
 		target, err := filepath.EvalSymlinks(change.Path)
 		if err == nil {
@@ -61,7 +63,7 @@ func (r *Result) Write() error {
 	return nil
 }
 
-func stage(target string, change Change) (string, error) {
+func stage(target string, change convert.Change) (string, error) {
 	info, err := os.Stat(target)
 	if err != nil {
 		return "", err

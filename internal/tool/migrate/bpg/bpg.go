@@ -1,0 +1,86 @@
+package bpg
+
+import (
+	"regexp"
+	"slices"
+
+	. "terraform.local/pve/proxmox/internal/tool/migrate/convert" //nolint:staticcheck // keeps the tables short
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+)
+
+const prefix = "proxmox_virtual_environment_"
+
+func New() *Peer {
+	return &Peer{
+		Name: "bpg", Source: "bpg/proxmox", Versions: "0.50 to 0.111", TypePrefix: prefix,
+		Mention:  regexp.MustCompile(`(?i)bpg/proxmox|` + prefix),
+		OwnNames: regexp.MustCompile(`^` + prefix + `|^proxmox_(download_file|cloned_vm|oci_image)$`),
+		Mappings: map[string][]*Mapping{
+			"provider": {provider()},
+			"resource": slices.Concat([]*Mapping{vm(), experimentalVM(), container()}, files(),
+				access(), storages(), jobs(), hardware(), ha(), network(), sdn(), firewall()),
+			"data": append(guestData(), clusterData()...),
+		},
+		Advice: map[string]string{
+			"sdn_applier":     "SDN objects now apply themselves, so delete it, with what refers to it, and take it out of state with `state rm`",
+			"pool_membership": "to switch it, set pool on the guest, or storages on the pool, and take it out of state with `state rm`",
+		},
+	}
+}
+
+// bothNames returns the long and the short name of a type.
+func bothNames(name string) string { return prefix + name + " proxmox_" + name }
+
+func provider() *Mapping {
+	return &Mapping{From: "proxmox", To: "proxmox", After: impliedSSH, Rules: List(
+		Same("endpoint api_token username password otp insecure"),
+		Obsolete("min_tls", "TLS 1.2 and later are accepted"),
+		Obsolete("tmp_dir", "temporary files go where TMPDIR says"),
+		Obsolete("random_vm_ids random_vm_id_start random_vm_id_end", "parallel runs get different ids anyway"),
+		Unsupported("auth_ticket csrf_prevention_token", "log in with api_token, or with username and password"),
+		Block("ssh", "ssh",
+			Same("username password private_key agent agent_socket"),
+			Obsolete("agent_forwarding", "no command is run on the nodes"),
+			Obsolete("node_address_source", "a node's address is the cluster's, unless ssh.nodes has another"),
+			Unsupported("socks5_server socks5_username socks5_password", "forward a local port to each node and name it in ssh.nodes"),
+			Block("node", "", ReadElsewhere("name address port")).Custom(func(Cursor) {}),
+		),
+	)}
+}
+
+// impliedSSH gathers the nodes' addresses, and spells out that bpg used the API's login for SSH too.
+func impliedSSH(c Cursor) {
+	for _, ssh := range c.Nested("ssh") {
+		var maps []expr.Expr
+		for _, node := range ssh.Nested("node") {
+			address := node.Arg("address")
+			if node.Arg("port") != expr.Null {
+				address = expr.Join(address, `":"`, node.ArgOr("port", "22"))
+			}
+			maps = append(maps, node.AsMap(node.Arg("name"), address))
+		}
+		if len(maps) > 1 {
+			ssh.Set("ssh.nodes", "merge(\n"+expr.List(maps, ",\n")+",\n)")
+		} else if len(maps) == 1 {
+			ssh.Set("ssh.nodes", maps[0])
+		}
+		if ssh.Has("password") || ssh.Has("private_key") || ssh.Arg("agent") == expr.True {
+			if !ssh.Has("username") {
+				c.Set("ssh.username", c.Facts.Apply(sshUser, c.Arg("username")))
+			}
+			return
+		}
+	}
+	if !c.AnyBlockHas(prefix+"file", "snippets") {
+		return
+	}
+	if c.Has("password") {
+		c.Set("ssh.username", c.Facts.Apply(sshUser, c.Arg("username")))
+		c.Set("ssh.password", c.Arg("password"))
+	} else if !c.Has("ssh") {
+		c.Note("to write a snippet again, the provider needs an ssh block or PROXMOX_VE_SSH_PASSWORD; it does not use the API's password")
+	}
+}
+
+// sshUser cuts the realm off. The escape keeps the sign from being read as the placeholder.
+const sshUser = `split("\u0040", @)[0]`

@@ -1,0 +1,85 @@
+package bpg
+
+import (
+	. "terraform.local/pve/proxmox/internal/tool/migrate/convert" //nolint:staticcheck // keeps the tables short
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+)
+
+func network() []*Mapping {
+	nodeInterface := func(kind string, own ...RuleSet) *Mapping {
+		return resource("network_linux_"+kind, kind, Same("name autostart comment gateway6"), Keep("mtu").Positive(),
+			Renamed("node_name", "node", "address", "ipv4", "address6", "ipv6", "gateway", "gateway4"),
+			Obsolete("timeout_reload", "the reload is waited for"), List(own...))
+	}
+	return []*Mapping{
+		nodeInterface("bridge", Same("ports vlan_aware"), Arg("vids", "vlan_ids").Split(" ,;")),
+		nodeInterface("vlan", Renamed("interface", "parent", "vlan", "tag")),
+		nodeInterface("bond", Renamed("slaves", "ports", "bond_mode", "mode", "bond_primary", "primary", "bond_xmit_hash_policy", "hash_policy")),
+	}
+}
+
+func sdn() []*Mapping {
+	zone := func(kind string, own ...RuleSet) *Mapping {
+		return withBlock(kind, resource("sdn_zone_"+kind, "sdn_zone", Renamed("id", "name"), Same("dns dns_zone ipam mtu nodes reverse_dns"), Under(kind, own...)))
+	}
+	return []*Mapping{
+		zone("simple", Same("dhcp")),
+		zone("vlan", Same("bridge")),
+		zone("qinq", Same("bridge"), Renamed("service_vlan", "tag", "service_vlan_protocol", "protocol")),
+		zone("vxlan", Same("peers")),
+		zone("evpn", Same("advertise_subnets controller exit_nodes exit_nodes_local_routing primary_exit_node vrf_vxlan"),
+			Arg("disable_arp_nd_suppression", "arp_nd_suppression").Inverted(), Arg("rt_import", "import_route_targets").Split(","),
+		),
+		resource("sdn_vnet", "sdn_vnet", Renamed("id", "name"), Same("alias isolate_ports tag vlan_aware zone")),
+		resource("sdn_subnet", "sdn_subnet", Same("cidr dhcp_dns_server dns_zone_prefix gateway snat vnet"),
+			Object("dhcp_range", "dhcp_range", Renamed("start_address", "start", "end_address", "end"))),
+		withBlock("evpn", resource("sdn_controller_evpn", "sdn_controller", Renamed("id", "name"), Under("evpn", Same("asn fabric peers")))),
+	}
+}
+
+// firewallScope converts the arguments that say whose firewall it is. A guest's node is not named any more.
+func firewallScope(ofNode bool) Rules {
+	node := Obsolete("node_name", "a guest's node is found")[0]
+	if ofNode {
+		node = Arg("node_name", "node").When(func(c Cursor) expr.Expr {
+			given := func(name string) expr.Expr {
+				// With only one of the two, it is a guest's firewall unless the id is meant to be null.
+				if id := c.Arg(name); !c.Facts.IsOptional(id) && !(c.Has("vm_id") && c.Has("container_id")) {
+					return expr.True
+				}
+				return c.Facts.IsNotNull(c.Arg(name))
+			}
+			return expr.If(given("vm_id"), expr.False, expr.Not(given("container_id")))
+		})
+	}
+	return List(node, Keep("vm_id"), Arg("container_id", "vm_id"))
+}
+
+func firewallRule() *Rule {
+	return Blocks("rule", "rule", nil, Same("comment enabled macro source"),
+		Arg("type", "direction").NonEmpty(), Keep("action").NonEmpty(), Keep("log").NonEmpty(),
+		Renamed("dest", "destination", "dport", "destination_port", "sport", "source_port", "iface", "interface", "proto", "protocol", "security_group", "group"))
+}
+
+func firewall() []*Mapping {
+	policies := Renamed("input_policy", "policy_in", "output_policy", "policy_out")
+	return []*Mapping{
+		resource("firewall_rules", "firewall_rules", firewallScope(true), firewallRule()),
+		resource("cluster_firewall_security_group", "firewall_group", Same("name comment"), firewallRule(),
+			Obsolete("node_name vm_id container_id", "a group always belongs to the cluster")),
+		resource("firewall_alias", "firewall_alias", firewallScope(false), Same("name cidr comment")),
+		resource("firewall_ipset", "firewall_ipset", firewallScope(false), Same("name comment"),
+			Blocks("cidr", "entry", nil, Same("comment"), Renamed("name", "cidr", "nomatch", "no_match"))),
+		resource("firewall_options", "firewall_options", firewallScope(false), policies, Same("dhcp log_level_in log_level_out"),
+			Renamed("ipfilter", "ip_filter", "macfilter", "mac_filter"),
+			Keep("enabled").Default(expr.False), Keep("ndp").Default(expr.False), Arg("radv", "router_advertisement").Default(expr.True),
+		),
+		resource("cluster_firewall", "firewall_options", policies, Renamed("forward_policy", "policy_forward"), Same("ebtables"),
+			Keep("enabled").Default(expr.False),
+			Block("log_ratelimit", "", Renamed("enabled", "log_rate_limit", "burst", "log_burst", "rate", "log_rate")),
+		),
+		resource("node_firewall", "firewall_options",
+			Same("enabled log_level_forward log_level_in log_level_out ndp nftables smurf_log_level tcp_flags_log_level"),
+			Renamed("node_name", "node", "nf_conntrack_max", "conntrack_max", "nf_conntrack_tcp_timeout_established", "conntrack_established_timeout", "nosmurfs", "smurf_filter")),
+	}
+}

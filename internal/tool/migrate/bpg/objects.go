@@ -1,0 +1,123 @@
+package bpg
+
+import (
+	. "terraform.local/pve/proxmox/internal/tool/migrate/convert" //nolint:staticcheck // keeps the tables short
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+)
+
+// resource declares how one of bpg's cluster objects is converted.
+func resource(from, to string, rules ...RuleSet) *Mapping {
+	return &Mapping{From: bothNames(from), To: "proxmox_" + to, Rules: List(List(rules...), SameComputed("id"))}
+}
+
+// withBlock makes a resource have the block that says what type it is, even if that stays empty.
+func withBlock(blockName string, m *Mapping) *Mapping {
+	m.After = func(c Cursor) { c.Ensure(blockName) }
+	return m
+}
+
+func disabled() *Rule { return Arg("disable", "enabled").Inverted() }
+
+func access() []*Mapping {
+	acl := Unsupported("acl", "the permission stays in Proxmox; to manage it, import it as a proxmox_acl with the id \"PATH,USER_OR_GROUP,ROLE\"")
+	return []*Mapping{
+		resource("user", "user", Same("user_id comment email enabled first_name last_name groups password"),
+			Renamed("expiration_date", "expires"), acl, Unsupported("keys", "second factors stay as they are, and are set in Proxmox")),
+		resource("group", "group", Same("comment"), Renamed("group_id", "name"), acl),
+		resource("role", "role", Same("privileges"), Renamed("role_id", "name")),
+		resource("acl", "acl", Same("path propagate user_id token_id"), Renamed("role_id", "role", "group_id", "group")),
+		resource("user_token", "user_token", Same("comment user_id"), SameComputed("value"),
+			Renamed("token_name", "name", "expiration_date", "expires", "privileges_separation", "privilege_separation")),
+		resource("pool", "pool", Same("comment"), Renamed("pool_id", "name")),
+	}
+}
+
+const retention = "keep_all keep_last keep_hourly keep_daily keep_weekly keep_monthly keep_yearly"
+
+func storages() []*Mapping {
+	storage := func(from, kind string, own ...RuleSet) *Mapping {
+		return withBlock(kind, resource("storage_"+from, "storage", Renamed("id", "name"), Same("content nodes"), disabled(), Under(kind, own...)))
+	}
+	backups := func(kind string, m *Mapping) *Mapping {
+		m.Rules = append(m.Rules, Block("backups", "", Under(kind, Same(retention+" max_protected_backups"))))
+		return m
+	}
+	const files = "create_base_path create_subdirs preallocation"
+	mounted := List(Same(files+" server snapshot_as_volume_chain"), Arg("options", "mount_options").Split(","))
+	pbs := storage("pbs", "pbs", Same("datastore encryption_key fingerprint namespace password server username"))
+	pbs.Rules = append(pbs.Rules, Unsupported("generate_encryption_key", "the key stays on the nodes; save generated_encryption_key from the old state before you apply")...)
+	return []*Mapping{
+		backups("dir", storage("directory", "dir", Same(files+" path"), Keep("shared").Default(expr.True))),
+		storage("lvm", "lvm", Same("shared volume_group wipe_removed_volumes")),
+		storage("lvmthin", "lvmthin", Same("thin_pool volume_group")),
+		storage("zfspool", "zfspool", Renamed("zfs_pool", "pool", "blocksize", "block_size", "thin_provision", "sparse")),
+		backups("nfs", storage("nfs", "nfs", Same("export"), mounted)),
+		backups("cifs", storage("cifs", "cifs", Same("domain password share subdirectory username"), mounted)),
+		backups("pbs", pbs),
+	}
+}
+
+func jobs() []*Mapping {
+	var prune Rules
+	for _, r := range Same(retention) {
+		prune = append(prune, Arg("keep-"+r.From[len("keep_"):], r.To))
+	}
+	prune[0].NumericFlag()
+	return []*Mapping{
+		resource("backup_job", "backup_job",
+			Same("all compress enabled ionice mode node notes_template pbs_change_detection_mode pigz pool protected repeat_missed schedule script storage"),
+			Renamed("id", "name", "bwlimit", "bandwidth_limit", "exclude_path", "exclude_paths", "lockwait", "lock_wait", "mailnotification", "mail_notification",
+				"mailto", "mail_to", "maxfiles", "keep_last", "remove", "prune", "stdexcludes", "standard_excludes", "stopwait", "stop_wait",
+				"tmpdir", "tmp_dir", "vmid", "vm_ids", "zstd", "zstd_threads"),
+			Obsolete("starttime", "schedule has the time"),
+			Object("fleecing", "", Renamed("enabled", "fleecing", "storage", "fleecing_storage")),
+			Object("performance", "", Same("max_workers pbs_entries_max")),
+			Object("prune_backups", "", prune),
+		),
+		resource("replication", "replication_job", Same("comment rate schedule target"), Obsolete("type", "every job is local"),
+			disabled(), Computed("guest", "@.vm_id"), Computed("jobnum", "@.number"),
+			Arg("id", "").ReadAs("@.id").Custom(func(c Cursor) {
+				c.Set("vm_id", c.Item.Value.Segment("-", 0))
+				c.Set("number", c.Item.Value.Segment("-", 1))
+			}, "vm_id", "number"),
+		),
+	}
+}
+
+func hardware() []*Mapping {
+	comment := Renamed("comment", "description")
+	mapped := func(kind, to, element string, own Rules, fields ...RuleSet) *Mapping {
+		return resource("hardware_mapping_"+kind, to, Same("name"), comment, own, Blocks("map", element, nil, fields...))
+	}
+	return []*Mapping{
+		mapped("pci", "pci_mapping", "device", Same("mediated_devices"), Same("id iommu_group node path subsystem_id"), comment),
+		mapped("usb", "usb_mapping", "device", nil, Same("id node path"), comment),
+		mapped("dir", "directory_mapping", "directory", nil, Same("node path")),
+	}
+}
+
+func ha() []*Mapping {
+	// A node without a priority had null, which a map here does not take.
+	priorities := func(to string) *Rule {
+		return Arg("nodes", to).Via("{ for node, priority in @ : node => coalesce(priority, 0) }", "")
+	}
+	return []*Mapping{
+		resource("haresource", "ha_resource", Same("comment failback group max_relocate max_restart"), Obsolete("type", "the guest's type is found"),
+			Keep("state").Default(`"started"`),
+			Arg("resource_id", "vm_id").Custom(func(c Cursor) { c.Set("vm_id", c.Item.Value.Segment(":", 1)) }).
+				ReadAs(`"vm:${@.vm_id}"`).Caveat(`rebuilt with "vm:"; for a container it was "ct:"`),
+		),
+		resource("hagroup", "ha_group", Same("comment restricted"), Renamed("group", "name"), priorities("nodes"), Arg("no_failback", "failback").Inverted()),
+		resource("harule", "ha_rule", Same("comment"), Renamed("rule", "name"), Obsolete("type", "the block says it"),
+			disabled(),
+			Arg("resources", "vm_ids").Via(`[for id in @ : tonumber(regex("[0-9]+", id))]`, ""),
+			priorities("node_affinity.nodes").When(isHARule("node-affinity")),
+			Arg("strict", "node_affinity.strict").When(isHARule("node-affinity")),
+			Arg("affinity", "resource_affinity.affinity").When(isHARule("resource-affinity")),
+		),
+	}
+}
+
+func isHARule(kind string) ExprFunc {
+	return func(c Cursor) expr.Expr { return expr.Fill(`@ == "`+kind+`"`, c.Arg("type")) }
+}

@@ -1,0 +1,222 @@
+package convert
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+)
+
+// A chain is a value with steps after it, such as proxmox_vm_qemu.web[0].name.
+type chain struct {
+	*visitor
+	start, end, line int
+	// firstEdit is the number of edits from before the chain.
+	firstEdit int
+	steps     []Step
+	onlyField string
+}
+
+// splatItem is the element that a splat's steps start from.
+type splatItem struct {
+	value *resourceRefs
+	// name is what the element is called if the splat has to become a for expression.
+	name    string
+	changed bool
+}
+
+// takeText returns the source in a range, with the edits from the first on, and drops those.
+func (v *visitor) takeText(first, start, end int) expr.Expr {
+	text := v.edits[first:].apply(v.file.Source, start, end)
+	v.edits = v.edits[:first]
+	return expr.Expr(text)
+}
+
+// splitSteps splits an expression into its steps and what they start from, which is nil for a name.
+func (v *visitor) splitSteps(e hclsyntax.Expression) (base hclsyntax.Expression, steps []Step) {
+	for {
+		switch link := e.(type) {
+		case *hclsyntax.ScopeTraversalExpr:
+			return nil, append(stepsOf(link.Traversal), steps...)
+		case *hclsyntax.RelativeTraversalExpr:
+			e, steps = link.Source, append(stepsOf(link.Traversal), steps...)
+		case *hclsyntax.IndexExpr:
+			key := sync.OnceValue(func() expr.Expr {
+				first := len(v.edits)
+				v.visit(link.Key)
+				return v.takeText(first, link.Key.Range().Start.Byte, link.Key.Range().End.Byte)
+			})
+			e, steps = link.Collection, append([]Step{{Key: key, Index: link.Key, end: link.BracketRange.End.Byte}}, steps...)
+		default:
+			return e, steps
+		}
+	}
+}
+
+// chain visits a reference. item is set for the steps of a splat.
+func (v *visitor) chain(e hclsyntax.Expression, item *splatItem) *resourceRefs {
+	base, steps := v.splitSteps(e)
+	c := &chain{visitor: v, start: e.Range().Start.Byte, end: e.Range().End.Byte, line: e.Range().Start.Line, firstEdit: len(v.edits), steps: steps, onlyField: v.splatField}
+	v.splatField = ""
+	var value *resourceRefs
+	var end int
+	switch base := base.(type) {
+	case nil:
+		value, end = c.root()
+	case *hclsyntax.AnonSymbolExpr:
+		value, c.start, end = item.value, base.Range().End.Byte, base.Range().End.Byte
+	case *hclsyntax.SplatExpr:
+		value, end, item = v.splat(base, item), base.Range().End.Byte, nil
+	default:
+		value, end = v.visit(base), base.Range().End.Byte
+	}
+	for len(c.steps) > 0 {
+		next := c.steps[0]
+		if value.isInstance() {
+			blocks := value.blocks
+			if value = nil; c.convert(blocks, end, item) {
+				continue
+			}
+		}
+		if next.Index != nil {
+			if key, at := next.Key(), next.Index.Range(); string(key) != v.file.Text(at) {
+				v.edits.replace(at, string(key))
+			}
+		}
+		value, end, c.steps = value.lookup(next.Name), next.end, c.steps[1:]
+	}
+	return value
+}
+
+// root takes the steps that name something, and returns its value and where they end.
+func (c *chain) root() (*resourceRefs, int) {
+	names := make([]string, 3)
+	for i, s := range c.steps[:min(len(c.steps), len(names))] {
+		names[i] = s.Name
+	}
+	taken := func(n int, value *resourceRefs) (*resourceRefs, int) {
+		n = min(n, len(c.steps))
+		end := c.steps[n-1].end
+		c.steps = c.steps[n:]
+		return value, end
+	}
+	for _, b := range slices.Backward(c.bound) {
+		if b.name == names[0] {
+			return taken(1, b.value)
+		}
+	}
+	length := 2
+	switch names[0] {
+	case "self":
+		if len(c.block.Labels) == 2 && c.oldBlocks[oldAddress(c.block)] != nil {
+			return taken(1, &resourceRefs{blocks: []*oldBlock{c.oldBlocks[oldAddress(c.block)]}})
+		}
+	case "each":
+		if names[1] == "value" {
+			return taken(2, c.run.visitArgument(c.module, c.file, c.block, c.block.Body.Attributes["for_each"]).value.elements())
+		}
+	case "var":
+		return taken(2, c.variable(names[1]))
+	case "local", "module", "output":
+		return taken(2, c.refsOf(names[0]+"."+names[1]))
+	case "data":
+		length = 3
+	}
+	old := strings.Join(names[:length], ".")
+	b := c.oldBlocks[old]
+	if b == nil {
+		return taken(1, nil)
+	}
+	value, end := taken(length, instances(b.block, &resourceRefs{blocks: []*oldBlock{b}}))
+	if b.newAddress() != old {
+		c.edits.splice(c.start, end, b.newAddress())
+	}
+	if c.isTrigger && b.mapping.To != "proxmox_file" && (len(c.steps) == 0 || c.steps[len(c.steps)-1].Name != "id") {
+		c.todoAt(c.end, c.line, "the first apply updates "+b.newAddress()+" to record what it manages, which can set this off; take it out until after that apply")
+	}
+	return value, end
+}
+
+// convert converts the steps into an instance that ends at the position, and takes those that it has used.
+func (c *chain) convert(blocks []*oldBlock, end int, item *splatItem) bool {
+	var results []expr.Expr
+	var last *Reference
+	for _, b := range blocks {
+		if b.parsed == nil {
+			b.parsed = newConversion(b)
+		}
+		ref := &Reference{conversion: b.parsed, Steps: c.steps, onlyField: c.onlyField, InTry: c.inTry, IsTrigger: c.isTrigger, inItself: c.block == b.block, InModule: c.module == b.module}
+		if ref.resolve() && (last == nil || last.Used == ref.Used) && !slices.Contains(results, ref.Result) {
+			results, last = append(results, ref.Result), ref
+		}
+	}
+	if last == nil {
+		c.todoAt(c.end, c.line, fmt.Sprintf("%s has nothing like this part of %s; see its attributes for another way", blocks[0].mapping.To, c.steps[0].Name))
+		return false
+	}
+	result, stop := results[0], c.steps[last.Used-1].end
+	if len(results) > 1 {
+		result = expr.Splice("try(@, @2)", results[0], results[1])
+	}
+	rest, isPath := strings.CutPrefix(string(result), string(Instance))
+	_, isTraversal := result.Syntax().(*hclsyntax.ScopeTraversalExpr)
+	switch {
+	case isPath && isTraversal && (item == nil || !strings.Contains(rest, "[")):
+		if rest != c.file.Source[end:stop] {
+			c.edits.splice(end, stop, rest)
+		}
+	case c.addressOnly:
+		c.edits.splice(end, c.steps[len(c.steps)-1].end, "")
+		c.run.note(c.file.Path, c.line, "this now follows the whole resource, as "+c.steps[0].Name+" is no single attribute any more")
+		c.steps = nil
+		return true
+	default:
+		owner := string(c.takeText(c.firstEdit, c.start, end))
+		if item != nil {
+			owner, item.changed = item.name+owner, true
+		}
+		text := expr.Expr(strings.ReplaceAll(string(result), string(Instance), owner))
+		c.edits.splice(c.start, stop, text.Operand())
+	}
+	if last.Caveat != "" {
+		c.run.note(c.file.Path, c.line, last.Caveat)
+	}
+	if last.Advice != "" {
+		c.todoAt(c.end, c.line, last.Advice)
+	}
+	c.steps = c.steps[last.Used:]
+	return true
+}
+
+// splat visits source[*].steps, which becomes a for expression if the steps become more than names.
+func (v *visitor) splat(e *hclsyntax.SplatExpr, outer *splatItem) *resourceRefs {
+	first := len(v.edits)
+	var source *resourceRefs
+	if base, steps := v.splitSteps(e.Source); base == nil || len(steps) > 0 || outer != nil {
+		if _, each := v.splitSteps(e.Each); len(each) > 0 {
+			v.splatField = each[0].Name
+		}
+		source = v.chain(e.Source, outer)
+	} else {
+		source = v.visit(e.Source)
+	}
+	item, over := &splatItem{value: source.elements(), name: "item"}, ""
+	if source.isInstance() {
+		item.value, over = source, "[*]"
+	}
+	inner := len(v.edits)
+	result := collectionOf(v.chain(e.Each, item))
+	if item.changed && outer == nil {
+		each := v.takeText(inner, e.MarkerRange.End.Byte, e.Range().End.Byte)
+		from := v.takeText(first, e.Range().Start.Byte, e.MarkerRange.Start.Byte)
+		v.edits.replace(e.Range(), fmt.Sprintf("[for %s in %s%s : %s]", item.name, from, over, each))
+	} else if item.changed {
+		v.edits = v.edits[:inner]
+		v.todoAt(e.Range().End.Byte, e.Range().Start.Line, "a splat within a splat is not converted; use a for expression and the new attribute")
+	}
+	return result
+}

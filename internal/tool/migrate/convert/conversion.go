@@ -1,0 +1,100 @@
+package convert
+
+import (
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+	"terraform.local/pve/proxmox/internal/tool/tfschema"
+)
+
+// conversion turns one old top-level block into a new one.
+type conversion struct {
+	*reader
+	*oldBlock
+	old     *body
+	root    *node
+	IsClone expr.Expr
+	// AlsoIgnore holds what is to be added to ignore_changes.
+	AlsoIgnore []string
+
+	// pending holds remarks until the next node is written, and last is the latest one.
+	pending  comments
+	lastNode *node
+}
+
+// newConversion reads the subject's block.
+func newConversion(of *oldBlock) *conversion {
+	read := &reader{file: of.source, Facts: of.module.facts, unread: commentsIn(of.source.Text(of.block.Range()), of.block.Range().Start)}
+	c := &conversion{oldBlock: of, reader: read, IsClone: expr.False}
+	c.old = c.reader.readBody(of.block, nil)
+	c.root = &node{shape: tfschema.Of(of.block.Type, of.mapping.To), form: tfschema.Block}
+	if of.mapping.IsClone != nil {
+		c.IsClone = of.mapping.IsClone(c.Top())
+	}
+	return c
+}
+
+// convert returns the new block's braces and what is between them.
+func (c *conversion) convert() string {
+	top := c.Top()
+	top.convertItems(c.mapping.Rules)
+	if c.mapping.After != nil {
+		c.mapping.After(top)
+	}
+	top.finishLifecycle()
+	if closing := append(c.pending.above, c.old.closing...); closing != nil {
+		c.root.children = append(c.root.children, &node{verbatim: strings.Join(closing, "\n"), comments: comments{blankAbove: c.pending.blankAbove}})
+	}
+	c.pending = comments{}
+	if !c.source.IsOverride() {
+		written := len(c.root.children)
+		top.writeDefaults(c.mapping.Rules)
+		c.groupDefaults(written)
+	}
+	return c.withLostComments(c.root.braces(nil))
+}
+
+// groupDefaults heads the nodes from the index on, and moves them above lifecycle and the like.
+func (c *conversion) groupDefaults(from int) {
+	children := c.root.children
+	if from == len(children) {
+		return
+	}
+	children[from].blankAbove, children[from].above = true, []string{"# " + c.peer.Name + "'s defaults, so that a rebuild gives the same."}
+	meta := from
+	for meta > 0 && children[meta-1].verbatim != "" && children[meta-1].name != "" {
+		meta--
+		children[meta].blankAbove = true
+	}
+	c.root.children = slices.Concat(children[:meta], children[from:], children[meta:from])
+}
+
+// withLostComments adds the comments that were inside an expression which has been worked out.
+func (c *conversion) withLostComments(text string) string {
+	kept := map[string]bool{}
+	for _, comment := range commentTexts(text) {
+		kept[comment] = true
+	}
+	var lost []string
+	for _, comment := range commentTexts(c.text(c.block.Range())) {
+		if !kept[comment] && !strings.Contains(text, comment) {
+			lost = append(lost, comment)
+		}
+	}
+	if lost == nil {
+		return text
+	}
+	return strings.TrimRight(strings.TrimSuffix(text, "}"), "\n") + "\n" + strings.Join(lost, "\n") + "\n}"
+}
+
+// attachComments gives the waiting remarks to a node.
+func (c *conversion) attachComments(n *node) {
+	n.blankAbove, n.above = n.blankAbove || c.pending.blankAbove, append(n.above, c.pending.above...)
+	if n.beside == "" {
+		n.beside = c.pending.beside
+	} else if c.pending.beside != "" {
+		n.above = append(n.above, c.pending.beside)
+	}
+	c.pending, c.lastNode = comments{}, n
+}

@@ -1,0 +1,151 @@
+package convert
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
+	"terraform.local/pve/proxmox/internal/tool/tfconfig"
+)
+
+// Facts is what a module's declarations say about its variables and locals, by
+// reference. It spares the new text guards that it does not need.
+type Facts map[string]fact
+
+type fact struct{ neverNull, neverEmpty, nullByDefault, zeroByDefault, list bool }
+
+func factsOf(module *tfconfig.Module) Facts {
+	known := Facts{"count.index": {neverNull: true}, "each.key": {neverNull: true}}
+	for file, block := range module.Blocks("variable") {
+		text := func(name string) expr.Expr {
+			if e := tfconfig.Argument(block.Body, name); e != nil {
+				return expr.Expr(file.Text(e.Range()))
+			}
+			return ""
+		}
+		getsNull := slices.ContainsFunc(module.Callers, func(call *tfconfig.Call) bool {
+			given := tfconfig.Argument(call.Block.Body, block.Labels[0])
+			return given != nil && Facts{}.mayBeNull(expr.Expr(call.File.Text(given.Range())))
+		})
+		known["var."+block.Labels[0]] = fact{
+			neverNull:     text("nullable") == expr.False || text("default") != expr.Null && !getsNull,
+			neverEmpty:    text("default") != `""` && len(module.Callers) == 0,
+			zeroByDefault: text("default") == "0" || text("default") == "-1",
+			nullByDefault: text("default") == expr.Null,
+			list:          strings.HasPrefix(string(text("type")), "list"),
+		}
+	}
+	for file, block := range module.Blocks("locals") {
+		for _, local := range tfconfig.Attributes(block.Body) {
+			value := expr.Expr(file.Text(local.Expr.Range()))
+			known["local."+local.Name] = fact{neverNull: !known.mayBeNull(value), list: known.isList(value)}
+		}
+	}
+	return known
+}
+
+var (
+	nullFunctions = strings.Fields("try lookup one element jsondecode yamldecode sensitive nonsensitive tostring tonumber tobool tolist toset tomap")
+	listFunctions = strings.Fields("concat flatten range values keys split sort tolist slice distinct compact reverse coalescelist")
+)
+
+func (f Facts) about(e hclsyntax.Expression) fact { return f[strings.Join(tfconfig.Names(e), ".")] }
+
+func (f Facts) mayBeNull(e expr.Expr) bool {
+	return e.Any(func(result expr.Expr) bool {
+		switch syntax := result.Syntax().(type) {
+		case *hclsyntax.LiteralValueExpr:
+			return syntax.Val.IsNull()
+		case *hclsyntax.TemplateExpr, *hclsyntax.TupleConsExpr, *hclsyntax.ObjectConsExpr, *hclsyntax.ForExpr,
+			*hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr, *hclsyntax.SplatExpr:
+			return false
+		case *hclsyntax.FunctionCallExpr:
+			return slices.Contains(nullFunctions, syntax.Name)
+		case *hclsyntax.TemplateWrapExpr:
+			return f.mayBeNull(result.Part(syntax.Wrapped))
+		case *hclsyntax.ScopeTraversalExpr:
+			root := syntax.Traversal.RootName()
+			isLoopKey := strings.HasPrefix(root, "pvetf__") && !strings.HasSuffix(root, "_value")
+			return !isLoopKey && !f.about(syntax).neverNull
+		}
+		return true
+	})
+}
+
+// IsOptional reports whether the author meant the value to be null at times.
+func (f Facts) IsOptional(e expr.Expr) bool {
+	return e.Any(func(result expr.Expr) bool { return result == expr.Null || f.about(result.Syntax()).nullByDefault })
+}
+
+// IsNotNull returns whether a value is not null.
+func (f Facts) IsNotNull(e expr.Expr) expr.Expr {
+	return e.Map(func(result expr.Expr) expr.Expr {
+		if !f.mayBeNull(result) {
+			return expr.True
+		}
+		return expr.Fill("@ != null", result)
+	})
+}
+
+func (f Facts) isList(e expr.Expr) bool {
+	return !e.Any(func(result expr.Expr) bool {
+		switch syntax := result.Syntax().(type) {
+		case *hclsyntax.TupleConsExpr:
+			return false
+		case *hclsyntax.ForExpr:
+			return syntax.KeyExpr != nil
+		case *hclsyntax.FunctionCallExpr:
+			return !slices.Contains(listFunctions, syntax.Name)
+		default:
+			return !f.about(syntax).list
+		}
+	})
+}
+
+// IsSet returns whether a string is neither null nor empty, which the old providers treat alike.
+func (f Facts) IsSet(e expr.Expr) expr.Expr {
+	return e.Map(func(result expr.Expr) expr.Expr {
+		prefix, suffix := result.Ends()
+		switch about := f.about(result.Syntax()); {
+		case prefix+suffix != "", about.neverNull && about.neverEmpty:
+			return expr.True
+		case f.mayBeNull(result):
+			return expr.Fill(`@ != null && @ != ""`, result)
+		}
+		return expr.Fill(`@ != ""`, result)
+	})
+}
+
+const emptyIsNull = `@ == "" ? null : @`
+
+// Apply puts a value through a template. A null stays null, unless the template is a comparison.
+func (f Facts) Apply(template string, e expr.Expr) expr.Expr {
+	if template == "" {
+		return e
+	}
+	if template == emptyIsNull {
+		return e.Map(func(result expr.Expr) expr.Expr {
+			if f.IsSet(result) == expr.True {
+				return result
+			}
+			return expr.Fill(template, result)
+		})
+	}
+	compares := strings.HasPrefix(template, "@ == ") || strings.HasPrefix(template, "@ != ")
+	apply := func(result expr.Expr) expr.Expr {
+		switch {
+		case result == expr.Null:
+			return expr.Null
+		case compares || !f.mayBeNull(result):
+			return expr.Fill(template, result)
+		}
+		return expr.If(expr.Fill("@ == null", result), expr.Null, expr.Fill(template, result))
+	}
+	// The idiom `x != null ? x : y` has already ruled out a null x.
+	if condition, yes, no, ok := e.Branches(); ok && condition == expr.Splice("@ != null", yes) {
+		return expr.If(condition, expr.Fill(template, yes), no.Map(apply))
+	}
+	return e.Map(apply)
+}

@@ -1,0 +1,262 @@
+package convert
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"terraform.local/pve/proxmox/internal/tool/tfconfig"
+	"terraform.local/pve/proxmox/internal/tool/tfschema"
+)
+
+// A module is a tfconfig.Module with what the migration has found out about it.
+type module struct {
+	*tfconfig.Module
+	run   *migration
+	facts Facts
+
+	// peers holds the old providers by local name, and ours is the new one's.
+	peers   map[string]*Peer
+	ourName string
+	// migrated is set if the module requires the new provider already.
+	migrated bool
+	// stillNeeds holds the peers that this module or one below it still needs.
+	stillNeeds map[*Peer]bool
+
+	oldBlocks map[string]*oldBlock // by old address
+	declared  map[string]declaration
+}
+
+// A declaration is a local, an output or a module call.
+type declaration struct {
+	file      *tfconfig.File
+	block     *hclsyntax.Block
+	attribute *hclsyntax.Attribute
+	call      *tfconfig.Call
+}
+
+// A oldBlock is an old top-level block that is converted.
+type oldBlock struct {
+	module  *module
+	peer    *Peer
+	mapping *Mapping
+	Version versions
+	newName string
+
+	path   string
+	source *tfconfig.File
+	block  *hclsyntax.Block
+	// lineOffset is the number of lines of the file above source.
+	lineOffset int
+
+	parsed *conversion // for references to it
+}
+
+func address(blockType, typeName, name string) string {
+	return strings.TrimPrefix(blockType+"."+typeName+"."+name, "resource.")
+}
+
+func oldAddress(block *hclsyntax.Block) string {
+	return address(block.Type, block.Labels[0], block.Labels[1])
+}
+
+func (b *oldBlock) newAddress() string { return address(b.block.Type, b.mapping.To, b.newName) }
+
+func (b *oldBlock) note(line int, text string) { b.module.run.note(b.path, b.lineOffset+line, text) }
+
+func (b *oldBlock) todo(line int, text string) string {
+	return b.module.run.todo(b.path, b.lineOffset+line, text)
+}
+
+func newModule(of *tfconfig.Module, r *migration) *module {
+	m := &module{
+		Module: of, run: r, facts: factsOf(of), ourName: "proxmox",
+		peers: map[string]*Peer{}, stillNeeds: map[*Peer]bool{}, oldBlocks: map[string]*oldBlock{}, declared: map[string]declaration{},
+	}
+	for _, requirement := range of.Requirements {
+		if requirement.Source == tfschema.Address {
+			m.ourName, m.migrated = requirement.Name, true
+		} else if i := slices.IndexFunc(r.knownPeers, func(p *Peer) bool { return p.is(requirement.Source) }); i >= 0 {
+			m.peers[requirement.Name] = r.knownPeers[i]
+		}
+	}
+	if m.peers["proxmox"] == nil && of.SourceOf("proxmox") != tfschema.Address {
+		if p := m.undeclaredPeer(); p != nil {
+			m.peers["proxmox"] = p
+		}
+	}
+	for file, block := range of.Blocks("locals", "output") {
+		for name, attribute := range block.Body.Attributes {
+			if block.Type == "locals" {
+				m.declared["local."+name] = declaration{file: file, block: block, attribute: attribute}
+			} else if name == "value" {
+				m.declared["output."+block.Labels[0]] = declaration{file: file, block: block, attribute: attribute}
+			}
+		}
+	}
+	for _, call := range of.Calls {
+		if name := "module." + call.Block.Labels[0]; m.declared[name].call == nil || call.Source != "" {
+			m.declared[name] = declaration{call: call}
+		}
+	}
+	return m
+}
+
+// undeclaredPeer recognises a fork, a mirror or a provider with no source by how it is used.
+func (m *module) undeclaredPeer() *Peer {
+	uses := false
+	for _, block := range m.Blocks("resource", "data", "provider") {
+		name, _ := tfconfig.ProviderOf(block)
+		if name != "proxmox" {
+			continue
+		}
+		uses = true
+		names := append(slices.Collect(maps.Keys(block.Body.Attributes)), block.Labels[0])
+		for _, p := range m.run.knownPeers {
+			if slices.ContainsFunc(names, p.OwnNames.MatchString) {
+				return p
+			}
+		}
+	}
+	if !uses {
+		return nil
+	}
+	for _, call := range m.Callers {
+		if parent := m.run.modules[call.Parent]; parent != nil && parent.peers["proxmox"] != nil {
+			return parent.peers["proxmox"]
+		}
+	}
+	return nil
+}
+
+// findOldBlocks decides what is converted, and under which name.
+func (m *module) findOldBlocks() {
+	taken := map[string]bool{}
+	var found []*oldBlock
+	versionOf := map[*Peer]versions{}
+	for _, p := range m.peers {
+		versionOf[p] = m.versionOf(p)
+	}
+	for file, block := range m.Blocks("resource", "data") {
+		// A new address must not be one that another block has, or is moved from.
+		taken[oldAddress(block)] = true
+		name, _ := tfconfig.ProviderOf(block)
+		p := m.peers[name]
+		how := p.Mapping(block.Type, block.Labels[0])
+		if how == nil || how.SingleOnly && isRepeated(block) {
+			m.keepPeer(p)
+			continue
+		}
+		b := &oldBlock{module: m, peer: p, mapping: how, Version: versionOf[p], newName: block.Labels[1], path: file.Path, source: file, block: block}
+		if earlier := m.oldBlocks[oldAddress(block)]; earlier == nil || earlier.source.IsOverride() {
+			m.oldBlocks[oldAddress(block)] = b
+		}
+		found = append(found, b)
+	}
+	for _, b := range found {
+		if old := oldAddress(b.block); m.oldBlocks[old] == b && old != b.newAddress() {
+			for n := 2; taken[b.newAddress()]; n++ {
+				b.newName = fmt.Sprintf("%s_%d", b.block.Labels[1], n)
+			}
+			if taken[b.newAddress()] = true; b.newName != b.block.Labels[1] {
+				b.note(b.block.Range().Start.Line, fmt.Sprintf("%s is now %s, as its name is taken", old, b.newAddress()))
+			}
+		}
+	}
+	for _, call := range m.Calls {
+		m.keepPeer(m.peerOfRemote(call))
+	}
+}
+
+func (m *module) keepPeer(p *Peer) {
+	if p == nil || m.stillNeeds[p] {
+		return
+	}
+	m.stillNeeds[p] = true
+	for _, call := range m.Callers {
+		m.run.modules[call.Parent].keepPeer(p)
+	}
+}
+
+// peerOfRemote returns the old provider that a module from elsewhere seems to use, or nil.
+func (m *module) peerOfRemote(call *tfconfig.Call) *Peer {
+	if call.Child != nil || call.Source == "" {
+		return nil
+	}
+	if passed, ok := tfconfig.Argument(call.Block.Body, "providers").(*hclsyntax.ObjectConsExpr); ok {
+		for _, item := range passed.Items {
+			if name, _ := tfconfig.ProviderReference(item.ValueExpr); m.peers[name] != nil {
+				return m.peers[name]
+			}
+		}
+		return nil
+	}
+	if source := strings.ToLower(call.Source); strings.Contains(source, "proxmox") || strings.Contains(source, "pve") {
+		return m.peers[m.primary()]
+	}
+	return nil
+}
+
+// primary returns the local name of the old provider whose default configuration becomes the new one's.
+func (m *module) primary() string {
+	names := slices.Sorted(maps.Keys(m.peers))
+	if m.peers["proxmox"] != nil || len(names) == 0 {
+		return "proxmox"
+	}
+	return names[0]
+}
+
+// versionOf gathers what the module and its callers say about the peer's version.
+func (m *module) versionOf(p *Peer) (known versions) {
+	seen := map[*tfconfig.Module]bool{}
+	for queue := []*tfconfig.Module{m.Module}; len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0]] {
+			continue
+		}
+		seen[queue[0]] = true
+		for source, locked := range queue[0].LockedVersions() {
+			if p.is(source) && len(queue[0].Callers) == 0 {
+				return versions{}.narrowed(locked)
+			}
+		}
+		for _, requirement := range queue[0].Requirements {
+			if p.is(requirement.Source) {
+				known = known.narrowed(requirement.Version)
+			}
+		}
+		for _, call := range queue[0].Callers {
+			queue = append(queue, call.Parent)
+		}
+	}
+	return known
+}
+
+// keptName returns the local name under which an old provider stays.
+func (m *module) keptName(name string) string {
+	if name == m.ourName && m.peers[name] != nil {
+		return m.peers[name].localName()
+	}
+	return name
+}
+
+// newAlias returns the alias of the new provider's configuration that an old one becomes.
+func (m *module) newAlias(name, alias string) string {
+	if name == m.primary() || !m.configures(name) || m.migrated {
+		return alias
+	}
+	return strings.TrimSuffix(name+"_"+alias, "_")
+}
+
+func (m *module) configures(name string) bool {
+	for _, block := range m.Blocks("provider") {
+		if block.Labels[0] == name {
+			return true
+		}
+	}
+	return false
+}
+
+func providerReference(name, alias string) string { return strings.TrimSuffix(name+"."+alias, ".") }

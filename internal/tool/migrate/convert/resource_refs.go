@@ -1,0 +1,122 @@
+package convert
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// resourceRefs says where in a value old resources are. It is nil if there are none.
+type resourceRefs struct {
+	// blocks is set if the value is an instance of one of them.
+	blocks []*oldBlock
+	// module is set if the value is an instance of that module.
+	module *module
+	// element covers every element of a collection, and fields those of an object with fixed keys.
+	element *resourceRefs
+	fields  map[string]*resourceRefs
+}
+
+func collectionOf(element *resourceRefs) *resourceRefs {
+	if element == nil {
+		return nil
+	}
+	return &resourceRefs{element: element}
+}
+
+// instances wraps one instance in a collection, if the block has several.
+func instances(block *hclsyntax.Block, one *resourceRefs) *resourceRefs {
+	if isRepeated(block) {
+		return collectionOf(one)
+	}
+	return one
+}
+
+func isRepeated(block *hclsyntax.Block) bool {
+	return block.Body.Attributes["count"] != nil || block.Body.Attributes["for_each"] != nil
+}
+
+func (r *resourceRefs) isInstance() bool { return r != nil && r.blocks != nil }
+
+func (r *resourceRefs) hasInstance() bool {
+	return r != nil && (r.blocks != nil || r.element.hasInstance())
+}
+
+func (r *resourceRefs) elements() *resourceRefs {
+	if r == nil {
+		return nil
+	}
+	return r.element
+}
+
+// mergeRefs returns what a value holds that is one of the two.
+func mergeRefs(a, b *resourceRefs) *resourceRefs {
+	if a == nil || a == b {
+		return b
+	}
+	if b == nil {
+		return a
+	}
+	both := &resourceRefs{blocks: slices.Clone(a.blocks), module: a.module, element: mergeRefs(a.element, b.element)}
+	for _, block := range b.blocks {
+		// One of each type is enough to convert a reference.
+		if !slices.ContainsFunc(both.blocks, func(other *oldBlock) bool { return other.mapping == block.mapping }) {
+			both.blocks = append(both.blocks, block)
+		}
+	}
+	if a.module == nil {
+		both.module = b.module
+	}
+	if a.fields != nil && b.fields != nil {
+		both.fields = maps.Clone(a.fields)
+		for name, field := range b.fields {
+			both.fields[name] = mergeRefs(both.fields[name], field)
+		}
+	}
+	return both
+}
+
+// refsOfCall returns what a call's result holds. ok is false if the function may look into a resource.
+func refsOfCall(name string, args []*resourceRefs) (result *resourceRefs, ok bool) {
+	var all *resourceRefs
+	for _, arg := range args {
+		all = mergeRefs(all, arg)
+	}
+	switch name {
+	case "length", "keys", "can", "contains", "index":
+		return nil, true
+	case "try", "coalesce", "coalescelist", "concat", "tolist", "toset", "tomap", "slice", "reverse", "distinct", "sensitive", "nonsensitive":
+		return all, true
+	case "merge":
+		return all, !all.isInstance()
+	case "values", "zipmap":
+		return collectionOf(all.elements()), !all.isInstance()
+	case "one", "element":
+		return all.elements(), true
+	case "lookup":
+		if len(args) == 3 {
+			return mergeRefs(args[0].elements(), args[2]), !args[0].isInstance()
+		}
+		return all.elements(), !all.isInstance()
+	case "flatten":
+		for all.elements().elements() != nil && all.elements().fields == nil {
+			all = all.elements()
+		}
+		return all, true
+	}
+	return nil, !all.hasInstance()
+}
+
+// lookup returns what the element or field of the name holds; "" stands for any.
+func (r *resourceRefs) lookup(name string) *resourceRefs {
+	switch {
+	case r == nil:
+		return nil
+	case r.module != nil:
+		return r.module.refsOf("output." + name)
+	case r.fields != nil && name != "":
+		return r.fields[name]
+	}
+	return r.element
+}

@@ -1,0 +1,205 @@
+package convert
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"terraform.local/pve/proxmox/internal/tool/tfconfig"
+)
+
+// A visitor converts the references in one expression, and works out which old
+// resources its value holds, so that those read from it elsewhere are converted too.
+type visitor struct {
+	*module
+	file  *tfconfig.File
+	block *hclsyntax.Block // top-level
+	edits edits
+
+	bound []binding
+	// splatField is what a splat reads from the reference that is visited next.
+	splatField string
+	// addressOnly is set where the language takes no expression, only an address.
+	addressOnly, isTrigger, inTry bool
+}
+
+type binding struct {
+	name  string
+	value *resourceRefs
+}
+
+type visitResult struct {
+	value *resourceRefs
+	edits edits
+}
+
+// visitArgument visits an argument of a top-level block once, however often its value is asked for.
+func (r *migration) visitArgument(m *module, file *tfconfig.File, block *hclsyntax.Block, attribute *hclsyntax.Attribute) *visitResult {
+	if attribute == nil {
+		return &visitResult{}
+	}
+	if r.visited[attribute] == nil {
+		// Entered first, so that a cycle ends here.
+		r.visited[attribute] = &visitResult{}
+		v := &visitor{module: m, file: file, block: block}
+		value := v.attribute(block.Type, attribute)
+		r.visited[attribute] = &visitResult{value, v.edits}
+	}
+	return r.visited[attribute]
+}
+
+// referenceEdits returns the edits that convert the references in a top-level block.
+func (r *migration) referenceEdits(m *module, file *tfconfig.File, block *hclsyntax.Block) edits {
+	if slices.Contains([]string{"terraform", "variable", "moved", "removed"}, block.Type) {
+		return nil
+	}
+	if block.Type == "run" && slices.ContainsFunc(block.Body.Blocks, func(b *hclsyntax.Block) bool { return b.Type == "module" }) {
+		return nil // it tests another module
+	}
+	v := &visitor{module: m, file: file, block: block}
+	for _, attribute := range tfconfig.Attributes(block.Body) {
+		found := r.visitArgument(m, file, block, attribute)
+		v.edits = append(v.edits, found.edits...)
+		if block.Type == "output" && attribute.Name == "value" && len(m.Callers) == 0 && found.value.hasInstance() {
+			r.note(file.Path, attribute.Range().Start.Line, "this output holds a whole resource, whose attributes have new names; adapt what reads it")
+		}
+	}
+	v.nested(block.Body)
+	return v.edits
+}
+
+func (v *visitor) nested(body *hclsyntax.Body) {
+	for _, block := range body.Blocks {
+		outer := v.bound
+		name, forEach, _, isDynamic := tfconfig.Dynamic(block)
+		for _, attribute := range tfconfig.Attributes(block.Body) {
+			if value := v.attribute(block.Type, attribute); isDynamic && attribute.Expr == forEach {
+				v.bound = append(slices.Clip(outer), binding{name, &resourceRefs{fields: map[string]*resourceRefs{"value": value.elements()}}})
+			}
+		}
+		v.nested(block.Body)
+		v.bound = outer
+	}
+}
+
+func (v *visitor) attribute(blockType string, attribute *hclsyntax.Attribute) *resourceRefs {
+	v.addressOnly, v.isTrigger = false, attribute.Name == "replace_triggered_by"
+	switch name := attribute.Name; {
+	case blockType == "locals":
+	case name == "ignore_changes" && blockType == "lifecycle", name == "providers" && blockType == "module":
+		return nil
+	case name == "providers" && blockType == "run", name == "provider" && blockType == v.block.Type, name == "alias" && blockType == "provider":
+		return nil
+	case name == "depends_on", name == "expect_failures", name == "target" && strings.HasPrefix(blockType, "override_"), name == "replace_triggered_by", name == "to" && blockType == "import":
+		v.addressOnly = true
+	}
+	return v.visit(attribute.Expr)
+}
+
+func (v *visitor) visitAll(all ...hclsyntax.Expression) (found *resourceRefs) {
+	for _, e := range all {
+		found = mergeRefs(found, v.visit(e))
+	}
+	return found
+}
+
+func (v *visitor) visit(e hclsyntax.Expression) *resourceRefs {
+	switch e := e.(type) {
+	case *hclsyntax.ScopeTraversalExpr, *hclsyntax.RelativeTraversalExpr, *hclsyntax.IndexExpr, *hclsyntax.SplatExpr:
+		return v.chain(e, nil)
+	case *hclsyntax.ParenthesesExpr:
+		return v.visit(e.Expression)
+	case *hclsyntax.TemplateWrapExpr:
+		return v.visit(e.Wrapped)
+	case *hclsyntax.ConditionalExpr:
+		v.visit(e.Condition)
+		return v.visitAll(e.TrueResult, e.FalseResult)
+	case *hclsyntax.TupleConsExpr:
+		return collectionOf(v.visitAll(e.Exprs...))
+	case *hclsyntax.ObjectConsExpr:
+		return v.object(e)
+	case *hclsyntax.ForExpr:
+		return v.forExpression(e)
+	case *hclsyntax.FunctionCallExpr:
+		return v.call(e)
+	case *hclsyntax.TemplateExpr:
+		v.visitAll(e.Parts...)
+	case *hclsyntax.TemplateJoinExpr:
+		v.visit(e.Tuple)
+	case *hclsyntax.BinaryOpExpr:
+		v.visitAll(e.LHS, e.RHS)
+	case *hclsyntax.UnaryOpExpr:
+		v.visit(e.Val)
+	case *hclsyntax.ObjectConsKeyExpr:
+		if tfconfig.Literal(e) == "" {
+			v.visit(e.Wrapped)
+		}
+	}
+	return nil
+}
+
+func (v *visitor) object(e *hclsyntax.ObjectConsExpr) *resourceRefs {
+	object, fixed := &resourceRefs{fields: map[string]*resourceRefs{}}, true
+	for _, item := range e.Items {
+		v.visit(item.KeyExpr)
+		name, value := tfconfig.Literal(item.KeyExpr), v.visit(item.ValueExpr)
+		object.fields[name], object.element, fixed = value, mergeRefs(object.element, value), fixed && name != ""
+	}
+	if !fixed || object.element == nil {
+		return collectionOf(object.element)
+	}
+	return object
+}
+
+func (v *visitor) forExpression(e *hclsyntax.ForExpr) *resourceRefs {
+	outer, element := v.bound, v.visit(e.CollExpr).elements()
+	v.bound = append(slices.Clip(outer), binding{e.KeyVar, nil}, binding{e.ValVar, element})
+	v.visit(e.KeyExpr)
+	result := collectionOf(v.visit(e.ValExpr))
+	v.visit(e.CondExpr)
+	if v.bound = outer; e.Group {
+		return collectionOf(result)
+	}
+	return result
+}
+
+func (v *visitor) call(e *hclsyntax.FunctionCallExpr) *resourceRefs {
+	outer := v.inTry
+	v.inTry = outer || e.Name == "try" || e.Name == "can"
+	args := make([]*resourceRefs, len(e.Args))
+	for i, arg := range e.Args {
+		if args[i] = v.visit(arg); e.ExpandFinal && i == len(args)-1 {
+			args[i] = args[i].elements()
+		}
+	}
+	v.inTry = outer
+	result, ok := refsOfCall(e.Name, args)
+	if !ok {
+		v.todoAt(e.OpenParenRange.End.Byte, e.Range().Start.Line, e.Name+" gets a whole resource, whose attributes have new names; check what is read from it")
+	}
+	return result
+}
+
+func (v *visitor) todoAt(at, line int, text string) {
+	v.edits.insert(at, " /* "+v.run.todo(v.file.Path, line, text)+" */")
+}
+
+// variable returns what the callers of the module pass for a variable.
+func (v *visitor) variable(name string) (passed *resourceRefs) {
+	for _, call := range v.Callers {
+		passed = mergeRefs(passed, v.run.visitArgument(v.run.modules[call.Parent], call.File, call.Block, call.Block.Body.Attributes[name]).value)
+	}
+	return passed
+}
+
+func (m *module) refsOf(name string) *resourceRefs {
+	d := m.declared[name]
+	if d.call == nil {
+		return m.run.visitArgument(m, d.file, d.block, d.attribute).value
+	}
+	if child := m.run.modules[d.call.Child]; child != nil {
+		return instances(d.call.Block, &resourceRefs{module: child})
+	}
+	return nil
+}
