@@ -65,7 +65,7 @@ func (s Seed) configuredNICs() []NIC {
 	return nics
 }
 
-// networkData returns nil when there is nothing to say; cloud-init then asks DHCP.
+// networkData returns nil if no NIC is configured; cloud-init then uses DHCP.
 func (s Seed) networkData() ([]byte, error) {
 	if s.NetworkData != "" {
 		return []byte(s.NetworkData), nil

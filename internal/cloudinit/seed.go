@@ -23,7 +23,7 @@ const (
 	NetworkDataFile = "network-config"
 )
 
-// Seed is everything that one guest is told at boot.
+// Seed is one guest's cloud-init configuration.
 type Seed struct {
 	// InstanceID names the instance. A guest that sees a new one runs first boot again.
 	InstanceID string
@@ -33,8 +33,7 @@ type Seed struct {
 	User string
 	// Password is plain text or a crypt(3) hash. Only a hash reaches the image.
 	Password string
-	// PasswordRevision stands for Password in the digest, which is not kept
-	// secret and so must not allow guessing it.
+	// PasswordRevision replaces Password in the digest, which is not secret.
 	PasswordRevision string
 	// SSHKeys are authorized_keys entries; one element may hold several lines.
 	SSHKeys    []string
@@ -108,8 +107,8 @@ func (s Seed) Files() (map[string][]byte, error) {
 	return files, nil
 }
 
-// metaData carries the keys because cloud-init adds these to the user data's
-// own, whereas a list in vendor data would be replaced by it.
+// metaData holds the SSH keys, because cloud-init adds them to those in the user data.
+// Keys in vendor data would be replaced instead.
 type metaData struct {
 	InstanceID string   `yaml:"instance-id"`
 	Hostname   string   `yaml:"local-hostname,omitempty"`
@@ -123,7 +122,7 @@ func (s Seed) hostname() string {
 	return s.Hostname + "." + s.DNSDomains[0]
 }
 
-// keys returns one key for each element, sorted, since their order means nothing.
+// keys returns the SSH keys one by one, sorted and without repeats.
 func (s Seed) keys() []string {
 	var keys []string
 	for line := range strings.Lines(strings.Join(s.SSHKeys, "\n")) {

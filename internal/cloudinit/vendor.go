@@ -13,8 +13,8 @@ import (
 	"github.com/GehirnInc/crypt/sha512_crypt"
 )
 
-// vendorConfig is the cloud-config that carries the login. As vendor data it yields
-// to the user data key by key, and applies whatever format that has.
+// vendorConfig is the cloud-config with the login. It goes in vendor data, so it works
+// with user data of any format, and the user's own keys override it.
 type vendorConfig struct {
 	ManageEtcHosts string    `yaml:"manage_etc_hosts"`
 	User           *login    `yaml:"user,omitempty"`

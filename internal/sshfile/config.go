@@ -1,5 +1,5 @@
 // Package sshfile reads and writes files on a node over SFTP. It runs no
-// command there, so no text can become one.
+// command there, so there is no shell injection.
 package sshfile
 
 import (

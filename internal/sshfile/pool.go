@@ -16,8 +16,7 @@ import (
 
 const loginTimeout = 30 * time.Second
 
-// A host shows one key per connection, and the user may know only another. So
-// each kind is asked for in turn.
+// A server shows one host key per connection, and the user may trust only another, so connect tries each kind.
 var hostKeyKinds = [][]string{
 	{ssh.KeyAlgoED25519},
 	{ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521},

@@ -26,7 +26,7 @@ type examination struct {
 	report  Report
 }
 
-// Examine runs the checks, as far as their results allow.
+// Examine runs the checks. It stops early if it cannot log in.
 func Examine(ctx context.Context, cfg pve.Config, scope Scope) Report {
 	e := &examination{cfg: cfg, scope: scope}
 	if !e.connect(ctx) {
@@ -44,7 +44,7 @@ func (e *examination) add(level Level, topic Topic, text string, fix ...string) 
 	e.report = append(e.report, Finding{level, topic, text, fix})
 }
 
-// failed records err, if there is one.
+// failed reports err as a finding, and returns whether there was one.
 func (e *examination) failed(topic Topic, err error, fix ...string) bool {
 	if err != nil {
 		e.add(Failure, topic, strings.TrimSpace(err.Error()+"\n"+pve.Advice(err)), fix...)
@@ -52,7 +52,7 @@ func (e *examination) failed(topic Topic, err error, fix ...string) bool {
 	return err != nil
 }
 
-// connect tells from the fate of one request how far a connection gets.
+// connect sends one request, and tells from its error whether the endpoint, TLS or the login is at fault.
 func (e *examination) connect(ctx context.Context) bool {
 	var err error
 	if e.client, err = pve.New(e.cfg); e.failed(Settings, err,
@@ -135,7 +135,6 @@ func (e *examination) checkVersion() {
 	}
 }
 
-// checkNodes returns the names of the nodes that are online.
 func (e *examination) checkNodes(ctx context.Context) []string {
 	cluster, err := e.client.Resources(ctx)
 	if e.failed(Nodes, err) {

@@ -9,7 +9,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// need is a set of privileges that one part of the provider's work takes.
+// A need is the privileges that the provider requires for one purpose.
 type need struct {
 	purpose    string
 	severity   Level
@@ -18,7 +18,7 @@ type need struct {
 	anyPath    bool // one of the paths is enough
 }
 
-// optional is a need of a single feature, so lacking it is only a warning.
+// optional is a need whose lack is only a warning.
 func optional(purpose string, paths []string, privilege pve.Privilege) need {
 	return need{purpose: purpose, severity: Warning, privileges: []pve.Privilege{privilege}, paths: paths}
 }
@@ -118,9 +118,8 @@ func (e *examination) bridgeNeed(ctx context.Context, have pve.Permissions, node
 
 const localZone = "/sdn/zones/localnetwork"
 
-// bridgePath finds where the use of a bridge is granted, which can be on one
-// VLAN of it. A node's list does not say which zone a vnet is in, so for one
-// the grant on any SDN zone counts.
+// bridgePath finds the ACL path that grants SDN.Use on a bridge or one of its VLANs. Proxmox does not list a vnet's zone,
+// so for a vnet a grant on any zone counts.
 func bridgePath(have pve.Permissions, name string, isVNet bool) string {
 	own := localZone + "/" + name
 	if isVNet {

@@ -11,7 +11,6 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// shortfall is what is missing on one ACL path.
 type shortfall struct {
 	level      Level
 	lines      []string
@@ -86,8 +85,7 @@ func (s *shortfall) add(n need, lacking []pve.Privilege) {
 	s.privileges = append(s.privileges, lacking...)
 }
 
-// has reports whether a privilege is held on a path; for a path that only
-// holds others, on the objects below it.
+// has reports whether the login has a privilege on a path. For a parent such as /vms, it checks the paths below.
 func has(have pve.Permissions, path string, privilege pve.Privilege) bool {
 	if path == "/vms" || path == "/storage" || path == localZone {
 		path += "/*"
@@ -112,7 +110,7 @@ func (e *examination) grant(have pve.Permissions, path string, lacking []pve.Pri
 	}
 	slices.Sort(privileges)
 	list := join(slices.Compact(privileges), ",")
-	// Named for its content, so that a role of that name is already the right one.
+	// The name holds a hash of the privileges, so an existing role of that name is the right one.
 	sum := sha256.Sum256([]byte(list))
 	role := fmt.Sprintf("Terraform-%x", sum[:3])
 

@@ -25,7 +25,6 @@ var contentUses = []struct {
 	{pve.ContentTemplate, Warning, "container templates"},
 }
 
-// listStorages returns each storage in scope that is active on some node.
 func (e *examination) listStorages(ctx context.Context, nodes []string) []pve.Storage {
 	var active []pve.Storage
 	for _, node := range nodes {
@@ -50,7 +49,6 @@ func hasStorage(storages []pve.Storage, name string) bool {
 	return slices.ContainsFunc(storages, func(s pve.Storage) bool { return s.Name == name })
 }
 
-// storagesFor names the storages that take any of the content types.
 func storagesFor(storages []pve.Storage, contents ...pve.ContentType) (names []string) {
 	for _, s := range storages {
 		if slices.ContainsFunc(contents, s.Holds) {
@@ -70,7 +68,7 @@ func (e *examination) checkContent(storages []pve.Storage) {
 		e.add(Failure, Storage, "this login sees no active storage, so content types cannot be checked")
 		return
 	}
-	// The commands add up, because each sets a storage's whole list.
+	// pvesm set replaces a storage's content types, so each command repeats those added before.
 	added := map[string][]pve.ContentType{}
 	for _, c := range contentUses {
 		if c.content == pve.ContentImport && !e.version.AtLeast(8, 4) {
@@ -91,7 +89,6 @@ func (e *examination) checkContent(storages []pve.Storage) {
 	}
 }
 
-// canHold reports whether the storage's type is able to take the content.
 func canHold(s pve.Storage, content pve.ContentType) bool {
 	switch s.Type {
 	case "dir", "nfs", "cifs", "btrfs":

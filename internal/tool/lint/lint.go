@@ -29,8 +29,7 @@ func (f Finding) String() string {
 // Report is the outcome of a check.
 type Report struct {
 	Findings []Finding
-	// Checked counts this provider's resources and data sources.
-	Checked int
+	Checked  int
 	// Skipped holds the files that are not read.
 	Skipped []string
 }

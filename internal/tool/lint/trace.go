@@ -21,7 +21,7 @@ type field struct {
 	name  string
 	at    hcl.Range
 	value func() []*value
-	// external is set for a name that is written outside the resource, where it may serve something else too.
+	// external marks a name written outside the resource, where other code may use it too.
 	external bool
 }
 
@@ -40,7 +40,6 @@ func (e *env) with(name string, bound []*value) *env {
 
 func (e *env) isExternal() bool { return e.block == nil || e.block.Type == "module" }
 
-// iteration returns the value of each, or of a dynamic block's iterator.
 func iteration(elements []*value) []*value {
 	return []*value{{fields: []field{{name: "value", value: func() []*value { return elements }}}}}
 }
@@ -67,7 +66,7 @@ func newTracer(modules []*tfconfig.Module) *tracer {
 			names["var."+block.Labels[0]] = func() []*value { return t.variable(module, block) }
 		}
 		for _, file := range module.Files {
-			_ = hclsyntax.VisitAll(file.Body, t.noteReads) // which reports nothing
+			_ = hclsyntax.VisitAll(file.Body, t.noteReads) // noteReads never fails
 		}
 	}
 	return t
@@ -94,10 +93,10 @@ func (t *tracer) noteReads(node hclsyntax.Node) hcl.Diagnostics {
 	return nil
 }
 
-// isReadElsewhere reports whether a name that the provider does not know is there for something else to read.
+// isReadElsewhere reports whether other code reads a name that the provider does not know.
 func (t *tracer) isReadElsewhere(f field) bool { return f.external && t.read[f.name] }
 
-// variable returns what the type of a variable allows, or without one, what it is given.
+// variable returns the values that a variable's type, default and callers describe.
 func (t *tracer) variable(module *tfconfig.Module, block *hclsyntax.Block) []*value {
 	in := &env{module: module}
 	values := t.trace(tfconfig.Argument(block.Body, "default"), in)
@@ -218,7 +217,7 @@ func (t *tracer) reference(traversal hcl.Traversal, in *env) []*value {
 		}
 	}
 	if root == "each" && in.block != nil {
-		// Outside the resource's own arguments, so its names may serve other purposes.
+		// Other code may read the names in for_each too, so they count as external.
 		over := t.trace(tfconfig.Argument(in.block.Body, "for_each"), &env{module: in.module})
 		return t.traverse(iteration(t.elements(over)), traversal[1:])
 	}

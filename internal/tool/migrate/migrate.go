@@ -1,8 +1,8 @@
-// Package migrate converts a configuration for Telmate's or bpg's provider into
-// one for this provider. It changes only the text that has to change.
+// Package migrate converts a configuration for Telmate's or bpg's provider into one for ours.
 //
-// The tables in telmate_*.go and bpg_*.go say what each old argument becomes.
-// The same tables convert ignore_changes and references.
+// Packages bpg and telmate hold tables of rules. Package convert finds the old blocks (module.go) and edits each file
+// (rewrite.go): it converts references (visit.go), reads a block into items (reader.go), applies the rules (apply.go) and
+// prints the new nodes (node.go). This package reports the result and writes the files.
 package migrate
 
 import (
@@ -27,7 +27,7 @@ func Plan(dirs ...string) (*Result, error) {
 	return (*Result)(result), err
 }
 
-// Todos returns what needs the user's hand, with its lines in the files before or after they are written.
+// Todos returns what the user has to do, with line numbers from before or after writing.
 func (r *Result) Todos(written bool) []convert.Note {
 	if written {
 		return r.After

@@ -22,7 +22,7 @@ func (r *Result) Diff() string {
 	return out.String()
 }
 
-// staged is a new file that lies beside the one that it is to replace.
+// staged is a change written to a temporary file beside its target.
 type staged struct {
 	convert.Change
 	target, temporary string

@@ -12,7 +12,7 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// bpg lists addresses by the guest's interfaces, the loopback first; here they are by NIC slot.
+// vmAddresses converts bpg's list by guest interface, which starts with loopback. Ours is a map by NIC slot.
 func vmAddresses(family, loopback string) *Rule {
 	name := family + "_addresses"
 	return Computed(name, `concat([["`+loopback+`"]], values(@.`+name+`))`).
@@ -35,7 +35,7 @@ func pickAddress(r *Reference, family string) bool {
 		return false
 	}
 	r.Result, r.Used = Instance+expr.Expr(fmt.Sprintf(`.%s_addresses["net%d"]`, family, nic)), 2
-	// Where an error is caught, it has to remain one: a missing ipv4_address is only null.
+	// try() relies on the error of a missing address, and ipv4_address would be null instead.
 	if len(r.Steps) > 2 && r.Steps[2].Index == nil && r.Steps[2].Key != nil && r.Steps[2].Key() == "0" && nic == 0 && !r.InTry {
 		r.Result, r.Used = Instance+expr.Expr("."+family+"_address"), 3
 	}
@@ -81,7 +81,7 @@ func lastName(e hclsyntax.Expression) string {
 	return ""
 }
 
-// macAddresses converts mac_addresses, which with the agent on has the loopback's first.
+// macAddresses converts mac_addresses. With the agent on, bpg listed loopback first.
 func macAddresses() *Rule {
 	return Obsolete("mac_addresses", "each NIC has its own mac")[0].OnReference(func(ref *Reference) bool {
 		macs := "[for nic in merge({}, " + Instance + ".nics) : nic.mac]"
@@ -103,7 +103,7 @@ func interfaceNames() *Rule {
 	})
 }
 
-// containerAddresses converts a map of one address by interface name.
+// containerAddresses converts bpg's map from interface name to one address.
 func containerAddresses(family string) *Rule {
 	addresses := "@." + family + "_addresses[slot][0]"
 	return Computed(family, "{ for slot, nic in merge({}, @.nics) : nic.name => "+addresses+" if can("+addresses+") }").OnReference(func(ref *Reference) bool {

@@ -1,3 +1,4 @@
+// Package bpg holds the rules for bpg/proxmox.
 package bpg
 
 import (
@@ -10,6 +11,7 @@ import (
 
 const prefix = "proxmox_virtual_environment_"
 
+// New returns the peer.
 func New() *Peer {
 	return &Peer{
 		Name: "bpg", Source: "bpg/proxmox", Versions: "0.50 to 0.111", TypePrefix: prefix,
@@ -28,7 +30,6 @@ func New() *Peer {
 	}
 }
 
-// bothNames returns the long and the short name of a type.
 func bothNames(name string) string { return prefix + name + " proxmox_" + name }
 
 func provider() *Mapping {
@@ -82,5 +83,5 @@ func impliedSSH(c Cursor) {
 	}
 }
 
-// sshUser cuts the realm off. The escape keeps the sign from being read as the placeholder.
+// sshUser removes the realm from a user name. It escapes the "@", which would be a placeholder.
 const sshUser = `split("\u0040", @)[0]`

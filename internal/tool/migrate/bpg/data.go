@@ -25,8 +25,8 @@ func reshaped(from, of string, fields ...string) *Rule {
 	return Computed(from, "[for x in @."+of+" : { "+strings.Join(fields, ", ")+" }]")
 }
 
-// lookupInList converts a data source for one object into the one that lists them all,
-// from which references then pick it. pairs are old names and what they become, with the object as "@".
+// lookupInList replaces a data source for one object with the one that lists all, and makes references pick from the list.
+// Each pair is an old attribute and its new expression, with the object as "@".
 func lookupInList(from, to, argument, key string, pairs ...string) *Mapping {
 	rules := Obsolete(argument, "all are listed, and references pick this one")
 	for pair := range slices.Chunk(pairs, 2) {

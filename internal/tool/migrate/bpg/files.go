@@ -44,8 +44,8 @@ func files() []*Mapping {
 	}
 }
 
-// contentType leaves "iso" to be inferred. bpg kept disk images under it, from
-// where Proxmox's API cannot import them. A stored file keeps its type all the same.
+// contentType leaves out "iso" unless the name ends in .iso. bpg stored disk images as "iso", from where Proxmox's API
+// cannot import them.
 func contentType() *Rule {
 	return Keep("content_type").Custom(func(c Cursor) {
 		_, suffix := c.Arg("file_name").Ends()

@@ -5,12 +5,11 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-// resource declares how one of bpg's cluster objects is converted.
 func resource(from, to string, rules ...RuleSet) *Mapping {
 	return &Mapping{From: bothNames(from), To: "proxmox_" + to, Rules: List(List(rules...), SameComputed("id"))}
 }
 
-// withBlock makes a resource have the block that says what type it is, even if that stays empty.
+// withBlock always writes the block that gives a resource its type, even if it is empty.
 func withBlock(blockName string, m *Mapping) *Mapping {
 	m.After = func(c Cursor) { c.Ensure(blockName) }
 	return m
@@ -97,7 +96,7 @@ func hardware() []*Mapping {
 }
 
 func ha() []*Mapping {
-	// A node without a priority had null, which a map here does not take.
+	// bpg took null for a node without a priority. Our map needs a number.
 	priorities := func(to string) *Rule {
 		return Arg("nodes", to).Via("{ for node, priority in @ : node => coalesce(priority, 0) }", "")
 	}

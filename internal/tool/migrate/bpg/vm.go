@@ -11,7 +11,6 @@ const (
 	onDestroy      = "a destroy stops the guest, and removes it from jobs with only its own disks"
 )
 
-// guestRules returns what bpg's VMs and containers share.
 func guestRules() Rules {
 	return List(Same("description tags template protection"),
 		Arg("node_name", "node"),
@@ -134,7 +133,7 @@ func drives() Rules {
 	)
 }
 
-// hasCDROM follows enabled, which was off by default until it lost its effect.
+// hasCDROM follows enabled. It was false by default before bpg 0.71, and has no effect since.
 func hasCDROM(c Cursor) expr.Expr {
 	if c.Version.Within("0.71.0", "") {
 		return expr.True

@@ -13,7 +13,7 @@ func (c Cursor) convertItems(rules Rules) {
 		c.Item = it
 		c.pending.blankAbove = c.pending.blankAbove || it.blankAbove
 		c.pending.above, c.pending.beside = append(c.pending.above, it.above...), it.beside
-		// A block that several rules convert has its comments once.
+		// Several rules may convert this item. Only the first gets its comments.
 		it.comments = comments{}
 		if c.Body == c.old && c.copyMeta() {
 			it.used = true
@@ -25,7 +25,7 @@ func (c Cursor) convertItems(rules Rules) {
 			case r.From != it.Name || r.ReadOnly:
 				continue
 			case r.nesting != notNested && it.body == nil && (it.used || it.Value.IsString()):
-				// An argument and a block share the name in different versions.
+				// The name is a block in one version of the peer and an argument in another.
 				continue
 			case r.nesting != notNested:
 				if blocks[0].body == nil {
@@ -63,7 +63,6 @@ func (c Cursor) convertItems(rules Rules) {
 	}
 }
 
-// positionOf returns the position that a block has among those of its name.
 func positionOf(it *Item, earlier []*Item) expr.Expr {
 	fixed, variable := 0, expr.Expr("0")
 	for _, other := range earlier {
@@ -115,7 +114,7 @@ func (c Cursor) convertBlock(r *Rule, it *Item, position func() expr.Expr) {
 	before := c.lastNode
 	c.convertItems(r.Rules)
 	c.writeDefaults(r.Rules)
-	// The comments at the end of the block go below the last thing that came of it.
+	// Comments at the end of the old block go below the last node written for it.
 	if c.pending.above = append(c.pending.above, it.body.closing...); c.lastNode != before {
 		c.lastNode.below, c.pending.above = append(c.lastNode.below, c.pending.above...), nil
 	}
@@ -156,7 +155,7 @@ func (c Cursor) convertValue(r *Rule, value expr.Expr) {
 	}
 }
 
-// orElse puts a default in the place of null, under a condition.
+// orElse replaces null with a default, under a condition.
 func (c Cursor) orElse(value, byDefault, condition expr.Expr) expr.Expr {
 	return expr.If(condition, value.Map(func(result expr.Expr) expr.Expr {
 		switch {
@@ -177,7 +176,7 @@ func (c Cursor) defaultOf(r *Rule) (oldDefault, bool) {
 	return r.defaults[i], true
 }
 
-// writeDefaults writes the old defaults of what the body leaves out.
+// writeDefaults writes the peer's defaults for the arguments that the old block leaves out.
 func (c Cursor) writeDefaults(rules Rules) {
 	for _, r := range rules {
 		present := slices.ContainsFunc(c.Body.Items, func(it *Item) bool {
@@ -185,7 +184,7 @@ func (c Cursor) writeDefaults(rules Rules) {
 		})
 		c.Item = &Item{Name: r.From, line: c.Item.line, body: &body{}}
 		if d, ok := c.defaultOf(r); ok && !present {
-			// A default only fills in for an argument that another rule writes to the same place.
+			// Skip the default if another rule always sets the same attribute.
 			if written := c.target.find(r.To); written == nil || !written.isAlwaysSet(c.scope, d.sameAsOurs) {
 				c.When(d.when(c)).convertValue(r, d.value)
 			}

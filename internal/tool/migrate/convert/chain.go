@@ -11,11 +11,11 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-// A chain is a value with steps after it, such as proxmox_vm_qemu.web[0].name.
+// A chain is a value followed by steps, such as TYPE.web[0].name.
 type chain struct {
 	*visitor
 	start, end, line int
-	// firstEdit is the number of edits from before the chain.
+	// firstEdit is the index of the first edit inside the chain.
 	firstEdit int
 	steps     []Step
 	onlyField string
@@ -29,7 +29,7 @@ type splatItem struct {
 	changed bool
 }
 
-// takeText returns the source in a range, with the edits from the first on, and drops those.
+// takeText returns source[start:end] with the edits from index first on applied, and removes those edits.
 func (v *visitor) takeText(first, start, end int) expr.Expr {
 	text := v.edits[first:].apply(v.file.Source, start, end)
 	v.edits = v.edits[:first]
@@ -92,7 +92,7 @@ func (v *visitor) chain(e hclsyntax.Expression, item *splatItem) *resourceRefs {
 	return value
 }
 
-// root takes the steps that name something, and returns its value and where they end.
+// root consumes the steps that name a resource, variable or the like. It returns what that holds, and its end.
 func (c *chain) root() (*resourceRefs, int) {
 	names := make([]string, 3)
 	for i, s := range c.steps[:min(len(c.steps), len(names))] {
@@ -141,7 +141,7 @@ func (c *chain) root() (*resourceRefs, int) {
 	return value, end
 }
 
-// convert converts the steps into an instance that ends at the position, and takes those that it has used.
+// convert rewrites the steps after a resource instance, which ends at offset end, and consumes them.
 func (c *chain) convert(blocks []*oldBlock, end int, item *splatItem) bool {
 	var results []expr.Expr
 	var last *Reference

@@ -15,15 +15,14 @@ type conversion struct {
 	old     *body
 	root    *node
 	IsClone expr.Expr
-	// AlsoIgnore holds what is to be added to ignore_changes.
+	// AlsoIgnore lists attributes to add to ignore_changes.
 	AlsoIgnore []string
 
-	// pending holds remarks until the next node is written, and last is the latest one.
+	// pending holds the comments for the next node that is written.
 	pending  comments
 	lastNode *node
 }
 
-// newConversion reads the subject's block.
 func newConversion(of *oldBlock) *conversion {
 	read := &reader{file: of.source, Facts: of.module.facts, unread: commentsIn(of.source.Text(of.block.Range()), of.block.Range().Start)}
 	c := &conversion{oldBlock: of, reader: read, IsClone: expr.False}
@@ -55,7 +54,7 @@ func (c *conversion) convert() string {
 	return c.withLostComments(c.root.braces(nil))
 }
 
-// groupDefaults heads the nodes from the index on, and moves them above lifecycle and the like.
+// groupDefaults puts a heading on the defaults, which start at index from, and moves them above lifecycle.
 func (c *conversion) groupDefaults(from int) {
 	children := c.root.children
 	if from == len(children) {
@@ -70,7 +69,7 @@ func (c *conversion) groupDefaults(from int) {
 	c.root.children = slices.Concat(children[:meta], children[from:], children[meta:from])
 }
 
-// withLostComments adds the comments that were inside an expression which has been worked out.
+// withLostComments appends the comments that were inside expressions which became constants.
 func (c *conversion) withLostComments(text string) string {
 	kept := map[string]bool{}
 	for _, comment := range commentTexts(text) {
@@ -88,7 +87,7 @@ func (c *conversion) withLostComments(text string) string {
 	return strings.TrimRight(strings.TrimSuffix(text, "}"), "\n") + "\n" + strings.Join(lost, "\n") + "\n}"
 }
 
-// attachComments gives the waiting remarks to a node.
+// attachComments moves the pending comments to a node.
 func (c *conversion) attachComments(n *node) {
 	n.blankAbove, n.above = n.blankAbove || c.pending.blankAbove, append(n.above, c.pending.above...)
 	if n.beside == "" {

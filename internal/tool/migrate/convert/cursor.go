@@ -12,7 +12,7 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
 
-// A Cursor is a place in the old block, and the place in the new one that it is written to.
+// A Cursor is where a rule works: it reads Item and Body in the old block, and writes to target in the new one.
 type Cursor struct {
 	*conversion
 	Item     *Item
@@ -40,12 +40,13 @@ func (c Cursor) enter(it *Item) Cursor {
 	return c
 }
 
+// When returns a cursor whose writes apply only under the condition.
 func (c Cursor) When(condition expr.Expr) Cursor {
 	c.scope = c.scope.when(condition)
 	return c
 }
 
-// Arg returns an argument of the body, or null.
+// Arg returns an argument of the current block, or null.
 func (c Cursor) Arg(name string) expr.Expr {
 	if it := c.Body.argument(name); it != nil {
 		return it.Value
@@ -53,15 +54,17 @@ func (c Cursor) Arg(name string) expr.Expr {
 	return expr.Null
 }
 
+// ArgOr is Arg with a default.
 func (c Cursor) ArgOr(name string, byDefault expr.Expr) expr.Expr {
 	return c.orElse(c.Arg(name), byDefault, expr.True)
 }
 
+// Has reports whether the block has the argument or nested block.
 func (c Cursor) Has(name string) bool {
 	return slices.ContainsFunc(c.Body.Items, func(it *Item) bool { return it.Name == name })
 }
 
-// nodeAt returns the node at a path. If the provider has none, it reports the item.
+// nodeAt returns the node at a path. If our schema lacks it, it comments the item out and returns nil.
 func (c Cursor) nodeAt(path string) *node {
 	at := c.target
 	if rest, fromRoot := strings.CutPrefix(path, "/"); fromRoot {
@@ -79,7 +82,7 @@ func (c Cursor) nodeAt(path string) *node {
 	return at
 }
 
-// Set writes a value, unless an earlier one is not null.
+// Set writes a value. If several rules set one path, the first value that is not null wins.
 func (c Cursor) Set(path string, value expr.Expr) {
 	if value == expr.Null || c.scope.impossible() {
 		return
@@ -102,7 +105,7 @@ func (c Cursor) SetEntry(path, key string, value expr.Expr) {
 	}
 }
 
-// Ensure makes the block at the path exist here, and nowhere else that is not pinned.
+// Ensure writes the block at the path under the cursor's conditions, even if it stays empty.
 func (c Cursor) Ensure(path string) {
 	if c.scope.impossible() {
 		return
@@ -113,13 +116,13 @@ func (c Cursor) Ensure(path string) {
 	}
 }
 
-// Element moves the site into a new element of the map at the path.
+// Element returns a cursor in a new element of the map at the path.
 func (c Cursor) Element(path string, key expr.Expr) (Cursor, bool) {
 	ok := !c.scope.impossible() && c.openTarget(&Rule{To: path, Slot: Fixed(key)})
 	return c, ok
 }
 
-// openTarget moves the site into the block or the new element that the rule names.
+// openTarget moves the cursor into the block or element that a rule writes.
 func (c *Cursor) openTarget(r *Rule) bool {
 	if r.Slot != nil {
 		if c.Key = r.Slot(*c); c.Key == expr.Null {
@@ -147,11 +150,12 @@ func (c *Cursor) openTarget(r *Rule) bool {
 	return true
 }
 
+// Drop reports that the item is left out.
 func (c Cursor) Drop(reason string) {
 	c.Note("left out " + c.Item.Name + ": " + reason)
 }
 
-// CommentOut keeps the item as a comment. An empty value says nothing, so nothing is lost with it.
+// CommentOut turns the item into a comment with advice for the user. It drops an empty value instead.
 func (c Cursor) CommentOut(advice string) {
 	c.Item.markDone()
 	if _, isBlock := c.Item.syntax.(*hclsyntax.Block); !isBlock && c.Item.body == nil && IsZero(c.Item.Value) {
@@ -172,6 +176,7 @@ func (c Cursor) CommentOut(advice string) {
 	}
 }
 
+// IsZero reports whether e is null, false, 0 or empty.
 func IsZero(e expr.Expr) bool {
 	value, ok := e.Constant()
 	if !ok {
@@ -201,16 +206,18 @@ func (c Cursor) Nested(name string) (all []Cursor) {
 	return all
 }
 
-// IsDynamic and inLoop report whether the block has a for_each, and whether that may give several.
+// IsDynamic reports whether the block has a for_each.
 func (c Cursor) IsDynamic() bool { return len(c.Item.clauses) > 0 }
-func (c Cursor) InLoop() bool    { return c.Item.clauses.hasLoop() }
 
-// AsMap returns a map with an entry for each instance of the block.
+// InLoop reports whether the block can repeat.
+func (c Cursor) InLoop() bool { return c.Item.clauses.hasLoop() }
+
+// AsMap returns a map with an entry for each repetition of the block.
 func (c Cursor) AsMap(key, value expr.Expr) expr.Expr {
 	return c.Item.clauses.collect(asMap, keyText(key, c.InLoop()), value)
 }
 
-// AnyBlockHas reports whether a converted block of the type, in any module, contains the text.
+// AnyBlockHas reports whether any old block of the type contains the text.
 func (c Cursor) AnyBlockHas(oldType, text string) bool {
 	for _, m := range c.module.run.modules {
 		for _, b := range m.oldBlocks {
@@ -222,7 +229,7 @@ func (c Cursor) AnyBlockHas(oldType, text string) bool {
 	return false
 }
 
-// WhenSet limits what is written to when the current argument is neither null nor empty.
+// WhenSet is When for "the current argument is neither null nor empty".
 func (c Cursor) WhenSet() Cursor { return c.When(c.Facts.IsSet(c.Item.Value)) }
 
 // Wrote reports whether the new block has something at a path.
@@ -239,7 +246,7 @@ func (c Cursor) Wrote(path ...string) bool {
 // Note adds a line to the report that needs no action.
 func (c Cursor) Note(text string) { c.note(c.Item.line, text) }
 
-// TodoAbove puts a comment for the user above a top-level attribute that is already written.
+// TodoAbove puts a comment for the user above a top-level attribute.
 func (c Cursor) TodoAbove(name, text string) {
 	at := c.root.find(name)
 	at.above = append(at.above, "# "+c.todo(c.Item.line, text))

@@ -10,7 +10,6 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// An edit replaces bytes of a source.
 type edit struct {
 	start, end int
 	text       string
@@ -39,7 +38,7 @@ func (e edits) applyIn(file *tfconfig.File, at hcl.Range) string {
 	return e.apply(file.Source, at.Start.Byte, at.End.Byte)
 }
 
-// applyToFile is apply for a whole file, whose line ends the new text takes on.
+// applyToFile applies the edits to a whole file, and keeps its CRLF line ends if it has them.
 func (e edits) applyToFile(source string) string {
 	if 2*strings.Count(source, "\r\n") > strings.Count(source, "\n") {
 		for i := range e {

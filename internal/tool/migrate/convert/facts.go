@@ -10,8 +10,7 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// Facts is what a module's declarations say about its variables and locals, by
-// reference. It spares the new text guards that it does not need.
+// Facts is what declarations reveal about each "var.x" and "local.x". It avoids needless null checks in the output.
 type Facts map[string]fact
 
 type fact struct{ neverNull, neverEmpty, nullByDefault, zeroByDefault, list bool }
@@ -74,12 +73,12 @@ func (f Facts) mayBeNull(e expr.Expr) bool {
 	})
 }
 
-// IsOptional reports whether the author meant the value to be null at times.
+// IsOptional reports whether the value has a null branch, or is a variable that defaults to null.
 func (f Facts) IsOptional(e expr.Expr) bool {
 	return e.Any(func(result expr.Expr) bool { return result == expr.Null || f.about(result.Syntax()).nullByDefault })
 }
 
-// IsNotNull returns whether a value is not null.
+// IsNotNull is the condition that a value is not null.
 func (f Facts) IsNotNull(e expr.Expr) expr.Expr {
 	return e.Map(func(result expr.Expr) expr.Expr {
 		if !f.mayBeNull(result) {
@@ -104,7 +103,7 @@ func (f Facts) isList(e expr.Expr) bool {
 	})
 }
 
-// IsSet returns whether a string is neither null nor empty, which the old providers treat alike.
+// IsSet is the condition that a string is neither null nor empty. The peers treat both as unset.
 func (f Facts) IsSet(e expr.Expr) expr.Expr {
 	return e.Map(func(result expr.Expr) expr.Expr {
 		prefix, suffix := result.Ends()

@@ -16,7 +16,7 @@ var (
 	metaBlocks    = []string{"lifecycle", "provisioner", "connection"}
 )
 
-// copyMeta copies the item if it belongs to the language and not to the provider.
+// copyMeta copies the item if it is a meta-argument, such as count or lifecycle.
 func (c Cursor) copyMeta() bool {
 	block, isBlock := c.Item.syntax.(*hclsyntax.Block)
 	if !isBlock && !slices.Contains(metaArguments, c.Item.Name) || isBlock && !slices.Contains(metaBlocks, block.Type) {
@@ -24,7 +24,7 @@ func (c Cursor) copyMeta() bool {
 	}
 	copied := &node{verbatim: c.text(c.Item.syntax.Range())}
 	if isBlock || c.Item.Name == "depends_on" {
-		copied.name = c.Item.Name // marks what is written last, by custom
+		copied.name = c.Item.Name // groupDefaults keeps named copies last
 	}
 	c.root.children = append(c.root.children, copied)
 	c.attachComments(copied)
@@ -83,7 +83,7 @@ func (c Cursor) ignoreChanges(lifecycle *hclsyntax.Block) (changes edits) {
 
 func ignoring(paths []string) string { return "ignore_changes = [" + strings.Join(paths, ", ") + "]" }
 
-// finishLifecycle converts ignore_changes, and adds what is unenforced to it.
+// finishLifecycle converts ignore_changes, and adds AlsoIgnore to it.
 func (c Cursor) finishLifecycle() {
 	if old := c.old.blocks("lifecycle"); len(old) > 0 && c.root.find("lifecycle") != nil {
 		if block, ok := old[0].syntax.(*hclsyntax.Block); ok && block.Type == "lifecycle" {
@@ -94,7 +94,7 @@ func (c Cursor) finishLifecycle() {
 	}
 }
 
-// withoutItem widens the range of a list's item to its comma, and to its line if it has that to itself.
+// withoutItem returns the range to delete for a list item: with its comma, and its line if it is alone there.
 func withoutItem(source string, at hcl.Range) hcl.Range {
 	rest := strings.TrimLeft(strings.TrimPrefix(strings.TrimLeft(source[at.End.Byte:], " \t"), ","), " \t")
 	start := at.Start.Byte - len(indentAt(source, at.Start.Byte))
@@ -105,14 +105,13 @@ func withoutItem(source string, at hcl.Range) hcl.Range {
 	return at
 }
 
-// ignoredPaths returns the new attributes that an old one stands for.
 func (c *conversion) ignoredPaths(old hcl.Traversal) []string {
 	ref := &Reference{conversion: c, Steps: stepsOf(old), inIgnoreChanges: true}
 	var paths []string
 	for _, found := range ref.locate(c.mapping.Rules, place{body: c.old, shape: c.root.shape}) {
 		paths = append(paths, found.paths(c.root.shape)...)
 	}
-	// A path below another says nothing more.
+	// Leave out a path whose parent is ignored too.
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
 		return slices.ContainsFunc(paths, func(other string) bool {
 			return strings.HasPrefix(path, other+".") || strings.HasPrefix(path, other+"[")

@@ -1,3 +1,4 @@
+// Package convert applies a peer's rules to a configuration, changing only the text that has to change.
 package convert
 
 import (
@@ -12,15 +13,14 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// Marker starts each comment that asks for the user's hand.
+// Marker starts each comment that the user has to act on.
 const Marker = "pvetf: "
 
-// Result is a migration that is ready to be written.
+// Result is the changed files and the report.
 type Result struct {
-	Changes []Change
-	// Converted counts resources and data sources.
+	Changes   []Change
 	Converted int
-	// Notes tell of what needs no action. Their lines are those before the change.
+	// Notes need no action. Before and After do, and have the line numbers of the old and the new files.
 	Notes []Note
 
 	Before, After []Note
@@ -38,7 +38,6 @@ type Note struct {
 
 func (n Note) String() string { return fmt.Sprintf("%s:%d: %s", n.Path, n.Line, n.Text) }
 
-// migration is one migration.
 type migration struct {
 	knownPeers []*Peer
 	result     *Result
@@ -50,13 +49,13 @@ func (r *migration) note(path string, line int, text string) {
 	r.result.Notes = append(r.result.Notes, Note{path, line, text})
 }
 
-// todo records something that needs a hand, and returns the text of its comment.
+// The method todo records a task for the user, and returns the text of its comment.
 func (r *migration) todo(path string, line int, text string) string {
 	r.result.Before = append(r.result.Before, Note{path, line, text})
 	return Marker + text
 }
 
-// Run converts the root modules in the directories and their local modules. It writes nothing.
+// Run converts the modules in memory.
 func Run(peers []*Peer, dirs ...string) (*Result, error) {
 	loaded, err := tfconfig.Load(dirs...)
 	if err != nil {
@@ -116,7 +115,7 @@ func (r *migration) firstMention(text string) int {
 	return first
 }
 
-// checkJSONFiles looks for the old providers in the files that are not converted.
+// checkJSONFiles fails if a .tf.json file uses a peer.
 func (r *migration) checkJSONFiles(m *module) error {
 	for _, path := range m.JSONFiles {
 		text, err := tfconfig.Read(path)

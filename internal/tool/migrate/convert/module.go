@@ -12,18 +12,16 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
 
-// A module is a tfconfig.Module with what the migration has found out about it.
 type module struct {
 	*tfconfig.Module
 	run   *migration
 	facts Facts
 
-	// peers holds the old providers by local name, and ours is the new one's.
+	// peers holds the old providers by local name.
 	peers   map[string]*Peer
 	ourName string
 	// migrated is set if the module requires the new provider already.
-	migrated bool
-	// stillNeeds holds the peers that this module or one below it still needs.
+	migrated   bool
 	stillNeeds map[*Peer]bool
 
 	oldBlocks map[string]*oldBlock // by old address
@@ -38,7 +36,7 @@ type declaration struct {
 	call      *tfconfig.Call
 }
 
-// A oldBlock is an old top-level block that is converted.
+// An oldBlock is a resource, data or provider block to convert.
 type oldBlock struct {
 	module  *module
 	peer    *Peer
@@ -105,7 +103,7 @@ func newModule(of *tfconfig.Module, r *migration) *module {
 	return m
 }
 
-// undeclaredPeer recognises a fork, a mirror or a provider with no source by how it is used.
+// undeclaredPeer recognises a peer by its type names, for a fork, a mirror or a provider without a source.
 func (m *module) undeclaredPeer() *Peer {
 	uses := false
 	for _, block := range m.Blocks("resource", "data", "provider") {
@@ -200,7 +198,7 @@ func (m *module) peerOfRemote(call *tfconfig.Call) *Peer {
 	return nil
 }
 
-// primary returns the local name of the old provider whose default configuration becomes the new one's.
+// primary returns the local name of the peer whose default configuration becomes ours.
 func (m *module) primary() string {
 	names := slices.Sorted(maps.Keys(m.peers))
 	if m.peers["proxmox"] != nil || len(names) == 0 {

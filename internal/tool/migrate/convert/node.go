@@ -10,21 +10,19 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
 
-// A node is a part of the new configuration.
+// A node is an attribute or block of the new configuration.
 type node struct {
 	name  string
 	shape *tfschema.Shape
 	form  tfschema.Form
 	comments
 
-	// verbatim is the text of something that is copied as it is.
 	verbatim string
-	// candidates are a value's candidates; the first that is not null counts.
+	// The first candidate that is not null is the value.
 	candidates []candidate
 
 	children []*node
-	// declaredIn holds the scopes of the old blocks that ask for this one. With none,
-	// it exists wherever something is written into it, which is in filled.
+	// The node exists under the conditions of the old blocks that declare it, or else of the values written in it.
 	declaredIn, writtenIn []scope
 
 	key expr.Expr // of an element of a map
@@ -38,7 +36,6 @@ type candidate struct {
 	mayBeNull bool
 }
 
-// child returns the node of the name, which it creates if need be.
 func (n *node) child(name string) *node {
 	if found := n.find(name); found != nil {
 		return found
@@ -56,7 +53,7 @@ func (n *node) find(name string) *node {
 	return nil
 }
 
-// isAlwaysSet reports whether the value is written throughout the scope, and not null unless that does not matter.
+// isAlwaysSet reports whether the node has a value everywhere in the scope. orNull accepts one that may be null.
 func (n *node) isAlwaysSet(within scope, orNull bool) bool {
 	return slices.ContainsFunc(n.candidates, func(c candidate) bool { return len(c.scope.without(within)) == 0 && (orNull || !c.mayBeNull) })
 }
@@ -137,7 +134,6 @@ func (r comments) around(text string) string {
 	return strings.Join(slices.Concat(r.above, []string{text}, r.below), "\n")
 }
 
-// elements returns a map or a list.
 func (n *node) elements(outer scope) expr.Expr {
 	var whole, amendments []*node
 	for _, element := range n.children {
@@ -156,7 +152,7 @@ func (n *node) elements(outer scope) expr.Expr {
 	return expr.Splice("{\nfor slot, device in @ : slot => merge(device, try(@2[slot], {}))\n}", n.collect(whole, outer), n.collect(amendments, outer))
 }
 
-// amend moves each amendment into the element with its key, and returns those for which none is known.
+// amend merges each amendment into the element with the same key, and returns those that match none.
 func amend(elements, amendments []*node) (left []*node) {
 	for _, amendment := range amendments {
 		i := slices.IndexFunc(elements, func(e *node) bool { return e.key == amendment.key && !e.scope().hasLoop() })
@@ -171,7 +167,7 @@ func amend(elements, amendments []*node) (left []*node) {
 	return left
 }
 
-// collect writes runs of unconditional elements as constructors, and joins them with the rest.
+// collect writes a map or list, with merge() or concat() if some elements are conditional.
 func (n *node) collect(elements []*node, outer scope) expr.Expr {
 	as, join := asMap, "merge"
 	if n.form == tfschema.List {

@@ -10,22 +10,21 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfschema"
 )
 
-// A Peer is a provider that configurations are converted from.
+// A Peer is another provider, from which configurations are converted.
 type Peer struct {
 	Name     string
 	Source   string
 	Versions string // the versions that the mappings know
-	// OwnNames tells the peer's types from the other's, where a module does not say which it uses.
+	// OwnNames matches type and argument names that identify the peer.
 	OwnNames *regexp.Regexp
 	// Mention finds the peer in text that is not converted, such as a .tf.json file.
 	Mention  *regexp.Regexp
 	Mappings map[string][]*Mapping // by "provider", "resource" or "data"
-	// Advice says what to do about types that stay with the peer.
+	// Advice is for types that are not converted, by name without TypePrefix or "proxmox_".
 	Advice     map[string]string
 	TypePrefix string
 }
 
-// localName is the name under which the peer stays, if it has to.
 func (p *Peer) localName() string { return strings.ToLower(p.Name) }
 
 func (p *Peer) is(source string) bool { return strings.HasSuffix("/"+source, "/"+p.Source) }
@@ -43,7 +42,7 @@ func (p *Peer) Mapping(blockType, name string) *Mapping {
 	return nil
 }
 
-// versions is what is known of the peer's version in use. A bound that is nil is open.
+// versions is the range that the peer's version lies in. A nil bound is open.
 type versions struct{ lowest, highest *version.Version }
 
 var (
@@ -82,8 +81,8 @@ func (v versions) narrowed(constraint string) versions {
 	return v
 }
 
-// Within reports whether the version is sure to lie between the two, either of which may be "".
-// A default that is only likely is not written out, because a wrong one would change the guest.
+// Within reports whether the version certainly lies in a range, where "" is open. Writing another version's default would
+// change the guest.
 func (v versions) Within(since, until string) bool {
 	return (since == "" || v.lowest != nil && !v.lowest.LessThan(parseVersion(since))) &&
 		(until == "" || v.highest != nil && !v.highest.GreaterThan(parseVersion(until)))

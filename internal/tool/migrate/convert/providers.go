@@ -34,7 +34,7 @@ func (w *rewriter) requirements() {
 		if w.stillNeeds[p] {
 			entries = append(entries, requirementText(name, source, requirement.Version, aliasesOf(requirement)))
 		} else if locked := w.lockedRC(p); locked != "" {
-			// The state needs the old provider until the move, and init takes a release candidate only where it is named.
+			// The state needs the peer until the first apply, and init installs a release candidate only if it is pinned.
 			entries = append(entries, "# Delete this entry after the first apply.", requirementText(name, source, locked, nil))
 			w.run.note(w.file.Path, at.Start.Line, p.Source+" stays required until the first apply, because the lock file holds a release candidate of it")
 		}
@@ -189,7 +189,6 @@ func (w *rewriter) passProviders(block *hclsyntax.Block) {
 	}
 }
 
-// importProvider converts the provider that an import block names.
 func (w *rewriter) importProvider(block *hclsyntax.Block) {
 	name, alias := tfconfig.ProviderReference(tfconfig.Argument(block.Body, "provider"))
 	target := tfconfig.Argument(block.Body, "to")

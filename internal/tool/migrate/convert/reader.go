@@ -24,11 +24,11 @@ type Item struct {
 	clauses scope
 	key     expr.Expr // of an element of a map
 
-	// used is set once a rule has its name, and applied once one has converted the block.
+	// used means that a rule matched the name, applied that a rule converted the block.
 	used, applied bool
 }
 
-// comments are the comments around something, and the empty line above it.
+// comments surround an item or a node.
 type comments struct {
 	blankAbove   bool
 	above, below []string
@@ -36,12 +36,10 @@ type comments struct {
 }
 
 type body struct {
-	Items []*Item
-	// closing holds the comments after the last item.
+	Items   []*Item
 	closing []string
 }
 
-// argument returns the body's argument of the name, or nil.
 func (b *body) argument(name string) *Item {
 	if i := slices.IndexFunc(b.Items, func(it *Item) bool { return it.Name == name && it.body == nil }); i >= 0 {
 		return b.Items[i]
@@ -77,7 +75,6 @@ func commentsIn(text string, start hcl.Pos) (ranges []hcl.Range) {
 	return ranges
 }
 
-// commentTexts returns the comments in a piece of HCL.
 func commentTexts(text string) (texts []string) {
 	for _, at := range commentsIn(text, hcl.InitialPos) {
 		texts = append(texts, strings.TrimSpace(text[at.Start.Byte:at.End.Byte]))
@@ -89,7 +86,7 @@ func (r *reader) text(at hcl.Range) string { return unixLines(r.file.Text(at)) }
 
 func unixLines(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
-// commentsBefore takes the comments that start before the position.
+// commentsBefore consumes the comments that start before the position.
 func (r *reader) commentsBefore(end hcl.Pos) (texts []string) {
 	for len(r.unread) > 0 && r.unread[0].Start.Byte < end.Byte {
 		texts, r.unread = append(texts, strings.TrimSpace(r.text(r.unread[0]))), r.unread[1:]
@@ -183,7 +180,7 @@ func (r *reader) expression(e hclsyntax.Expression, iterators []iterator) expr.E
 	return expr.Expr(unixLines(changes.applyIn(r.file, e.Range())))
 }
 
-// asBlocks reads an argument that holds objects as the blocks that they are like.
+// asBlocks reads an argument that holds objects as if they were nested blocks.
 func (r *reader) asBlocks(it *Item, how *Rule) []*Item {
 	block := func(clauses scope, key, object expr.Expr) *Item {
 		if condition, yes, no, ok := object.Branches(); ok && no == expr.Null {
@@ -225,7 +222,7 @@ func (r *reader) asBlocks(it *Item, how *Rule) []*Item {
 	return blocks
 }
 
-// objectBody returns an object's fields. One that is not written out may have any of them.
+// objectBody returns an object's fields as items. Unless it is a literal, each rule's field is read with try().
 func objectBody(of *Item, object expr.Expr, rules Rules) *body {
 	read := &body{}
 	add := func(name string, value expr.Expr) {
@@ -248,7 +245,6 @@ func objectBody(of *Item, object expr.Expr, rules Rules) *body {
 	return read
 }
 
-// markDone marks what is in a block as dealt with.
 func (it *Item) markDone() {
 	if it.applied = true; it.body != nil {
 		it.body.markUsed()

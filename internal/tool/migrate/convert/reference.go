@@ -18,9 +18,9 @@ import (
 // A Step is one .name or [key] of a reference.
 type Step struct {
 	Name string
-	// Key returns the text of an index, with its own references converted. It is nil for a name.
+	// Key returns an index with its references converted. It is nil for a name.
 	Key func() expr.Expr
-	// Index is the index as it stands, if it is an expression.
+	// Index is the original index, unless it is a literal.
 	Index hclsyntax.Expression
 	end   int
 }
@@ -36,19 +36,19 @@ func stepsOf(traversal hcl.Traversal) (steps []Step) {
 	return steps
 }
 
-// A Reference is a way into an old resource, and what it becomes.
+// A Reference reads an attribute of an old resource. resolve converts it.
 type Reference struct {
 	*conversion
 	Steps []Step
-	// inIgnoreChanges is set in ignore_changes, which takes no expression; inTry where an error is caught.
+	// ignore_changes takes only paths. InTry is set inside try() and can().
 	inIgnoreChanges, InTry bool
-	// inItself and inModule say where the reference stands, seen from the resource.
+	// These say whether the reference is in the resource's own block, and in its module.
 	inItself, InModule bool
 	// onlyField is the one field that is read from the elements of the result, if that is known.
 	onlyField string
 	IsTrigger bool // in replace_triggered_by
 
-	// Result has instance in the place of the resource, and stands for the first taken steps.
+	// Result replaces the resource, which it calls Instance, and the first Used steps.
 	Result         expr.Expr
 	Used           int
 	Caveat, Advice string
@@ -57,7 +57,7 @@ type Reference struct {
 // Instance stands for the resource in a converted reference.
 const Instance expr.Expr = "pvetf__instance"
 
-// A place is where in the new resource an old block or argument has gone.
+// A place is where an old block or argument is in the new resource.
 type place struct {
 	rule *Rule
 	// path leads to the rule's enclosing target, or if inside, to the rule's own.
@@ -134,7 +134,7 @@ func (r *Reference) descend(at place) []place {
 	return r.locate(how.Rules, inner)
 }
 
-// isUsed reports whether a rule that holds for only some blocks of its name may hold for one of these.
+// isUsed reports whether a conditional rule can apply to one of the blocks.
 func (r *Reference) isUsed(how *Rule, blocks []*Item) bool {
 	if len(blocks) == 0 {
 		blocks = []*Item{{body: &body{}}}
@@ -144,7 +144,7 @@ func (r *Reference) isUsed(how *Rule, blocks []*Item) bool {
 	})
 }
 
-// enterElement goes on to the element of a map or list that the old block at the position became.
+// enterElement moves to the map or list element that an old block became.
 func (r *Reference) enterElement(at *place, position expr.Expr) bool {
 	switch at.shape.Form {
 	case tfschema.List, tfschema.Blocks:
@@ -196,7 +196,7 @@ func (p place) paths(root *tfschema.Shape) (paths []string) {
 	return paths
 }
 
-// resolve converts the reference, or reports that it cannot.
+// resolve sets Result, and reports whether it could.
 func (r *Reference) resolve() bool {
 	for _, found := range r.locate(r.mapping.Rules, place{path: Instance, body: r.old, shape: r.root.shape}) {
 		if r.Used = found.used; found.rule.onReference != nil && found.rule.onReference(r) {
@@ -215,7 +215,7 @@ func (r *Reference) resolve() bool {
 	return ok
 }
 
-// GivenValue returns the expression of an old argument, if it means the same where the reference stands.
+// GivenValue returns an old argument's expression, and whether it is valid where the reference is.
 func (r *Reference) GivenValue(name string) (expr.Expr, bool) {
 	given := r.old.argument(name)
 	if given == nil {
@@ -224,6 +224,7 @@ func (r *Reference) GivenValue(name string) (expr.Expr, bool) {
 	return given.Value, given.Value.IsConstant() || r.inItself || r.InModule && !PerInstance.MatchString(string(given.Value))
 }
 
+// PerInstance matches a use of each or count.
 var PerInstance = regexp.MustCompile(`\b(each|count)\.`)
 
 // oldValue returns an expression that has the shape and the meaning of the old attribute, or "".
@@ -281,7 +282,7 @@ func (r *Reference) oldObject(at place) expr.Expr {
 		field := at
 		field.rule, field.inside = nested, false
 		value := r.oldValue(field)
-		// One field that cannot be had, such as a limit of a disk without limits, must not fail them all.
+		// A missing field, such as a limit of a disk without limits, must not fail the whole object.
 		if _, isPlain := value.Syntax().(*hclsyntax.ScopeTraversalExpr); value != "" && nested.nesting == notNested && (!isPlain || strings.Contains(nested.To, ".")) {
 			value = expr.Splice("try(@, null)", value)
 		}

@@ -7,11 +7,10 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// resourceRefs says where in a value old resources are. It is nil if there are none.
+// resourceRefs says which parts of a value are old resources. It is nil if none are.
 type resourceRefs struct {
-	// blocks is set if the value is an instance of one of them.
+	// The value itself is an instance of one of these blocks, or of the module.
 	blocks []*oldBlock
-	// module is set if the value is an instance of that module.
 	module *module
 	// element covers every element of a collection, and fields those of an object with fixed keys.
 	element *resourceRefs
@@ -50,7 +49,7 @@ func (r *resourceRefs) elements() *resourceRefs {
 	return r.element
 }
 
-// mergeRefs returns what a value holds that is one of the two.
+// mergeRefs describes a value that is either a or b.
 func mergeRefs(a, b *resourceRefs) *resourceRefs {
 	if a == nil || a == b {
 		return b
@@ -77,7 +76,7 @@ func mergeRefs(a, b *resourceRefs) *resourceRefs {
 	return both
 }
 
-// refsOfCall returns what a call's result holds. ok is false if the function may look into a resource.
+// refsOfCall describes a function's result. ok is false if the function may read a resource's attributes.
 func refsOfCall(name string, args []*resourceRefs) (result *resourceRefs, ok bool) {
 	var all *resourceRefs
 	for _, arg := range args {
@@ -108,7 +107,7 @@ func refsOfCall(name string, args []*resourceRefs) (result *resourceRefs, ok boo
 	return nil, !all.hasInstance()
 }
 
-// lookup returns what the element or field of the name holds; "" stands for any.
+// lookup describes one field, or with "" any element.
 func (r *resourceRefs) lookup(name string) *resourceRefs {
 	switch {
 	case r == nil:

@@ -12,14 +12,12 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// rewriter gathers the edits of one file.
 type rewriter struct {
 	*module
 	file  *tfconfig.File
 	edits edits
 }
 
-// rewrite returns the new source of one of the module's files.
 func (m *module) rewrite(file *tfconfig.File) (string, error) {
 	w := &rewriter{module: m, file: file}
 	w.requirements()
@@ -69,7 +67,7 @@ func (w *rewriter) block(block *hclsyntax.Block) error {
 	return nil
 }
 
-// checkMocks points to the made-up values of a test, which still have the old names.
+// checkMocks marks the mocks in a test file, which are not converted.
 func (w *rewriter) checkMocks(block *hclsyntax.Block) {
 	switch block.Type {
 	case "mock_provider":
@@ -86,12 +84,11 @@ func (w *rewriter) checkMocks(block *hclsyntax.Block) {
 	}
 }
 
-// todoAbove puts a comment that the report points to on the line above.
+// todoAbove puts a comment for the user on the line above.
 func (w *rewriter) todoAbove(at hcl.Range, text string) {
 	w.edits.insert(at.Start.Byte, "# "+w.run.todo(w.file.Path, at.Start.Line, text)+"\n"+indentAt(w.file.Source, at.Start.Byte))
 }
 
-// reportKept reports a block that stays with the old provider.
 func (w *rewriter) reportKept(block *hclsyntax.Block, p *Peer) {
 	advice := cmp.Or(p.Advice[strings.TrimPrefix(strings.TrimPrefix(block.Labels[0], p.TypePrefix), "proxmox_")], "it works as before")
 	text := fmt.Sprintf("%s has no counterpart and stays with %s; %s", oldAddress(block), p.Source, advice)
@@ -102,7 +99,6 @@ func (w *rewriter) reportKept(block *hclsyntax.Block, p *Peer) {
 	}
 }
 
-// setProvider makes a block use a provider configuration.
 func (w *rewriter) setProvider(changes *edits, block *hclsyntax.Block, reference string) {
 	if given := tfconfig.Argument(block.Body, "provider"); given != nil {
 		if providerReference(tfconfig.ProviderReference(given)) != reference {
@@ -126,7 +122,7 @@ func (w *rewriter) addArgument(changes *edits, block *hclsyntax.Block, argument 
 	}
 }
 
-// convert returns the new text of a block, whose references have the edits.
+// convert returns a block's new text. inner converts the references in it.
 func (w *rewriter) convert(b oldBlock, block *hclsyntax.Block, inner edits, header string) (string, error) {
 	at := block.Range()
 	source, err := tfconfig.Parse(w.file.Path, inner.applyIn(w.file, at)+"\n")

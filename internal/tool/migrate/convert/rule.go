@@ -9,12 +9,11 @@ import (
 
 // A Mapping says how one old type becomes one of ours.
 type Mapping struct {
-	From  string // the names of the old type, separated by spaces
-	To    string
-	Rules Rules
-	// IsClone gives the condition under which a guest is a clone.
+	From    string // the names of the old type, separated by spaces
+	To      string
+	Rules   Rules
 	IsClone ExprFunc
-	// After writes what no single argument asks for.
+	// After runs after the rules, for what depends on several arguments.
 	After func(Cursor)
 	// SingleOnly limits the mapping to blocks without count and for_each.
 	SingleOnly bool
@@ -24,39 +23,35 @@ type Mapping struct {
 // it, its entry in ignore_changes, and references to it.
 type Rule struct {
 	From string
-	// To is a dotted path from the enclosing target, or from the resource if it starts with "/".
-	// A block with none spreads its rules over the enclosing target.
+	// To is a dotted path from the enclosing block's target, or from the resource if it starts with "/". A block without one
+	// writes into the enclosing target.
 	To string
-	// alsoWrites holds further paths that custom writes.
-	alsoWrites []string
 
-	// toNew turns the old value, "@", into the new one, and back the new into the old.
+	// The functions that set these fields explain them.
+	alsoWrites   []string
 	toNew, toOld string
-	// Read replaces `to` and back in references: "@" is the enclosing target, "@2" its key and "@3" the resource.
-	Read        string
-	ReadOnly    bool
-	caveat      string // about what read gives
-	onReference func(*Reference) bool
+	Read         string
+	ReadOnly     bool
+	caveat       string
+	onReference  func(*Reference) bool
 
 	defaults []oldDefault
 	custom   func(Cursor)
 	when     ExprFunc
-	Obsolete string // why the argument is not needed here
-	Advice   string // what to do about an argument that has no counterpart
+	Obsolete string
+	Advice   string
 
-	Rules   Rules
-	nesting nesting
-	Slot    ExprFunc
-	// implied gives the condition under which the fallbacks of an absent block count.
+	Rules         Rules
+	nesting       nesting
+	Slot          ExprFunc
 	implied       ExprFunc
 	amends        bool
-	ignoreUnknown bool // the old provider paid no heed to the arguments that have no rule
+	ignoreUnknown bool
 }
 
 // An ExprFunc builds an expression from the old block at the cursor.
 type ExprFunc func(Cursor) expr.Expr
 
-// nesting is how an old block is written.
 type nesting uint8
 
 const (
@@ -66,15 +61,14 @@ const (
 	manyBlocks
 )
 
-// A oldDefault is a default of the old provider.
 type oldDefault struct {
-	value expr.Expr
-	// when gives the condition under which it has to be written out.
+	value        expr.Expr
 	when         ExprFunc
 	since, until string
 	sameAsOurs   bool
 }
 
+// Arg declares an argument and its new path.
 func Arg(from, to string) *Rule { return &Rule{From: from, To: to} }
 
 // Keep declares an argument that keeps its name.
@@ -86,12 +80,12 @@ func SlotArg(name string) *Rule { return Arg(name, "").ReadAs("@2") }
 // Same declares arguments that keep their names.
 func Same(names string) Rules { return Each(names, Keep) }
 
-// Obsolete declares arguments that nothing here needs.
+// Obsolete declares arguments that are dropped, with the reason for the report.
 func Obsolete(names, reason string) Rules {
 	return Each(names, func(name string) *Rule { return &Rule{From: name, Obsolete: reason} })
 }
 
-// Unsupported declares arguments that have no counterpart.
+// Unsupported declares arguments that are commented out, with advice for the user.
 func Unsupported(names, advice string) Rules {
 	return Each(names, func(name string) *Rule { return &Rule{From: name, Advice: advice} })
 }
@@ -101,7 +95,7 @@ func ReadElsewhere(names string) Rules {
 	return Each(names, func(name string) *Rule { return &Rule{From: name} })
 }
 
-// Computed declares an attribute that is only read.
+// Computed declares a read-only attribute. See ReadAs for read.
 func Computed(from, read string) *Rule { return &Rule{From: from, Read: read, ReadOnly: true} }
 
 // SameComputed declares computed attributes that keep their names.
@@ -109,6 +103,7 @@ func SameComputed(names string) Rules {
 	return Each(names, func(name string) *Rule { return Computed(name, "@."+name) })
 }
 
+// Each builds a rule for each space-separated name.
 func Each(names string, build func(name string) *Rule) (all Rules) {
 	for name := range strings.FieldsSeq(names) {
 		all = append(all, build(name))
@@ -126,7 +121,7 @@ func Object(from, to string, rules ...RuleSet) *Rule {
 	return &Rule{From: from, To: to, nesting: oneObject, Rules: List(rules...)}
 }
 
-// Blocks declares blocks that become the elements of a map, or with no slot, of a list.
+// Blocks declares repeated blocks that become a map keyed by slot, or a list if slot is nil.
 func Blocks(from, to string, slot ExprFunc, rules ...RuleSet) *Rule {
 	return &Rule{From: from, To: to, nesting: manyBlocks, Slot: slot, Rules: List(rules...)}
 }
@@ -148,12 +143,22 @@ func List(sets ...RuleSet) (all Rules) {
 	return all
 }
 
-func (r *Rule) Via(via, back string) *Rule   { r.toNew, r.toOld = via, back; return r }
-func (r *Rule) ReadAs(template string) *Rule { r.Read = template; return r }
-func (r *Rule) Caveat(caveat string) *Rule   { r.caveat = caveat; return r }
-func (r *Rule) IgnoreUnknown() *Rule         { r.ignoreUnknown = true; return r }
-func (r *Rule) Amends() *Rule                { r.amends = true; return r }
+// Via sets the templates that convert the value, "@", and convert it back for references.
+func (r *Rule) Via(toNew, toOld string) *Rule { r.toNew, r.toOld = toNew, toOld; return r }
 
+// ReadAs sets what references become. "@" is the enclosing target, "@2" its key and "@3" the resource.
+func (r *Rule) ReadAs(template string) *Rule { r.Read = template; return r }
+
+// Caveat adds a note to the report for each reference.
+func (r *Rule) Caveat(caveat string) *Rule { r.caveat = caveat; return r }
+
+// IgnoreUnknown drops a block's other arguments silently, as the peer did.
+func (r *Rule) IgnoreUnknown() *Rule { r.ignoreUnknown = true; return r }
+
+// Amends merges the block into the element that has the same slot.
+func (r *Rule) Amends() *Rule { r.amends = true; return r }
+
+// Custom converts with a function. also lists the other paths that it writes.
 func (r *Rule) Custom(custom func(Cursor), also ...string) *Rule {
 	r.custom, r.alsoWrites = custom, also
 	return r
@@ -169,56 +174,72 @@ func (r *Rule) When(condition ExprFunc) *Rule {
 	return r
 }
 
+// OnReference lets f convert a reference first. f reports whether it did.
 func (r *Rule) OnReference(f func(*Reference) bool) *Rule { r.onReference = f; return r }
 
+// ImpliedIf writes a missing block's defaults under the condition.
 func (r *Rule) ImpliedIf(condition ExprFunc) *Rule { r.implied = condition; return r }
 
-// Default sets an old default that differs from ours.
+// Default is the peer's default where ours differs. It is written if the argument is missing.
 func (r *Rule) Default(value expr.Expr) *Rule { return r.DefaultIf(Fixed(expr.True), value) }
 
-// CloneDefault sets an old default that equals ours. The old provider gave it to a
-// clone too, which here would keep its template's value.
+// CloneDefault is a default that equals ours. It is written only for a clone, which would otherwise inherit its template's
+// value.
 func (r *Rule) CloneDefault(value expr.Expr) *Rule {
 	r.DefaultIf(func(c Cursor) expr.Expr { return expr.Bool(c.IsClone != expr.False) }, value)
 	r.defaults[len(r.defaults)-1].sameAsOurs = true
 	return r
 }
 
-// DefaultIf sets an old default that counts only under a condition.
+// DefaultIf is Default under a condition.
 func (r *Rule) DefaultIf(on ExprFunc, value expr.Expr) *Rule {
 	r.defaults = append(r.defaults, oldDefault{value: value, when: on})
 	return r
 }
 
-// Since and until limit the latest default to versions of the old provider, both inclusive.
+// Since limits the last default to this version of the peer and later.
 func (r *Rule) Since(version string) *Rule { r.defaults[len(r.defaults)-1].since = version; return r }
+
+// Until is the upper limit to Since.
 func (r *Rule) Until(version string) *Rule { r.defaults[len(r.defaults)-1].until = version; return r }
 
+// Fixed always gives the value.
 func Fixed(value expr.Expr) ExprFunc { return func(Cursor) expr.Expr { return value } }
-func Cloned(c Cursor) expr.Expr      { return c.IsClone }
-func NotCloned(c Cursor) expr.Expr   { return expr.Not(c.IsClone) }
 
-// The conversions that many arguments share.
-func (r *Rule) Positive() *Rule    { return r.Via("@ > 0 ? @ : null", "coalesce(@, 0)") }
+// Cloned is the condition that the guest is a clone.
+func Cloned(c Cursor) expr.Expr { return c.IsClone }
+
+// NotCloned is its opposite.
+func NotCloned(c Cursor) expr.Expr { return expr.Not(c.IsClone) }
+
+// Positive turns 0 and below into null.
+func (r *Rule) Positive() *Rule { return r.Via("@ > 0 ? @ : null", "coalesce(@, 0)") }
+
+// NotNegative turns -1 into null.
 func (r *Rule) NotNegative() *Rule { return r.Via("@ >= 0 ? @ : null", "coalesce(@, -1)") }
-func (r *Rule) NonEmpty() *Rule    { return r.Via(emptyIsNull, "") }
-func (r *Rule) Inverted() *Rule    { return r.Via("!@", "!@") }
+
+// NonEmpty turns "" into null.
+func (r *Rule) NonEmpty() *Rule { return r.Via(emptyIsNull, "") }
+
+// Inverted negates a flag.
+func (r *Rule) Inverted() *Rule { return r.Via("!@", "!@") }
 
 // NumericFlag reads a flag that was 0 or 1, or in some versions a boolean.
 func (r *Rule) NumericFlag() *Rule {
 	return r.Via(`contains(["1", "true"], tostring(@))`, "@ ? 1 : 0")
 }
 
-// Split splits a string at the characters, of which the first joins it again.
+// Split turns a string into a list. References join it with the first separator.
 func (r *Rule) Split(separators string) *Rule {
 	return r.Via(`regexall("[^`+separators+`\\s]+", @)`, `try(join("`+separators[:1]+`", @), "")`)
 }
 
-// SlotByPosition gives each block the slot of its position.
+// SlotByPosition numbers the blocks in order: net0, net1.
 func SlotByPosition(prefix string) ExprFunc {
 	return func(c Cursor) expr.Expr { return expr.Join(expr.Quote(prefix), c.Position()) }
 }
 
+// SlotFrom takes the slot from an argument.
 func SlotFrom(name string) ExprFunc {
 	return func(c Cursor) expr.Expr { return c.Arg(name) }
 }
@@ -238,6 +259,7 @@ func (r *Rule) Ranges() *Rule {
 	return r.Via(`flatten([for run in regexall("([0-9]+)(?:-([0-9]+))?", @) : range(run[0], coalesce(run[1], run[0]) + 1)])`, `try(join(";", @), "")`)
 }
 
+// Seconds turns 30 into "30s".
 func (r *Rule) Seconds() *Rule { return r.Via(`"${@}s"`, "") }
 
 // Renamed declares arguments that only change their names, given as pairs.
@@ -257,5 +279,5 @@ func Under(path string, rules ...RuleSet) (moved Rules) {
 	return moved
 }
 
-// OnlyTrue leaves a false out, as a moved state does, so that the two agree.
+// OnlyTrue turns false into null, to match the moved state.
 func (r *Rule) OnlyTrue() *Rule { return r.Via("@ ? true : null", "@ == true") }

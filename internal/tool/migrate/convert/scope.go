@@ -8,8 +8,7 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-// A clause is a condition or a loop that a dynamic block puts around its content.
-// Inside a loop, the iterator is a placeholder, until whatever writes the loop binds it.
+// A clause is a condition or a loop from a dynamic block. A loop's iterator is a placeholder until bind names it.
 type clause struct {
 	when expr.Expr
 
@@ -40,7 +39,7 @@ func (c clause) bind(text, key, value string) string {
 	return strings.NewReplacer(string(c.key()), key, string(c.value()), value, string(c.placeholder("position")), string(position)).Replace(text)
 }
 
-// forExpr returns the inside of a for expression that gives the result.
+// forExpr returns "for ... in ... : result".
 func (c clause) forExpr(result string) string {
 	key, over := c.iterator+"_key", c.forEach
 	usesKey := strings.Contains(result, string(c.key()))
@@ -80,7 +79,7 @@ func (s scope) without(outer scope) scope {
 	return slices.DeleteFunc(slices.Clone(s), func(c clause) bool { return slices.Contains(outer, c) })
 }
 
-// union returns a scope that holds once wherever one of the scopes does.
+// union returns a scope that applies once if any of the scopes applies.
 func union(scopes []scope) scope {
 	common := scopes[0]
 	for _, s := range scopes[1:] {
@@ -102,7 +101,7 @@ func union(scopes []scope) scope {
 	return common.when(expr.Expr(strings.Join(conditions, " || ")))
 }
 
-// condition returns whether the scope gives anything.
+// condition is true if the scope applies at least once.
 func (s scope) condition() expr.Expr {
 	switch {
 	case len(s) == 0:
@@ -121,7 +120,7 @@ func (s scope) items() expr.Expr {
 	return s.listOf("1")
 }
 
-// count returns how many times the scope holds.
+// count is how many times the scope applies.
 func (s scope) count() expr.Expr {
 	if s.hasLoop() {
 		return expr.Fill("length(@)", s.items())
@@ -129,7 +128,7 @@ func (s scope) count() expr.Expr {
 	return expr.If(s.condition(), "1", "0")
 }
 
-// A collection is how the items that a scope gives are gathered.
+// A collection is the syntax for building a list or a map.
 type collection struct{ open, close, assign, join string }
 
 var (

@@ -8,8 +8,8 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
-// PruneBootOrder takes the devices out of a boot order that a new VM would not have. The old
-// providers let that pass at creation. The existing VM may have them, so its order is left alone.
+// PruneBootOrder removes undeclared devices from boot_order, which the peers let pass at creation. It also ignores changes
+// to boot_order, because the existing VM may have those devices.
 func PruneBootOrder(c Cursor) {
 	order := c.root.find("boot_order")
 	if order == nil || len(order.candidates) != 1 || c.IsClone != expr.False {
@@ -60,6 +60,7 @@ func FileID() *Rule {
 	})
 }
 
+// Checksum joins a checksum and its algorithm.
 func Checksum() Rules {
 	return List(ReadElsewhere("checksum_algorithm"), Keep("checksum").Via("", `split(":", @)[1]`).Custom(func(c Cursor) {
 		c.WhenSet().Set("checksum", expr.Join(c.ArgOr("checksum_algorithm", `"sha256"`), `":"`, c.Item.Value))
@@ -78,13 +79,14 @@ func HasCloneBlock(c Cursor) expr.Expr {
 	return union(scopes).condition()
 }
 
+// Hotplug turns "disk,usb" or "1" into a list.
 func Hotplug() *Rule {
 	return Keep("hotplug").Via(`tostring(@) == "1" ? ["disk", "network", "usb"] : regexall("[a-z]+", @)`, `join(",", @)`)
 }
 
 var hasZero = regexp.MustCompile(`[?:,] *0\b`)
 
-// GuestID reads an id for which 0 meant any.
+// GuestID converts a guest's id. The peers took 0 to mean any free id.
 func GuestID(name string) *Rule {
 	return Arg(name, "vm_id").Custom(func(c Cursor) {
 		id := c.Item.Value
@@ -95,7 +97,7 @@ func GuestID(name string) *Rule {
 	})
 }
 
-// IsStorage tells a storage, on which a volume is made, from a volume or a path that exists.
+// IsStorage is the condition that a mount's source is a storage, not an existing volume or path.
 func IsStorage(source expr.Expr) expr.Expr {
 	return source.Map(func(source expr.Expr) expr.Expr {
 		if prefix, suffix := source.Ends(); strings.ContainsAny(prefix+suffix, ":/") {
@@ -105,13 +107,14 @@ func IsStorage(source expr.Expr) expr.Expr {
 	})
 }
 
+// MountSource sets a mount's storage or volume.
 func MountSource(c Cursor) {
 	isStorage := IsStorage(c.Item.Value)
 	c.When(isStorage).Set("storage", c.Item.Value)
 	c.When(expr.Not(isStorage)).Set("volume", c.Item.Value)
 }
 
-// OnBuses limits a disk's option to the buses that have it; the old providers passed over it on others.
+// OnBuses keeps a disk option only on the buses that support it. The peers ignored it on others.
 func (r *Rule) OnBuses(buses ...string) *Rule {
 	return r.Custom(func(c Cursor) {
 		value, fits := c.Facts.Apply(r.toNew, c.Item.Value), expr.True
@@ -127,7 +130,7 @@ func (r *Rule) OnBuses(buses ...string) *Rule {
 	})
 }
 
-// GiB adds the unit to a constant. Any other number means GiB as it is.
+// GiB appends "G" to a constant size. A bare number means GiB too.
 func (r *Rule) GiB() *Rule {
 	r.toOld = `(tonumber(regex("^[0-9.]+", @)) * lookup({ K = 1 / 1048576, M = 1 / 1024, T = 1024 }, upper(try(regex("[A-Za-z]", @), "G")), 1))`
 	return r.Custom(func(c Cursor) {

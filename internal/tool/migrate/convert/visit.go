@@ -9,8 +9,8 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// A visitor converts the references in one expression, and works out which old
-// resources its value holds, so that those read from it elsewhere are converted too.
+// A visitor converts the references in an expression. It also finds which old resources the value holds, so that
+// references through locals, variables and outputs are converted too.
 type visitor struct {
 	*module
 	file  *tfconfig.File
@@ -20,7 +20,7 @@ type visitor struct {
 	bound []binding
 	// splatField is what a splat reads from the reference that is visited next.
 	splatField string
-	// addressOnly is set where the language takes no expression, only an address.
+	// addressOnly is set where Terraform takes only an address, as in depends_on.
 	addressOnly, isTrigger, inTry bool
 }
 
@@ -185,7 +185,7 @@ func (v *visitor) todoAt(at, line int, text string) {
 	v.edits.insert(at, " /* "+v.run.todo(v.file.Path, line, text)+" */")
 }
 
-// variable returns what the callers of the module pass for a variable.
+// variable describes what the module's callers pass for a variable.
 func (v *visitor) variable(name string) (passed *resourceRefs) {
 	for _, call := range v.Callers {
 		passed = mergeRefs(passed, v.run.visitArgument(v.run.modules[call.Parent], call.File, call.Block, call.Block.Body.Attributes[name]).value)

@@ -1,5 +1,5 @@
-// Package expr builds HCL expressions from the text of others. What is constant
-// is worked out at once, so one template serves a literal and a variable alike.
+// Package expr builds HCL expressions as text. It evaluates constants at once, so one template serves literals and
+// variables.
 package expr
 
 import (
@@ -196,7 +196,7 @@ func If(condition, yes, no Expr) Expr {
 	if negation, ok := condition.Syntax().(*hclsyntax.UnaryOpExpr); ok && negation.Op == hclsyntax.OpLogicalNot {
 		return If(condition.Part(tfconfig.Unparen(negation.Val)), no, yes)
 	}
-	// In a branch, the same question has a known answer.
+	// Drop a nested conditional that repeats the condition.
 	if again, inner, _, ok := yes.Branches(); ok && again == condition {
 		yes = inner
 	}
@@ -241,7 +241,7 @@ func Sum(a, b Expr) Expr {
 	return Expr(a.branch() + " + " + b.Operand())
 }
 
-// maxBranchDepth keeps the cost of Map in line with the size of a long chain of conditionals.
+// maxBranchDepth keeps Map fast on a long chain of conditionals.
 const maxBranchDepth = 6
 
 // Map applies a function to each result of a conditional, or else to the expression.
@@ -263,7 +263,7 @@ func (e Expr) Any(test func(Expr) bool) (found bool) {
 	return found
 }
 
-// functions holds the functions that templates may call on constants. They behave as Terraform's do.
+// functions are those of Terraform's that Fill can evaluate.
 var functions = &hcl.EvalContext{Functions: map[string]function.Function{
 	"can": tryfunc.CanFunc, "try": tryfunc.TryFunc,
 	"coalesce": stdlib.CoalesceFunc, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc,

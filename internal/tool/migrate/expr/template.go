@@ -104,7 +104,7 @@ func (e Expr) Ends() (prefix, suffix string) {
 	return all[0].text, all[len(all)-1].text
 }
 
-// hidesItems matches an interpolation that may add items of its own to a property string.
+// hidesItems matches an interpolation that may add its own key=value pairs.
 var hidesItems = regexp.MustCompile(`"[^"]*,\s*\w+=`)
 
 // Property returns the value of one key of a Proxmox property string, such as

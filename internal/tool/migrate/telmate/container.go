@@ -14,7 +14,7 @@ func sshKeys() *Rule {
 }
 
 func lxc() *Mapping {
-	// Telmate sent these only when they were on, so an off leaves Proxmox's default.
+	// Telmate sent these only when true, so false means Proxmox's default.
 	flags := List(Same("quota shared"), Keep("acl").OnlyTrue(), Keep("replicate").OnlyTrue())
 	isOwn := func(c Cursor) expr.Expr {
 		return expr.If(c.IsSet("volume"), expr.False, IsStorage(c.Arg("storage")))

@@ -36,7 +36,7 @@ func drives() Rules {
 	)
 }
 
-// isPositional tells the disk block of version 2, whose type is a bus, from that of version 3, whose slot has the bus.
+// isPositional tells Telmate 2's disk block, whose type is a bus, from Telmate 3's, whose slot names the bus.
 func isPositional(c Cursor) bool {
 	if kind, ok := c.Arg("type").Text(); ok {
 		return slices.Contains([]string{"ide", "sata", "scsi", "virtio"}, kind)
@@ -87,7 +87,6 @@ func positionalDrives() Rules {
 	)
 }
 
-// diskRules returns the options of a disk in version 3.
 func diskRules() Rules {
 	rules := List(Same("storage size backup serial wwn"),
 		Keep("replicate").Default(expr.False),

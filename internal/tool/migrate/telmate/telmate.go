@@ -1,3 +1,4 @@
+// Package telmate holds the rules for telmate/proxmox.
 package telmate
 
 import (
@@ -8,6 +9,7 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
+// New returns the peer.
 func New() *Peer {
 	return &Peer{
 		Name: "Telmate", Source: "telmate/proxmox", Versions: "2.6 to 3.0",
@@ -43,7 +45,7 @@ func provider() *Mapping {
 	}}
 }
 
-// tokenPart joins the token's id and secret, where the first of them stands.
+// tokenPart joins the token's id and secret into api_token.
 func tokenPart(other string) func(Cursor) {
 	return func(c Cursor) {
 		id, secret := c.Arg("pm_api_token_id"), c.Arg("pm_api_token_secret")

@@ -13,7 +13,6 @@ func isClone(c Cursor) expr.Expr {
 	return expr.If(c.IsSet("clone"), expr.True, c.Facts.IsNotNull(c.Arg("clone_id")))
 }
 
-// guestRules returns what all of Telmate's guests share.
 func guestRules(kind string) Rules {
 	return List(
 		Arg("target_node", "node").NonEmpty(), Arg("target_nodes", "nodes"),
@@ -102,7 +101,7 @@ func vm() *Mapping {
 	}}
 }
 
-// ignoreRunning keeps an argument that counted only at creation from stopping a guest that was started since.
+// ignoreRunning ignores changes to running, because Telmate applied this argument only at creation.
 func ignoreRunning(c Cursor, name string, byDefault expr.Expr) {
 	if c.BoolOr(name, byDefault) != expr.True {
 		c.AlsoIgnore = append(c.AlsoIgnore, "running")
@@ -110,7 +109,7 @@ func ignoreRunning(c Cursor, name string, byDefault expr.Expr) {
 	}
 }
 
-// hasBootOrder is false for the letters of old, such as "cdn".
+// hasBootOrder is false for the legacy form, such as "cdn".
 func hasBootOrder(c Cursor) expr.Expr {
 	text, isConstant := c.Arg("boot").Text()
 	return expr.Bool(!isConstant || strings.Contains(text, "order="))
