@@ -1,10 +1,13 @@
 package provider
 
 import (
+	"context"
+
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/pve/proxmox/internal/option"
 )
@@ -135,4 +138,9 @@ func frameworkType(row *option.Option) attr.Type {
 	default:
 		return types.StringType
 	}
+}
+
+// ValueType returns the type of a block with the rows.
+func ValueType(rows option.Rows) tftypes.Type {
+	return frameworkType(option.Object("", rows...)).TerraformType(context.Background())
 }

@@ -1,0 +1,19 @@
+package mapping_test
+
+import (
+	"testing"
+
+	"terraform.local/pve/proxmox/internal/area/areatest"
+)
+
+func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
+	r := areatest.Simple(t)
+	r.Refuses("pci_mapping", `{"name": "m1", "device": []}`, "at least one")
+	r.Refuses("directory_mapping", `{"name": "m1", "directory": [{"node": "a", "path": "/a"}, {"node": "a", "path": "/b"}]}`, `twice for node "a"`)
+}
+
+func TestPCIDevicesAreListedAsAMappingNeedsThem(t *testing.T) {
+	r := areatest.Simple(t)
+	r.Has(r.Data("pci_devices", `{"node": "pve"}`).Get("devices").Items()[0],
+		`{"path": "0000:01:00.0", "id": "10de:1eb8", "subsystem_id": "10de:12a2", "iommu_group": 1, "vendor_name": "NVIDIA Corporation"}`)
+}

@@ -1,0 +1,70 @@
+package storage_test
+
+import (
+	"testing"
+
+	"terraform.local/pve/proxmox/internal/area/areatest"
+)
+
+func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
+	r := areatest.Simple(t)
+	r.Refuses("storage", `{"name": "a1"}`, "dir, btrfs, nfs")
+	r.Refuses("storage", `{"name": "a1", "dir": {"path": "/a"}, "rbd": {}}`, "together with dir")
+	r.Refuses("storage", `{"name": "a1", "nfs": {"server": "a"}}`, "nfs.export is required")
+	r.Refuses("storage", `{"name": "a1", "content": ["iso"], "rbd": {}}`, `"images" or "rootdir"`)
+	r.Refuses("storage", `{"name": "a1", "dir": {"path": "/a", "keep_all": true, "keep_last": 1}}`, "together with keep_all")
+}
+
+func TestAnImportKeepsWhatTheConfigurationLeavesOut(t *testing.T) {
+	r := areatest.Simple(t)
+	r.Admin("PUT /storage/local nodes=pve prune-backups=keep-last=3")
+	local := r.Resource("storage")
+	r.Quiet(local.Import("local"))
+	r.WroteNothing(func() { local.Converge(areatest.Value(`{"name": "local", "dir": {"path": "/var/lib/vz"}}`)) })
+	local.Converge(areatest.Value(`{"name": "local", "dir": {"path": "/var/lib/vz", "keep_daily": 7}}`))
+	r.Holds("/storage/local", "keep-last=3", "keep-daily=7", "snippets")
+}
+
+func TestOnlyWhatProxmoxCannotChangeReplaces(t *testing.T) {
+	it := areatest.Simple(t).Resource("storage")
+	it.Converge(areatest.Value(`{"name": "a1", "dir": {"path": "/a"}}`))
+	for config, want := range map[string]bool{
+		`{"name": "a2", "dir": {"path": "/a"}}`:                 true,
+		`{"name": "?", "dir": {"path": "/a"}}`:                  true,
+		`{"name": "a1", "dir": {"path": "/b"}}`:                 true,
+		`{"name": "a1", "btrfs": {"path": "/a"}}`:               true,
+		`{"name": "a1", "dir": {"path": "/a/", "shared": "?"}}`: false,
+		`{"name": "a1", "nodes": ["?"], "dir": {"path": "/a"}}`: false,
+	} {
+		if p := it.Plan(areatest.Value(config)); areatest.Failed(p.Diags) || len(p.Replace) > 0 != want {
+			t.Errorf("%s replaces because of %v %s", config, p.Replace, areatest.Render(p.Diags))
+		}
+	}
+}
+
+func TestDestroyingAStorageKeepsItsData(t *testing.T) {
+	r := areatest.Simple(t)
+	it, config := r.Resource("storage"), areatest.Value(`{"name": "extra", "dir": {"path": "/a"}}`)
+	it.Converge(config)
+	r.Admin(areatest.MakeVM + " scsi0=extra:1")
+	r.Quiet(it.Destroy())
+	it.Converge(config)
+	r.Holds("/nodes/pve/storage/extra/content", "vm-100-disk-0")
+}
+
+func TestAWriteOnlySecretIsSentWhenItsVersionChanges(t *testing.T) {
+	r := areatest.Simple(t)
+	it := r.Resource("storage")
+	for _, step := range [][2]string{
+		{`"password_wo": "first-secret"`, "first-secret"},
+		{`"password_wo": "second-secret", "domain": "corp"`, "first-secret"},
+		{`"password_wo": "second-secret", "password_wo_version": 2`, "second-secret"},
+		{`"password": "plain-secret"`, "plain-secret"},
+		{`"domain": "corp"`, "plain-secret"},
+	} {
+		it.Converge(areatest.Value(`{"name": "smb", "cifs": {"server": "nas", "share": "a", ` + step[0] + `}}`))
+		if got := r.Sim.StorageSecret("smb", "password"); got != step[1] || !it.State.Get("cifs", "password_wo").IsNull() {
+			t.Fatalf("after %s the password is %q, and state has %v", step[0], got, it.State.Get("cifs"))
+		}
+	}
+}
