@@ -1,4 +1,4 @@
-VERSION ?= 0.1.0
+VERSION ?= 0.2.0
 GOBUILD := go build -trimpath -ldflags '-X main.version=$(VERSION)'
 
 # Prints a program's path, first installing it into .tools/ if it is not on PATH.
@@ -52,6 +52,7 @@ snapshot:
 	$(GOTEST) -run '^TestSchemaKeepsItsAttributes$$' ./e2e -args -snapshot='$(CURDIR)/$(SNAPSHOT)'
 
 # Saves states of this version under e2e/testdata/releases, which every later version must open with an empty plan.
+# It refuses a version that has a folder there.
 states:
 	$(GOTEST) -run '^TestStatesOfEveryRelease' ./e2e -args -release='$(VERSION)'
 

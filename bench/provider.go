@@ -15,7 +15,7 @@ import (
 const (
 	ours       = "ours"
 	ourSource  = "terraform.local/pve/proxmox"
-	ourVersion = "0.1.0"
+	ourVersion = "0.2.0"
 	platform   = runtime.GOOS + "_" + runtime.GOARCH
 )
 

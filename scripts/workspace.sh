@@ -3,7 +3,7 @@
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-package=$work/mirror/terraform.local/pve/proxmox/0.1.0/$(go env GOOS)_$(go env GOARCH)
+package=$work/mirror/terraform.local/pve/proxmox/0.2.0/$(go env GOOS)_$(go env GOARCH)
 mkdir -p "$package"
 cp bin/terraform-provider-proxmox "$package/"
 cat >"$work/cli.tfrc" <<CONFIG

@@ -46,7 +46,7 @@ func reviewPrivileges(ctx context.Context, c *object.Cluster, change contract.Ch
 	all, err := object.Endpoint{Path: "/access/roles", Name: "Administrator"}.Read(ctx, c, option.Null())
 	unknown := slices.DeleteFunc(change.Planned.Get("privileges").Texts(), func(name string) bool { return all[name] != "" })
 	if err != nil || len(unknown) == 0 {
-		return nil
+		return nil //nolint:nilerr // A check that cannot be made is skipped.
 	}
 	return object.Refuse("no such privilege", "privileges cannot hold %s. This cluster knows: %s.",
 		option.Alternatives(unknown), strings.Join(all.Keys(), ", "))

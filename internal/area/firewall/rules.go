@@ -148,7 +148,7 @@ func reviewMacros(ctx context.Context, c *object.Cluster, change contract.Change
 		used = slices.DeleteFunc(used, func(name string) bool { return strings.EqualFold(name, macro["macro"]) })
 	}
 	if err != nil || len(used) == 0 {
-		return nil
+		return nil //nolint:nilerr // A check that cannot be made is skipped.
 	}
 	slices.Sort(known)
 	return object.Refuse("no such macro", "macro cannot be %s. This cluster knows: %s.", option.Alternatives(used), strings.Join(known, ", "))

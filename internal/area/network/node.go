@@ -97,7 +97,7 @@ func warnOfLockout(ctx context.Context, c *object.Cluster, change contract.Chang
 	}
 	all, err := c.List(ctx, networkPath(change.Prior.Get("node").Text()), nil)
 	if err != nil {
-		return nil
+		return nil //nolint:nilerr // A check that cannot be made is skipped.
 	}
 	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", c.Endpoint().Host) // Behind a proxy the name need not resolve here.
 	for _, iface := range all {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	. "terraform.local/pve/proxmox/internal/tool/migrate/convert" //nolint:staticcheck // keeps the tables short
+	. "terraform.local/pve/proxmox/internal/tool/migrate/convert"
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )

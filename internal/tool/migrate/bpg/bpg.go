@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	. "terraform.local/pve/proxmox/internal/tool/migrate/convert" //nolint:staticcheck // keeps the tables short
+	. "terraform.local/pve/proxmox/internal/tool/migrate/convert"
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 

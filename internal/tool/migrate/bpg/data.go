@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	. "terraform.local/pve/proxmox/internal/tool/migrate/convert" //nolint:staticcheck // keeps the tables short
+	. "terraform.local/pve/proxmox/internal/tool/migrate/convert"
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 

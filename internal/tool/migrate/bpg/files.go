@@ -3,7 +3,7 @@ package bpg
 import (
 	"strings"
 
-	. "terraform.local/pve/proxmox/internal/tool/migrate/convert" //nolint:staticcheck // keeps the tables short
+	. "terraform.local/pve/proxmox/internal/tool/migrate/convert"
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 

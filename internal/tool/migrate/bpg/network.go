@@ -1,7 +1,7 @@
 package bpg
 
 import (
-	. "terraform.local/pve/proxmox/internal/tool/migrate/convert" //nolint:staticcheck // keeps the tables short
+	. "terraform.local/pve/proxmox/internal/tool/migrate/convert"
 	"terraform.local/pve/proxmox/internal/tool/migrate/expr"
 )
 
