@@ -12,8 +12,6 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/adopt"
 )
 
-func init() { root.AddCommand(adoptCommand()) }
-
 func adoptCommand() *cobra.Command {
 	var selection adopt.Selection
 	cmd := &cobra.Command{

@@ -11,8 +11,6 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/doctor"
 )
 
-func init() { root.AddCommand(doctorCommand()) }
-
 func doctorCommand() *cobra.Command {
 	var given pve.Config
 	var scope doctor.Scope

@@ -8,8 +8,6 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/lint"
 )
 
-func init() { root.AddCommand(lintCommand()) }
-
 func lintCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "lint [DIR...]",

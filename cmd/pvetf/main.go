@@ -14,15 +14,9 @@ import (
 // version is set when a release is linked.
 var version = "dev"
 
-// root is the command to which each tool adds itself from its own file.
-var root = &cobra.Command{
-	Use:          "pvetf",
-	Short:        "Tools for the Proxmox provider of Terraform and OpenTofu",
-	Version:      version,
-	SilenceUsage: true,
-}
-
 func main() {
+	root := &cobra.Command{Use: "pvetf", Short: "Tools for the Proxmox provider of Terraform and OpenTofu", Version: version, SilenceUsage: true}
+	root.AddCommand(adoptCommand(), doctorCommand(), lintCommand(), migrateCommand(), simCommand())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := root.ExecuteContext(ctx)
 	stop()

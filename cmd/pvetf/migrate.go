@@ -9,8 +9,6 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/migrate"
 )
 
-func init() { root.AddCommand(migrateCommand()) }
-
 func migrateCommand() *cobra.Command {
 	var write bool
 	cmd := &cobra.Command{

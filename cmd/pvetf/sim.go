@@ -9,8 +9,6 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
-func init() { root.AddCommand(simCommand()) }
-
 func simCommand() *cobra.Command {
 	opts, listen := pvesim.RealTime(), ""
 	cmd := &cobra.Command{

@@ -89,7 +89,7 @@ func (r *Resource) Server() pvesim.Guest {
 
 // NewRun stands for a new process of the provider.
 func (r *Resource) NewRun(maxRestarts int) *contract.Run {
-	config := pve.Config{Endpoint: r.Sim.Endpoint(), APIToken: pvesim.Token, Transport: r.Sim.Transport(), TaskPatience: 50 * time.Millisecond}
+	config := pve.Config{Endpoint: r.Sim.Endpoint(), APIToken: pvesim.Token, Transport: r.Sim.Transport(), TaskPollTimeout: 50 * time.Millisecond}
 	if r.Root {
 		config.APIToken, config.Username, config.Password = "", pvesim.RootUser, pvesim.RootPassword
 	}

@@ -44,9 +44,9 @@ type Config struct {
 	MaxRequests int
 	// RequestTimeout bounds one request other than an upload. Zero is 90 s.
 	RequestTimeout time.Duration
-	// TaskPatience is how long Wait keeps asking about a task while it gets no
-	// answer. Zero is two minutes.
-	TaskPatience time.Duration
+	// TaskPollTimeout is how long Wait keeps asking about a task while it gets
+	// no answer. Zero is two minutes.
+	TaskPollTimeout time.Duration
 
 	// Transport replaces the network, and with it the TLS and proxy settings.
 	Transport http.RoundTripper
@@ -59,18 +59,18 @@ type Logger func(ctx context.Context, level slog.Level, message string)
 
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
-	transport    http.RoundTripper
-	endpoints    []Endpoint
-	current      atomic.Int32 // index of the endpoint in use
-	header       http.Header
-	secrets      []string
-	login        *login
-	limits       *limits
-	timeout      time.Duration
-	taskPatience time.Duration
-	logger       Logger
-	cache        cache
-	disabled     error
+	transport       http.RoundTripper
+	endpoints       []Endpoint
+	current         atomic.Int32 // index of the endpoint in use
+	header          http.Header
+	secrets         []string
+	login           *login
+	limits          *limits
+	timeout         time.Duration
+	taskPollTimeout time.Duration
+	logger          Logger
+	cache           cache
+	disabled        error
 }
 
 // New checks the configuration and returns a client. It makes no request.
@@ -88,15 +88,15 @@ func New(cfg Config) (*Client, error) {
 		return nil, &ConfigError{"max_requests", errors.New("it must be 1 or more")}
 	}
 	c := &Client{
-		transport:    cfg.Transport,
-		endpoints:    endpoints,
-		header:       http.Header{"Accept": {"application/json"}, "User-Agent": {cmp.Or(cfg.UserAgent, "terraform-provider-proxmox")}},
-		secrets:      []string{cfg.Password, cfg.OTP, login.tokenSecret},
-		login:        login,
-		limits:       newLimits(cfg.MaxRequests),
-		timeout:      cmp.Or(cfg.RequestTimeout, 90*time.Second),
-		taskPatience: cmp.Or(cfg.TaskPatience, 2*time.Minute),
-		logger:       cfg.Log,
+		transport:       cfg.Transport,
+		endpoints:       endpoints,
+		header:          http.Header{"Accept": {"application/json"}, "User-Agent": {cmp.Or(cfg.UserAgent, "terraform-provider-proxmox")}},
+		secrets:         []string{cfg.Password, cfg.OTP, login.tokenSecret},
+		login:           login,
+		limits:          newLimits(cfg.MaxRequests),
+		timeout:         cmp.Or(cfg.RequestTimeout, 90*time.Second),
+		taskPollTimeout: cmp.Or(cfg.TaskPollTimeout, 2*time.Minute),
+		logger:          cfg.Log,
 	}
 	if err := c.addHeaders(cfg.Headers); err != nil {
 		return nil, &ConfigError{"headers", err}

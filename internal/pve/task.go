@@ -104,7 +104,7 @@ func (c *Client) exitStatus(ctx context.Context, task UPID) (string, error) {
 	answered, reported := start, start
 	err := Poll(ctx, func() (bool, error) {
 		if err := c.Get(ctx, task.path("status"), nil, &status); err != nil {
-			if ctx.Err() == nil && mayClear(err) && time.Since(answered) < c.taskPatience {
+			if ctx.Err() == nil && mayClear(err) && time.Since(answered) < c.taskPollTimeout {
 				return false, nil
 			}
 			return false, err

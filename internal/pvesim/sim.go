@@ -15,15 +15,24 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim/access"
 	"terraform.local/pve/proxmox/internal/pvesim/content"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
+	"terraform.local/pve/proxmox/internal/pvesim/firewall"
 	"terraform.local/pve/proxmox/internal/pvesim/ha"
 	"terraform.local/pve/proxmox/internal/pvesim/httpd"
+	"terraform.local/pve/proxmox/internal/pvesim/job"
 	"terraform.local/pve/proxmox/internal/pvesim/lxc"
+	"terraform.local/pve/proxmox/internal/pvesim/mapping"
+	"terraform.local/pve/proxmox/internal/pvesim/network"
 	"terraform.local/pve/proxmox/internal/pvesim/nodes"
 	"terraform.local/pve/proxmox/internal/pvesim/qemu"
+	"terraform.local/pve/proxmox/internal/pvesim/sdn"
+	"terraform.local/pve/proxmox/internal/pvesim/storagedef"
 )
 
-// areas are the parts of the API. The area_*.go files add theirs.
-var areas = []core.Area{access.Area, nodes.Area, content.Area, ha.Area, qemu.Area, lxc.Area}
+// areas are the parts of the API.
+var areas = []core.Area{
+	access.Area, nodes.Area, content.Area, ha.Area, qemu.Area, lxc.Area,
+	storagedef.Area, network.Area, sdn.Area, firewall.Area, job.Area, mapping.Area,
+}
 
 var routers = map[core.Version]func() *core.Router{core.PVE8: lazyRouter(core.PVE8), core.PVE9: lazyRouter(core.PVE9)}
 

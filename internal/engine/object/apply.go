@@ -64,22 +64,22 @@ func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Chang
 	case r.Singleton || !wasAbsent && !errors.Is(err, pve.ErrForbidden):
 		return contract.Result{}, err
 	}
-	var told option.Config
+	var shownOnce option.Config
 	var edit Edit
 	err = pve.Retry(ctx, pve.Contended, func() (err error) {
 		edit = r.edit(nil, change)
-		told, err = r.Store.Create(ctx, c, edit)
+		shownOnce, err = r.Store.Create(ctx, c, edit)
 		return err
 	})
 	switch {
 	case err == nil:
-		return r.outcome(ctx, c, change, edit, told)
+		return r.readBack(ctx, c, change, edit, shownOnce)
 	case errors.Is(err, pve.ErrAlreadyExists) && !wasAbsent:
 		return contract.Result{}, r.exists(change.Planned)
 	case errors.Is(err, pve.ErrAlreadyExists) || !wasAbsent:
 		return contract.Result{}, err
 	}
-	return r.salvage(ctx, c, change, err)
+	return r.afterFailedCreate(ctx, c, change, err)
 }
 
 // exists refuses to take over an object that was there before.
@@ -89,8 +89,9 @@ func (r *Resource) exists(planned option.Value) error {
 		r.Name, planned.Get(ID).Text(), r.IfTaken))}
 }
 
-// salvage finds out what a failed create left, so that nothing is orphaned.
-func (r *Resource) salvage(ctx context.Context, c *Cluster, change contract.Change, cause error) (contract.Result, error) {
+// afterFailedCreate reads what a failed creation left behind, so that it enters the state.
+// If only the reply was lost, it finishes the creation as an update.
+func (r *Resource) afterFailedCreate(ctx context.Context, c *Cluster, change contract.Change, cause error) (contract.Result, error) {
 	cleanup, cancel := pve.CleanupContext(ctx)
 	defer cancel()
 	left, err := r.read(cleanup, c, change.Planned)
@@ -101,17 +102,17 @@ func (r *Resource) salvage(ctx context.Context, c *Cluster, change contract.Chan
 	if _, unapplied := errors.AsType[commitError](cause); unapplied || lostSecret || ctx.Err() != nil || !errors.Is(cause, pve.ErrOutcomeUnknown) {
 		return contract.Result{State: left}, cause
 	}
-	outcome, err := r.update(ctx, c, change)
+	result, err := r.update(ctx, c, change)
 	if err != nil {
 		return contract.Result{State: left}, err
 	}
-	return outcome, nil
+	return result, nil
 }
 
 // update sends what differs between the plan and the object as it is now.
 func (r *Resource) update(ctx context.Context, c *Cluster, change contract.Change) (contract.Result, error) {
 	var edit Edit
-	err := r.editing(ctx, c, change.Planned, func(have option.Config) error {
+	err := r.retryFromRead(ctx, c, change.Planned, func(have option.Config) error {
 		if edit = r.edit(have, change); len(edit.Changed()) > 0 {
 			return r.Store.Update(ctx, c, edit)
 		}
@@ -120,13 +121,13 @@ func (r *Resource) update(ctx context.Context, c *Cluster, change contract.Chang
 	if err != nil {
 		return contract.Result{State: change.Prior}, err
 	}
-	return r.outcome(ctx, c, change, edit, nil)
+	return r.readBack(ctx, c, change, edit, nil)
 }
 
 // delete removes the object. That it is gone already is no error.
 func (r *Resource) delete(ctx context.Context, c *Cluster, prior option.Value, managed Managed) (contract.Problems, error) {
 	var edit Edit
-	err := r.editing(ctx, c, prior, func(have option.Config) error {
+	err := r.retryFromRead(ctx, c, prior, func(have option.Config) error {
 		edit = Edit{Object: r.canonical(prior), Have: have, Want: have.Clone(), warnings: new([]string)}
 		for _, f := range r.fields(prior) {
 			if slices.Contains(managed, f.Path.String()) || f.Row.IsRepeated() {
@@ -148,9 +149,9 @@ func (r *Resource) taskWarnings(edit Edit) contract.Problems {
 	return contract.Problems{{Summary: r.Label(edit.Object) + ": its task ended with warnings", Detail: strings.Join(*edit.warnings, "\n")}}
 }
 
-// editing runs write on a fresh read. Every try starts from what is there, so
+// retryFromRead runs write on a fresh read. Every try starts from what is there, so
 // one whose outcome was unknown may be followed by another.
-func (r *Resource) editing(ctx context.Context, c *Cluster, object option.Value, write func(have option.Config) error) error {
+func (r *Resource) retryFromRead(ctx context.Context, c *Cluster, object option.Value, write func(have option.Config) error) error {
 	policy := pve.RetryPolicy()
 	again := func(err error) bool {
 		// Reading the object does not show whether a staged edit took effect.
@@ -166,29 +167,29 @@ func (r *Resource) editing(ctx context.Context, c *Cluster, object option.Value,
 	})
 }
 
-// outcome reads back what the plan left open, and notices where PVE stored
-// something else than it was given.
-func (r *Resource) outcome(ctx context.Context, c *Cluster, change contract.Change, edit Edit, told option.Config) (contract.Result, error) {
+// readBack fills in the values that the plan left unknown, and warns where Proxmox stored something
+// else than it was given. shownOnce holds what only the reply to the creation had, such as a token's secret.
+func (r *Resource) readBack(ctx context.Context, c *Cluster, change contract.Change, edit Edit, shownOnce option.Config) (contract.Result, error) {
 	cleanup, cancel := pve.CleanupContext(ctx)
 	defer cancel()
 	state := change.Planned
 	for _, f := range r.fields(state) {
-		if told[f.Key] != "" {
-			state = state.With(f.Read(told), f.Path...)
+		if shownOnce[f.Key] != "" {
+			state = state.With(f.Read(shownOnce), f.Path...)
 		}
 	}
 	fresh, err := r.read(cleanup, c, state)
-	outcome := contract.Result{State: state.Fill(fresh), Problems: r.taskWarnings(edit)}
+	result := contract.Result{State: state.Fill(fresh), Problems: r.taskWarnings(edit)}
 	if err != nil {
-		return outcome, fmt.Errorf("reading it back: %w", err)
+		return result, fmt.Errorf("reading it back: %w", err)
 	}
 	for _, f := range r.fields(state) {
 		if written := change.Config.Get(f.Path...); r.stores(f) && written.IsSet() && !f.Row.Same(written, fresh.Get(f.Path...)) {
-			outcome.Problems = append(outcome.Problems, contract.Problem{
+			result.Problems = append(result.Problems, contract.Problem{
 				Summary: r.Label(state) + ": Proxmox did not keep " + f.Path.String() + " as written",
 				Detail:  fmt.Sprintf("It now has %q, so the next plan will show a change.", f.Row.Encode(fresh.Get(f.Path...))),
 			})
 		}
 	}
-	return outcome, nil
+	return result, nil
 }

@@ -40,7 +40,7 @@ const (
 // allRows adds the outputs that every object has.
 func (r *Resource) allRows() option.Rows {
 	rows := append(slices.Clone(r.Rows), option.String(ID).Output().Doc("The id, which also imports it: `"+r.Identity.Form+"`."))
-	if r.remembers() {
+	if r.tracksManaged() {
 		rows = append(rows, option.Bool(Imported).Output().Doc("True from an import or a move until the next apply, which records the attributes that you manage."))
 	}
 	return rows
@@ -48,7 +48,7 @@ func (r *Resource) allRows() option.Rows {
 
 // withImported sets that attribute, if the type has it.
 func (r *Resource) withImported(object option.Value, imported bool) option.Value {
-	if !r.remembers() {
+	if !r.tracksManaged() {
 		return object
 	}
 	return object.With(option.Of(imported), Imported)

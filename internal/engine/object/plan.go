@@ -71,8 +71,8 @@ func (r *Resource) planField(f option.Field, prior, config option.Value, managed
 	return had
 }
 
-// planItems fills in the defaults of repeated blocks. Terraform lets a block of
-// a list keep only the spelling of the one that had its position.
+// planItems fills in the defaults of repeated blocks. A value that only changed its spelling keeps
+// the old one. In a list, Terraform allows that only if the old value is from the block at the same position.
 func planItems(row *option.Option, had, written option.Value) option.Value {
 	switch {
 	case !written.IsSet():

@@ -15,8 +15,8 @@ import (
 const (
 	// ID is the object's id, which is also what imports it.
 	ID = "id"
-	// Imported holds from an import to the next apply. A plan cannot save what
-	// is managed, so this gives it the one change that leads to an apply.
+	// Imported is true from an import to the next apply. Terraform saves the list of managed attributes
+	// only with an apply, and turning this off is the change that makes the first plan lead to one.
 	Imported = "newly_imported"
 )
 
@@ -64,7 +64,7 @@ type Store interface {
 	// Create may return values that PVE tells only once.
 	Create(ctx context.Context, c *Cluster, edit Edit) (option.Config, error)
 	Update(ctx context.Context, c *Cluster, edit Edit) error
-	// Delete gets an edit that resets what is managed, for what cannot be removed.
+	// Delete gets an edit that resets the managed attributes. A Singleton, which cannot be removed, applies it instead.
 	Delete(ctx context.Context, c *Cluster, edit Edit) error
 }
 
@@ -73,8 +73,8 @@ func Refuse(summary, format string, args ...any) contract.Problems {
 	return contract.Problems{{Severity: contract.Error, Summary: summary, Detail: fmt.Sprintf(format, args...)}}
 }
 
-// remembers reports whether it matters what an earlier configuration wrote.
-func (r *Resource) remembers() bool {
+// tracksManaged reports whether the type needs to know which attributes an earlier configuration wrote.
+func (r *Resource) tracksManaged() bool {
 	return !r.Authoritative && slices.ContainsFunc(option.Leaves(r.Rows, nil, ""), func(f option.Field) bool {
 		return r.resettable(f) || f.Row.Spec.WriteOnly
 	})

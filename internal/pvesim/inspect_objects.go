@@ -2,16 +2,10 @@ package pvesim
 
 import (
 	"terraform.local/pve/proxmox/internal/pvesim/firewall"
-	"terraform.local/pve/proxmox/internal/pvesim/job"
-	"terraform.local/pve/proxmox/internal/pvesim/mapping"
 	"terraform.local/pve/proxmox/internal/pvesim/network"
 	"terraform.local/pve/proxmox/internal/pvesim/sdn"
 	"terraform.local/pve/proxmox/internal/pvesim/storagedef"
 )
-
-func init() {
-	areas = append(areas, storagedef.Area, network.Area, sdn.Area, firewall.Area, job.Area, mapping.Area)
-}
 
 // StorageSecret returns a storage's password, keyring, encryption-key or
 // master-pubkey, which the API never shows, or "".
