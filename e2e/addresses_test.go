@@ -30,7 +30,7 @@ func TestAnAddressIsTheNICsOwnAndStaysKnown(t *testing.T) {
 	}
 	e.Sim().SetBehaviour(pvesim.EveryGuest, pvesim.Behaviour{ExtraInterfaces: busy})
 	e.ExpectEmptyPlan()
-	e.EditAll(`"one"`, `"two"`).Converge().ExpectActions(bothUpdated).ExpectNoText("known after apply")
+	e.EditAll(`"one"`, `"two"`).ConvergeRendered().ExpectActions(bothUpdated).ExpectNoText("known after apply")
 
 	e.Sim().SetBehaviour(pvesim.EveryGuest, pvesim.Behaviour{NoAgent: true, NoDHCP: true})
 	e.ExpectEmptyPlan()

@@ -29,7 +29,7 @@ func TestAContainersSecretsAreSetOnceAndNeverShown(t *testing.T) {
 	e := harness.New(t)
 	const secret = "never-in-state"
 	e.Config(boxContainer(`password_wo = "` + secret + `"` + "\npassword_wo_version = 1\n" + `ssh_keys = ["` + firstKey + `", "` + secondKey + `"]`))
-	e.Converge().ExpectNoText(secret)
+	e.ConvergeRendered().ExpectNoText(secret)
 	ct, _ := e.Sim().Guest(e.ID + 1)
 	if keys := ct.Secrets["ssh-public-keys"]; ct.Secrets["password"] != secret || !strings.Contains(keys, firstKey) || !strings.Contains(keys, secondKey) {
 		t.Errorf("the container was made with %q", ct.Secrets)

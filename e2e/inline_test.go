@@ -333,7 +333,7 @@ func TestWriteOnlyPasswordIsSentOnlyWhenItsVersionChanges(t *testing.T) {
 	e.Setenv("TF_VAR_password", "first-secret")
 	e.Setenv("TF_VAR_revision", "1")
 	e.Config("variable \"password\" { ephemeral = true }\nvariable \"revision\" {}\n" + stoppedVM(imageDisk+inline(login)) +
-		namedVM("plain", 1, "running = false\n"+imageDisk+"cloud_init {\n"+login+"\n}")).Apply().ExpectNoText("first-secret")
+		namedVM("plain", 1, "running = false\n"+imageDisk+"cloud_init {\n"+login+"\n}")).ApplyRendered().ExpectNoText("first-secret")
 	before := hashes()
 
 	e.Setenv("TF_VAR_password", "second-secret")

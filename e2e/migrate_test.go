@@ -247,7 +247,7 @@ resource "proxmox_vm" "next" {
   lifecycle { replace_triggered_by = [proxmox_virtual_environment_file.boot, proxmox_cloud_init_disk.web.id] }
 }`)
 	e.Converge().ExpectNoWrites().ExpectActions(harness.Actions{
-		"proxmox_virtual_environment_file.boot": harness.Move, "proxmox_cloud_init_disk.web": harness.Move, "proxmox_vm.next": harness.Update,
+		"proxmox_file.boot": harness.Move, "proxmox_file.web": harness.Move, "proxmox_vm.next": harness.Update,
 	})
 
 	e.Edit("instance-id: a", "instance-id: b")

@@ -82,7 +82,7 @@ func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 	before := clusterObjects(t, e)
 
 	config, imports := objectExamples(t)
-	e.Config(config).Converge().ExpectNoWarning().ExpectNoText(secret)
+	e.Config(config).ConvergeRendered().ExpectNoWarning().ExpectNoText(secret)
 	if got := e.Sim().StorageSecret("vault", "password"); got != secret || strings.Contains(e.StateFile().String(), secret) {
 		t.Errorf("the server has the password %q, or state has it too", got)
 	}

@@ -129,7 +129,7 @@ func TestAccReportCloudInitEditsKeepTheVM(t *testing.T) {
 	}
 
 	e.Edit(`"ops"`, `"admin"`).Edit("first-secret", "second-secret").Edit("192.0.2.10", "192.0.2.11")
-	changed := e.Converge().ExpectWarning("first boot").ExpectNoText("second-secret")
+	changed := e.ConvergeRendered().ExpectWarning("first boot").ExpectNoText("second-secret")
 	inPlace(changed)
 	vm.Expect("ciuser=admin", "ipconfig0.ip=192.0.2.11/24")
 	if !slices.ContainsFunc(changed.Requests, func(r harness.Request) bool { return r.Params.Has("cipassword") }) {
@@ -138,7 +138,7 @@ func TestAccReportCloudInitEditsKeepTheVM(t *testing.T) {
 
 	e.WriteFile("snippet.tf", `resource "terraform_data" "snippet" { input = local.snippet }`)
 	e.Config(declare(`cloud_init { user_data_file = terraform_data.snippet.output }`))
-	inPlace(e.Converge().ExpectText("(known after apply)").ExpectWarning("first boot"))
+	inPlace(e.ConvergeRendered().ExpectText("(known after apply)").ExpectWarning("first boot"))
 	vm.Expect("cicustom.user="+e.Snippet, "ciuser=", "cipassword=", "sshkeys=", "ipconfig0=")
 
 	e.Config(declare("replace_on = [\"user_data\"]\ncloud_init { vendor_data_file = local.snippet }"))

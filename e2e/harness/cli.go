@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -20,15 +21,21 @@ type Process struct {
 	e              *Env
 	cmd            *exec.Cmd
 	stdout, stderr bytes.Buffer
+	hasReport      bool
 	firstRequest   int
 	done           chan struct{}
 	err            error
 }
 
-// Start runs the CLI in the background.
+// Start runs the CLI in the background. It adds -json to plan, apply, destroy and validate.
 func (e *Env) Start(args ...string) *Process {
 	e.t.Helper()
-	return e.start(e.tools.cli, args)
+	if !hasReport[args[0]] {
+		return e.start(e.tools.cli, args)
+	}
+	p := e.start(e.tools.cli, slices.Insert(slices.Clone(args), 1, "-json"))
+	p.hasReport = true
+	return p
 }
 
 // StartApply runs an apply in the background, for use with Hold, Interrupt and Kill.
@@ -87,14 +94,25 @@ func (p *Process) Wait() *Result {
 		config:   p.e.config,
 		ExitCode: p.cmd.ProcessState.ExitCode(),
 		Stdout:   p.stdout.String(),
-		Text:     withoutOverrideNotice(p.stdout.String()) + p.stderr.String(),
+		Text:     p.stdout.String() + p.stderr.String(),
+		stderr:   p.stderr.String(),
 		Requests: p.e.Requests()[p.firstRequest:],
 	}
-	if os.Getenv("E2E_SHOW") != "" {
+	if p.hasReport {
+		var err error
+		// A run that was killed may stop in the middle of a message.
+		if r.report, err = readReport(r.Stdout); err != nil && p.cmd.ProcessState.Exited() {
+			r.fatalf("%v", err)
+		}
+		r.Text = r.report.String() + r.stderr
+	}
+	if showsRuns() {
 		p.e.t.Log(r)
 	}
 	return r
 }
+
+func showsRuns() bool { return os.Getenv("E2E_SHOW") != "" }
 
 // Run runs the CLI with any arguments and returns the outcome, whatever the exit code.
 func (e *Env) Run(args ...string) *Result {
@@ -124,6 +142,28 @@ func (e *Env) Converge(args ...string) *Result {
 	return r
 }
 
+// ApplyRendered is Apply for a test that looks at all that a person would read, to see that no secret is there, say.
+// The result's text includes the rendered plan, which costs two more runs.
+func (e *Env) ApplyRendered() *Result {
+	e.t.Helper()
+	plan := e.Plan()
+	rendered := plan.Rendered()
+	r := plan.Apply()
+	r.Text, r.Stdout = plan.Text+rendered.Text+r.Text, plan.Stdout+r.Stdout
+	r.Requests = slices.Concat(plan.Requests, r.Requests)
+	r.report.diagnostics = slices.Concat(plan.report.diagnostics, r.report.diagnostics)
+	r.report.actions, r.hasRenderedPlan = plan.report.actions, true
+	return r
+}
+
+// ConvergeRendered is ApplyRendered, and then expects an empty plan.
+func (e *Env) ConvergeRendered() *Result {
+	e.t.Helper()
+	r := e.ApplyRendered()
+	e.ExpectEmptyPlan()
+	return r
+}
+
 // ApplyFails expects an error, while planning or applying, that has all the words.
 func (e *Env) ApplyFails(words ...string) *Result {
 	e.t.Helper()
@@ -141,7 +181,8 @@ func (e *Env) ExpectEmptyPlan() *Result {
 	e.t.Helper()
 	r := e.Run("plan", "-detailed-exitcode")
 	if r.ExitCode != 0 {
-		r.fatalf("want an empty plan")
+		// Only the rendered plan says which attributes differ.
+		r.fatalf("want an empty plan, got:\n%s", e.start(e.tools.cli, []string{"plan"}).Wait().Text)
 	}
 	return r.ExpectNoWrites()
 }

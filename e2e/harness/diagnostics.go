@@ -1,61 +1,83 @@
 package harness
 
 import (
-	"regexp"
+	"fmt"
 	"slices"
 	"strings"
 )
 
-var (
-	// The CLI prints no end mark, so a diagnostic ends where something else that it prints begins.
-	diagnosticEnd = regexp.MustCompile(`^(Warning: |Error: |───|\(and \w+ more similar|(Apply|Destroy) complete!|` +
-		`(OpenTofu|Terraform) (used|will|planned) |No changes\.|Plan: |Outputs:|\S+: (Creating|Modifying|Destroying|Reading|Importing|Refreshing))`)
-	// The quoted configuration is dropped, or a test would find its words there and not in the message.
-	quotedSource = regexp.MustCompile(`^(  (with |on .* line \d)| *\d+:( |$)| +[├│])`)
+type severity string
 
-	overrideNotice = regexp.MustCompile(`(?s)\n?Warning: Provider development overrides.*?published\s+releases\.\n`)
+const (
+	severityWarning severity = "warning"
+	severityError   severity = "error"
 )
 
-func withoutOverrideNotice(text string) string { return overrideNotice.ReplaceAllString(text, "") }
+// A diagnostic is a warning or an error.
+type diagnostic struct {
+	Severity severity `json:"severity"`
+	Summary  string   `json:"summary"`
+	Detail   string   `json:"detail"`
+	// Address is the resource or data source concerned, if there is one.
+	Address string `json:"address"`
+	Snippet struct {
+		// Code is the configuration that the CLI quotes.
+		Code string `json:"code"`
+	} `json:"snippet"`
+}
+
+func (d diagnostic) String() string {
+	text := fmt.Sprintf("\n%s: %s\n", d.Severity, d.Summary)
+	for _, part := range []string{d.Address, d.Snippet.Code} {
+		if part != "" {
+			text += "  | " + strings.TrimSpace(part) + "\n"
+		}
+	}
+	return text + d.Detail + "\n"
+}
 
 // Warnings returns each warning's summary and detail on one line.
-func (r *Result) Warnings() []string { return r.diagnostics("Warning: ") }
+func (r *Result) Warnings() []string {
+	r.t.Helper()
+	return r.messages(severityWarning, r.needReport().diagnostics)
+}
 
-// Errors returns each error's summary and detail on one line.
-func (r *Result) Errors() []string { return r.diagnostics("Error: ") }
+// visibleWarnings leaves out those that a person would miss: where several resources have a warning with the same
+// summary, the CLI prints only the first, except with -json.
+func (r *Result) visibleWarnings() []string {
+	r.t.Helper()
+	all := r.needReport().diagnostics
+	return r.messages(severityWarning, slices.DeleteFunc(slices.Clone(all), func(d diagnostic) bool {
+		first := slices.IndexFunc(all, func(other diagnostic) bool { return other.Severity == d.Severity && other.Summary == d.Summary })
+		return all[first].Address != d.Address
+	}))
+}
+
+// Errors returns each error's summary and detail on one line. For a command without -json, all of standard error is one.
+func (r *Result) Errors() []string {
+	r.t.Helper()
+	if r.report == nil && r.address == "" && r.stderr != "" {
+		return []string{oneLine(r.stderr)}
+	}
+	return r.messages(severityError, r.needReport().diagnostics)
+}
 
 // About returns the result with only the warnings and errors of one resource or data source.
-// The CLI prints only the first of several warnings that have the same summary.
 func (r *Result) About(address string) *Result {
 	about := *r
 	about.address = address
 	return &about
 }
 
-func (r *Result) diagnostics(severity string) []string {
-	var found, addresses []string
-	inside := false
-	for line := range strings.Lines(r.Text) {
-		line = strings.TrimRight(line, "\n")
-		if summary, starts := strings.CutPrefix(line, severity); starts {
-			found, addresses, inside = append(found, summary), append(addresses, ""), true
-			continue
-		}
-		inside = inside && !diagnosticEnd.MatchString(line)
-		if address, names := strings.CutPrefix(line, "  with "); inside && names {
-			addresses[len(found)-1] = strings.TrimSuffix(address, ",")
-		}
-		if inside && !quotedSource.MatchString(line) {
-			found[len(found)-1] = oneLine(found[len(found)-1] + " " + line)
+// messages leaves out the quoted configuration, or a test would find its words there and not in the message.
+func (r *Result) messages(want severity, diagnostics []diagnostic) []string {
+	var texts []string
+	for _, d := range diagnostics {
+		if d.Severity == want && (r.address == "" || r.address == d.Address) {
+			texts = append(texts, oneLine(d.Summary+" "+d.Detail))
 		}
 	}
-	var selected []string
-	for i, text := range found {
-		if r.address == "" || r.address == addresses[i] {
-			selected = append(selected, text)
-		}
-	}
-	return selected
+	return texts
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -51,6 +51,41 @@ func TestDiagnosticsHoldTheMessageAlone(t *testing.T) {
 	}
 }
 
+func TestImportsAndMovesAreActions(t *testing.T) {
+	e := New(t)
+	e.Config(`resource "terraform_data" "old" {}`).Apply()
+	e.Config(`
+		resource "terraform_data" "new" {}
+		resource "terraform_data" "found" {}
+		moved {
+		  from = terraform_data.old
+		  to   = terraform_data.new
+		}
+		import {
+		  id = "x"
+		  to = terraform_data.found
+		}`).Apply().ExpectActions(Actions{"terraform_data.new": Move, "terraform_data.found": Import})
+}
+
+func TestTheRenderedTextShowsWhatIsNotSensitive(t *testing.T) {
+	e := New(t)
+	e.Config(`resource "terraform_data" "a" { input = ["in-the-open", sensitive("hidden")] }`)
+	e.ApplyRendered().ExpectOnly(Create, "terraform_data.a").ExpectText("in-the-open", "Apply complete").ExpectNoText("hidden")
+}
+
+func TestAWarningThatTheCLIFoldsIsNotVisible(t *testing.T) {
+	const stdout = `{"type": "diagnostic", "diagnostic": {"severity": "warning", "summary": "same", "detail": "one", "address": "a.a"}}
+		{"type": "diagnostic", "diagnostic": {"severity": "warning", "summary": "same", "detail": "two", "address": "b.b"}}`
+	report, err := readReport(stdout)
+	r := &Result{t: t, report: report}
+	if err != nil || !slices.Equal(r.About("b.b").Warnings(), []string{"same two"}) || !slices.Equal(r.visibleWarnings(), []string{"same one"}) {
+		t.Errorf("got %q, of which %q are visible, and the error %v", r.Warnings(), r.visibleWarnings(), err)
+	}
+	if _, err := readReport(stdout + "\nWarning: prose"); err == nil {
+		t.Error("prose passed as JSON")
+	}
+}
+
 func TestARunCanBeKilledAtARequest(t *testing.T) {
 	e := New(t)
 	gate := e.Hold("GET /version")

@@ -14,9 +14,10 @@ import (
 // A Plan is a saved plan. The first look at its attributes costs one more run of the CLI.
 type Plan struct {
 	*Result
-	e    *Env
-	file string
-	json *tfjson.Plan
+	e        *Env
+	file     string
+	json     *tfjson.Plan
+	rendered *Result
 }
 
 // Plan makes and saves a plan, which must succeed and write nothing to the server.
@@ -24,7 +25,20 @@ func (e *Env) Plan(args ...string) *Plan {
 	e.t.Helper()
 	file := filepath.Join(e.t.TempDir(), "plan")
 	r := e.Run(append([]string{"plan", "-out=" + file}, args...)...)
-	return &Plan{Result: r.ExpectSuccess().ExpectNoWrites(), e: e, file: file}
+	p := &Plan{Result: r.ExpectSuccess().ExpectNoWrites(), e: e, file: file}
+	if showsRuns() {
+		p.Rendered()
+	}
+	return p
+}
+
+// Rendered returns the plan as a person sees it, with its attributes. It costs one more run of the CLI.
+func (p *Plan) Rendered() *Result {
+	p.t.Helper()
+	if p.rendered == nil {
+		p.rendered = p.e.Run("show", p.file).ExpectSuccess()
+	}
+	return p.rendered
 }
 
 // Apply applies the saved plan, which must succeed.

@@ -11,13 +11,16 @@ import (
 // A Result is what one command printed, and what it sent to the server.
 type Result struct {
 	ExitCode int
-	// Text is all that a person would read. Stdout is standard output alone, as it came.
+	// Text is all that the command said, in a form for people. Stdout is standard output alone, as it came.
 	Text, Stdout string
 	Requests     Requests
 
 	t               *testing.T
 	command, config string
-	address         string // set by About
+	stderr          string
+	report          *report // nil for a command without -json
+	hasRenderedPlan bool    // set by ApplyRendered
+	address         string  // set by About
 }
 
 func (r *Result) String() string {
@@ -53,10 +56,10 @@ func (r *Result) ExpectError(words ...string) *Result {
 	return r
 }
 
-// ExpectWarning expects one warning that has all the words.
+// ExpectWarning expects one warning that has all the words, and that the CLI would not fold into another.
 func (r *Result) ExpectWarning(words ...string) *Result {
 	r.t.Helper()
-	if !anyHas(r.Warnings(), words) {
+	if !anyHas(r.visibleWarnings(), words) {
 		r.fatalf("want a warning with %q", words)
 	}
 	return r
@@ -83,7 +86,10 @@ func (r *Result) ExpectText(words ...string) *Result {
 // ExpectNoText expects the output not to have the text, such as a secret.
 func (r *Result) ExpectNoText(text string) *Result {
 	r.t.Helper()
-	if anyHas([]string{r.Text}, []string{text}) {
+	if r.report != nil && len(r.report.actions) > 0 && !r.hasRenderedPlan {
+		r.fatalf("-json leaves out the planned attributes, so look for %q in ApplyRendered or Plan.Rendered", text)
+	}
+	if anyHas([]string{r.Text, r.Stdout}, []string{text}) {
 		r.fatalf("want no %q in the output", text)
 	}
 	return r
@@ -116,7 +122,7 @@ func (r *Result) ExpectPower(id int, want ...string) *Result {
 // An Action is what a plan does to one resource.
 type Action string
 
-// The actions. A resource that is imported or moved and also changed counts as changed.
+// The actions, as -json names them. A resource that is imported or moved and also changed counts as changed.
 const (
 	Create  Action = "create"
 	Update  Action = "update"
@@ -129,22 +135,10 @@ const (
 // Actions maps the addresses of resources to what happens to them. Unchanged ones are left out.
 type Actions map[string]Action
 
-var (
-	actionLine = regexp.MustCompile(`(?m)^  # (\S+) (?:is tainted, so (?:it )?)?(?:will be|must be|has) (\w+)`)
-	actionOf   = map[string]Action{
-		"created": Create, "updated": Update, "replaced": Replace, "destroyed": Delete, "imported": Import, "moved": Move,
-	}
-)
-
-// Actions reads the plan as it was printed, which costs no further run.
+// Actions returns what the command planned, which costs no further run.
 func (r *Result) Actions() Actions {
-	actions := Actions{}
-	for _, m := range actionLine.FindAllStringSubmatch(r.Text, -1) {
-		if action, ok := actionOf[m[2]]; ok {
-			actions[m[1]] = action
-		}
-	}
-	return actions
+	r.t.Helper()
+	return r.needReport().actions
 }
 
 // ExpectActions expects these actions and no others.
