@@ -1,0 +1,109 @@
+package engine_test
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/e2e/engine"
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+// refusalsOf returns the messages that keep a plan from being applied.
+func refusalsOf(plan engine.Plan, err error) []string {
+	if blocking := plan.Problems.Blocking(); len(blocking) > 0 {
+		err = blocking
+	}
+	if err == nil {
+		return nil
+	}
+	return strings.Split(err.Error(), "\n")
+}
+
+// rightfulRefusals are all that a sequence may meet. Each has a condition on the slot that its message names, which
+// looks only at the edits and the server: a provider that refused everything would keep every other promise.
+var rightfulRefusals = []struct {
+	message *regexp.Regexp
+	isDue   func(p *player, slot string) bool
+}{
+	{regexp.MustCompile(`(\w+) cannot shrink from`), (*player).shrinks},
+	{regexp.MustCompile(`(\w+)\.size must be a size above zero`), func(p *player, slot string) bool {
+		size, edited := p.editedSize(slot)
+		return edited && (size.Text() == "0M" || strings.HasPrefix(size.Text(), "-"))
+	}},
+	{regexp.MustCompile(`(\w+) cannot be removed while protection is on`), func(p *player, slot string) bool {
+		return p.removes(slot) && p.r.Server().Config["protection"] == "1" && p.r.Config.Get("protection").Bool()
+	}},
+	{regexp.MustCompile(`(\w+) is the boot disk`), func(p *player, slot string) bool {
+		return p.removes(slot) && slot == p.bootDisk()
+	}},
+	{regexp.MustCompile(`boot_order lists (\w+), which it does not have`), func(p *player, slot string) bool {
+		return p.r.Config.Get("boot_order").Has(slot) && p.want.inSlot[slot] == "" && slot != "net0" && p.r.Config.Get("disks", slot).IsNull()
+	}},
+	{regexp.MustCompile(`(\w+) needs the guest off`), func(p *player, slot string) bool {
+		isEdited := slices.ContainsFunc(p.edits, func(s step) bool { return p.concerns(s, slot) })
+		return isEdited && p.r.Server().Running && isFalse(p.r.Config.Get("allow_restart")) && !isFalse(p.r.Config.Get("running"))
+	}},
+}
+
+func (p *player) expectRightful(refusals []string) {
+	for _, refusal := range refusals {
+		if !p.isRightful(refusal) {
+			p.Fatalf("the edits give no cause for this refusal: %s\nconfiguration: %s\nserver: %v", refusal, engine.Show(p.r.Config), p.r.Server().Config)
+		}
+	}
+}
+
+func (p *player) isRightful(refusal string) bool {
+	for _, kind := range rightfulRefusals {
+		if match := kind.message.FindStringSubmatch(refusal); match != nil {
+			return kind.isDue(p, match[1])
+		}
+	}
+	return false
+}
+
+// editedSize returns the size that is written for a volume, and whether it was since the last apply.
+func (p *player) editedSize(slot string) (size option.Value, edited bool) {
+	for _, s := range p.edits {
+		if entry, isSize := strings.CutSuffix(s.subject, ".size"); isSize && p.volumeAt(entry) == slot {
+			return p.r.Config.Get(strings.Split(s.subject, ".")...), true
+		}
+	}
+	return option.Null(), false
+}
+
+func (p *player) shrinks(slot string) bool {
+	size, edited := p.editedSize(slot)
+	for _, volume := range p.r.Sim.Disks() {
+		if edited && size.IsSet() && volume.Marker == p.had.inSlot[slot] && option.Size(volume.Size) > size.Size() {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *player) removes(slot string) bool {
+	return slices.ContainsFunc(p.edits, func(s step) bool { return p.volumeAt(s.subject) == slot && s.value == "null" })
+}
+
+// concerns reports whether a step is about the volume in a slot.
+func (p *player) concerns(s step, slot string) bool {
+	path := strings.Split(s.subject, ".")
+	return s.value == slot || slices.Contains(path, slot) || p.volumeAt(path[0]) == slot
+}
+
+// bootDisk returns the first disk in the VM's boot order, with its pending changes made.
+func (p *player) bootDisk() string {
+	g := p.r.Server()
+	boot, isPending := g.Pending["boot"]
+	if !isPending {
+		boot = g.Config["boot"]
+	}
+	for slot := range strings.SplitSeq(strings.TrimPrefix(boot, "order="), ";") {
+		if p.had.inSlot[slot] != "" {
+			return slot
+		}
+	}
+	return ""
+}
