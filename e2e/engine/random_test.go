@@ -20,7 +20,7 @@ func init() {
 
 // usualRefusedShare is a little above the share of plans that long runs see refused. A refused plan tests little, so
 // neither new edits nor a stricter provider may raise it unnoticed.
-const usualRefusedShare = 0.035
+const usualRefusedShare = 0.045
 
 // Whatever the edits, every plan is either rightly refused, or true and in keeping with the promises that player checks.
 func TestRandomEditsKeepThePromises(t *testing.T) {

@@ -20,11 +20,11 @@ func refusalsOf(plan engine.Plan, err error) []string {
 	return strings.Split(err.Error(), "\n")
 }
 
-// rightfulRefusals are all that a sequence may meet. Each has a condition on the slot that its message names, which
+// rightfulRefusals are all that a sequence may meet. Each has a condition on what its message names, which
 // looks only at the edits and the server: a provider that refused everything would keep every other promise.
 var rightfulRefusals = []struct {
 	message *regexp.Regexp
-	isDue   func(p *player, slot string) bool
+	isDue   func(p *player, named string) bool
 }{
 	{regexp.MustCompile(`(\w+) cannot shrink from`), (*player).shrinks},
 	{regexp.MustCompile(`(\w+)\.size must be a size above zero`), func(p *player, slot string) bool {
@@ -40,10 +40,7 @@ var rightfulRefusals = []struct {
 	{regexp.MustCompile(`boot_order lists (\w+), which it does not have`), func(p *player, slot string) bool {
 		return p.r.Config.Get("boot_order").Has(slot) && p.want.inSlot[slot] == "" && slot != "net0" && p.r.Config.Get("disks", slot).IsNull()
 	}},
-	{regexp.MustCompile(`(\w+) needs the guest off`), func(p *player, slot string) bool {
-		isEdited := slices.ContainsFunc(p.edits, func(s step) bool { return p.concerns(s, slot) })
-		return isEdited && p.r.Server().Running && isFalse(p.r.Config.Get("allow_restart")) && !isFalse(p.r.Config.Get("running"))
-	}},
+	{regexp.MustCompile(`: (.+) needs the guest off`), (*player).needsForbiddenRestart},
 }
 
 func (p *player) expectRightful(refusals []string) {
@@ -85,6 +82,20 @@ func (p *player) shrinks(slot string) bool {
 
 func (p *player) removes(slot string) bool {
 	return slices.ContainsFunc(p.edits, func(s step) bool { return p.volumeAt(s.subject) == slot && s.value == "null" })
+}
+
+// needsForbiddenRestart checks a list of work, such as "migrating and growing sata0". Only a VM can migrate while it runs.
+func (p *player) needsForbiddenRestart(work string) bool {
+	g, config := p.r.Server(), p.r.Config
+	for item := range strings.SplitSeq(strings.ReplaceAll(work, " and ", ", "), ", ") {
+		_, slot, isOnDisk := strings.Cut(item, " ")
+		isEdited := isOnDisk && slices.ContainsFunc(p.edits, func(s step) bool { return p.concerns(s, slot) })
+		migrates := item == "migrating" && g.Type == "lxc" && config.Get("node").IsSet() && config.Get("node").Text() != g.Node
+		if !isEdited && !migrates {
+			return false
+		}
+	}
+	return g.Running && isFalse(config.Get("allow_restart")) && !isFalse(config.Get("running"))
 }
 
 // concerns reports whether a step is about the volume in a slot.
