@@ -1,23 +1,31 @@
 package engine_test
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
 
 	"terraform.local/pve/proxmox/e2e/engine"
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
 // refusalsOf returns the messages that keep a plan from being applied.
 func refusalsOf(plan engine.Plan, err error) []string {
+	problems, isList := errors.AsType[contract.Problems](err)
+	if err != nil && !isList {
+		return []string{err.Error()}
+	}
 	if blocking := plan.Problems.Blocking(); len(blocking) > 0 {
-		err = blocking
+		problems = blocking
 	}
-	if err == nil {
-		return nil
+	var refusals []string
+	for _, problem := range problems {
+		refusals = append(refusals, problem.Error())
 	}
-	return strings.Split(err.Error(), "\n")
+	return refusals
 }
 
 // rightfulRefusals are all that a sequence may meet. Each has a condition on what its message names, which
@@ -63,21 +71,21 @@ func (p *player) isRightful(refusal string) bool {
 // editedSize returns the size that is written for a volume, and whether it was since the last apply.
 func (p *player) editedSize(slot string) (size option.Value, edited bool) {
 	for _, s := range p.edits {
-		if entry, isSize := strings.CutSuffix(s.subject, ".size"); isSize && p.volumeAt(entry) == slot {
-			return p.r.Config.Get(strings.Split(s.subject, ".")...), true
+		if entry := strings.TrimSuffix(s.subject, ".size"); p.volumeAt(entry) == slot {
+			return p.r.Config.Get(strings.Split(entry, ".")...).Get("size"), true
 		}
 	}
 	return option.Null(), false
 }
 
+// shrinks also holds for a new entry in a slot whose removal is pending: that takes the removal back.
 func (p *player) shrinks(slot string) bool {
 	size, edited := p.editedSize(slot)
-	for _, volume := range p.r.Sim.Disks() {
-		if edited && size.IsSet() && volume.Marker == p.had.inSlot[slot] && option.Size(volume.Size) > size.Size() {
-			return true
-		}
-	}
-	return false
+	attached, _, _ := strings.Cut(p.r.Server().Config[slot], ",")
+	return edited && size.IsSet() && slices.ContainsFunc(p.r.Sim.Disks(), func(volume pvesim.Volume) bool {
+		isInSlot := volume.ID == attached || volume.Marker != "" && volume.Marker == p.had.inSlot[slot]
+		return isInSlot && option.Size(volume.Size) > size.Size()
+	})
 }
 
 func (p *player) removes(slot string) bool {
