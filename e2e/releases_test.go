@@ -190,19 +190,21 @@ resource "proxmox_snapshot" "clean" {
 // saveRelease writes the folder of a new release, with a state of every resource.
 func saveRelease(t *testing.T) {
 	check(t, checkUnreleased(*release))
-	// A run that fails leaves no folder, which would pass for a release.
+	var saved sync.Map // of type names
+	// The scenarios run in parallel, and so end after this function does.
 	t.Cleanup(func() {
-		if t.Failed() {
+		for _, area := range provider.Areas() {
+			for _, r := range area.Resources {
+				if _, found := saved.Load(r.TypeName()); !found {
+					t.Errorf("no state of %s was saved. Give it an example that applies, or add it to releaseGuests.", r.TypeName())
+				}
+			}
+		}
+		if t.Failed() { // What is left would pass for a release.
 			check(t, os.RemoveAll(filepath.Join(releasesDir, *release)))
 		}
 	})
 	objects, _ := objectExamples(t)
-	unsaved := map[string]bool{}
-	for _, area := range provider.Areas() {
-		for _, r := range area.Resources {
-			unsaved[r.TypeName()] = true
-		}
-	}
 	for name, scenario := range map[string]struct {
 		version int
 		config  string
@@ -216,7 +218,7 @@ func saveRelease(t *testing.T) {
 			var state struct{ Resources []struct{ Type string } }
 			check(t, json.Unmarshal(readSaved(t, e.Dir, "terraform.tfstate"), &state))
 			for _, r := range state.Resources {
-				delete(unsaved, r.Type)
+				saved.Store(r.Type, true)
 			}
 			described, err := json.MarshalIndent(cluster, "", " ")
 			check(t, err)
@@ -228,9 +230,6 @@ func saveRelease(t *testing.T) {
 				check(t, os.WriteFile(filepath.Join(dir, file), data, 0o644))
 			}
 		})
-	}
-	if len(unsaved) > 0 {
-		t.Errorf("no state of %v was saved. Give each an example that applies, or add it to releaseGuests.", slices.Sorted(maps.Keys(unsaved)))
 	}
 }
 
