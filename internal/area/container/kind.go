@@ -47,21 +47,21 @@ func (Kind) Canonical(config option.Config) {
 	}
 }
 
-// Marks implements guest.Kind. A container has no UUID, so its MAC addresses stand in.
-func (k Kind) Marks(config option.Config) []string {
-	var marks []string
+// Fingerprints implements guest.Kind. A container has no UUID, so its MAC addresses stand in.
+func (k Kind) Fingerprints(config option.Config) []string {
+	var fingerprints []string
 	for _, key := range guest.NICKeys(config) {
 		if mac := k.NIC(config, key).MAC; mac != "" {
-			marks = append(marks, strings.ToUpper(mac))
+			fingerprints = append(fingerprints, strings.ToUpper(mac))
 		}
 	}
-	return marks
+	return fingerprints
 }
 
-// IsStranger implements guest.Kind. An admin may replace the NICs or rename the
+// IsOtherGuest implements guest.Kind. An admin may replace the NICs or rename the
 // container, so it takes both, or one and a destruction in the node's task log.
-func (Kind) IsStranger(ctx context.Context, client *pve.Client, now guest.Snapshot, record guest.Record) bool {
-	rewired, renamed := len(record.Marks) > 0, now.Current["hostname"] != record.Seen.Current["hostname"]
+func (Kind) IsOtherGuest(ctx context.Context, client *pve.Client, now guest.Observed, record guest.Record) bool {
+	rewired, renamed := len(record.Fingerprints) > 0, now.Current["hostname"] != record.Seen.Current["hostname"]
 	if rewired == renamed {
 		return rewired
 	}
@@ -74,7 +74,7 @@ func (Kind) IsStranger(ctx context.Context, client *pve.Client, now guest.Snapsh
 		return false
 	}
 	for _, task := range tasks {
-		if int64(task.Start) >= record.Since && (task.Status == "OK" || strings.HasPrefix(task.Status, "WARNINGS")) {
+		if int64(task.Start) >= record.KnownSince && (task.Status == "OK" || strings.HasPrefix(task.Status, "WARNINGS")) {
 			return true
 		}
 	}
@@ -103,16 +103,16 @@ func (Kind) Effect(change guest.Change, current, target option.Config) guest.Eff
 	return guest.AtRestart
 }
 
-// Tether implements guest.Kind.
-func (Kind) Tether(key, value string) guest.Tether {
+// NodeBinding implements guest.Kind.
+func (Kind) NodeBinding(key, value string) guest.NodeBinding {
 	if isDrive(key) && isBindMount(value) && pve.ParseProps(value).Get("shared") != "1" {
-		return guest.Host
+		return guest.HostDevice
 	}
-	return guest.Loose
+	return guest.None
 }
 
-// BirthParams implements guest.Kind.
-func (Kind) BirthParams(want option.Value, params pve.Params) {
+// CreateParams implements guest.Kind.
+func (Kind) CreateParams(want option.Value, params pve.Params) {
 	params.Set("ostemplate", want.Get("os_template").Text()).
 		SetNonEmpty("password", want.Get("password").Or(want.Get("password_wo")).Text()).
 		SetNonEmpty("ssh-public-keys", strings.Join(guest.KeyLines(want.Get("ssh_keys")), "\n"))
@@ -149,5 +149,5 @@ func (Kind) Leases(ctx context.Context, h *guest.Handle) (guest.Leases, error) {
 // Ready implements guest.Kind. A container's wait_for has no word but addresses.
 func (Kind) Ready(context.Context, *guest.Handle, string) (bool, error) { return true, nil }
 
-// Litter implements guest.Kind. The provider makes no files for a container.
-func (Kind) Litter(option.Config) []pve.VolumeID { return nil }
+// TempFiles implements guest.Kind. The provider makes no files for a container.
+func (Kind) TempFiles(option.Config) []pve.VolumeID { return nil }

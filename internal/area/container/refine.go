@@ -18,18 +18,18 @@ const (
 
 // Validate implements guest.Kind.
 func (Kind) Validate(want option.Value) contract.Problems {
-	var faults contract.Problems
+	var problems contract.Problems
 	for _, unique := range [][2]string{{"nics", "name"}, {"mounts", "path"}} {
 		owners := map[string]string{}
 		for _, slot := range want.Get(unique[0]).Names() {
 			text := want.Get(unique[0], slot, unique[1]).Text()
 			if other := owners[text]; other != "" && text != "" {
-				faults.AddInvalid(option.Path{unique[0], slot, unique[1]}, "is %q, as that of %s is; change one of them", text, other)
+				problems.AddInvalid(option.Path{unique[0], slot, unique[1]}, "is %q, as that of %s is; change one of them", text, other)
 			}
 			owners[text] = slot
 		}
 	}
-	return faults
+	return problems
 }
 
 // Prepare implements guest.Kind.
@@ -61,13 +61,13 @@ func (Kind) Refine(d *guest.Draft) {
 	}
 	if d.IsFresh() { // PVE detects some of these, and takes the others from an OCI image.
 		for _, key := range []string{"arch", "ostype", "hostname", "entrypoint", "env", "cmode"} {
-			d.Generated(key)
+			d.PredictGenerated(key)
 		}
 	} else if d.Changes("unprivileged") {
 		d.Refuse(option.Path{"unprivileged"}, "unprivileged differs from its source's", "A clone keeps what its source has. Remove the line, or clone another template.")
 	}
 	refineFeatures(d)
-	returnToImage(d)
+	resetToImage(d)
 }
 
 func complete(d *guest.Draft, key string) {
@@ -76,9 +76,9 @@ func complete(d *guest.Draft, key string) {
 		if props.Get("name") == "" {
 			d.Target[key] = props.With("eth"+strings.TrimPrefix(key, "net"), "name").String()
 		}
-		d.Generated(key, "hwaddr")
+		d.PredictGenerated(key, "hwaddr")
 		if d.IsFresh() {
-			d.Generated(key, "host-managed")
+			d.PredictGenerated(key, "host-managed")
 		}
 	case mountSlots.Has(key) && props.Get("mp") == "":
 		d.Refuse(option.Path{"mounts", key}, key+" needs a path", `Set path to where the container is to see it, such as "/data".`)
@@ -108,16 +108,16 @@ func refineFeatures(d *guest.Draft) {
 	}
 }
 
-// returnToImage makes a deleted line go back to what an OCI image set, without which the container might not start.
-func returnToImage(d *guest.Draft) {
-	if d.Record.Origin != nil {
+// resetToImage makes a deleted line go back to what an OCI image set, without which the container might not start.
+func resetToImage(d *guest.Draft) {
+	if d.Record.CloneSource != nil {
 		return
 	}
 	for attribute, key := range map[string]string{"entrypoint": "entrypoint", "environment": "env", "console_mode": "cmode"} {
 		note, path := "image-"+key, option.Path{attribute}
 		image, noted := d.Record.Notes[note]
 		switch written := !d.Want.Get(attribute).IsNull(); {
-		case d.Phase == guest.Newborn && !noted && d.Current[key] != "" && (!written || d.Changes(key)):
+		case d.Phase == guest.Creating && !noted && d.Current[key] != "" && (!written || d.Changes(key)):
 			d.Record.Notes[note] = d.Current[key]
 		case noted && !written && d.WasWritten(path):
 			d.Target[key] = image

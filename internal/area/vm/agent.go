@@ -58,7 +58,7 @@ const cloudInitResult = "/run/cloud-init/result.json"
 // Ready implements guest.Kind.
 func (Kind) Ready(ctx context.Context, h *guest.Handle, word string) (bool, error) {
 	if !hasAgent(h.Record.Seen.Current) {
-		return false, fmt.Errorf("%w: it takes agent = true", guest.ErrHopeless)
+		return false, fmt.Errorf("%w: it takes agent = true", guest.ErrNeverReady)
 	}
 	if word == guest.WaitAgent {
 		err := h.Client.Post(ctx, h.Path("agent", "ping"), nil, nil)
@@ -67,7 +67,7 @@ func (Kind) Ready(ctx context.Context, h *guest.Handle, word string) (bool, erro
 	var reply struct{ Content string }
 	if err := h.Client.Get(ctx, h.Path("agent", "file-read"), pve.Params{}.Set("file", cloudInitResult), &reply); err != nil {
 		if text := err.Error(); strings.Contains(text, "has been disabled") || strings.Contains(text, "is not allowed") {
-			err = errors.Join(guest.ErrHopeless, err)
+			err = errors.Join(guest.ErrNeverReady, err)
 		}
 		return false, err
 	}

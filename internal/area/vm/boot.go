@@ -81,21 +81,21 @@ func onlyDropsAbsent(current, target option.Config) bool {
 
 // refineBoot keeps the boot order in step with the devices.
 func refineBoot(d *guest.Draft) {
-	if len(d.Renamed) > 0 && d.Record.Origin != nil {
-		setBootOrder(d.Record.Origin, renamed(d, bootOrder(d.Record.Origin)))
+	if len(d.Renamed) > 0 && d.Record.CloneSource != nil {
+		setBootOrder(d.Record.CloneSource, renamed(d, bootOrder(d.Record.CloneSource)))
 	}
 	switch want := d.Want.Get(bootPath...); {
 	case !want.IsNull():
 		for _, slot := range want.Texts() {
 			// An order that the VM already has may name a slot that was always empty.
-			if _, found := d.Target[slot]; !found && !d.Vague && d.Changes(guest.KeyBoot, slot) {
+			if _, found := d.Target[slot]; !found && !d.DevicesUnknown && d.Changes(guest.KeyBoot, slot) {
 				d.Refuse(bootPath, "boot_order lists "+slot+", which it does not have", "Add that device, or take it out of boot_order.")
 			}
 		}
 	case d.IsFresh():
-		d.Generated(guest.KeyBoot, "order")
-	case d.Vague:
-		d.Foresee(func(outcome option.Config) { outcome[guest.KeyBoot] = option.UnknownText })
+		d.PredictGenerated(guest.KeyBoot, "order")
+	case d.DevicesUnknown:
+		d.Predict(func(outcome option.Config) { outcome[guest.KeyBoot] = option.UnknownText })
 	default:
 		if order := followDevices(d); !slices.Equal(order, bootOrder(d.Target)) {
 			setBootOrder(d.Target, order)
@@ -103,7 +103,7 @@ func refineBoot(d *guest.Draft) {
 	}
 	// PVE drops a slot from the order when it is emptied, and appends one whose CD-ROM is written.
 	if len(d.Renamed) > 0 || d.HasSteps(guest.AfterWrite) || slices.ContainsFunc(d.Keys(), func(key string) bool { return isDrive(key) && d.Changes(key) }) {
-		d.Shelve(guest.KeyBoot)
+		d.RestoreAfter(guest.KeyBoot)
 	}
 }
 
@@ -117,7 +117,7 @@ func renamed(d *guest.Draft, order []string) []string {
 // followDevices returns the order of a VM whose boot_order is not written.
 func followDevices(d *guest.Draft) []string {
 	order := bootOrder(d.Target)
-	if shelved, underWay := d.Record.Shelved[guest.KeyBoot]; d.WasWritten(bootPath) && len(order) == 0 {
+	if shelved, underWay := d.Record.RestoreAfter[guest.KeyBoot]; d.WasWritten(bootPath) && len(order) == 0 {
 		if underWay && shelved != "" {
 			return present(d.Target, bootOrder(d.Base))
 		}

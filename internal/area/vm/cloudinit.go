@@ -48,29 +48,29 @@ func password(block option.Value) option.Value {
 	return block.Get("password").Or(block.Get("password_wo"))
 }
 
-func validateCloudInit(faults *contract.Problems, want option.Value) {
+func validateCloudInit(problems *contract.Problems, want option.Value) {
 	block := want.Get(cloudInitPath...)
 	if slot := block.Get("slot").Text(); slot != "" && (want.Get("disks", slot).IsSet() || want.Get("cdroms", slot).IsSet() || want.Get("absent_devices").Has(slot)) {
-		faults.AddInvalid(cloudInitPath.Child("slot"), "is %s, which disks, cdroms or absent_devices names too; move one of them", slot)
+		problems.AddInvalid(cloudInitPath.Child("slot"), "is %s, which disks, cdroms or absent_devices names too; move one of them", slot)
 	}
 	secret := password(block).Text()
 	switch layout := strings.ToLower(block.Get("type").Text()); {
 	case !isInline(block):
 		if rehashed.MatchString(secret) {
-			faults.AddInvalid(cloudInitPath.Child("password"), "is a kind of hash that Proxmox would hash again; make it with `mkpasswd -m sha-512`")
+			problems.AddInvalid(cloudInitPath.Child("password"), "is a kind of hash that Proxmox would hash again; make it with `mkpasswd -m sha-512`")
 		}
 	case layout != "" && layout != "nocloud":
-		faults.AddInvalid(cloudInitPath.Child("type"), `must be "nocloud" beside inline data; remove it`)
+		problems.AddInvalid(cloudInitPath.Child("type"), `must be "nocloud" beside inline data; remove it`)
 	case secret != "":
 		if err := cloudinit.CheckPassword(block.Get("user").Text(), secret); err != nil {
-			faults.AddInvalid(cloudInitPath.Child("password"), "cannot be used: %s", err)
+			problems.AddInvalid(cloudInitPath.Child("password"), "cannot be used: %s", err)
 		}
 	}
 	for _, slot := range block.Get("ip_configs").Names() {
 		for address, gateway := range map[string]string{"ipv4": "gateway4", "ipv6": "gateway6"} {
 			config := block.Get("ip_configs", slot)
 			if ip := config.Get(address); config.Get(gateway).Text() != "" && ip.Text() != "" && !strings.Contains(ip.Text(), "/") {
-				faults.AddInvalid(option.Path{"cloud_init", "ip_configs", slot, gateway}, "needs a static %s; remove it, or write an address with its prefix length", address)
+				problems.AddInvalid(option.Path{"cloud_init", "ip_configs", slot, gateway}, "needs a static %s; remove it, or write an address with its prefix length", address)
 			}
 		}
 	}
@@ -80,13 +80,13 @@ func validateCloudInit(faults *contract.Problems, want option.Value) {
 func (Kind) Prepare(d *guest.Draft) {
 	block, slot := d.Want.Get(cloudInitPath...), firstDrive(d.Target, carriesCloudInit)
 	switch {
-	case block.IsNull() && d.Applied(cloudInitPath...).IsSet():
+	case block.IsNull() && d.LastApplied(cloudInitPath...).IsSet():
 		for key, drive := range d.Target {
 			if isCloudInitKey(key) || isDrive(key) && carriesCloudInit(drive) {
 				dropDrive(d, key)
 			}
 		}
-	case block.IsSet() && slot != "" && traits().Names(d.Want, slot):
+	case block.IsSet() && slot != "" && traits().HasDeviceAt(d.Want, slot):
 		dropDrive(d, slot)
 	}
 }
@@ -96,7 +96,7 @@ func dropDrive(d *guest.Draft, key string) {
 	if drive := d.Target[key]; isDrive(key) && carriesCloudInit(drive) {
 		d.Record.Notes[noteStorage] = cloudInitStorage(d.Target, "").Text()
 		d.Need(cloudInitPath, drivePrivilege(drive))
-		litterSeed(&d.Record, drive)
+		deleteSeedLater(&d.Record, drive)
 	}
 	delete(d.Target, key)
 }
@@ -115,11 +115,11 @@ func refineCloudInit(d *guest.Draft) {
 		return
 	case block.IsNull():
 	case isInline(block):
-		wantSeed(d, block)
+		targetSeed(d, block)
 		return
 	default:
-		wantDrive(d, block)
-		wantPassword(d, block)
+		targetDrive(d, block)
+		targetPassword(d, block)
 	}
 	if block.IsSet() {
 		checkIPConfigs(d, block)
@@ -134,8 +134,8 @@ func checkIPConfigs(d *guest.Draft, block option.Value) {
 	for _, slot := range block.Get("ip_configs").Names() {
 		key := "ipconfig" + strings.TrimPrefix(slot, "net")
 		path, config := option.Path{"cloud_init", "ip_configs", slot}, d.Target.Props(key)
-		if _, found := d.Target[slot]; !found && !d.Vague && d.Changes(key) {
-			d.Inform(path, "has no "+slot+" for ip_configs."+slot, "Cloud-init ignores the address of a NIC that does not exist. Add it under nics.")
+		if _, found := d.Target[slot]; !found && !d.DevicesUnknown && d.Changes(key) {
+			d.Warn(path, "has no "+slot+" for ip_configs."+slot, "Cloud-init ignores the address of a NIC that does not exist. Add it under nics.")
 		}
 		for address, gateway := range map[string]string{"ip": "gw", "ip6": "gw6"} {
 			if ip := config.Get(address); config.Get(gateway) != "" && !guest.IsUnknown(d.Target[key]) && !strings.Contains(ip, "/") {
@@ -152,8 +152,8 @@ func checkIPConfigs(d *guest.Draft, block option.Value) {
 
 // driveStorage returns the storage that the drive or seed is to be on.
 func driveStorage(d *guest.Draft, block option.Value) option.Value {
-	storage := block.Get("storage").Or(cloudInitStorage(d.Base, "")).Or(option.OrNull(d.Record.Notes[noteStorage])).Or(d.DefaultStorage())
-	if storage.IsNull() && d.Vague {
+	storage := block.Get("storage").Or(cloudInitStorage(d.Base, "")).Or(option.OrNull(d.Record.Notes[noteStorage])).Or(d.PinDefaultStorage())
+	if storage.IsNull() && d.DevicesUnknown {
 		return option.Unknown()
 	}
 	return storage
@@ -192,7 +192,7 @@ func claimSlot(d *guest.Draft, slot string, storage option.Value) bool {
 	switch {
 	case slot == "":
 		d.Refuse(cloudInitPath, "there is no free slot for the cloud-init drive", "Remove a drive.")
-	case taken && !carriesCloudInit(drive) && !(isOptical(drive) && guest.VolumeOf(drive) == "none" && !traits().Names(d.Want, slot)):
+	case taken && !carriesCloudInit(drive) && !(isOptical(drive) && guest.VolumeOf(drive) == "none" && !traits().HasDeviceAt(d.Want, slot)):
 		d.Refuse(cloudInitPath.Child("slot"), slot+" holds "+string(guest.VolumeOf(drive)), "Choose another slot for cloud_init, or leave slot out.")
 	case storage.IsNull():
 		d.Refuse(cloudInitPath, "the cloud-init drive needs a storage", "The VM has no disk whose storage it could share. Set cloud_init.storage.")
@@ -202,21 +202,21 @@ func claimSlot(d *guest.Draft, slot string, storage option.Value) bool {
 	return false
 }
 
-// undecide makes the plan show a new drive's place as unknown, while the other drives are.
-func undecide(d *guest.Draft, block option.Value) {
-	d.Vague = d.Vague || block.Get("slot").IsUnknown()
-	if d.Vague && firstDrive(d.Base, carriesCloudInit) == "" {
-		d.Foresee(func(outcome option.Config) { outcome[keyUndecided] = option.UnknownText })
+// predictUnknownSlot makes the plan show a new drive's place as unknown, while the other drives are.
+func predictUnknownSlot(d *guest.Draft, block option.Value) {
+	d.DevicesUnknown = d.DevicesUnknown || block.Get("slot").IsUnknown()
+	if d.DevicesUnknown && firstDrive(d.Base, carriesCloudInit) == "" {
+		d.Predict(func(outcome option.Config) { outcome[keySlotUnknown] = option.UnknownText })
 	}
 }
 
-// wantDrive gives the VM exactly one drive of PVE's own.
-func wantDrive(d *guest.Draft, block option.Value) {
-	undecide(d, block)
+// targetDrive gives the VM exactly one drive of PVE's own.
+func targetDrive(d *guest.Draft, block option.Value) {
+	predictUnknownSlot(d, block)
 	storage := driveStorage(d, block)
 	if seed := firstDrive(d.Target, isSeed); seed != "" {
 		if d.Phase != guest.Existing {
-			d.Inform(cloudInitPath, "does not get its template's inline data", "Its own cloud_init block replaces that. Repeat user_data there, or remove the block.")
+			d.Warn(cloudInitPath, "does not get its template's inline data", "Its own cloud_init block replaces that. Repeat user_data there, or remove the block.")
 		}
 		dropDrive(d, seed)
 	}
@@ -253,17 +253,17 @@ func passwordIsDue(d *guest.Draft, block option.Value) bool {
 		return false
 	}
 	if block.Get("password").IsNull() {
-		d.Remember(writeOnly)
+		d.MarkWritten(writeOnly)
 	} else {
-		d.Remember(plain)
+		d.MarkWritten(plain)
 	}
-	applied := d.Applied(cloudInitPath...)
+	applied := d.LastApplied(cloudInitPath...)
 	changed := !d.WasWritten(plain) && !d.WasWritten(writeOnly) || !applied.Get("password").Equal(block.Get("password")) ||
 		!applied.Get("password_wo_version").Equal(block.Get("password_wo_version"))
 	return changed && !d.IsAdopted() && !d.Sent[keyPassword]
 }
 
-func wantPassword(d *guest.Draft, block option.Value) {
+func targetPassword(d *guest.Draft, block option.Value) {
 	secret := password(block)
 	due := passwordIsDue(d, block) || secret.Text() != "" && !d.Sent[keyPassword] && (d.Target[keyPassword] == "" || firstDrive(d.Base, isSeed) != "")
 	switch {
@@ -319,18 +319,18 @@ func announceFirstBoot(d *guest.Draft, cause string) {
 	if guest.IsTemplate(d.Target) {
 		return
 	}
-	d.Note("Give cloud-init a new instance id", "the guest will run first boot again at its next boot")
+	d.ListSideEffect("Give cloud-init a new instance id", "the guest will run first boot again at its next boot")
 	summary := "will run first boot again"
 	if d.Want.Get(cloudInitPath...).HasUnknown() || d.Want.Get("name").IsUnknown() {
 		summary += ", unless the values not known yet turn out unchanged"
 	}
-	d.Warn(cloudInitPath, summary,
+	d.WarnOfUpdate(cloudInitPath, summary,
 		"Because "+cause+", cloud-init sees a new instance id at the next boot and repeats its first-boot steps. By its defaults that makes new SSH host keys. The VM and its disks stay.")
 }
 
 // regenerate rebuilds the image of a running VM, so that a reboot from inside finds the new settings. A start rebuilds it anyway.
 func regenerate(d *guest.Draft) {
-	if !d.IsRunning() || plugs(d.Current, "cloudinit") {
+	if !d.IsRunning() || hotplugs(d.Current, "cloudinit") {
 		delete(d.Record.Notes, noteStale)
 		return
 	}
@@ -339,7 +339,7 @@ func regenerate(d *guest.Draft) {
 		d.Need(cloudInitPath, pve.ConfigCloudinit)
 	}
 	if d.Record.Notes[noteStale] != "" {
-		d.Add(guest.WhileRunning, Regenerate{})
+		d.AddStep(guest.WhileRunning, Regenerate{})
 	}
 }
 

@@ -32,18 +32,18 @@ func (Deliver) String() string { return "deliver its cloud-init data" }
 
 var errNoUploads = errors.New(`no storage there takes "import" or "iso" content`)
 
-// route returns the storage to upload to, and as what. It prefers a disk to an
+// uploadTarget returns the storage to upload to, and as what. It prefers a disk to an
 // ISO image, and a storage from which the login may also delete.
-func (d Deliver) route(ctx context.Context, client *pve.Client, node string, staysDisk bool) (string, pve.ContentType, error) {
+func (d Deliver) uploadTarget(ctx context.Context, client *pve.Client, node string, staysDisk bool) (string, pve.ContentType, error) {
 	storages, err := client.Storages(ctx, node)
 	if err != nil {
 		return "", "", err
 	}
 	permissions, _ := client.Permissions(ctx)
 	type candidate struct {
-		storage string
-		content pve.ContentType
-		flaws   []bool
+		storage   string
+		content   pve.ContentType
+		drawbacks []bool
 	}
 	var candidates []candidate
 	for _, storage := range storages {
@@ -51,8 +51,8 @@ func (d Deliver) route(ctx context.Context, client *pve.Client, node string, sta
 		for _, content := range []pve.ContentType{pve.ContentImport, pve.ContentISO} {
 			iso := content == pve.ContentISO
 			if storage.Active && storage.Holds(content) && (iso && !staysDisk || !iso && !d.AsISO) {
-				flaws := []bool{lacks(pve.DatastoreAllocateTemplate), lacks(pve.DatastoreAllocate), iso, storage.Name != d.Storage, iso != storage.Shared}
-				candidates = append(candidates, candidate{storage.Name, content, flaws})
+				drawbacks := []bool{lacks(pve.DatastoreAllocateTemplate), lacks(pve.DatastoreAllocate), iso, storage.Name != d.Storage, iso != storage.Shared}
+				candidates = append(candidates, candidate{storage.Name, content, drawbacks})
 			}
 		}
 	}
@@ -60,16 +60,16 @@ func (d Deliver) route(ctx context.Context, client *pve.Client, node string, sta
 		return "", "", errNoUploads
 	}
 	best := slices.MinFunc(candidates, func(a, b candidate) int {
-		return slices.CompareFunc(a.flaws, b.flaws, func(a, b bool) int { return cmp.Compare(count(a), count(b)) })
+		return slices.CompareFunc(a.drawbacks, b.drawbacks, func(a, b bool) int { return cmp.Compare(count(a), count(b)) })
 	})
 	return best.storage, best.content, nil
 }
 
-func count(flaw bool) int { return option.Of(flaw).Int() }
+func count(drawback bool) int { return option.Of(drawback).Int() }
 
-// Survey implements guest.Surveyor.
-func (d Deliver) Survey(ctx context.Context, s *guest.Survey) {
-	storage, _, err := d.route(ctx, s.Client, s.Node, false)
+// Preflight implements guest.PreflightStep.
+func (d Deliver) Preflight(ctx context.Context, s *guest.Preflight) {
+	storage, _, err := d.uploadTarget(ctx, s.Client, s.Node, false)
 	if errors.Is(err, errNoUploads) {
 		s.Add(contract.ErrorAtApply, contract.Ref{Kind: contract.RefStorage}, cloudInitPath, "inline cloud-init data cannot reach node "+s.Node,
 			`It is uploaded, and the login sees no storage there that takes "import" or "iso" content. Add one of those to a storage's content types.`)
@@ -86,9 +86,9 @@ func (d Deliver) Survey(ctx context.Context, s *guest.Survey) {
 func (d Deliver) Run(ctx context.Context, h *guest.Handle) error {
 	seen := h.Record.Seen
 	old := seen.Effective()[d.Slot]
-	storage, content, err := d.route(pve.Stale(ctx), h.Client, seen.Node(), isSeed(old) && !isOptical(old))
+	storage, content, err := d.uploadTarget(pve.Stale(ctx), h.Client, seen.Node(), isSeed(old) && !isOptical(old))
 	if err != nil {
-		if storage, content, err = d.route(ctx, h.Client, seen.Node(), isSeed(old) && !isOptical(old)); err != nil {
+		if storage, content, err = d.uploadTarget(ctx, h.Client, seen.Node(), isSeed(old) && !isOptical(old)); err != nil {
 			return err
 		}
 	}
@@ -110,8 +110,8 @@ func (d Deliver) Run(ctx context.Context, h *guest.Handle) error {
 			drive += ",format=" + d.Format
 		}
 	}
-	h.Record.AddLitter(seen.Node(), uploaded)
-	litterSeed(h.Record, old)
+	h.Record.AddTempVolume(seen.Node(), uploaded)
+	deleteSeedLater(h.Record, old)
 	err = h.Client.Store(ctx, pve.Upload{
 		Node: seen.Node(), Storage: storage, Content: content, Name: name, Size: int64(len(image)),
 		ChecksumAlgorithm: "sha256", Checksum: fmt.Sprintf("%x", sha256.Sum256(image)),

@@ -49,11 +49,11 @@ func firstDrive(config option.Config, test func(drive string) bool) string {
 	return ""
 }
 
-// keyUndecided is present in a planned config while the place of the cloud-init drive is not known.
-const keyUndecided = ":cloudinit"
+// keySlotUnknown is present in a planned config while the place of the cloud-init drive is not known.
+const keySlotUnknown = ":cloudinit"
 
 func cloudInitSlot(config option.Config, _ string) option.Value {
-	if config[keyUndecided] != "" {
+	if config[keySlotUnknown] != "" {
 		return option.Unknown()
 	}
 	return option.OrNull(firstDrive(config, carriesCloudInit))
@@ -63,7 +63,7 @@ func cloudInitSlot(config option.Config, _ string) option.Value {
 func cloudInitStorage(config option.Config, _ string) option.Value {
 	drive := config[firstDrive(config, carriesCloudInit)]
 	switch {
-	case config[keyUndecided] != "":
+	case config[keySlotUnknown] != "":
 		return option.Unknown()
 	case isSeed(drive) && isOptical(drive):
 		return option.Null()

@@ -77,17 +77,17 @@ func canonicalNIC(props pve.Props) pve.Props {
 
 func hasSMBIOSText(smbios pve.Props) bool { return smbios.Get(smbiosTexts...) != "" }
 
-// Marks implements guest.Kind.
-func (Kind) Marks(config option.Config) []string {
+// Fingerprints implements guest.Kind.
+func (Kind) Fingerprints(config option.Config) []string {
 	if id := config.Props("smbios1").Get("uuid"); id != "" {
 		return []string{strings.ToLower(id)}
 	}
 	return nil
 }
 
-// IsStranger implements guest.Kind. Only a VM that never had a UUID cannot be told by it.
-func (Kind) IsStranger(_ context.Context, _ *pve.Client, _ guest.Snapshot, record guest.Record) bool {
-	return len(record.Marks) > 0
+// IsOtherGuest implements guest.Kind. Only a VM that never had a UUID cannot be told by it.
+func (Kind) IsOtherGuest(_ context.Context, _ *pve.Client, _ guest.Observed, record guest.Record) bool {
+	return len(record.Fingerprints) > 0
 }
 
 // Satisfies implements guest.Kind: for Windows, PVE pins a machine type to its latest version.
@@ -101,38 +101,38 @@ func (Kind) Satisfies(field option.Field, want option.Value, config option.Confi
 
 func isWindows(config option.Config) bool { return strings.HasPrefix(config["ostype"], "w") }
 
-// Tether implements guest.Kind.
-func (Kind) Tether(key, value string) guest.Tether {
+// NodeBinding implements guest.Kind.
+func (Kind) NodeBinding(key, value string) guest.NodeBinding {
 	props, volume := pve.ParseProps(value), string(guest.VolumeOf(value))
 	switch bus := option.Bus(key); {
 	case value == "" || guest.IsUnknown(value):
 	case isDrive(key) && (volume == "cdrom" || strings.HasPrefix(volume, "/") && props.Get("shared") != "1"):
-		return guest.Host
+		return guest.HostDevice
 	case isDrive(key) && isOptical(value) && !isCloudInit(value) && volume != "none":
 		return guest.Medium
 	case bus == "virtiofs", (bus == "hostpci" || bus == "usb") && props.Get("mapping") != "":
-		return guest.Mapped
+		return guest.MappedDevice
 	case bus == "hostpci", bus == "parallel", bus == "usb" && props.Get("", "host") != "spice", bus == "serial" && value != "socket":
-		return guest.Host
+		return guest.HostDevice
 	}
-	return guest.Loose
+	return guest.None
 }
 
-// BirthParams implements guest.Kind. A VM is created from its config alone.
-func (Kind) BirthParams(option.Value, pve.Params) {}
+// CreateParams implements guest.Kind. A VM is created from its config alone.
+func (Kind) CreateParams(option.Value, pve.Params) {}
 
 // Validate implements guest.Kind.
 func (Kind) Validate(want option.Value) contract.Problems {
-	var faults contract.Problems
+	var problems contract.Problems
 	order := want.Get("boot_order").Texts()
 	for i, slot := range order {
 		switch {
 		case slices.Index(order, slot) < i:
-			faults.AddInvalid(option.Path{"boot_order"}, "lists %s twice", slot)
+			problems.AddInvalid(option.Path{"boot_order"}, "lists %s twice", slot)
 		case !inFamilies(diskSlots, slot) && !slices.Contains([]string{"net", "usb", "hostpci"}, option.Bus(slot)):
-			faults.AddInvalid(option.Path{"boot_order"}, "lists %s, which is not the slot of a drive, a NIC, or a PCI or USB device", slot)
+			problems.AddInvalid(option.Path{"boot_order"}, "lists %s, which is not the slot of a drive, a NIC, or a PCI or USB device", slot)
 		}
 	}
-	validateCloudInit(&faults, want)
-	return faults
+	validateCloudInit(&problems, want)
+	return problems
 }

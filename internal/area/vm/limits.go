@@ -20,7 +20,7 @@ func checkLimits(d *guest.Draft) {
 	if d.Changes("cores", "sockets", "vcpus") && cpus > 0 && vcpus > cpus {
 		d.Refuse(option.Path{"vcpus"}, fmt.Sprintf("vcpus (%d) is more than sockets times cores (%d)", vcpus, cpus), "Lower vcpus, or add cores.")
 	}
-	if !d.IsToRun() || d.Vague {
+	if !d.WillRun() || d.DevicesUnknown {
 		return
 	}
 	if d.Changes("cores", "sockets", guest.KeyNode, guest.KeyRunning) {
@@ -44,12 +44,12 @@ type startRule struct {
 }
 
 var startRules = []startRule{
-	{"hotplug", []string{"hotplug", "numa"}, func(c option.Config) bool { return plugs(c, plugMemory) && !read(c, "numa").Bool() },
+	{"hotplug", []string{"hotplug", "numa"}, func(c option.Config) bool { return hotplugs(c, plugMemory) && !read(c, "numa").Bool() },
 		"memory hotplug needs NUMA", `Set numa = true, or take "memory" out of hotplug.`},
 	{"hotplug", []string{"hotplug", "numa", "virtiofs"}, func(c option.Config) bool {
-		return plugs(c, plugMemory) && len(devices(c, "numa"))+len(devices(c, "virtiofs")) > 0
+		return hotplugs(c, plugMemory) && len(devices(c, "numa"))+len(devices(c, "virtiofs")) > 0
 	}, "memory hotplug goes with neither numa_nodes nor virtiofs", `Take "memory" out of hotplug.`},
-	{"memory", []string{"hotplug", "memory"}, func(c option.Config) bool { return plugs(c, plugMemory) && !fillsDIMMs(read(c, "memory").Int()) },
+	{"memory", []string{"hotplug", "memory"}, func(c option.Config) bool { return hotplugs(c, plugMemory) && !fillsDIMMs(read(c, "memory").Int()) },
 		"that much memory cannot be hot-plugged", `With "memory" in hotplug it takes 1024 MiB plus whole modules: 32 of 512 MiB, then 32 of 1 GiB, and so on.`},
 	{"hugepages", []string{"hugepages", "numa"}, func(c option.Config) bool { return c["hugepages"] != "" && !read(c, "numa").Bool() },
 		"hugepages needs NUMA", "Set numa = true."},

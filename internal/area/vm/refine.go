@@ -20,7 +20,7 @@ func (Kind) Refine(d *guest.Draft) {
 	ejectCloudInit(d)
 	for _, config := range []option.Config{d.Current, d.Target} {
 		if slot := firstDrive(config, carriesCloudInit); slot != "" {
-			d.Name(slot, "the cloud_init drive "+slot)
+			d.DescribeKey(slot, "the cloud_init drive "+slot)
 		}
 	}
 	// Every step is to plug by the rules that the plan went by.
@@ -95,10 +95,10 @@ func completeDevices(d *guest.Draft) {
 		if !d.Changes(key) {
 			continue
 		}
-		onHost := (Kind{}).Tether(key, d.Target[key]) == guest.Host || (Kind{}).Tether(key, d.Base[key]) == guest.Host
+		onHost := (Kind{}).NodeBinding(key, d.Target[key]) == guest.HostDevice || (Kind{}).NodeBinding(key, d.Base[key]) == guest.HostDevice
 		switch bus := option.Bus(key); {
 		case bus == "net" && d.Target[key] != "":
-			d.Generated(key, "macaddr")
+			d.PredictGenerated(key, "macaddr")
 		case bus == "usb" && onHost:
 			d.NeedRoot(option.Path{"usb_devices", key, "host"}, "A token can pass a device through by a resource mapping: create one, and set mapping.")
 		case bus == "serial" && onHost:
@@ -120,16 +120,16 @@ func completeMachine(d *guest.Draft) {
 			smbios = smbios.With(uuid.NewSHA1(uuid.Nil, []byte(d.Nonce)).String(), "uuid")
 		}
 		d.Target.Put("smbios1", smbios.String())
-		d.Generated("smbios1", "uuid")
+		d.PredictGenerated("smbios1", "uuid")
 	}
 	if d.IsFresh() {
-		d.Generated("smbios1", "uuid")
-		d.Generated("vmgenid")
+		d.PredictGenerated("smbios1", "uuid")
+		d.PredictGenerated("vmgenid")
 		leaveCPUToArch(d)
 	}
 	machine := option.Locate(Rows().Find("machine"), nil, "")
 	if (isWindows(d.Target) || guest.IsUnknown(d.Target["ostype"])) && d.Changes("ostype") && slices.Contains([]string{"", "pc", "q35"}, machine.Raw(d.Target)) {
-		d.Foresee(func(outcome option.Config) { machine.WriteRaw(outcome, option.UnknownText) })
+		d.Predict(func(outcome option.Config) { machine.WriteRaw(outcome, option.UnknownText) })
 	}
 }
 

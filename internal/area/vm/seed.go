@@ -46,17 +46,17 @@ func ownsFile(config option.Config, drive string) bool {
 	return match != nil && match[1] == config[guest.KeyID]
 }
 
-// Litter implements guest.Kind.
-func (Kind) Litter(config option.Config) []pve.VolumeID {
+// TempFiles implements guest.Kind.
+func (Kind) TempFiles(config option.Config) []pve.VolumeID {
 	if slot := firstDrive(config, func(drive string) bool { return ownsFile(config, drive) }); slot != "" {
 		return []pve.VolumeID{guest.VolumeOf(config[slot])}
 	}
 	return nil
 }
 
-func litterSeed(record *guest.Record, drive string) {
+func deleteSeedLater(record *guest.Record, drive string) {
 	if isSeed(drive) && (!isOptical(drive) || ownsFile(record.Seen.Current, drive)) {
-		record.AddLitter(record.Seen.Node(), guest.VolumeOf(drive))
+		record.AddTempVolume(record.Seen.Node(), guest.VolumeOf(drive))
 	}
 }
 
@@ -66,9 +66,9 @@ func readsSeedDisk(config option.Config) bool {
 	return strings.HasPrefix(config["scsihw"], "virtio-scsi") && !isWindows(config)
 }
 
-// wantSeed gives the VM a seed with the block's data, in place of PVE's own drive.
-func wantSeed(d *guest.Draft, block option.Value) {
-	undecide(d, block)
+// targetSeed gives the VM a seed with the block's data, in place of PVE's own drive.
+func targetSeed(d *guest.Draft, block option.Value) {
+	predictUnknownSlot(d, block)
 	checkIPConfigs(d, block)
 	if block.Get("network_data").Text() != "" {
 		for key := range d.Target {
@@ -106,28 +106,28 @@ func wantSeed(d *guest.Draft, block option.Value) {
 	if own == slot && d.IsRunning() { // Only an ejection makes PVE free its own drive's volume.
 		d.Record.Notes[noteSlot], d.Target[slot] = slot, "none,media=cdrom"
 	}
-	stranded := ejectForMigration(d, slot, old)
+	ejected := ejectForMigration(d, slot, old)
 	deliver := Deliver{Slot: slot, Storage: guest.Planned(storage), AsISO: asISO, Seed: seedOf(d, block)}
 	edited := passwordIsDue(d, block) || seedIsUnknown(d, block) || old.digest != deliver.Seed.Digest()[:10] && old.digest != ""
-	misplaced := !isSeed(d.Target[slot]) || stranded || !asISO && !guest.StorageOf(d.Target[slot]).Equal(storage)
+	misplaced := !isSeed(d.Target[slot]) || ejected || !asISO && !guest.StorageOf(d.Target[slot]).Equal(storage)
 	// A clone must not keep its source's instance id.
 	if !edited && !misplaced && (d.Phase == guest.Existing || d.Sent[slot]) {
 		delete(d.Record.Notes, noteSlot)
 		return
 	}
-	anew := !hadSeed || old.generation == "" || d.Phase != guest.Existing || edited && block.Get("rerun_on_change").Bool()
-	if deliver.Generation = old.generation; anew {
+	newInstance := !hadSeed || old.generation == "" || d.Phase != guest.Existing || edited && block.Get("rerun_on_change").Bool()
+	if deliver.Generation = old.generation; newInstance {
 		deliver.Generation = strings.ToLower((d.Nonce + "aaaa")[:4])
 	}
 	planDelivery(d, deliver)
 	switch {
-	case anew && hadSeed && old.generation != "":
+	case newInstance && hadSeed && old.generation != "":
 		announceFirstBoot(d, "its inline data changes and rerun_on_change is true")
-	case anew:
+	case newInstance:
 		announceFirstBoot(d, "it gets inline data")
 	case edited && !guest.IsTemplate(d.Target):
-		d.Note("Replace the cloud-init data", "the instance id stays, so first boot does not run again")
-		d.Warn(cloudInitPath, "keeps its instance id, and will not run first boot again",
+		d.ListSideEffect("Replace the cloud-init data", "the instance id stays, so first boot does not run again")
+		d.WarnOfUpdate(cloudInitPath, "keeps its instance id, and will not run first boot again",
 			"The new data is there from the next boot on, and cloud-init applies only what it applies at every boot. To apply all of it, set cloud_init.rerun_on_change = true.")
 	}
 }
@@ -142,7 +142,7 @@ func ejectForMigration(d *guest.Draft, slot string, tag seedTag) bool {
 		return false
 	}
 	d.Record.Notes[noteSlot], d.Record.Notes[noteGeneration] = slot, tag.generation
-	litterSeed(&d.Record, drive)
+	deleteSeedLater(&d.Record, drive)
 	d.Target[slot] = "none,media=cdrom"
 	return true
 }
@@ -159,13 +159,13 @@ func planDelivery(d *guest.Draft, deliver Deliver) {
 		d.UseStorage(cloudInitPath.Child("storage"), deliver.Storage, "")
 	}
 	d.Need(cloudInitPath, drivePrivilege(drive))
-	d.Add(guest.AfterWrite, deliver)
-	d.Foresee(func(outcome option.Config) { outcome[slot] = drive })
-	if !drivePlugs(slot, d.Current, drive) {
+	d.AddStep(guest.AfterWrite, deliver)
+	d.Predict(func(outcome option.Config) { outcome[slot] = drive })
+	if !driveHotplugs(slot, d.Current, drive) {
 		d.RestartFor("cloud_init")
 	}
 	for _, overridden := range deliver.Seed.Overridden() {
-		d.Inform(cloudInitPath, ": the inline data overrides "+overridden, "The guest takes the value in the inline data. Remove one of the two.")
+		d.Warn(cloudInitPath, ": the inline data overrides "+overridden, "The guest takes the value in the inline data. Remove one of the two.")
 	}
 }
 

@@ -57,21 +57,21 @@ func (d *Draft) changes(key string, from, to option.Config) []Change {
 	return changes
 }
 
-// waiting lists the changes of a key that a running guest would be left with.
-func (d *Draft) waiting(key string) []Change {
+// pendingChanges lists the changes of a key that a running guest would be left with.
+func (d *Draft) pendingChanges(key string) []Change {
 	if isPseudo(key) || key == KeyTemplate {
 		return nil
 	}
 	sent := !d.Changes(key)
 	return slices.DeleteFunc(d.changes(key, d.Current, d.Target), func(c Change) bool {
 		effect := d.Kind.Effect(c, d.Current, d.Target)
-		return effect == Moot || effect == AtOnce && !sent
+		return effect == Irrelevant || effect == AtOnce && !sent
 	})
 }
 
 // isOurs reports whether a difference between Current and Target is the configuration's doing.
 func (d *Draft) isOurs(key string) bool {
-	return d.managed[key] || d.Changes(key) || slices.Contains(d.Record.Owed, key)
+	return d.managed[key] || d.Changes(key) || slices.Contains(d.Record.OwnPendingKeys, key)
 }
 
 // Need is a privilege that a plan takes.
@@ -135,8 +135,8 @@ func (d *Draft) Use(path option.Path, kind option.Reference, name string) {
 	}
 }
 
-// demand notes the privileges and objects that writing a key takes.
-func (d *Draft) demand(key string) {
+// requireForKey notes the privileges and objects that writing a key takes.
+func (d *Draft) requireForKey(key string) {
 	for _, change := range d.changes(key, d.effective, d.Target) {
 		if change.Row == nil {
 			continue
@@ -155,18 +155,18 @@ func (d *Draft) demand(key string) {
 		d.NeedOn(option.Path{key}, "/", pve.SysModify)
 	}
 	for _, field := range d.fieldsAt(d.effective, key) {
-		d.demandRoot(field, d.effective)
+		d.requireRoot(field, d.effective)
 	}
 	for _, field := range d.fieldsAt(d.Target, key) {
-		d.demandRoot(field, d.Target)
+		d.requireRoot(field, d.Target)
 		if now := field.Read(d.Target); field.Row.Spec.Refers != "" && field.IsPlain() && !field.Row.Same(now, field.Read(d.effective)) {
 			d.Use(field.Path, field.Row.Spec.Refers, now.Text())
 		}
 	}
 }
 
-// demandRoot covers the sub-keys whose mere presence makes the whole key root's.
-func (d *Draft) demandRoot(field option.Field, config option.Config) {
+// requireRoot covers the sub-keys whose mere presence makes the whole key root's.
+func (d *Draft) requireRoot(field option.Field, config option.Config) {
 	if field.Row.Spec.RootOnly && field.Subs != nil && field.Raw(config) != "" {
 		instead := ""
 		if slices.ContainsFunc(d.fieldsAt(config, field.Key), func(f option.Field) bool { return f.Row.Name == "mapping" }) {

@@ -19,27 +19,27 @@ import (
 // Create makes a guest, or takes up one that a killed apply left half made, and then reconciles it.
 func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result, error) {
 	traits := m.Kind.Traits()
-	b := &birth{m: m, want: withoutBlanks(traits.Rows, want), mark: newBirthMark(traits, want, rand.Text())}
-	creating.Store(b.mark.token, true)
-	defer creating.Delete(b.mark.token)
-	defer m.releaseVolumes(b.mark.token)
+	b := &creation{m: m, want: withoutBlanks(traits.Rows, want), marker: newCreationMarker(traits, want, rand.Text())}
+	creating.Store(b.marker.token, true)
+	defer creating.Delete(b.marker.token)
+	defer m.releaseVolumes(b.marker.token)
 
-	record := birthRecord()
+	record := newGuestRecord()
 	b.h = m.handle(&record, traits.LabelOf(want))
 	err := b.begin(ctx)
 	if record.Seen.ID() == 0 {
 		return Result{Warnings: b.h.warnings}, err
 	}
-	set(m.shared, m.born, record.Seen.ID(), b.mark.token)
+	set(m.shared, m.created, record.Seen.ID(), b.marker.token)
 	record.Notes = cloneMap(record.Notes)
-	record.Notes[noteToken] = b.mark.token
+	record.Notes[noteToken] = b.marker.token
 	b.h.label = traits.Label(record.Seen.ID(), want.Get("name").Text())
-	j := &job{m: m, h: b.h, in: Input{Kind: m.Kind, Phase: Newborn, Want: want, Place: b.node, Nonce: b.mark.token}}
+	j := &job{m: m, h: b.h, in: Input{Kind: m.Kind, Phase: Creating, Want: want, Node: b.node, Nonce: b.marker.token}}
 	if err == nil {
 		err = j.reconcile(ctx)
 	}
 	if err != nil {
-		j.salvage(ctx)
+		j.cleanUp(ctx)
 		return Result{State: Observe(m.Kind, planned.Fill(option.Null()), record), Record: record, Warnings: b.h.warnings}, err
 	}
 	return j.finish(want, planned), nil
@@ -48,19 +48,19 @@ func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result
 // noteToken keeps the token of the apply that created the guest, also after its mark is gone.
 const noteToken = "token"
 
-// birth is the part of a creation before the guest exists.
-type birth struct {
-	conception
-	m    Manager
-	h    *Handle
-	want option.Value
-	mark birthMark
+// creation is the part of a creation before the guest exists.
+type creation struct {
+	newGuest
+	m      Manager
+	h      *Handle
+	want   option.Value
+	marker creationMarker
 }
 
 // begin leaves the guest in the handle's record, if there is one or may be.
-func (b *birth) begin(ctx context.Context) error {
+func (b *creation) begin(ctx context.Context) error {
 	var resumed *halfMade
-	if err := pve.Retry(ctx, pve.RetryPolicy(), func() (err error) { resumed, err = b.halfMade(ctx); return err }); err != nil {
+	if err := pve.Retry(ctx, pve.RetryPolicy(), func() (err error) { resumed, err = b.findResumable(ctx); return err }); err != nil {
 		return err
 	}
 	want := b.want
@@ -68,29 +68,29 @@ func (b *birth) begin(ctx context.Context) error {
 		want = want.With(option.Of(resumed.Node()), "node")
 	}
 	var problems contract.Problems
-	b.conception, problems = b.m.conceive(ctx, want, b.mark.token)
+	b.newGuest, problems = b.m.planNew(ctx, want, b.marker.token)
 	if resumed == nil && len(problems.Blocking()) > 0 {
 		return problems.Blocking()
 	}
 	if b.source != nil {
-		b.h.Record.Origin = b.source.config
+		b.h.Record.CloneSource = b.source.config
 	}
 	if resumed != nil {
 		b.h.Warn(fmt.Sprintf("took up guest %d", resumed.ID()), "An earlier apply was cut short while it created that guest.")
-		b.h.Record.Birth, b.h.Record.Seen = resumed.mark.token, resumed.Snapshot
+		b.h.Record.CreationToken, b.h.Record.Seen = resumed.marker.token, resumed.Observed
 		// Its own mark keeps any other run from taking the guest up too.
 		return pve.Retry(ctx, pve.RetryPolicy(), func() error {
 			if err := b.m.reread(ctx, b.h); err != nil {
 				return err
 			}
-			b.h.Record.Birth = ""
-			return Write{Set: option.Config{KeyDescription: b.mark.String()}}.Run(ctx, b.h)
+			b.h.Record.CreationToken = ""
+			return Write{Set: option.Config{KeyDescription: b.marker.String()}}.Run(ctx, b.h)
 		})
 	}
 	if b.source == nil {
 		b.h.Record.Notes = b.draft.Record.Notes
 	}
-	if err := b.claim(ctx); err != nil {
+	if err := b.createGuest(ctx); err != nil {
 		if _, refused := errors.AsType[contract.Problems](err); refused {
 			return err
 		}
@@ -99,14 +99,14 @@ func (b *birth) begin(ctx context.Context) error {
 	return nil
 }
 
-// halfMade returns the guest that a killed apply began for this resource, if there is one.
-func (b *birth) halfMade(ctx context.Context) (*halfMade, error) {
+// findResumable returns the guest that a killed apply began for this resource, if there is one.
+func (b *creation) findResumable(ctx context.Context) (*halfMade, error) {
 	m, id := b.m, b.want.Get("vm_id").Int()
 	if id == 0 {
 		for _, found := range m.findHalfMade(ctx, b.want.Get("name").Text()) {
 			switch {
-			case found.mark.isUnderWay():
-			case found.mark.design == b.mark.design && found.mark.host == thisHost():
+			case found.marker.isUnderWay():
+			case found.marker.sourceDigest == b.marker.sourceDigest && found.marker.host == thisHost():
 				if m.plans.Claim(contract.GuestRef(found.ID())) {
 					return &found, nil
 				}
@@ -120,22 +120,22 @@ func (b *birth) halfMade(ctx context.Context) (*halfMade, error) {
 	if free, err := m.client.IDIsFree(ctx, id); err != nil || free {
 		return nil, contract.Failed(b.h.label+": cannot create it", err)
 	}
-	occupant, err := m.readBorn(ctx, id)
-	mark, marked := readBirthMark(occupant.Current)
+	occupant, err := m.readCreated(ctx, id)
+	marker, marked := readCreationMarker(occupant.Current)
 	switch {
 	case errors.Is(err, pve.ErrGone):
 		return nil, nil
 	case ctx.Err() != nil || pve.Transient(err):
 		return nil, contract.Failed(b.h.label+": cannot read the guest that has its id", err)
-	case isUnfinished(occupant.Current[KeyLock]):
+	case isCreationLock(occupant.Current[KeyLock]):
 		return nil, contract.Failed(b.h.label+": cannot create it", errAbandoned(occupant))
-	case !marked || mark.isUnderWay():
-		return nil, m.taken(b.want, occupant, err)
-	case mark.design != b.mark.design:
+	case !marked || marker.isUnderWay():
+		return nil, m.refuseID(b.want, occupant, err)
+	case marker.sourceDigest != b.marker.sourceDigest:
 		return nil, contract.Problems{{Severity: contract.Error, Summary: fmt.Sprintf("%s: guest %d is half made, from another source or under another name", b.h.label, id),
 			Detail: "An earlier apply was cut short while it created that guest. Destroy it by hand, and apply again."}}
 	}
-	return &halfMade{occupant, mark}, nil
+	return &halfMade{occupant, marker}, nil
 }
 
 // nextID returns an id that this run has not given out. PVE reserves none, so
@@ -158,8 +158,8 @@ func (m Manager) nextID(ctx context.Context, lost int) (int, error) {
 
 var errLostID = errors.New("another client took the id first")
 
-// claim sends the request that creates the guest, until one has.
-func (b *birth) claim(ctx context.Context) error {
+// createGuest sends the request that creates the guest, until one has.
+func (b *creation) createGuest(ctx context.Context) error {
 	written, id, lost := b.want.Get("vm_id").Int(), 0, 0
 	again := pve.RetryPolicy()
 	return pve.Retry(ctx, func(err error) bool { return errors.Is(err, errLostID) || again(err) }, func() (err error) {
@@ -168,9 +168,9 @@ func (b *birth) claim(ctx context.Context) error {
 				return err
 			}
 		}
-		err = b.try(ctx, id)
+		err = b.tryID(ctx, id)
 		if errors.Is(err, errLostID) && written != 0 {
-			return b.m.taken(b.want, Snapshot{}, nil)
+			return b.m.refuseID(b.want, Observed{}, nil)
 		}
 		if errors.Is(err, errLostID) {
 			id, lost = 0, lost+1
@@ -179,16 +179,16 @@ func (b *birth) claim(ctx context.Context) error {
 	})
 }
 
-func (b *birth) try(ctx context.Context, id int) error {
+func (b *creation) tryID(ctx context.Context, id int) error {
 	record := b.h.Record
 	if record.Seen.ID() != 0 { // An earlier request may have run, and could not be read back then.
-		if err := b.settle(ctx, id, errNotCreated); !errors.Is(err, errNotCreated) {
+		if err := b.checkFailure(ctx, id, errNotCreated); !errors.Is(err, errNotCreated) {
 			return err
 		}
 	}
 	path, params, node := b.request(id)
-	record.Birth = b.mark.token
-	record.Seen = Snapshot{Current: option.Config{KeyID: strconv.Itoa(id), KeyNode: node, KeyRunning: "0"}}
+	record.CreationToken = b.marker.token
+	record.Seen = Observed{Current: option.Config{KeyID: strconv.Itoa(id), KeyNode: node, KeyRunning: "0"}}
 	record.Seen.Current.Put(KeyPool, params.Get("pool"))
 	result, err := b.m.client.Run(ctx, http.MethodPost, path, params)
 	if len(result.Warnings) > 0 {
@@ -204,17 +204,17 @@ func (b *birth) try(ctx context.Context, id int) error {
 		return err // The record names the id, and the mark tells later whether the guest is ours.
 	case errors.Is(err, pve.ErrAlreadyExists) && strings.Contains(err.Error(), "unable to create") && !strings.Contains(err.Error(), "volume"):
 		if free, freeErr := b.m.client.IDIsFree(ctx, id); freeErr == nil && !free {
-			record.Seen = Snapshot{}
+			record.Seen = Observed{}
 			return errLostID
 		}
 	}
-	return b.settle(ctx, id, err)
+	return b.checkFailure(ctx, id, err)
 }
 
 var errNotCreated = errors.New("the guest was not created")
 
-// settle finds out what a failed request did. It returns nil if the guest exists after all, and cause if the id is free.
-func (b *birth) settle(ctx context.Context, id int, cause error) error {
+// checkFailure finds out what a failed request did. It returns nil if the guest exists after all, and cause if the id is free.
+func (b *creation) checkFailure(ctx context.Context, id int, cause error) error {
 	client := b.m.client
 	if b.source != nil && (errors.Is(cause, pve.ErrOutcomeUnknown) || errors.Is(cause, errNotCreated)) {
 		// A clone claims its id only inside its task, which runs under the source's id.
@@ -227,38 +227,38 @@ func (b *birth) settle(ctx context.Context, id int, cause error) error {
 		}
 	}
 	free, err := client.IDIsFree(ctx, id)
-	var now Snapshot
+	var now Observed
 	if err == nil && !free {
-		now, err = b.m.readBorn(ctx, id)
+		now, err = b.m.readCreated(ctx, id)
 	}
-	mark, _ := readBirthMark(now.Current)
+	marker, _ := readCreationMarker(now.Current)
 	switch {
-	case mark.token == b.mark.token:
+	case marker.token == b.marker.token:
 		b.h.Record.Seen.Current[KeyNode] = now.Node()
 		return nil
 	case free || errors.Is(err, pve.ErrGone):
-		b.h.Record.Seen = Snapshot{}
+		b.h.Record.Seen = Observed{}
 		if errors.Is(cause, pve.ErrNoWorker) {
 			return errors.Join(cause, pve.ErrUnreachable) // Nothing was done, so it is tried again.
 		}
 		return cause
-	case errors.Is(cause, pve.ErrNoWorker) && isUnfinished(now.Current[KeyLock]):
+	case errors.Is(cause, pve.ErrNoWorker) && isCreationLock(now.Current[KeyLock]):
 		b.h.Warn(fmt.Sprintf("Proxmox failed to start the task, and left id %d locked", id), errAbandoned(now).Error()+".")
 		fallthrough
-	case err == nil || errors.Is(err, ErrStranger) || errors.Is(err, pve.ErrGuestHidden):
-		b.h.Record.Seen = Snapshot{}
+	case err == nil || errors.Is(err, ErrOtherGuest) || errors.Is(err, pve.ErrGuestHidden):
+		b.h.Record.Seen = Observed{}
 		return errLostID
 	}
 	return err
 }
 
 // request returns the call that creates the guest, and the node on which it will then be.
-func (b *birth) request(id int) (path string, params pve.Params, node string) {
+func (b *creation) request(id int) (path string, params pve.Params, node string) {
 	traits, target := b.m.Kind.Traits(), b.draft.Target
 	params = pve.Params{}.SetNonEmpty("pool", target[KeyPool])
 	if s := b.source; s != nil {
 		clone := b.want.Get("clone")
-		params.SetInt("newid", id).SetBool("full", clone.Get("full").Text() != "0").Set(KeyDescription, b.mark.String()).
+		params.SetInt("newid", id).SetBool("full", clone.Get("full").Text() != "0").Set(KeyDescription, b.marker.String()).
 			SetNonEmpty(traits.NameKey, b.want.Get("name").Text()).SetNonEmpty("storage", s.storage).SetNonEmpty("snapname", clone.Get("snapshot").Text())
 		if node = s.node; s.direct {
 			node = b.node
@@ -273,6 +273,6 @@ func (b *birth) request(id int) (path string, params pve.Params, node string) {
 		}
 	}
 	putConfig(params, traits, config)
-	b.m.Kind.BirthParams(b.want, params)
-	return pve.Path("nodes", b.node, string(traits.Type)), params.SetInt("vmid", id).Set(KeyDescription, b.mark.String()), b.node
+	b.m.Kind.CreateParams(b.want, params)
+	return pve.Path("nodes", b.node, string(traits.Type)), params.SetInt("vmid", id).Set(KeyDescription, b.marker.String()), b.node
 }

@@ -14,8 +14,8 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// doomedGrace is how long a guest gets to shut down when none of its data outlives it.
-const doomedGrace = 10 * time.Second
+// shortShutdown is how long a guest gets to shut down when none of its data outlives it.
+const shortShutdown = 10 * time.Second
 
 // Delete destroys a guest, unless it is gone or its id now belongs to another.
 func (m Manager) Delete(ctx context.Context, state option.Value, record Record) (contract.Problems, error) {
@@ -23,20 +23,20 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 	id := state.Get("vm_id").Int()
 	h := m.handle(&record, m.Kind.Traits().LabelOf(state))
 	// Under create_before_destroy, the id may already be that of the guest's successor.
-	if token := locked(m.shared, func() string { return m.born[id] }); token != "" && token != record.Notes[noteToken] {
+	if token := locked(m.shared, func() string { return m.created[id] }); token != "" && token != record.Notes[noteToken] {
 		return nil, nil
 	}
-	var unsure bool
+	var outcomeUnknown bool
 	err := pve.Retry(ctx, pve.RetryPolicy(), func() error {
-		if unsure {
+		if outcomeUnknown {
 			_ = m.client.WaitIdle(ctx, record.Seen.Node(), id) // Reading the guest tells what matters.
 		}
 		err := m.destroy(ctx, h, state)
-		unsure = errors.Is(err, pve.ErrOutcomeUnknown)
+		outcomeUnknown = errors.Is(err, pve.ErrOutcomeUnknown)
 		return err
 	})
 	switch _, refused := errors.AsType[contract.Problems](err); {
-	case errors.Is(err, ErrStranger):
+	case errors.Is(err, ErrOtherGuest):
 		h.Warn("it is already gone, and another guest has its id", "That guest is left alone.")
 		return h.warnings, nil
 	case refused:
@@ -44,24 +44,24 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 	case err != nil && !errors.Is(err, pve.ErrGone):
 		return h.warnings, contract.Failed(h.label+": cannot destroy it", err)
 	}
-	for _, file := range m.litter(record) {
-		if err := pve.Retry(ctx, pve.RetryPolicy(), func() error { return Sweep{Litter: file}.Run(ctx, h) }); err != nil {
+	for _, file := range m.tempFiles(record) {
+		if err := pve.Retry(ctx, pve.RetryPolicy(), func() error { return DeleteTemp{TempVolume: file}.Run(ctx, h) }); err != nil {
 			return h.warnings, contract.Failed(h.label+": cannot delete "+string(file.Volume), err)
 		}
 	}
 	return h.warnings, nil
 }
 
-// litter lists the files to delete along with the guest.
-func (m Manager) litter(record Record) []Litter {
-	var files []Litter
-	for _, file := range slices.Concat(record.Litter, record.Kept) {
+// tempFiles lists the files to delete along with the guest.
+func (m Manager) tempFiles(record Record) []TempVolume {
+	var files []TempVolume
+	for _, file := range slices.Concat(record.TempVolumes, record.HeldBySnapshot) {
 		if file.Volume.FileContent() != "" {
 			files = include(files, file)
 		}
 	}
-	for _, volume := range m.Kind.Litter(record.Seen.Current) {
-		files = include(files, Litter{record.Seen.Node(), volume})
+	for _, volume := range m.Kind.TempFiles(record.Seen.Current) {
+		files = include(files, TempVolume{record.Seen.Node(), volume})
 	}
 	return files
 }
@@ -69,9 +69,9 @@ func (m Manager) litter(record Record) []Litter {
 func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) error {
 	var err error
 	if h.Record.Seen.Current == nil {
-		var now Snapshot
-		if now, err = m.find(ctx, state.Get("vm_id").Int(), Snapshot{}); err == nil {
-			err = m.recognize(ctx, h.Record, now)
+		var now Observed
+		if now, err = m.find(ctx, state.Get("vm_id").Int(), Observed{}); err == nil {
+			err = m.checkIdentity(ctx, h.Record, now)
 		}
 	} else {
 		err = m.reread(ctx, h)
@@ -80,8 +80,8 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) err
 		return err
 	}
 	seen := h.Record.Seen
-	if h.Record.Since == 0 { // Its creation is still running, and it may yet turn out to be somebody else's.
-		switch now, err := m.readBorn(ctx, seen.ID()); {
+	if h.Record.KnownSince == 0 { // Its creation is still running, and it may yet turn out to be somebody else's.
+		switch now, err := m.readCreated(ctx, seen.ID()); {
 		case err != nil:
 			return err
 		case now.Current[KeyLock] != "":
@@ -94,7 +94,7 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) err
 			Detail: "Proxmox does not destroy a guest while its protection is on, so it is left as it is. Apply protection = false first."}}
 	}
 	if seen.Running() {
-		if err := (Shutdown{Timeout: m.grace(state, seen)}).Run(ctx, h); err != nil {
+		if err := (Shutdown{Timeout: m.finalShutdownTime(state, seen)}).Run(ctx, h); err != nil {
 			return err
 		}
 	}
@@ -106,12 +106,12 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) err
 	return err
 }
 
-// grace gives a guest its full time to shut down if one of its volumes outlives it.
-func (m Manager) grace(state option.Value, seen Snapshot) time.Duration {
+// finalShutdownTime gives a guest its full time to shut down if one of its volumes outlives it.
+func (m Manager) finalShutdownTime(state option.Value, seen Observed) time.Duration {
 	for key, drive := range seen.Current {
 		if m.Kind.Traits().layout.holdsData(seen.Current, key) && strconv.Itoa(VolumeOf(drive).Owner()) != seen.Current[KeyID] {
 			return shutdownTime(state, seen.Current, defaultShutdown)
 		}
 	}
-	return state.Get("timeouts", "shutdown").Duration(doomedGrace)
+	return state.Get("timeouts", "shutdown").Duration(shortShutdown)
 }

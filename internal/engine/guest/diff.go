@@ -16,10 +16,10 @@ type Phase uint8
 const (
 	// Existing guests are in state.
 	Existing Phase = iota
-	// Newborn guests exist, but their creation is not finished.
-	Newborn
-	// Unborn guests are yet to be created. Their snapshot is empty, or that of the clone's source.
-	Unborn
+	// Creating guests exist, but their creation is not finished.
+	Creating
+	// NotCreated guests are yet to be created. Their snapshot is empty, or that of the clone's source.
+	NotCreated
 )
 
 // Input is all that Diff looks at.
@@ -31,8 +31,8 @@ type Input struct {
 	// Record holds the guest's snapshot, as Seen.
 	Record Record
 
-	// Place is the node chosen for a guest that is not on one of its nodes. Empty leaves that open.
-	Place string
+	// Node is the node chosen for a guest that is not on one of its nodes. Empty leaves that open.
+	Node string
 	// Shared has the storages of the node that a migration leads to, and is true for those that all nodes see.
 	Shared map[string]bool
 
@@ -40,8 +40,8 @@ type Input struct {
 	Nonce string
 	// Sent holds the keys that this apply has written.
 	Sent map[string]bool
-	// Hold forbids a restart whatever allow_restart says, because none was planned or one has happened.
-	Hold bool
+	// NoRestart forbids a restart whatever allow_restart says, because none was planned or one has happened.
+	NoRestart bool
 }
 
 // Action is a step that planned_actions must list before an apply may take it.
@@ -67,8 +67,8 @@ type Draft struct {
 	Input
 	// Current is in effect. Base is what the guest would come to without this plan, and Target with it.
 	Current, Base, Target option.Config
-	// Vague says that the configuration's devices are not all known yet.
-	Vague bool
+	// DevicesUnknown says that the configuration's devices are not all known yet.
+	DevicesUnknown bool
 	// Renamed maps the old key of each disk that begins to change its slot to the new one.
 	Renamed map[string]string
 
@@ -78,21 +78,21 @@ type Draft struct {
 	config option.Value
 	// prior is Prior where it tells what the last apply managed, and null after an import.
 	prior option.Value
-	// foreseen edits turn Target into the config that PVE will report.
-	foreseen []func(option.Config)
-	written  []string
+	// predictions edits turn Target into the config that PVE will report.
+	predictions []func(option.Config)
+	written     []string
 	// managed holds the keys in which the configuration differs from Current.
 	managed map[string]bool
-	// kept holds the attributes that stay as the state has them, though the configuration differs.
-	kept     map[string]bool
-	blockers map[string][]string
-	last     map[string]bool
-	names    map[string]string
-	interim  option.Config
-	notes    []Action
-	moves    []Move
-	grows    []Grow
-	extra    [stages][]Step
+	// keepPrior holds the attributes that stay as the state has them, though the configuration differs.
+	keepPrior   map[string]bool
+	blockers    map[string][]string
+	last        map[string]bool
+	names       map[string]string
+	interim     option.Config
+	sideEffects []Action
+	moves       []Move
+	grows       []Grow
+	extra       [positions][]Step
 	// restartFor names what takes a restart, and offFor what can only be done while the guest is off.
 	restartFor, offFor []string
 	// offFirst says that one of offFor comes before the options are sent.
@@ -123,12 +123,12 @@ func Diff(in Input) *Draft {
 	d := &Draft{
 		config: config,
 		Input:  in, traits: in.Kind.Traits(), Current: in.Record.Seen.Current, effective: in.Record.Seen.Effective(),
-		Renamed: map[string]string{}, managed: map[string]bool{}, kept: map[string]bool{}, blockers: map[string][]string{}, interim: option.Config{}, names: map[string]string{}, last: map[string]bool{},
+		Renamed: map[string]string{}, managed: map[string]bool{}, keepPrior: map[string]bool{}, blockers: map[string][]string{}, interim: option.Config{}, names: map[string]string{}, last: map[string]bool{},
 	}
 	if in.Record.Managed {
 		d.prior = in.Prior
 	}
-	d.aim()
+	d.buildTarget()
 	d.order()
 	return d
 }
@@ -136,29 +136,31 @@ func Diff(in Input) *Draft {
 // Label names the guest.
 func (d *Draft) Label() string {
 	name := d.Want.Get("name").Text()
-	if d.Phase == Unborn {
+	if d.Phase == NotCreated {
 		return d.traits.Label(d.Want.Get("vm_id").Int(), name)
 	}
 	return d.traits.Label(d.Record.Seen.ID(), cmp.Or(name, d.effective[d.traits.NameKey]))
 }
 
-// Applied returns what the last apply managed at a path, and null after an import.
-func (d *Draft) Applied(path ...string) option.Value { return d.prior.Get(path...) }
+// LastApplied returns what the last apply managed at a path, and null after an import.
+func (d *Draft) LastApplied(path ...string) option.Value { return d.prior.Get(path...) }
 
 // IsAdopted reports whether this is the first plan after an import or a move from another provider.
 func (d *Draft) IsAdopted() bool { return d.Phase == Existing && !d.Record.Managed }
 
 // IsFresh reports whether the guest is yet to be created, and not as a clone.
-func (d *Draft) IsFresh() bool { return d.Phase == Unborn && d.Want.Get("clone").IsNull() }
+func (d *Draft) IsFresh() bool { return d.Phase == NotCreated && d.Want.Get("clone").IsNull() }
 
-// isBlind reports whether the guest is to be cloned from a source that has not been read.
-func (d *Draft) isBlind() bool { return d.Phase == Unborn && !d.IsFresh() && d.Record.Origin == nil }
+// cloneSourceUnread reports whether the guest is to be cloned from a source that has not been read.
+func (d *Draft) cloneSourceUnread() bool {
+	return d.Phase == NotCreated && !d.IsFresh() && d.Record.CloneSource == nil
+}
 
 // IsRunning reports whether the guest runs now.
-func (d *Draft) IsRunning() bool { return d.Phase != Unborn && isRunning(d.Current) }
+func (d *Draft) IsRunning() bool { return d.Phase != NotCreated && isRunning(d.Current) }
 
-// IsToRun reports whether the guest is known to be running after the plan.
-func (d *Draft) IsToRun() bool {
+// WillRun reports whether the guest is known to be running after the plan.
+func (d *Draft) WillRun() bool {
 	return isRunning(d.Target) && !IsUnknown(d.Target[KeyRunning]+d.Target[KeyTemplate])
 }
 
@@ -178,15 +180,15 @@ func (d *Draft) Keys() []string {
 	return all.Keys()
 }
 
-// Warn adds a warning about an existing guest. The summary continues the guest's name.
-func (d *Draft) Warn(path option.Path, summary, detail string) {
+// WarnOfUpdate adds a warning about an existing guest. The summary continues the guest's name.
+func (d *Draft) WarnOfUpdate(path option.Path, summary, detail string) {
 	if d.Phase == Existing {
-		d.Inform(path, summary, detail)
+		d.Warn(path, summary, detail)
 	}
 }
 
-// Inform is Warn for a guest in any phase.
-func (d *Draft) Inform(path option.Path, summary, detail string) {
+// Warn is Warn for a guest in any phase.
+func (d *Draft) Warn(path option.Path, summary, detail string) {
 	if !strings.HasPrefix(summary, ":") {
 		summary = " " + summary
 	}
@@ -195,40 +197,42 @@ func (d *Draft) Inform(path option.Path, summary, detail string) {
 
 // Refuse adds a refusal. The summary names the cause, and the detail the way out.
 func (d *Draft) Refuse(path option.Path, summary, detail string, args ...any) {
-	if d.isBlind() {
+	if d.cloneSourceUnread() {
 		return
 	}
 	d.Problems.Add(contract.Problem{Severity: contract.Error, Path: path, Summary: d.Label() + ": " + summary, Detail: fmt.Sprintf(detail, args...)})
 }
 
-// Announce lists an action in planned_actions.
-func (d *Draft) Announce(head, tail string) {
+// listAction lists an action in planned_actions.
+func (d *Draft) listAction(head, tail string) {
 	if d.Phase == Existing {
 		d.Actions = include(d.Actions, Action{head, tail})
 	}
 }
 
-// Note lists in planned_actions something that is no step of its own, and so needs no permission at apply.
-func (d *Draft) Note(head, tail string) {
+// ListSideEffect lists in planned_actions something that is no step of its own, and so needs no permission at apply.
+func (d *Draft) ListSideEffect(head, tail string) {
 	if d.Phase == Existing {
-		d.notes = include(d.notes, Action{head, tail})
+		d.sideEffects = include(d.sideEffects, Action{head, tail})
 	}
 }
 
-// Foresee adds a change that PVE or a step will make, which the plan shows but no update sends.
-func (d *Draft) Foresee(edit func(outcome option.Config)) { d.foreseen = append(d.foreseen, edit) }
+// Predict adds a change that PVE or a step will make, which the plan shows but no update sends.
+func (d *Draft) Predict(edit func(outcome option.Config)) {
+	d.predictions = append(d.predictions, edit)
+}
 
-// Generated says that PVE will fill in a key, or the sub-key, if the target lacks it.
-func (d *Draft) Generated(key string, sub ...string) {
-	d.Foresee(func(outcome option.Config) {
+// PredictGenerated says that PVE will fill in a key, or the sub-key, if the target lacks it.
+func (d *Draft) PredictGenerated(key string, sub ...string) {
+	d.Predict(func(outcome option.Config) {
 		if field := (option.Field{Key: key, Subs: sub}); field.Raw(outcome) == "" {
 			field.WriteRaw(outcome, option.UnknownText)
 		}
 	})
 }
 
-// Shelve remembers the target's value of a key, so that it is restored if one of the steps disturbs it.
-func (d *Draft) Shelve(key string) { d.Record.Shelved[key] = d.Target[key] }
+// RestoreAfter remembers the target's value of a key, so that it is restored if one of the steps disturbs it.
+func (d *Draft) RestoreAfter(key string) { d.Record.RestoreAfter[key] = d.Target[key] }
 
 // WriteAfter holds a key back until the guest no longer has what is under vacated. That may be the same key.
 func (d *Draft) WriteAfter(key, vacated string) {
@@ -240,14 +244,14 @@ func (d *Draft) WriteAfter(key, vacated string) {
 // WriteLast has a key sent after all other steps.
 func (d *Draft) WriteLast(key string) { d.last[key] = true }
 
-// Name says how messages call a key that no attribute stands for.
-func (d *Draft) Name(key, name string) { d.names[key] = name }
+// DescribeKey says how messages call a key that no attribute stands for.
+func (d *Draft) DescribeKey(key, name string) { d.names[key] = name }
 
 // WriteFirst has a key take another value on the way to its target.
 func (d *Draft) WriteFirst(key, text string) { d.interim[key] = text }
 
-// Remember notes that an attribute is written, so that WasWritten is true for it after the apply.
-func (d *Draft) Remember(path option.Path) { d.written = append(d.written, path.String()) }
+// MarkWritten notes that an attribute is written, so that WasWritten is true for it after the apply.
+func (d *Draft) MarkWritten(path option.Path) { d.written = append(d.written, path.String()) }
 
 // WasWritten reports whether an attribute is to be reset if its line is gone.
 func (d *Draft) WasWritten(path option.Path) bool {
@@ -266,27 +270,27 @@ func (d *Draft) needOff(what string, first bool) {
 	d.offFor, d.offFirst = include(d.offFor, what), d.offFirst || first
 }
 
-// Stage is a place in the order of steps.
-type Stage uint8
+// Position is a place in the order of steps.
+type Position uint8
 
 // The stages at which a Kind can add steps.
 const (
 	// AfterWrite is after the options are sent, and before any restart.
-	AfterWrite Stage = iota
+	AfterWrite Position = iota
 	// WhileRunning is near the end, and only for a guest that runs throughout.
 	WhileRunning
-	stages
+	positions
 )
 
-// Add adds a step of the Kind's own.
-func (d *Draft) Add(stage Stage, step Step) { d.extra[stage] = append(d.extra[stage], step) }
+// AddStep adds a step of the Kind's own.
+func (d *Draft) AddStep(at Position, step Step) { d.extra[at] = append(d.extra[at], step) }
 
 // HasSteps reports whether the Kind has added a step at a stage.
-func (d *Draft) HasSteps(stage Stage) bool { return len(d.extra[stage]) > 0 }
+func (d *Draft) HasSteps(at Position) bool { return len(d.extra[at]) > 0 }
 
 func (d *Draft) outcome() option.Config {
 	outcome := d.Target.Clone()
-	for _, edit := range d.foreseen {
+	for _, edit := range d.predictions {
 		edit(outcome)
 	}
 	return outcome

@@ -18,10 +18,10 @@ type Kind interface {
 
 	// Canonical rewrites a config as PVE reports it into the spelling that the rows read.
 	Canonical(config option.Config)
-	// Marks returns the values that tell the guest from a later one with its id.
-	Marks(config option.Config) []string
-	// IsStranger decides about a guest that has none of the recorded marks.
-	IsStranger(ctx context.Context, client *pve.Client, now Snapshot, record Record) bool
+	// Fingerprints returns the values that tell the guest from a later one with its id.
+	Fingerprints(config option.Config) []string
+	// IsOtherGuest decides about a guest that has none of the recorded marks.
+	IsOtherGuest(ctx context.Context, client *pve.Client, now Observed, record Record) bool
 	// Satisfies reports whether the config has the value in a spelling of PVE's own choosing.
 	Satisfies(field option.Field, want option.Value, config option.Config) bool
 	// BootDisk returns the key of the disk that the guest starts from, or "".
@@ -34,10 +34,10 @@ type Kind interface {
 	Refine(d *Draft)
 	// Effect says what a change takes on a running guest.
 	Effect(change Change, current, target option.Config) Effect
-	// Tether says whether a key binds the guest to its node.
-	Tether(key, value string) Tether
-	// BirthParams adds what only the request that creates a guest takes.
-	BirthParams(want option.Value, params pve.Params)
+	// NodeBinding says whether a key binds the guest to its node.
+	NodeBinding(key, value string) NodeBinding
+	// CreateParams adds what only the request that creates a guest takes.
+	CreateParams(want option.Value, params pve.Params)
 
 	// NIC describes the network device under a key.
 	NIC(config option.Config, key string) NIC
@@ -47,8 +47,8 @@ type Kind interface {
 	Leases(ctx context.Context, h *Handle) (Leases, error)
 	// Ready asks whether a wait_for word other than an address holds.
 	Ready(ctx context.Context, h *Handle, word string) (bool, error)
-	// Litter lists the files that belong to the guest, but that PVE would not destroy with it.
-	Litter(config option.Config) []pve.VolumeID
+	// TempFiles lists the files that belong to the guest, but that PVE would not destroy with it.
+	TempFiles(config option.Config) []pve.VolumeID
 }
 
 // Traits are the constant facts of a Kind.
@@ -94,22 +94,22 @@ const (
 	AtRestart Effect = iota
 	// AtOnce changes take effect on the running guest.
 	AtOnce
-	// Moot changes stay pending, but make no difference to the guest.
-	Moot
+	// Irrelevant changes stay pending, but make no difference to the guest.
+	Irrelevant
 )
 
-// Tether is how a key binds a guest to its node.
-type Tether uint8
+// NodeBinding is how a key binds a guest to its node.
+type NodeBinding uint8
 
 const (
-	// Loose keys migrate with the guest.
-	Loose Tether = iota
+	// None keys migrate with the guest.
+	None NodeBinding = iota
 	// Medium keys name a file, which must be on shared storage.
 	Medium
-	// Mapped keys name a device that other nodes may have too. The guest must be off to migrate.
-	Mapped
-	// Host keys name something of this node alone.
-	Host
+	// MappedDevice keys name a device that other nodes may have too. The guest must be off to migrate.
+	MappedDevice
+	// HostDevice keys name something of this node alone.
+	HostDevice
 )
 
 // NIC is what the addresses of a network device depend on.

@@ -125,7 +125,7 @@ func (t *Traits) Declares(key string) bool {
 	return t.layout.byKey[key] != nil || t.layout.candidates(key) != nil
 }
 
-// Names reports whether a configuration has a device under the key.
-func (t *Traits) Names(want option.Value, key string) bool {
+// HasDeviceAt reports whether a configuration has a device under the key.
+func (t *Traits) HasDeviceAt(want option.Value, key string) bool {
 	return slices.ContainsFunc(t.layout.candidates(key), func(d Device) bool { return !want.Get(d.Path...).IsNull() })
 }

@@ -18,10 +18,10 @@ type shared struct {
 	restarts *semaphore.Weighted
 
 	mu sync.Mutex
-	// fallen names a guest that a restart has left off, after which a limited run restarts no other.
-	fallen string
-	// born holds the birth token of each guest that this run has created.
-	born map[int]string
+	// leftOff names a guest that a restart has left off, after which a limited run restarts no other.
+	leftOff string
+	// created holds the birth token of each guest that this run has created.
+	created map[int]string
 	// placed is the memory in bytes that this run has put on each node.
 	placed map[string]int64
 	free   map[string]int64
@@ -33,7 +33,7 @@ type shared struct {
 
 func newShared(run *contract.Run) *shared {
 	s := &shared{
-		client: run.Client, plans: &run.Plans, born: map[int]string{}, placed: map[string]int64{}, free: map[string]int64{},
+		client: run.Client, plans: &run.Plans, created: map[int]string{}, placed: map[string]int64{}, free: map[string]int64{},
 		attaching: map[pve.VolumeID]string{}, agents: map[string]*agentGate{}, halfMade: map[string]func() []halfMade{},
 	}
 	if run.MaxRestarts > 0 {

@@ -11,35 +11,35 @@ import (
 
 // order turns the difference between the guest and its target into steps.
 func (d *Draft) order() {
-	d.announceFates()
+	d.volumeRemoval()
 	d.blockOccupiedSlots()
 	migration := d.migration()
-	revert, reshaping := d.reshapeSteps(migration)
-	untether, write, last := d.writes(migration != nil)
-	sweeping := d.sweepSteps()
-	d.offFirst = d.offFirst || migration != nil && len(d.offFor)+len(d.Record.Doomed) > 0
+	revert, reshaping := d.moveAndGrowSteps(migration)
+	preMigration, write, last := d.writes(migration != nil)
+	deletions := d.deleteSteps()
+	d.offFirst = d.offFirst || migration != nil && len(d.offFor)+len(d.Record.DeleteAfterDetach) > 0
 	power := d.power()
 
-	if d.needsUnprotecting(revert, untether, write, sweeping) {
+	if d.needsUnprotecting(revert, preMigration, write, deletions) {
 		d.add(true, Write{Delete: []string{KeyProtection}})
 	}
 	if power.offFirst { // Stopping would make the changes that are to be taken back.
-		for _, key := range slices.Concat(untether.Revert, write.Revert) {
+		for _, key := range slices.Concat(preMigration.Revert, write.Revert) {
 			revert.Revert = include(revert.Revert, key)
 		}
 	}
 	d.add(!revert.IsEmpty(), revert)
 	d.add(power.offFirst, d.shutdown(power))
-	d.add(!untether.IsEmpty(), untether)
+	d.add(!preMigration.IsEmpty(), preMigration)
 	if migration != nil && !power.stuck {
-		d.Steps = append(slices.Concat(d.Steps, sweeping), *migration)
-		sweeping = nil
+		d.Steps = append(slices.Concat(d.Steps, deletions), *migration)
+		deletions = nil
 	}
 	d.Steps = append(d.Steps, reshaping...)
 	d.add(!write.IsEmpty(), write)
 	d.Steps = append(d.Steps, d.extra[AfterWrite]...)
 	d.add(power.offLater, d.shutdown(power))
-	d.Steps = append(d.Steps, sweeping...)
+	d.Steps = append(d.Steps, deletions...)
 	d.makeTemplate()
 	d.joinPool()
 	if d.IsRunning() && !power.offFirst && !power.offLater {
@@ -75,42 +75,42 @@ func (d *Draft) blockOccupiedSlots() {
 		for _, vacated := range d.blockers[key] {
 			without := d.Current.Clone()
 			delete(without, vacated)
-			if d.Record.Seen.IsPending(vacated) || !d.plugs(vacated, without) {
+			if d.Record.Seen.IsPending(vacated) || !d.hotplugs(vacated, without) {
 				d.needOff("emptying "+vacated, false)
 			}
 		}
 	}
 }
 
-// plugs reports whether a running guest takes at once the device that a config has under the key, or its absence.
-func (d *Draft) plugs(key string, config option.Config) bool {
+// hotplugs reports whether a running guest takes at once the device that a config has under the key, or its absence.
+func (d *Draft) hotplugs(key string, config option.Config) bool {
 	return d.Kind.Effect(Change{Key: key, Path: option.Path{key}, Whole: true}, d.Current, config) == AtOnce
 }
 
 // writes sorts the changed keys into those to send before a migration, the main update, and those to send last.
-func (d *Draft) writes(migrating bool) (untether, main, last Write) {
+func (d *Draft) writes(migrating bool) (preMigration, main, last Write) {
 	for _, key := range d.Keys() {
 		if isPseudo(key) || key == KeyTemplate {
 			continue
 		}
 		write := &main
 		switch {
-		case key == KeyProtection && d.Target[key] == "1", key == KeyDescription && d.Phase == Newborn, d.last[key]:
+		case key == KeyProtection && d.Target[key] == "1", key == KeyDescription && d.Phase == Creating, d.last[key]:
 			write = &last
-		case migrating && (d.Kind.Tether(key, d.effective[key]) != Loose || d.shiftsVolume(key)):
-			write = &untether
+		case migrating && (d.Kind.NodeBinding(key, d.effective[key]) != None || d.shiftsVolume(key)):
+			write = &preMigration
 		}
 		if d.Changes(key) {
-			d.demand(key)
+			d.requireForKey(key)
 		}
 		d.send(write, key)
 		if d.isOurs(key) {
-			for _, change := range d.waiting(key) {
+			for _, change := range d.pendingChanges(key) {
 				d.RestartFor(cmp.Or(d.names[key], change.Path.String()))
 			}
 		}
 	}
-	return untether, main, last
+	return preMigration, main, last
 }
 
 // shiftsVolume reports whether a volume that exists leaves or enters the key. That
@@ -118,7 +118,7 @@ func (d *Draft) writes(migrating bool) (untether, main, last Write) {
 func (d *Draft) shiftsVolume(key string) bool {
 	from, to := VolumeOf(d.effective[key]), VolumeOf(d.Target[key])
 	l := d.traits.layout
-	return from != to && (l.holdsData(d.effective, key) || l.holdsData(d.Target, key) && !IsFuture(to) && d.Owns(to))
+	return from != to && (l.holdsData(d.effective, key) || l.holdsData(d.Target, key) && !IsUnnamed(to) && d.Owns(to))
 }
 
 // send adds to a write what brings a key closer to its target.
@@ -128,7 +128,7 @@ func (d *Draft) send(write *Write, key string) {
 	pending := d.Record.Seen.IsPending(key)
 	switch {
 	// Sending a change again makes a stopped guest apply it.
-	case !d.Changes(key) && !(pending && !d.IsRunning() && d.isOurs(key) && len(d.waiting(key)) > 0):
+	case !d.Changes(key) && !(pending && !d.IsRunning() && d.isOurs(key) && len(d.pendingChanges(key)) > 0):
 	case pending && d.traits.layout.same(key, target, d.Current[key]):
 		write.Revert = append(write.Revert, key)
 	case !wanted, slices.Contains(d.blockers[key], key) && (present || !d.IsRunning()):
@@ -139,16 +139,16 @@ func (d *Draft) send(write *Write, key string) {
 	}
 }
 
-// reshapeSteps moves and grows volumes. PVE does that only to the entry in
+// moveAndGrowSteps moves and grows volumes. PVE does that only to the entry in
 // effect, and a pending one would later undo it, so that is shelved meanwhile.
-func (d *Draft) reshapeSteps(migration *Migrate) (revert Write, steps []Step) {
+func (d *Draft) moveAndGrowSteps(migration *Migrate) (revert Write, steps []Step) {
 	ready := func(key, what string, live bool) bool {
 		attached := VolumeOf(d.Current[key]) == VolumeOf(d.Target[key])
-		if !live || !attached && (!d.Changes(key) || !d.plugs(key, d.Target)) {
+		if !live || !attached && (!d.Changes(key) || !d.hotplugs(key, d.Target)) {
 			d.needOff(what+" "+key, attached)
 		}
 		if attached && d.Record.Seen.IsPending(key) {
-			d.Shelve(key)
+			d.RestoreAfter(key)
 			revert.Revert = include(revert.Revert, key)
 		}
 		return attached && (live || !d.IsRunning())
@@ -167,23 +167,23 @@ func (d *Draft) reshapeSteps(migration *Migrate) (revert Write, steps []Step) {
 	return revert, steps
 }
 
-// sweepSteps frees what is doomed, and what the provider made and no longer uses.
-func (d *Draft) sweepSteps() []Step {
+// deleteSteps frees what is doomed, and what the provider made and no longer uses.
+func (d *Draft) deleteSteps() []Step {
 	var steps []Step
-	for _, volume := range d.Record.Doomed {
+	for _, volume := range d.Record.DeleteAfterDetach {
 		if key := unusedKey(d.Current, volume); key != "" {
 			steps = append(steps, Free{Key: key, Volume: volume})
 		}
 	}
-	d.Record.Litter = slices.DeleteFunc(d.Record.Litter, func(litter Litter) bool {
-		key := unusedKey(d.Current, litter.Volume)
+	d.Record.TempVolumes = slices.DeleteFunc(d.Record.TempVolumes, func(temp TempVolume) bool {
+		key := unusedKey(d.Current, temp.Volume)
 		switch {
-		case d.slotOf(d.Current, litter.Volume) != "" || d.slotOf(d.effective, litter.Volume) != "":
-		case litter.Volume.FileContent() == pve.ContentISO && (d.Current[keySnapshot] != "" || slices.Contains(d.Record.Kept, litter)):
-			d.Record.Kept = include(d.Record.Kept, litter)
+		case d.slotOf(d.Current, temp.Volume) != "" || d.slotOf(d.effective, temp.Volume) != "":
+		case temp.Volume.FileContent() == pve.ContentISO && (d.Current[keySnapshot] != "" || slices.Contains(d.Record.HeldBySnapshot, temp)):
+			d.Record.HeldBySnapshot = include(d.Record.HeldBySnapshot, temp)
 			return true
-		case key != "" || litter.Volume.FileContent() != "":
-			steps = append(steps, Sweep{Litter: litter, Key: key})
+		case key != "" || temp.Volume.FileContent() != "":
+			steps = append(steps, DeleteTemp{TempVolume: temp, Key: key})
 		default:
 			return true
 		}
@@ -194,35 +194,35 @@ func (d *Draft) sweepSteps() []Step {
 
 // needsUnprotecting reports whether protection stands in the way. Removing a
 // disk has been refused by now, so it is lifted only where no data is at stake.
-func (d *Draft) needsUnprotecting(revert, untether, write Write, sweeping []Step) bool {
-	touched := slices.Concat(untether.Delete, write.Delete, untether.Revert, write.Revert, revert.Revert)
+func (d *Draft) needsUnprotecting(revert, preMigration, write Write, deletions []Step) bool {
+	touched := slices.Concat(preMigration.Delete, write.Delete, preMigration.Revert, write.Revert, revert.Revert)
 	if d.traits.ProtectsEdits {
-		touched = slices.Concat(touched, untether.Set.Keys(), write.Set.Keys())
+		touched = slices.Concat(touched, preMigration.Set.Keys(), write.Set.Keys())
 	}
-	frees := slices.ContainsFunc(sweeping, func(step Step) bool {
-		sweep, isSweep := step.(Sweep)
+	frees := slices.ContainsFunc(deletions, func(step Step) bool {
+		sweep, isSweep := step.(DeleteTemp)
 		return !isSweep || sweep.Key != ""
 	})
 	if d.Current[KeyProtection] != "1" || !frees && !slices.ContainsFunc(touched, d.traits.IsDrive) {
 		return false
 	}
-	d.Shelve(KeyProtection)
+	d.RestoreAfter(KeyProtection)
 	return true
 }
 
 func (d *Draft) makeTemplate() {
-	converts := IsTemplate(d.Target) && (d.Phase == Unborn || !IsTemplate(d.Current))
+	converts := IsTemplate(d.Target) && (d.Phase == NotCreated || !IsTemplate(d.Current))
 	if converts || IsUnknown(d.Target[KeyTemplate]) {
-		d.foreseeNewNames(d.Owns)
+		d.predictNewNames(d.Owns)
 	}
 	if IsUnknown(d.Target[KeyTemplate]) {
-		d.Foresee(func(outcome option.Config) { outcome[KeyRunning] = option.UnknownText })
+		d.Predict(func(outcome option.Config) { outcome[KeyRunning] = option.UnknownText })
 	}
 	if converts {
 		d.guardTemplate()
 		d.Need(option.Path{KeyTemplate}, pve.VMAllocate)
-		d.Announce("Convert to a template", "there is no way back")
-		d.Warn(option.Path{KeyTemplate}, "will become a template", "Proxmox has no way back: a template never runs again, and its volumes are renamed.")
+		d.listAction("Convert to a template", "there is no way back")
+		d.WarnOfUpdate(option.Path{KeyTemplate}, "will become a template", "Proxmox has no way back: a template never runs again, and its volumes are renamed.")
 		d.Steps = append(d.Steps, MakeTemplate{})
 		return
 	}
@@ -243,7 +243,7 @@ func (d *Draft) joinPool() {
 	}
 	path := option.Path{"pool"}
 	d.Use(path, contract.RefPool, to)
-	if d.Phase != Unborn {
+	if d.Phase != NotCreated {
 		for _, pool := range slices.DeleteFunc([]string{from, to}, func(pool string) bool { return pool == "" }) {
 			d.NeedOn(path, "/pool/"+pool, pve.PoolAllocate)
 		}

@@ -10,10 +10,10 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// choose returns the allowed node with the most free memory that try finds no fault with.
+// chooseNode returns the allowed node with the most free memory that try finds no fault with.
 // If there is none, it returns the problems of the one that came closest.
 // memory, in bytes, is counted against the node for the rest of the run.
-func (m Manager) choose(ctx context.Context, want option.Value, memory int64, try func(node string) contract.Problems) (string, contract.Problems) {
+func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64, try func(node string) contract.Problems) (string, contract.Problems) {
 	candidates, _ := AllowedNodes(want)
 	free := map[string]int64{}
 	if len(candidates) != 1 {
@@ -68,8 +68,8 @@ func (r *shared) freeMemory(node pve.Node) int64 {
 	})
 }
 
-// relocate chooses the node for a guest that is on none of its own.
-func (m Manager) relocate(ctx context.Context, in Input, planning bool) (string, contract.Problems) {
+// chooseNewNode chooses the node for a guest that is on none of its own.
+func (m Manager) chooseNewNode(ctx context.Context, in Input, planning bool) (string, contract.Problems) {
 	if _, known := AllowedNodes(in.Want); !known {
 		return "", nil
 	}
@@ -77,10 +77,10 @@ func (m Manager) relocate(ctx context.Context, in Input, planning bool) (string,
 	if !planning {
 		memory = memoryOf(in.Want.Get("memory").Or(in.Prior.Get("memory")))
 	}
-	return m.choose(ctx, in.Want, memory, func(node string) contract.Problems {
-		in.Place = node
+	return m.chooseNode(ctx, in.Want, memory, func(node string) contract.Problems {
+		in.Node = node
 		d := m.diff(ctx, in)
-		return append(d.Problems.Blocking(), m.survey(ctx, d, planning)...)
+		return append(d.Problems.Blocking(), m.preflight(ctx, d, planning)...)
 	})
 }
 

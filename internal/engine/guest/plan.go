@@ -24,17 +24,17 @@ func (m Manager) PlanUpdate(ctx context.Context, want, prior option.Value, recor
 	}
 	paths, notes := Replacement(m.Kind, want, prior, record)
 	if paths != nil {
-		return contract.Result{State: Diff(unborn(m.Kind, want)).Propose(), Replace: paths, Problems: notes}, nil
+		return contract.Result{State: Diff(newGuestInput(m.Kind, want)).Propose(), Replace: paths, Problems: notes}, nil
 	}
 	d := m.diff(ctx, Input{Kind: m.Kind, Want: want, Prior: prior, Record: record})
 	proposal := contract.Result{State: d.Propose()}
 	proposal.Problems = slices.Concat(notes, d.Problems)
 	if len(d.Steps) > 0 && len(d.Problems.Blocking()) == 0 {
 		if IsUnknown(d.Target[KeyNode]) {
-			_, problems := m.relocate(ctx, d.Input, true)
+			_, problems := m.chooseNewNode(ctx, d.Input, true)
 			proposal.Problems = append(proposal.Problems, problems...)
 		} else {
-			proposal.Problems = append(proposal.Problems, m.survey(ctx, d, true)...)
+			proposal.Problems = append(proposal.Problems, m.preflight(ctx, d, true)...)
 		}
 	}
 	// A plan that fails also blocks destroy, so what somebody else did must not fail it.
@@ -77,7 +77,7 @@ func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string
 
 // PlanCreate plans a new guest. Its values depend on the configuration alone; the cluster only adds problems.
 func (m Manager) PlanCreate(ctx context.Context, want option.Value, check bool) contract.Result {
-	d := Diff(unborn(m.Kind, want))
+	d := Diff(newGuestInput(m.Kind, want))
 	proposal := contract.Result{State: d.Propose(), Problems: d.Problems}
 	if !check || len(d.Problems.Blocking()) > 0 {
 		return proposal
@@ -87,7 +87,7 @@ func (m Manager) PlanCreate(ctx context.Context, want option.Value, check bool) 
 		return proposal
 	}
 	if _, known := AllowedNodes(want); known {
-		_, problems := m.conceive(ctx, want, "")
+		_, problems := m.planNew(ctx, want, "")
 		for _, p := range problems {
 			proposal.Problems.Add(p)
 		}
@@ -123,14 +123,14 @@ func (m Manager) checkID(ctx context.Context, want option.Value) contract.Proble
 	if _, listed := resources.Guest(id); err != nil || !listed {
 		return nil //nolint:nilerr // A check that cannot be made is skipped.
 	}
-	occupant, err := m.find(ctx, id, Snapshot{})
+	occupant, err := m.find(ctx, id, Observed{})
 	if errors.Is(err, pve.ErrGone) {
 		return nil
 	}
-	if _, marked := readBirthMark(occupant.Current); marked || isUnfinished(occupant.Current[KeyLock]) {
+	if _, marked := readCreationMarker(occupant.Current); marked || isCreationLock(occupant.Current[KeyLock]) {
 		return contract.Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
 	}
-	problems := m.taken(want, occupant, err)
+	problems := m.refuseID(want, occupant, err)
 	// A namesake may be the guest that create_before_destroy has just set aside. The
 	// CLI puts that back in state after a failed creation, but not after a failed plan.
 	if name, wanted := occupant.Current[m.Kind.Traits().NameKey], want.Get("name").Text(); err == nil && (name == wanted || wanted == "" && defaultName.MatchString(name)) {
@@ -141,8 +141,8 @@ func (m Manager) checkID(ctx context.Context, want option.Value) contract.Proble
 	return problems
 }
 
-// taken refuses a written id. cause is the error with which reading its occupant failed, if it did.
-func (m Manager) taken(want option.Value, occupant Snapshot, cause error) contract.Problems {
+// refuseID refuses a written id. cause is the error with which reading its occupant failed, if it did.
+func (m Manager) refuseID(want option.Value, occupant Observed, cause error) contract.Problems {
 	traits, id := m.Kind.Traits(), want.Get("vm_id").Int()
 	who, way := "another guest", "That guest is left alone. Choose another vm_id, or leave it out."
 	if other, ok := errors.AsType[otherKind](cause); ok {

@@ -11,22 +11,22 @@ import (
 // Propose returns the planned state. It also adds the warnings that only a plan can give.
 func (d *Draft) Propose() option.Value {
 	outcome := d.outcome()
-	if d.Phase == Unborn && outcome[KeyID] == "" {
+	if d.Phase == NotCreated && outcome[KeyID] == "" {
 		outcome[KeyID] = option.UnknownText
 	}
-	planned := shaper{leaf: func(field option.Field) option.Value { return d.proposeLeaf(field, outcome) }}.object(d.traits.Rows, d.Want, nil, "")
+	planned := stateBuilder{leaf: func(field option.Field) option.Value { return d.proposeLeaf(field, outcome) }}.object(d.traits.Rows, d.Want, nil, "")
 	planned = d.proposeAddresses(planned, outcome)
 	return planned.With(d.proposeActions(planned), "planned_actions")
 }
 
-// shaper builds a state with the groups that a model has.
-type shaper struct {
+// stateBuilder builds a state with the groups that a model has.
+type stateBuilder struct {
 	leaf func(option.Field) option.Value
 	// keep can drop a device. It is nil to keep all.
 	keep func(Device) bool
 }
 
-func (s shaper) object(rows option.Rows, model option.Value, parent option.Path, device string) option.Value {
+func (s stateBuilder) object(rows option.Rows, model option.Value, parent option.Path, device string) option.Value {
 	fields := make(option.Fields, len(rows))
 	for _, row := range rows {
 		switch value := model.Get(row.Name); {
@@ -51,7 +51,7 @@ func (s shaper) object(rows option.Rows, model option.Value, parent option.Path,
 	return option.ObjectOf(fields)
 }
 
-func (s shaper) device(device Device, model option.Value) option.Value {
+func (s stateBuilder) device(device Device, model option.Value) option.Value {
 	switch {
 	case !model.IsSet():
 		return model
@@ -92,7 +92,7 @@ func (d *Draft) proposeLeaf(field option.Field, outcome option.Config) option.Va
 		return row.Keep(prior, want)
 	case want.IsNull() || row.Spec.Role == option.Output:
 		return d.proposeUnwritten(field, prior, outcome)
-	case d.kept[field.Path.String()] && prior.IsSet(),
+	case d.keepPrior[field.Path.String()] && prior.IsSet(),
 		prior.IsSet() && satisfies(d.Kind, field, want, d.Base) && satisfies(d.Kind, field, prior, d.Base):
 		return prior
 	}
@@ -104,16 +104,16 @@ func (d *Draft) proposeUnwritten(field option.Field, prior option.Value, outcome
 	switch {
 	case !field.Row.FitsBus(field.Key):
 		return option.Null()
-	case d.Phase == Unborn && !d.IsFresh() && !ownKey, outcome[field.Key] == option.UnknownText:
+	case d.Phase == NotCreated && !d.IsFresh() && !ownKey, outcome[field.Key] == option.UnknownText:
 		return option.Unknown()
 	case field.Row.Spec.Role == option.Output && field.Row.Type >= option.TypeList:
 		return prior // Propose fills these in.
 	}
-	return report(d.Kind, field, prior, outcome)
+	return readAsInState(d.Kind, field, prior, outcome)
 }
 
-// report returns a field's value in the config, in the state's spelling if that means the same.
-func report(kind Kind, field option.Field, prior option.Value, config option.Config) option.Value {
+// readAsInState returns a field's value in the config, in the state's spelling if that means the same.
+func readAsInState(kind Kind, field option.Field, prior option.Value, config option.Config) option.Value {
 	value := field.Read(config)
 	if prior.IsSet() && !prior.HasUnknown() && (satisfies(kind, field, prior, config) || value.IsNull() && field.Row.Spec.Derive != nil) {
 		return prior
@@ -124,14 +124,14 @@ func report(kind Kind, field option.Field, prior option.Value, config option.Con
 func (d *Draft) proposeActions(planned option.Value) option.Value {
 	prior := d.Prior.Get("planned_actions")
 	switch {
-	case d.Phase == Unborn:
+	case d.Phase == NotCreated:
 		return option.ListOf()
 	case d.traits.Rows.Omit(d.Want, func(row *option.Option) bool { return row.Spec.WriteOnly }).HasUnknown():
 		d.warnOfUnknowns()
 		return option.Unknown()
 	}
 	var texts []string
-	for _, action := range slices.Concat(d.Actions, d.notes) {
+	for _, action := range slices.Concat(d.Actions, d.sideEffects) {
 		texts = append(texts, action.String())
 	}
 	if d.IsAdopted() {
@@ -190,11 +190,11 @@ func (d *Draft) warnOfUnknowns() {
 			names, risks = append(names, path.String()), include(risks, risk)
 		}
 	})
-	if d.Vague && d.IsRunning() && d.Want.Get("allow_restart").Text() != "0" {
+	if d.DevicesUnknown && d.IsRunning() && d.Want.Get("allow_restart").Text() != "0" {
 		risks = include(risks, "the guest may restart")
 	}
 	if names != nil {
-		d.Warn(nil, "depends on values that are not known yet",
+		d.WarnOfUpdate(nil, "depends on values that are not known yet",
 			fmt.Sprintf("Not known: %s. At worst %s.", strings.Join(names, ", "), option.Enumerate(risks, "and")))
 	}
 }

@@ -16,13 +16,13 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// ErrStranger says that the id now belongs to another guest.
-var ErrStranger = errors.New("another guest has taken over its id")
+// ErrOtherGuest says that the id now belongs to another guest.
+var ErrOtherGuest = errors.New("another guest has taken over its id")
 
 // otherKind is the ErrStranger of a VM's id that is a container's, or the reverse.
 type otherKind struct{ pve.Guest }
 
-func (o otherKind) Is(err error) bool { return err == ErrStranger }
+func (o otherKind) Is(err error) bool { return err == ErrOtherGuest }
 
 func (o otherKind) Error() string {
 	if o.Type == pve.LXC {
@@ -53,12 +53,12 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 
 	now, err := m.find(ctx, id, record.Seen)
 	if err == nil {
-		err = m.recognize(ctx, &record, now)
+		err = m.checkIdentity(ctx, &record, now)
 	}
 	switch {
 	case errors.Is(err, pve.ErrGone):
 		return Result{}, nil
-	case errors.Is(err, ErrStranger) && record.Seen.Current != nil:
+	case errors.Is(err, ErrOtherGuest) && record.Seen.Current != nil:
 		h.Warn("it is gone, and another guest has its id", "That guest is left alone. To manage it instead, import it.")
 		return Result{Warnings: h.warnings}, nil
 	case err != nil:
@@ -68,33 +68,33 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 	return Result{State: Observe(m.Kind, state, record), Record: record, Warnings: h.warnings}, nil
 }
 
-// recognize brings the record up to date, if the snapshot is of its guest.
-func (m Manager) recognize(ctx context.Context, record *Record, now Snapshot) error {
-	known := len(record.Marks) == 0 && record.Seen.Current == nil ||
-		slices.ContainsFunc(slices.Concat(m.Kind.Marks(now.Current), m.Kind.Marks(now.Effective())), func(mark string) bool { return slices.Contains(record.Marks, mark) })
-	switch mark, marked := readBirthMark(now.Current); {
-	case record.Birth != "" && marked:
-		if mark.token != record.Birth {
-			return ErrStranger
+// checkIdentity brings the record up to date, if the snapshot is of its guest.
+func (m Manager) checkIdentity(ctx context.Context, record *Record, now Observed) error {
+	known := len(record.Fingerprints) == 0 && record.Seen.Current == nil ||
+		slices.ContainsFunc(slices.Concat(m.Kind.Fingerprints(now.Current), m.Kind.Fingerprints(now.Effective())), func(marker string) bool { return slices.Contains(record.Fingerprints, marker) })
+	switch marker, marked := readCreationMarker(now.Current); {
+	case record.CreationToken != "" && marked:
+		if marker.token != record.CreationToken {
+			return ErrOtherGuest
 		}
-	case record.Birth != "" && record.Since == 0: // Its creation was cut short before it could be read.
+	case record.CreationToken != "" && record.KnownSince == 0: // Its creation was cut short before it could be read.
 		if now.Current[KeyLock] == "" {
-			return ErrStranger
+			return ErrOtherGuest
 		}
 		record.Seen = now
 		return nil
-	case !known && m.Kind.IsStranger(ctx, m.client, now, *record):
-		return ErrStranger
+	case !known && m.Kind.IsOtherGuest(ctx, m.client, now, *record):
+		return ErrOtherGuest
 	}
-	if record.Since == 0 {
-		record.Since = time.Now().Unix()
+	if record.KnownSince == 0 {
+		record.KnownSince = time.Now().Unix()
 	}
-	record.see(m.Kind, now)
+	record.update(m.Kind, now)
 	return nil
 }
 
 // find reads a guest wherever it is, with one request of its own beside the cluster's cached lists.
-func (m Manager) find(ctx context.Context, id int, last Snapshot) (now Snapshot, err error) {
+func (m Manager) find(ctx context.Context, id int, last Observed) (now Observed, err error) {
 	err = m.client.ReadGuest(ctx, id, func(row pve.Guest) (err error) {
 		now, err = m.readListed(ctx, row, last)
 		return err
@@ -105,23 +105,23 @@ func (m Manager) find(ctx context.Context, id int, last Snapshot) (now Snapshot,
 	return now, err
 }
 
-func (m Manager) readListed(ctx context.Context, row pve.Guest, last Snapshot) (Snapshot, error) {
+func (m Manager) readListed(ctx context.Context, row pve.Guest, last Observed) (Observed, error) {
 	if row.Type != m.Kind.Traits().Type {
-		return Snapshot{}, otherKind{row}
+		return Observed{}, otherKind{row}
 	}
 	resources, _ := m.client.Resources(pve.Stale(ctx))
 	if node, found := resources.Node(row.Node); found && !node.Online {
-		return Snapshot{}, fmt.Errorf("its node %s is %w", row.Node, pve.ErrOffline)
+		return Observed{}, fmt.Errorf("its node %s is %w", row.Node, pve.ErrOffline)
 	}
 	now, err := m.readConfig(ctx, row.Node, row.ID)
 	if err == nil {
 		err = m.readListedPower(ctx, &now)
 	}
 	if errors.Is(err, pve.ErrOffline) {
-		return Snapshot{}, fmt.Errorf("its node %s is %w: %v", row.Node, pve.ErrOffline, err) //nolint:errorlint // The request's kinds must not lead to a retry.
+		return Observed{}, fmt.Errorf("its node %s is %w: %v", row.Node, pve.ErrOffline, err) //nolint:errorlint // The request's kinds must not lead to a retry.
 	}
 	if err != nil {
-		return Snapshot{}, err
+		return Observed{}, err
 	}
 	now.HA = row.HAState != "" && row.HAState != "ignored"
 	now.Current.Put(KeyPool, m.poolOf(ctx, row, last))
@@ -129,7 +129,7 @@ func (m Manager) readListed(ctx context.Context, row pve.Guest, last Snapshot) (
 }
 
 // poolOf keeps the last known pool where the login is not shown it.
-func (m Manager) poolOf(ctx context.Context, row pve.Guest, last Snapshot) string {
+func (m Manager) poolOf(ctx context.Context, row pve.Guest, last Observed) string {
 	known := last.Current[KeyPool]
 	if row.Pool != "" || known == "" {
 		return row.Pool
@@ -140,7 +140,7 @@ func (m Manager) poolOf(ctx context.Context, row pve.Guest, last Snapshot) strin
 	return known
 }
 
-func (m Manager) readListedPower(ctx context.Context, now *Snapshot) error {
+func (m Manager) readListedPower(ctx context.Context, now *Observed) error {
 	guests, err := m.client.NodeGuests(ctx, now.Node(), m.Kind.Traits().Type)
 	if err != nil {
 		return err
@@ -161,14 +161,14 @@ func (m Manager) readStatus(ctx context.Context, node string, id int) (status, e
 }
 
 // readAt reads a guest on a known node, past every cache.
-func (m Manager) readAt(ctx context.Context, node string, id int, pool string) (Snapshot, error) {
-	var now Snapshot
+func (m Manager) readAt(ctx context.Context, node string, id int, pool string) (Observed, error) {
+	var now Observed
 	var power status
 	var both errgroup.Group
 	both.Go(func() (err error) { now, err = m.readConfig(ctx, node, id); return err })
 	both.Go(func() (err error) { power, err = m.readStatus(ctx, node, id); return err })
 	if err := both.Wait(); err != nil {
-		return Snapshot{}, err
+		return Observed{}, err
 	}
 	now.Current[KeyRunning] = option.Of(power.running()).Text()
 	now.Current.Put(KeyPool, pool)
@@ -187,23 +187,23 @@ func (m Manager) reread(ctx context.Context, h *Handle) error {
 	if err != nil {
 		return err
 	}
-	return m.recognize(ctx, h.Record, now)
+	return m.checkIdentity(ctx, h.Record, now)
 }
 
-func (m Manager) readConfig(ctx context.Context, node string, id int) (Snapshot, error) {
+func (m Manager) readConfig(ctx context.Context, node string, id int) (Observed, error) {
 	config, err := m.client.GuestConfig(ctx, pve.Guest{ID: id, Node: node, Type: m.Kind.Traits().Type})
 	if err != nil {
-		return Snapshot{}, err
+		return Observed{}, err
 	}
-	now := Snapshot{Current: config.Current, Pending: config.Pending, Removing: config.Removing, Digest: config.Digest}
-	m.tidy(now.Current)
-	m.tidy(now.Pending)
+	now := Observed{Current: config.Current, Pending: config.Pending, Removing: config.Removing, Digest: config.Digest}
+	m.normalize(now.Current)
+	m.normalize(now.Pending)
 	now.Current[KeyID], now.Current[KeyNode] = strconv.Itoa(id), node
 	return now, nil
 }
 
-// tidy drops what is no option, and what PVE keeps as a blank.
-func (m Manager) tidy(config option.Config) {
+// normalize drops what is no option, and what PVE keeps as a blank.
+func (m Manager) normalize(config option.Config) {
 	for key, text := range config {
 		switch {
 		case key == "digest" || strings.TrimSpace(text) == "":

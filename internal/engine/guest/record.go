@@ -15,12 +15,12 @@ import (
 // later release reads its JSON, so fields may be added but never changed.
 type Record struct {
 	// Seen is the guest at the last refresh or apply. Plans are made on it.
-	Seen Snapshot `json:"seen"`
-	// Marks tell the guest from a later one with its id, and Since is when it came into our hands.
-	Marks []string `json:"marks,omitempty"`
-	Since int64    `json:"since,omitempty"`
-	// Birth is the token in the guest's "being created" mark.
-	Birth string `json:"birth,omitempty"`
+	Seen Observed `json:"seen"`
+	// Fingerprints tell the guest from a later one with its id, and Since is when it came into our hands.
+	Fingerprints []string `json:"marks,omitempty"`
+	KnownSince   int64    `json:"since,omitempty"`
+	// CreationToken is the token in the guest's "being created" mark.
+	CreationToken string `json:"birth,omitempty"`
 
 	// Managed is false until the first apply after an import or a move from another provider.
 	Managed bool `json:"managed,omitempty"`
@@ -28,29 +28,29 @@ type Record struct {
 	Applied map[string]string `json:"applied,omitempty"`
 	// Written lists the attributes to reset when their line is deleted.
 	Written []string `json:"written,omitempty"`
-	// Origin is the config of the guest that this one was cloned from.
-	Origin option.Config `json:"origin,omitempty"`
+	// CloneSource is the config of the guest that this one was cloned from.
+	CloneSource option.Config `json:"origin,omitempty"`
 	// Disks are the named volumes, by key.
 	Disks map[string]Disk `json:"disks,omitempty"`
 
 	// Leases are the last addresses that the guest reported. Silent says that it did not answer the last time.
-	Leases Leases `json:"leases,omitempty"`
-	Silent bool   `json:"silent,omitempty"`
+	Leases   Leases `json:"leases,omitempty"`
+	NoAnswer bool   `json:"silent,omitempty"`
 
 	// The rest is unfinished work.
 
-	// Owed lists the keys whose pending change is ours.
-	Owed []string `json:"owed,omitempty"`
+	// OwnPendingKeys lists the keys whose pending change is ours.
+	OwnPendingKeys []string `json:"owed,omitempty"`
 	// Moving holds the drives that are on their way to another slot, by their new key.
 	Moving option.Config `json:"moving,omitempty"`
-	// Shelved holds values to restore, which one of our own steps disturbs.
-	Shelved option.Config `json:"shelved,omitempty"`
-	// Doomed lists volumes to free once they are detached.
-	Doomed []pve.VolumeID `json:"doomed,omitempty"`
-	// Litter lists volumes and files of the provider's own making, to remove once nothing uses them.
-	Litter []Litter `json:"litter,omitempty"`
-	// Kept lists such files that a snapshot may need for a rollback. They go with the guest.
-	Kept []Litter `json:"kept,omitempty"`
+	// RestoreAfter holds values to restore, which one of our own steps disturbs.
+	RestoreAfter option.Config `json:"shelved,omitempty"`
+	// DeleteAfterDetach lists volumes to free once they are detached.
+	DeleteAfterDetach []pve.VolumeID `json:"doomed,omitempty"`
+	// TempVolumes lists volumes and files of the provider's own making, to remove once nothing uses them.
+	TempVolumes []TempVolume `json:"litter,omitempty"`
+	// HeldBySnapshot lists such files that a snapshot may need for a rollback. They go with the guest.
+	HeldBySnapshot []TempVolume `json:"kept,omitempty"`
 	// Notes belong to the Kind.
 	Notes map[string]string `json:"notes,omitempty"`
 }
@@ -70,18 +70,18 @@ type Disk struct {
 
 func (d Disk) volume() pve.VolumeID { return VolumeOf(d.Drive) }
 
-// Litter is a volume or file on a node.
-type Litter struct {
+// TempVolume is a volume or file on a node.
+type TempVolume struct {
 	Node   string       `json:"node"`
 	Volume pve.VolumeID `json:"volume"`
 }
 
 // clone returns a copy that can be edited.
 func (r Record) clone() Record {
-	r.Moving, r.Shelved, r.Origin = r.Moving.Clone(), r.Shelved.Clone(), maps.Clone(r.Origin)
+	r.Moving, r.RestoreAfter, r.CloneSource = r.Moving.Clone(), r.RestoreAfter.Clone(), maps.Clone(r.CloneSource)
 	r.Disks, r.Notes = cloneMap(r.Disks), cloneMap(r.Notes)
-	r.Marks, r.Written, r.Owed = slices.Clone(r.Marks), slices.Clone(r.Written), slices.Clone(r.Owed)
-	r.Doomed, r.Litter, r.Kept = slices.Clone(r.Doomed), slices.Clone(r.Litter), slices.Clone(r.Kept)
+	r.Fingerprints, r.Written, r.OwnPendingKeys = slices.Clone(r.Fingerprints), slices.Clone(r.Written), slices.Clone(r.OwnPendingKeys)
+	r.DeleteAfterDetach, r.TempVolumes, r.HeldBySnapshot = slices.Clone(r.DeleteAfterDetach), slices.Clone(r.TempVolumes), slices.Clone(r.HeldBySnapshot)
 	return r
 }
 
@@ -91,33 +91,33 @@ func cloneMap[V any](m map[string]V) map[string]V {
 	return clone
 }
 
-// AddLitter notes a volume or file for removal.
-func (r *Record) AddLitter(node string, volume pve.VolumeID) {
-	r.Litter = include(r.Litter, Litter{node, volume})
+// AddTempVolume notes a volume or file for removal.
+func (r *Record) AddTempVolume(node string, volume pve.VolumeID) {
+	r.TempVolumes = include(r.TempVolumes, TempVolume{node, volume})
 }
 
-// see brings the record up to date with a fresh snapshot of its own guest.
-func (r *Record) see(kind Kind, now Snapshot) {
+// update brings the record up to date with a fresh snapshot of its own guest.
+func (r *Record) update(kind Kind, now Observed) {
 	r.Seen = now
 	effective := now.Effective()
-	r.Marks = slices.Compact(slices.Sorted(slices.Values(append(kind.Marks(now.Current), kind.Marks(effective)...))))
-	r.Owed = slices.DeleteFunc(r.Owed, func(key string) bool { return !now.IsPending(key) })
+	r.Fingerprints = slices.Compact(slices.Sorted(slices.Values(append(kind.Fingerprints(now.Current), kind.Fingerprints(effective)...))))
+	r.OwnPendingKeys = slices.DeleteFunc(r.OwnPendingKeys, func(key string) bool { return !now.IsPending(key) })
 	maps.DeleteFunc(r.Moving, func(key, drive string) bool { return VolumeOf(effective[key]) == VolumeOf(drive) })
 	for key, disk := range r.Disks {
 		if _, moving := r.Moving[key]; !moving && kind.Traits().layout.holdsData(effective, key) {
-			disk.Drive, disk.Boots = effective[key], key == kind.BootDisk(effective) || disk.Boots && r.Shelved[KeyBoot] != ""
+			disk.Drive, disk.Boots = effective[key], key == kind.BootDisk(effective) || disk.Boots && r.RestoreAfter[KeyBoot] != ""
 			r.Disks[key] = disk
 		}
 	}
 }
 
-// settle records a configuration as applied. written is the configuration
+// recordApplied records a configuration as applied. written is the configuration
 // without what ignore_changes put into it, which no deleted line should reset.
-func (d *Draft) settle(written option.Value) Record {
+func (d *Draft) recordApplied(written option.Value) Record {
 	r := d.Record
-	r.Managed, r.Applied, r.Birth = true, digests(d.traits.Rows, d.Want), ""
+	r.Managed, r.Applied, r.CreationToken = true, digests(d.traits.Rows, d.Want), ""
 	r.Written = slices.DeleteFunc(d.written, func(path string) bool { return !isWritten(written, path) })
-	r.Shelved = nil
+	r.RestoreAfter = nil
 	delete(r.Notes, noteDefaultStorage)
 	r.Disks = map[string]Disk{}
 	for _, device := range d.traits.layout.named(d.Want) {
@@ -129,7 +129,7 @@ func (d *Draft) settle(written option.Value) Record {
 		}
 	}
 	// A device that later takes the slot of an inherited one is not inherited.
-	maps.DeleteFunc(r.Origin, func(key, _ string) bool {
+	maps.DeleteFunc(r.CloneSource, func(key, _ string) bool {
 		_, present := d.Target[key]
 		return !present && slices.ContainsFunc(d.traits.layout.candidates(key), func(c Device) bool { return !c.Row.Spec.MayBeEmpty })
 	})

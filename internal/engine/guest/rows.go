@@ -52,8 +52,8 @@ const (
 	// refImage is a file or volume to import a disk from.
 	refImage option.Reference = "image"
 	refCPUs  option.Reference = "CPUs"
-	// refUnsnapped is a volume that no snapshot may hold.
-	refUnsnapped option.Reference = "unsnapped"
+	// refNotInSnapshot is a volume that no snapshot may hold.
+	refNotInSnapshot option.Reference = "unsnapped"
 )
 
 // NICSlots are the slots of every guest's network devices.

@@ -11,8 +11,8 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// conception is a new guest with its node chosen and its plan checked.
-type conception struct {
+// newGuest is a new guest with its node chosen and its plan checked.
+type newGuest struct {
 	node  string
 	draft *Draft
 	// source is nil unless the guest is a clone.
@@ -29,29 +29,29 @@ type source struct {
 	direct  bool
 }
 
-// birthRecord is the record of a guest that is being created: these three never come from a template.
-func birthRecord() Record {
+// newGuestRecord is the record of a guest that is being created: these three never come from a template.
+func newGuestRecord() Record {
 	return Record{Managed: true, Written: []string{KeyDescription, KeyProtection, "running"}}
 }
 
-// unborn returns the input of Diff for a new guest, with no knowledge of the cluster.
-func unborn(kind Kind, want option.Value) Input {
-	record := birthRecord()
+// newGuestInput returns the input of Diff for a new guest, with no knowledge of the cluster.
+func newGuestInput(kind Kind, want option.Value) Input {
+	record := newGuestRecord()
 	record.Seen.Current = option.Config{KeyRunning: "0"}
-	return Input{Kind: kind, Phase: Unborn, Want: want, Record: record}
+	return Input{Kind: kind, Phase: NotCreated, Want: want, Record: record}
 }
 
-// conceive places a new guest and checks its plan there. nonce is empty in a plan.
-func (m Manager) conceive(ctx context.Context, want option.Value, nonce string) (conception, contract.Problems) {
+// planNew places a new guest and checks its plan there. nonce is empty in a plan.
+func (m Manager) planNew(ctx context.Context, want option.Value, nonce string) (newGuest, contract.Problems) {
 	want = withoutBlanks(m.Kind.Traits().Rows, want)
-	var c conception
+	var c newGuest
 	var memory int64
 	if nonce != "" {
 		memory = memoryOf(want.Get("memory"))
 	}
-	node, problems := m.choose(ctx, want, memory, func(node string) contract.Problems {
-		in := unborn(m.Kind, want)
-		in.Place, in.Nonce = node, nonce
+	node, problems := m.chooseNode(ctx, want, memory, func(node string) contract.Problems {
+		in := newGuestInput(m.Kind, want)
+		in.Node, in.Nonce = node, nonce
 		var problems contract.Problems
 		if clone := want.Get("clone"); clone.IsSet() && !clone.HasUnknown() {
 			if c.source, problems = m.findSource(pve.Stale(ctx), want, node); c.source == nil {
@@ -59,15 +59,15 @@ func (m Manager) conceive(ctx context.Context, want option.Value, nonce string) 
 			}
 		}
 		if c.source != nil {
-			m.route(ctx, c.source, want, node)
+			m.planCopy(ctx, c.source, want, node)
 			c.source.inherit(&in.Record, node)
 		}
 		c.draft = m.diff(ctx, in)
 		c.draft.Need(nil, pve.VMAllocate)
 		if c.source != nil {
-			c.source.demand(c.draft)
+			c.source.require(c.draft)
 		}
-		return slices.Concat(problems, c.draft.Problems, m.survey(ctx, c.draft, nonce == ""))
+		return slices.Concat(problems, c.draft.Problems, m.preflight(ctx, c.draft, nonce == ""))
 	})
 	c.node = node
 	return c, problems
@@ -75,7 +75,7 @@ func (m Manager) conceive(ctx context.Context, want option.Value, nonce string) 
 
 // inherit makes the record show the clone as it will be before anything is changed.
 func (s *source) inherit(record *Record, node string) {
-	record.Origin = s.config
+	record.CloneSource = s.config
 	record.Seen.Current = s.config.Clone()
 	record.Seen.Current[KeyRunning], record.Seen.Current[KeyNode] = "0", s.node
 	if s.direct {
@@ -83,12 +83,12 @@ func (s *source) inherit(record *Record, node string) {
 	}
 }
 
-func (s *source) demand(d *Draft) {
+func (s *source) require(d *Draft) {
 	path := option.Path{"clone"}
 	d.NeedOn(path, "/vms/"+strconv.Itoa(s.id), pve.VMClone)
 	d.UseStorage(path.Child("storage"), d.Want.Get("clone", "storage").Text(), "")
 	for _, key := range s.config.Keys() {
-		if d.Kind.Tether(key, s.config[key]) == Host && !d.traits.IsDrive(key) {
+		if d.Kind.NodeBinding(key, s.config[key]) == HostDevice && !d.traits.IsDrive(key) {
 			d.NeedRoot(path, "Its source has "+key+" of the node; use a resource mapping there.")
 		}
 	}
@@ -156,12 +156,12 @@ func (m Manager) readSource(ctx context.Context, s *source, snapshot string) (op
 			config[key] = string(text)
 		}
 	}
-	m.tidy(config)
+	m.normalize(config)
 	return config, nil
 }
 
-// route works out what the clone request can do itself, which spares copying the disks twice.
-func (m Manager) route(ctx context.Context, s *source, want option.Value, node string) {
+// planCopy works out what the clone request can do itself, which spares copying the disks twice.
+func (m Manager) planCopy(ctx context.Context, s *source, want option.Value, node string) {
 	traits := m.Kind.Traits()
 	s.storage, s.direct = "", s.node != node
 	storages, _ := m.client.Storages(pve.Stale(ctx), s.node)

@@ -32,8 +32,8 @@ type Handle struct {
 
 	label    string
 	warnings contract.Problems
-	// unplugged is why a change stayed pending, unless the guest has been shut down since.
-	unplugged error
+	// hotplugError is why a change stayed pending, unless the guest has been shut down since.
+	hotplugError error
 }
 
 // Path returns the guest's API path, followed by parts.
@@ -98,11 +98,11 @@ func (w Write) Run(ctx context.Context, h *Handle) error {
 		method = http.MethodPost
 	}
 	for _, key := range w.keys() {
-		h.Record.Owed = include(h.Record.Owed, key)
+		h.Record.OwnPendingKeys = include(h.Record.OwnPendingKeys, key)
 	}
 	err := h.task(ctx, method, params, "config")
 	if errors.Is(err, pve.ErrHotplug) {
-		h.unplugged = err
+		h.hotplugError = err
 		err = nil // It is pending, which the next comparison sees.
 	}
 	for _, key := range w.keys() {
@@ -159,21 +159,21 @@ func (f Free) Run(ctx context.Context, h *Handle) error {
 	return Write{Delete: []string{f.Key}}.Run(ctx, h)
 }
 
-// Sweep removes a volume or file of the provider's own making. Key is empty for a file.
-type Sweep struct {
-	Litter
+// DeleteTemp removes a volume or file of the provider's own making. Key is empty for a file.
+type DeleteTemp struct {
+	TempVolume
 	Key string
 }
 
-func (s Sweep) String() string { return "delete " + string(s.Volume) }
+func (s DeleteTemp) String() string { return "delete " + string(s.Volume) }
 
 // Run implements Step. What Proxmox will not let go, such as a volume in a snapshot, stays with a warning.
-func (s Sweep) Run(ctx context.Context, h *Handle) error {
+func (s DeleteTemp) Run(ctx context.Context, h *Handle) error {
 	var err error
 	if s.Key != "" {
 		err = Free{Key: s.Key, Volume: s.Volume}.Run(ctx, h)
 	} else {
-		err = deleteFile(ctx, h, s.Litter)
+		err = deleteFile(ctx, h, s.TempVolume)
 	}
 	if err != nil && (pve.Transient(err) || pve.Contended(err) || ctx.Err() != nil) {
 		return err
@@ -181,11 +181,11 @@ func (s Sweep) Run(ctx context.Context, h *Handle) error {
 	if err != nil {
 		h.Warn(string(s.Volume)+" is left behind", fmt.Sprintf("It is no longer used, but could not be deleted: %v. Delete it by hand.", err))
 	}
-	h.Record.Litter = slices.DeleteFunc(h.Record.Litter, func(l Litter) bool { return l == s.Litter })
+	h.Record.TempVolumes = slices.DeleteFunc(h.Record.TempVolumes, func(l TempVolume) bool { return l == s.TempVolume })
 	return nil
 }
 
-func deleteFile(ctx context.Context, h *Handle, file Litter) error {
+func deleteFile(ctx context.Context, h *Handle, file TempVolume) error {
 	// The clones of a template point at its ISO images.
 	if IsTemplate(h.Record.Seen.Current) && file.Volume.FileContent() == pve.ContentISO {
 		holders, err := h.Client.Holders(ctx, file.Node, file.Volume)

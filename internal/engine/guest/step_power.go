@@ -36,8 +36,8 @@ func (Shutdown) String() string { return "shut it down" }
 // Run implements Step.
 func (s Shutdown) Run(ctx context.Context, h *Handle) error {
 	params := pve.Params{}.SetInt("timeout", max(1, int(s.Timeout.Seconds()))).SetBool("forceStop", true)
-	h.unplugged = nil
-	return h.reach(ctx, false, h.task(ctx, http.MethodPost, params, "status", "shutdown"))
+	h.hotplugError = nil
+	return h.awaitPower(ctx, false, h.task(ctx, http.MethodPost, params, "status", "shutdown"))
 }
 
 // Start powers the guest on.
@@ -47,12 +47,12 @@ func (Start) String() string { return "start it" }
 
 // Run implements Step.
 func (Start) Run(ctx context.Context, h *Handle) error {
-	return h.reach(ctx, true, h.task(ctx, http.MethodPost, nil, "status", "start"))
+	return h.awaitPower(ctx, true, h.task(ctx, http.MethodPost, nil, "status", "start"))
 }
 
-// reach settles the outcome of a power request. HA only queues one, and one
+// awaitPower settles the outcome of a power request. HA only queues one, and one
 // that failed because the guest was already there has done its job.
-func (h *Handle) reach(ctx context.Context, running bool, failure error) error {
+func (h *Handle) awaitPower(ctx context.Context, running bool, failure error) error {
 	if failure == nil && !h.Record.Seen.HA {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (h *Handle) reach(ctx context.Context, running bool, failure error) error {
 		case failure != nil:
 			return false, failure
 		case errors.Is(err, pve.ErrGuestNotOnNode): // HA may start it on another node.
-			return false, h.follow(ctx)
+			return false, h.followNode(ctx)
 		case err != nil:
 			return false, err
 		}
@@ -87,8 +87,8 @@ func waitingForHA(ctx context.Context, err error, waited bool) error {
 	return err
 }
 
-// follow points the handle at the node that the cluster now lists the guest on.
-func (h *Handle) follow(ctx context.Context) error {
+// followNode points the handle at the node that the cluster now lists the guest on.
+func (h *Handle) followNode(ctx context.Context) error {
 	h.Client.Forget()
 	row, err := h.Client.FindGuest(ctx, h.Record.Seen.ID())
 	if err == nil {
@@ -128,14 +128,14 @@ func (m Migrate) Run(ctx context.Context, h *Handle) error {
 		h.Record.Seen.Current[KeyNode] = m.To
 		return nil
 	}
-	return waitingForHA(ctx, m.arrive(ctx, h), true)
+	return waitingForHA(ctx, m.awaitHA(ctx, h), true)
 }
 
-// arrive waits until HA has moved the guest and is done with it.
-func (m Migrate) arrive(ctx context.Context, h *Handle) error {
+// awaitHA waits until HA has moved the guest and is done with it.
+func (m Migrate) awaitHA(ctx context.Context, h *Handle) error {
 	var underWay bool
 	return pve.Poll(ctx, func() (bool, error) {
-		if err := h.follow(ctx); err != nil {
+		if err := h.followNode(ctx); err != nil {
 			return false, err
 		}
 		row, err := h.Client.FindGuest(ctx, h.Record.Seen.ID())

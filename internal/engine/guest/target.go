@@ -7,12 +7,12 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 )
 
-// aim works out the config that the guest is to have.
-func (d *Draft) aim() {
+// buildTarget works out the config that the guest is to have.
+func (d *Draft) buildTarget() {
 	d.Target = d.effective.Clone()
-	d.unshelve()
+	d.restoreSaved()
 	d.Base = d.Target.Clone()
-	d.noteVagueness()
+	d.findUnknownDevices()
 
 	for _, field := range d.traits.layout.leaves {
 		d.enforce(field, d.IsFresh())
@@ -33,7 +33,7 @@ func (d *Draft) aim() {
 	// Disks come first, because other volumes default to the boot disk's storage.
 	slices.SortStableFunc(devices, func(a, b Device) int { return d.rank(a) - d.rank(b) })
 	for _, device := range devices {
-		d.wantDevice(device)
+		d.targetDevice(device)
 	}
 	d.keepLastNIC()
 	d.extraConfig()
@@ -50,9 +50,9 @@ func (d *Draft) rank(device Device) int {
 	return 2
 }
 
-// unshelve puts back what an earlier step of ours disturbed.
-func (d *Draft) unshelve() {
-	for key, text := range d.Record.Shelved {
+// restoreSaved puts back what an earlier step of ours disturbed.
+func (d *Draft) restoreSaved() {
+	for key, text := range d.Record.RestoreAfter {
 		if d.traits.layout.holdsData(d.Target, key) {
 			have := d.Target.Props(key)
 			text = option.Config{key: text}.Props(key).With(have.Get(""), "").With(have.Get("size"), "size").String()
@@ -63,14 +63,14 @@ func (d *Draft) unshelve() {
 	}
 }
 
-func (d *Draft) noteVagueness() {
-	d.Vague = d.Want.Get("absent_devices").HasUnknown() || d.isBlind()
+func (d *Draft) findUnknownDevices() {
+	d.DevicesUnknown = d.Want.Get("absent_devices").HasUnknown() || d.cloneSourceUnread()
 	for _, group := range d.traits.layout.groups {
-		d.Vague = d.Vague || d.Want.Get(group.Path...).IsUnknown()
+		d.DevicesUnknown = d.DevicesUnknown || d.Want.Get(group.Path...).IsUnknown()
 	}
 	for _, device := range d.traits.layout.named(d.Want) {
 		want := d.Want.Get(device.Path...)
-		d.Vague = d.Vague || want.IsUnknown() || want.Get("volume").IsUnknown()
+		d.DevicesUnknown = d.DevicesUnknown || want.IsUnknown() || want.Get("volume").IsUnknown()
 	}
 }
 
@@ -82,7 +82,7 @@ func (d *Draft) enforce(field option.Field, fresh bool) {
 	switch want := d.Want.Get(field.Path...); {
 	case !want.IsNull():
 		if !field.Row.Spec.Sticky && !field.Row.Same(want, field.Row.Decode(d.resetText(field))) {
-			d.Remember(field.Path)
+			d.MarkWritten(field.Path)
 		}
 		if fresh && field.Row.Spec.Initial.IsSet() {
 			field.Write(d.Target, want) // PVE may need it spelled out even where it is the default.
@@ -119,13 +119,13 @@ func (d *Draft) reset(field option.Field) {
 
 // resetText is what deleting a line goes back to: the template's value, else the default.
 func (d *Draft) resetText(field option.Field) string {
-	_, inherited := d.Record.Origin[field.Key]
+	_, inherited := d.Record.CloneSource[field.Key]
 	ofGuest := d.traits.layout.byKey[field.Key] != nil
 	switch {
 	case field.Key == KeyProtection || field.Key == KeyTemplate || isPseudo(field.Key):
 		return ""
-	case inherited, ofGuest && d.Record.Origin != nil:
-		return field.Raw(d.Record.Origin)
+	case inherited, ofGuest && d.Record.CloneSource != nil:
+		return field.Raw(d.Record.CloneSource)
 	}
 	return field.Row.Encode(field.Row.Spec.Initial)
 }
@@ -149,11 +149,11 @@ func satisfies(kind Kind, field option.Field, want option.Value, config option.C
 func (d *Draft) place() {
 	allowed, known := AllowedNodes(d.Want)
 	switch {
-	case d.Place != "":
-		d.Target[KeyNode] = d.Place
+	case d.Node != "":
+		d.Target[KeyNode] = d.Node
 	case known && len(allowed) == 1:
 		d.Target[KeyNode] = allowed[0]
-	case !known, d.Phase == Unborn, len(allowed) > 0 && !slices.Contains(allowed, d.Current[KeyNode]):
+	case !known, d.Phase == NotCreated, len(allowed) > 0 && !slices.Contains(allowed, d.Current[KeyNode]):
 		d.Target[KeyNode] = option.UnknownText
 	}
 }
@@ -167,7 +167,7 @@ func AllowedNodes(want option.Value) (nodes []string, known bool) {
 	return slices.Sorted(slices.Values(set.Texts())), !node.IsUnknown() && !set.HasUnknown()
 }
 
-func (d *Draft) wantDevice(device Device) {
+func (d *Draft) targetDevice(device Device) {
 	key := device.Key
 	if d.Want.Get(device.Path...).IsUnknown() {
 		return
@@ -185,9 +185,9 @@ func (d *Draft) wantDevice(device Device) {
 		return
 	}
 	// A container's new mount can be pending as a mere request, which holds no data yet.
-	fresh = fresh || device.hasVolume() && IsFuture(VolumeOf(d.Target[key]))
+	fresh = fresh || device.hasVolume() && IsUnnamed(VolumeOf(d.Target[key]))
 	d.managed[key] = d.managed[key] || !device.Row.Spec.MayBeEmpty && !device.Row.Occupies(d.Current, key)
-	if device.hasVolume() && !d.wantVolume(device, fresh) {
+	if device.hasVolume() && !d.targetVolume(device, fresh) {
 		return
 	}
 	for _, field := range device.Fields() {
@@ -216,18 +216,18 @@ func (d *Draft) removeDevices() {
 		if !d.Want.Get(device.Path...).IsNull() {
 			continue
 		}
-		listed, inherited := absent.Has(device.Key), device.Row.Occupies(d.Record.Origin, device.Key)
+		listed, inherited := absent.Has(device.Key), device.Row.Occupies(d.Record.CloneSource, device.Key)
 		switch {
 		case absent.HasUnknown():
 		case inherited && !listed, device.Key == KeyRootDisk:
-			d.returnToTemplate(device)
+			d.resetDevice(device)
 		case !listed && device.Row.Occupies(d.Target, device.Key) && device.hasVolume() && device.Key == d.Kind.BootDisk(d.Base):
 			d.refuseBootDisk(device)
 		default:
 			if device.Row.Occupies(d.Target, device.Key) {
 				d.remove(device.Key)
 			}
-			d.doom(device)
+			d.markForDeletion(device)
 		}
 	}
 	for _, key := range absent.Texts() {
@@ -240,8 +240,8 @@ func (d *Draft) remove(key string) {
 	d.managed[key] = true
 }
 
-// returnToTemplate leaves a device whose entry is gone, and resets its options. A root disk is treated so too, as it cannot go.
-func (d *Draft) returnToTemplate(device Device) {
+// resetDevice leaves a device whose entry is gone, and resets its options. A root disk is treated so too, as it cannot go.
+func (d *Draft) resetDevice(device Device) {
 	if !device.Row.Spec.MayBeEmpty && !device.Row.Occupies(d.Target, device.Key) {
 		return
 	}
@@ -249,7 +249,7 @@ func (d *Draft) returnToTemplate(device Device) {
 		d.enforce(field, false)
 	}
 	if !device.Row.Spec.MayBeEmpty && device.Key != KeyRootDisk {
-		d.Warn(device.Path, "keeps "+device.Key, "It came with the template, so it stays, with the template's options. To remove it, list it in absent_devices.")
+		d.WarnOfUpdate(device.Path, "keeps "+device.Key, "It came with the template, so it stays, with the template's options. To remove it, list it in absent_devices.")
 	}
 }
 
@@ -259,7 +259,7 @@ func (d *Draft) refuseBootDisk(device Device) {
 }
 
 func (d *Draft) keepLastNIC() {
-	if d.Vague || len(NICKeys(d.Target)) > 0 {
+	if d.DevicesUnknown || len(NICKeys(d.Target)) > 0 {
 		return
 	}
 	for _, key := range NICKeys(d.Base) {
@@ -281,7 +281,7 @@ func (d *Draft) extraConfig() {
 	for _, key := range d.prior.Get("extra_config").Names() {
 		// A key may have gained an attribute since it was written here.
 		if want.Get(key).IsNull() && !d.managed[key] {
-			d.Target.Put(key, d.Record.Origin[key])
+			d.Target.Put(key, d.Record.CloneSource[key])
 			d.managed[key] = true
 		}
 	}

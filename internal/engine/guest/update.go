@@ -45,13 +45,13 @@ func (m Manager) Update(ctx context.Context, edit Edit) (Result, error) {
 	case !j.wrote:
 		return Result{State: edit.Prior, Record: edit.Record, Warnings: j.h.warnings}, err
 	}
-	j.salvage(ctx)
+	j.cleanUp(ctx)
 	for _, path := range j.draft.written {
 		record.Written = include(record.Written, path)
 	}
 	model := edit.Prior
 	if record.Managed {
-		model = attempted(traits, edit.Prior, edit.Planned.Fill(option.Null()))
+		model = modelAfterFailure(traits, edit.Prior, edit.Planned.Fill(option.Null()))
 	}
 	return Result{State: Observe(m.Kind, model, record), Record: record, Warnings: j.h.warnings}, err
 }
@@ -66,8 +66,8 @@ type job struct {
 	planned []string
 
 	checked, wrote bool
-	// unsure says that the last step may still be running on the node.
-	unsure bool
+	// outcomeUnknown says that the last step may still be running on the node.
+	outcomeUnknown bool
 	// restarting says that the job holds one of the run's restarts, and starting that it has yet to wait for the guest.
 	restarting, starting, awaited bool
 	done                          map[string]int
@@ -91,7 +91,7 @@ func (j *job) reconcile(ctx context.Context) error {
 			err = errors.Join(blocked, ctx.Err()) // Whichever request was cut short, the lock is the cause.
 		}
 		if err != nil && j.restarting && !j.h.Record.Seen.Running() {
-			locked(j.m.shared, func() string { j.m.fallen = j.h.label; return "" })
+			locked(j.m.shared, func() string { j.m.leftOff = j.h.label; return "" })
 		}
 		if err != nil {
 			return err
@@ -105,7 +105,7 @@ func (j *job) advance(ctx context.Context) (finished bool, err error) {
 		return false, contract.Failed(j.h.label+": cannot read it", err)
 	}
 	if j.starting && j.h.Record.Seen.Running() {
-		j.starting, j.awaited, j.in.Hold = false, true, true
+		j.starting, j.awaited, j.in.NoRestart = false, true, true
 		if err := j.m.await(ctx, j.h, j.in.Want, j.restarting); err != nil {
 			return false, contract.Failed(j.h.label+": stopped waiting for it", err)
 		}
@@ -125,12 +125,12 @@ func (j *job) advance(ctx context.Context) (finished bool, err error) {
 }
 
 func (j *job) read(ctx context.Context) error {
-	if seen := j.h.Record.Seen; j.unsure {
+	if seen := j.h.Record.Seen; j.outcomeUnknown {
 		// If the node is gone, reading the guest says so, or finds it elsewhere.
 		if err := j.m.client.WaitIdle(ctx, seen.Node(), seen.ID()); err != nil && !errors.Is(err, pve.ErrUnreachable) {
 			return err
 		}
-		j.unsure = false
+		j.outcomeUnknown = false
 	}
 	return j.m.reread(ctx, j.h)
 }
@@ -140,15 +140,15 @@ func (j *job) compare(ctx context.Context) error {
 	j.in.Record, j.in.Sent = *j.h.Record, j.h.Sent
 	d := j.m.diff(ctx, j.in)
 	if IsUnknown(d.Target[KeyNode]) {
-		node, problems := j.m.relocate(ctx, j.in, false)
+		node, problems := j.m.chooseNewNode(ctx, j.in, false)
 		if node == "" {
 			return problems.Blocking()
 		}
-		j.in.Place = node
+		j.in.Node = node
 		d = j.m.diff(ctx, j.in)
 	}
 	if d.Restart != nil && !d.Restart.In(j.planned) {
-		j.in.Hold = true
+		j.in.NoRestart = true
 		d = j.m.diff(ctx, j.in)
 	}
 	problems := d.Problems.Blocking()
@@ -159,7 +159,7 @@ func (j *job) compare(ctx context.Context) error {
 		}
 	}
 	if !j.checked && j.in.Phase == Existing && len(problems) == 0 && len(d.Steps) > 0 {
-		problems = j.m.survey(ctx, d, false).Blocking()
+		problems = j.m.preflight(ctx, d, false).Blocking()
 	}
 	if len(problems) > 0 {
 		return problems
@@ -179,11 +179,11 @@ func (j *job) next(ctx context.Context) Step {
 	return j.draft.Steps[0]
 }
 
-// repeats is how often a step may succeed without bringing the guest closer.
-const repeats = 2
+// maxRepeats is how often a step may succeed without bringing the guest closer.
+const maxRepeats = 2
 
 func (j *job) run(ctx context.Context, step Step) error {
-	if j.done[step.String()] > repeats {
+	if j.done[step.String()] > maxRepeats {
 		return j.stalled(step)
 	}
 	switch step := step.(type) {
@@ -192,8 +192,8 @@ func (j *job) run(ctx context.Context, step Step) error {
 			// Its turn may be long in coming, so the guest is read again before it goes down.
 			err := j.m.restarts.Acquire(ctx, 1)
 			j.restarting = err == nil
-			if fallen := locked(j.m.shared, func() string { return j.m.fallen }); err == nil && fallen != "" {
-				return fmt.Errorf("%s did not come back from its restart, and max_restarts is set, so this guest keeps running with its changes pending. Mend that one, and apply again", fallen)
+			if leftOff := locked(j.m.shared, func() string { return j.m.leftOff }); err == nil && leftOff != "" {
+				return fmt.Errorf("%s did not come back from its restart, and max_restarts is set, so this guest keeps running with its changes pending. Mend that one, and apply again", leftOff)
 			}
 			return err
 		}
@@ -201,20 +201,20 @@ func (j *job) run(ctx context.Context, step Step) error {
 		j.starting = true
 	}
 	j.wrote = true
-	j.expectMarks()
+	j.expectFingerprints()
 	err := step.Run(ctx, j.h)
-	j.unsure = errors.Is(err, pve.ErrOutcomeUnknown)
+	j.outcomeUnknown = errors.Is(err, pve.ErrOutcomeUnknown)
 	if err == nil {
 		j.done[step.String()]++
 	}
 	return err
 }
 
-// expectMarks keeps the guest from being taken for a stranger after a step that changes its marks.
-func (j *job) expectMarks() {
+// expectFingerprints keeps the guest from being taken for a stranger after a step that changes its marks.
+func (j *job) expectFingerprints() {
 	record := j.h.Record
-	if !slices.ContainsFunc(j.m.Kind.Marks(j.draft.Target), func(mark string) bool { return slices.Contains(record.Marks, mark) }) {
-		record.Marks = nil
+	if !slices.ContainsFunc(j.m.Kind.Fingerprints(j.draft.Target), func(marker string) bool { return slices.Contains(record.Fingerprints, marker) }) {
+		record.Fingerprints = nil
 	}
 }
 
@@ -237,33 +237,33 @@ func (j *job) releaseRestart() {
 
 func (j *job) finish(written, planned option.Value) Result {
 	j.draft.Record = *j.h.Record
-	record := j.draft.settle(written)
-	if j.h.unplugged != nil {
-		j.h.Warn("a change could not be made while it runs", j.h.unplugged.Error())
+	record := j.draft.recordApplied(written)
+	if j.h.hotplugError != nil {
+		j.h.Warn("a change could not be made while it runs", j.h.hotplugError.Error())
 	}
 	warnings := j.h.warnings
-	if j.in.Hold {
+	if j.in.NoRestart {
 		warnings = slices.Concat(warnings, j.draft.Problems)
 	}
 	return Result{State: planned.Fill(Observe(j.m.Kind, planned, record)), Record: record, Warnings: warnings}
 }
 
-// salvage leaves a guest whose apply failed as well off as it can, and its record as true as it can.
-func (j *job) salvage(parent context.Context) {
+// cleanUp leaves a guest whose apply failed as well off as it can, and its record as true as it can.
+func (j *job) cleanUp(parent context.Context) {
 	ctx, cancel := pve.CleanupContext(parent)
 	defer cancel()
 	if j.m.reread(ctx, j.h) != nil {
 		return
 	}
 	record := j.h.Record
-	_, marked := readBirthMark(record.Seen.Current)
+	_, marked := readCreationMarker(record.Seen.Current)
 	switch {
-	case record.Seen.Current[KeyLock] != "" || j.unsure:
+	case record.Seen.Current[KeyLock] != "" || j.outcomeUnknown:
 		return
 	case marked:
 		// The guest is in state now, so no later creation may take it up.
 		_ = Write{Delete: []string{KeyDescription}}.Run(ctx, j.h)
-	case record.Shelved[KeyRunning] == "1" && !record.Seen.Running() && !j.starting:
+	case record.RestoreAfter[KeyRunning] == "1" && !record.Seen.Running() && !j.starting:
 		// It was shut down for a restart, and is better off running as it was.
 		if _, err := j.m.client.Start(ctx, "POST", j.h.Path("status", "start"), nil); err == nil {
 			_ = j.m.client.WaitIdle(ctx, record.Seen.Node(), record.Seen.ID())

@@ -18,60 +18,60 @@ var requestParams = strings.Fields(`archive background_delay bootdisk bwlimit cd
 // validate finds the mistakes that show in a configuration alone.
 func validate(kind Kind, want option.Value) contract.Problems {
 	traits := kind.Traits()
-	faults := contract.Validate(traits.Rows, want)
-	if len(faults) > 0 {
-		return faults
+	problems := contract.Validate(traits.Rows, want)
+	if len(problems) > 0 {
+		return problems
 	}
 	if want.Get(KeyTemplate).Bool() && want.Get("running").Bool() {
-		faults.AddInvalid(option.Path{"running"}, "cannot be true for a template; remove it")
+		problems.AddInvalid(option.Path{"running"}, "cannot be true for a template; remove it")
 	}
-	validateClone(&faults, want.Get("clone"))
-	validateSlots(&faults, traits, want)
-	validateMoves(&faults, traits, want)
+	validateClone(&problems, want.Get("clone"))
+	validateSlots(&problems, traits, want)
+	validateMoves(&problems, traits, want)
 	for _, key := range want.Get("extra_config").Names() {
 		switch path := (option.Path{"extra_config", key}); {
 		case !extraKey.MatchString(key):
-			faults.AddInvalid(path, "is not the name of a Proxmox key")
+			problems.AddInvalid(path, "is not the name of a Proxmox key")
 		case traits.Declares(key):
-			faults.AddInvalid(path, "has an attribute of its own; write that instead")
+			problems.AddInvalid(path, "has an attribute of its own; write that instead")
 		case slices.Contains(requestParams, key) || option.Bus(key) == "unused":
-			faults.AddInvalid(path, "is not an option that can be set this way; remove it")
+			problems.AddInvalid(path, "is not an option that can be set this way; remove it")
 		}
 	}
-	return append(faults, kind.Validate(want)...)
+	return append(problems, kind.Validate(want)...)
 }
 
-func validateClone(faults *contract.Problems, clone option.Value) {
+func validateClone(problems *contract.Problems, clone option.Value) {
 	if !clone.IsSet() {
 		return
 	}
 	if clone.Get("vm_id").IsNull() && clone.Get("name").IsNull() {
-		faults.AddInvalid(option.Path{"clone"}, "needs vm_id or name")
+		problems.AddInvalid(option.Path{"clone"}, "needs vm_id or name")
 	}
 	if clone.Get("full").Text() == "0" && clone.Get("storage").IsSet() {
-		faults.AddInvalid(option.Path{"clone", "storage"}, "cannot be set for a linked clone, which stays on its template's storage; remove it, or set full = true")
+		problems.AddInvalid(option.Path{"clone", "storage"}, "cannot be set for a linked clone, which stays on its template's storage; remove it, or set full = true")
 	}
 }
 
-func validateSlots(faults *contract.Problems, traits *Traits, want option.Value) {
+func validateSlots(problems *contract.Problems, traits *Traits, want option.Value) {
 	taken := map[string]option.Path{}
 	for _, device := range traits.layout.named(want) {
 		if other, twice := taken[device.Key]; twice {
-			faults.AddInvalid(device.Path, "is in the same slot as %s; move one of them", other)
+			problems.AddInvalid(device.Path, "is in the same slot as %s; move one of them", other)
 		}
 		taken[device.Key] = device.Path
 	}
 	for _, key := range want.Get("absent_devices").Texts() {
 		switch path, named := taken[key]; {
 		case named:
-			faults.AddInvalid(option.Path{"absent_devices"}, "lists %s, which %s fills; remove one of them", key, path)
+			problems.AddInvalid(option.Path{"absent_devices"}, "lists %s, which %s fills; remove one of them", key, path)
 		case traits.layout.candidates(key) == nil || key == KeyRootDisk:
-			faults.AddInvalid(option.Path{"absent_devices"}, "lists %q, which is not a slot that can be emptied; use names such as \"net1\"", key)
+			problems.AddInvalid(option.Path{"absent_devices"}, "lists %q, which is not a slot that can be emptied; use names such as \"net1\"", key)
 		}
 	}
 }
 
-func validateMoves(faults *contract.Problems, traits *Traits, want option.Value) {
+func validateMoves(problems *contract.Problems, traits *Traits, want option.Value) {
 	disks, row := want.Get(traits.DiskMap), traits.Rows.Find(traits.DiskMap)
 	claimed := map[string]string{}
 	for _, slot := range disks.Names() {
@@ -80,9 +80,9 @@ func validateMoves(faults *contract.Problems, traits *Traits, want option.Value)
 			switch other := claimed[source]; {
 			case source == "":
 			case attribute == "moved_from" && (source == slot || !row.HasSlot(source)):
-				faults.AddInvalid(path, "must be another slot of %s, not %q", traits.DiskMap, source)
+				problems.AddInvalid(path, "must be another slot of %s, not %q", traits.DiskMap, source)
 			case other != "":
-				faults.AddInvalid(path, "names %s, as %s does; one volume can be in one slot only", source, other)
+				problems.AddInvalid(path, "names %s, as %s does; one volume can be in one slot only", source, other)
 			}
 			claimed[source] = slot
 		}

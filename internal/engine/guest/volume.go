@@ -20,14 +20,14 @@ func VolumeFirst(drive pve.Props) string {
 	return append(pve.Props{{Value: drive.Get(names...)}}, drive.Without(names...)...).String()
 }
 
-// IsFuture reports whether the volume has yet to get its name.
-func IsFuture(volume pve.VolumeID) bool {
+// IsUnnamed reports whether the volume has yet to get its name.
+func IsUnnamed(volume pve.VolumeID) bool {
 	return allocation.MatchString(string(volume)) || strings.Contains(string(volume), option.UnknownText)
 }
 
 func volumeID(config option.Config, key string) option.Value {
 	volume := VolumeOf(config[key])
-	if IsFuture(volume) {
+	if IsUnnamed(volume) {
 		return option.Unknown()
 	}
 	return option.OrNull(string(volume))
@@ -50,9 +50,9 @@ func StorageOf(drive string) option.Value {
 func volumeFormat(config option.Config, key string) option.Value {
 	volume, format := VolumeOf(config[key]), config.Props(key).Get("format")
 	switch {
-	case !IsFuture(volume) && volume.Storage() == "":
+	case !IsUnnamed(volume) && volume.Storage() == "":
 		return option.Null()
-	case !IsFuture(volume):
+	case !IsUnnamed(volume):
 		return option.Of(volume.Format())
 	case format == "" || format == option.UnknownText:
 		return option.Unknown()

@@ -22,7 +22,7 @@ import (
 // a few misses: sooner for the guests that were silent the last time too.
 const (
 	agentWorkers   = 3
-	agentPatience  = 1200 * time.Millisecond
+	agentTimeout   = 1200 * time.Millisecond
 	missesIfSilent = 2
 	missesInAll    = 6
 )
@@ -48,7 +48,7 @@ func (m Manager) refreshLeases(ctx context.Context, h *Handle) {
 	})
 	spent := func() bool {
 		misses := gate.misses.Load()
-		return misses >= missesInAll || h.Record.Silent && misses >= missesIfSilent
+		return misses >= missesInAll || h.Record.NoAnswer && misses >= missesIfSilent
 	}
 	if spent() || gate.workers.Acquire(ctx, 1) != nil {
 		return
@@ -57,7 +57,7 @@ func (m Manager) refreshLeases(ctx context.Context, h *Handle) {
 	if spent() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, agentPatience)
+	ctx, cancel := context.WithTimeout(ctx, agentTimeout)
 	defer cancel()
 	if m.askLeases(ctx, h) != nil && ctx.Err() != nil {
 		gate.misses.Add(1)
@@ -66,7 +66,7 @@ func (m Manager) refreshLeases(ctx context.Context, h *Handle) {
 
 func (m Manager) askLeases(ctx context.Context, h *Handle) error {
 	report, err := m.Kind.Leases(ctx, h)
-	if h.Record.Silent = err != nil; err == nil {
+	if h.Record.NoAnswer = err != nil; err == nil {
 		h.Record.Leases = h.Record.Leases.renewed(m.Kind, h.Record.Seen.Current, report)
 	}
 	return err
@@ -102,8 +102,8 @@ func (m Manager) await(parent context.Context, h *Handle, want option.Value, res
 	var last error
 	var answered bool
 	err := pve.Poll(ctx, func() (bool, error) {
-		done, err := m.holds(ctx, h, word)
-		if errors.Is(err, pve.ErrForbidden) || errors.Is(err, ErrHopeless) {
+		done, err := m.isReady(ctx, h, word)
+		if errors.Is(err, pve.ErrForbidden) || errors.Is(err, ErrNeverReady) {
 			return false, err
 		}
 		if ctx.Err() == nil {
@@ -131,10 +131,10 @@ func (m Manager) await(parent context.Context, h *Handle, want option.Value, res
 	return nil
 }
 
-// ErrHopeless marks an answer of Kind.Ready that waiting cannot change.
-var ErrHopeless = errors.New("waiting would not help")
+// ErrNeverReady marks an answer of Kind.Ready that waiting cannot change.
+var ErrNeverReady = errors.New("waiting would not help")
 
-func (m Manager) holds(ctx context.Context, h *Handle, word string) (bool, error) {
+func (m Manager) isReady(ctx context.Context, h *Handle, word string) (bool, error) {
 	if word != WaitIPv4 && word != WaitIPv6 {
 		ready, err := m.Kind.Ready(ctx, h, word)
 		if ready && m.Kind.CanReport(h.Record.Seen.Current) {
@@ -143,7 +143,7 @@ func (m Manager) holds(ctx context.Context, h *Handle, word string) (bool, error
 		return ready, err
 	}
 	report, err := m.Kind.Leases(ctx, h)
-	if h.Record.Silent = err != nil; err != nil {
+	if h.Record.NoAnswer = err != nil; err != nil {
 		return false, err
 	}
 	config := h.Record.Seen.Current

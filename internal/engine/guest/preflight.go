@@ -14,8 +14,8 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// Survey checks a plan against the cluster. A check that the login may not make, or that fails, is skipped.
-type Survey struct {
+// Preflight checks a plan against the cluster. A check that the login may not make, or that fails, is skipped.
+type Preflight struct {
 	Client *pve.Client
 	// Node is where the guest will be.
 	Node string
@@ -28,15 +28,15 @@ type Survey struct {
 	lacking map[string][]Need
 }
 
-// Surveyor is a Step with checks of its own.
-type Surveyor interface {
-	Survey(ctx context.Context, s *Survey)
+// PreflightStep is a Step with checks of its own.
+type PreflightStep interface {
+	Preflight(ctx context.Context, s *Preflight)
 }
 
-// survey trusts the lists that this run has already fetched, unless they speak against the plan.
-func (m Manager) survey(ctx context.Context, d *Draft, planning bool) contract.Problems {
+// preflight trusts the lists that this run has already fetched, unless they speak against the plan.
+func (m Manager) preflight(ctx context.Context, d *Draft, planning bool) contract.Problems {
 	check := func(ctx context.Context) contract.Problems {
-		s := &Survey{Client: m.client, Node: d.Target[KeyNode], m: m, d: d, planning: planning, lacking: map[string][]Need{}}
+		s := &Preflight{Client: m.client, Node: d.Target[KeyNode], m: m, d: d, planning: planning, lacking: map[string][]Need{}}
 		s.run(ctx)
 		s.reportLacking(ctx)
 		return s.problems
@@ -47,7 +47,7 @@ func (m Manager) survey(ctx context.Context, d *Draft, planning bool) contract.P
 	return check(ctx)
 }
 
-func (s *Survey) run(ctx context.Context) {
+func (s *Preflight) run(ctx context.Context) {
 	if !s.node(ctx) {
 		return
 	}
@@ -55,11 +55,11 @@ func (s *Survey) run(ctx context.Context) {
 		s.object(ctx, r)
 	}
 	for _, step := range s.d.Steps {
-		if surveyor, ok := step.(Surveyor); ok {
-			surveyor.Survey(ctx, s)
+		if checked, ok := step.(PreflightStep); ok {
+			checked.Preflight(ctx, s)
 		}
 	}
-	if s.d.isBlind() {
+	if s.d.cloneSourceUnread() {
 		return
 	}
 	for _, need := range s.d.needs {
@@ -68,11 +68,11 @@ func (s *Survey) run(ctx context.Context) {
 }
 
 // Add notes a problem. The summary names the cause, and the detail the way out.
-func (s *Survey) Add(severity contract.Severity, missing contract.Ref, path option.Path, summary, detail string) {
+func (s *Preflight) Add(severity contract.Severity, missing contract.Ref, path option.Path, summary, detail string) {
 	s.problems.Add(contract.Problem{Severity: severity, Missing: missing, Path: path, Summary: s.d.Label() + ": " + summary, Detail: detail})
 }
 
-func (s *Survey) node(ctx context.Context) bool {
+func (s *Preflight) node(ctx context.Context) bool {
 	if s.Node == "" || IsUnknown(s.Node) {
 		return false
 	}
@@ -89,7 +89,7 @@ func (s *Survey) node(ctx context.Context) bool {
 }
 
 // Need checks one privilege.
-func (s *Survey) Need(ctx context.Context, need Need) {
+func (s *Preflight) Need(ctx context.Context, need Need) {
 	identity := s.Client.Identity()
 	if need.AnyOf == nil {
 		if !s.Client.IsRoot() {
@@ -116,7 +116,7 @@ func (s *Survey) Need(ctx context.Context, need Need) {
 }
 
 // reportLacking gives one problem for each ACL path.
-func (s *Survey) reportLacking(ctx context.Context) {
+func (s *Preflight) reportLacking(ctx context.Context) {
 	for _, where := range slices.Sorted(maps.Keys(s.lacking)) {
 		var privileges, uses []string
 		for _, need := range s.lacking[where] {
@@ -125,7 +125,7 @@ func (s *Survey) reportLacking(ctx context.Context) {
 			}
 		}
 		way := fmt.Sprintf("Grant %s a role that has what is missing; `pvetf doctor` prints the commands.", s.Client.Identity())
-		if pools := s.usablePools(ctx); s.d.Phase == Unborn && s.d.Target[KeyPool] == "" && strings.HasPrefix(where, "/vms") && pools != nil {
+		if pools := s.usablePools(ctx); s.d.Phase == NotCreated && s.d.Target[KeyPool] == "" && strings.HasPrefix(where, "/vms") && pools != nil {
 			way = "Set pool to " + option.Alternatives(pools) + ", where the login may create guests. Or else: " + way
 		}
 		s.Add(contract.ErrorAtApply, contract.Ref{Kind: contract.RefACL}, s.lacking[where][0].For, fmt.Sprintf("the login lacks %s on %s", option.Enumerate(privileges, "and"), where),
@@ -133,7 +133,7 @@ func (s *Survey) reportLacking(ctx context.Context) {
 	}
 }
 
-func (s *Survey) usablePools(ctx context.Context) []string {
+func (s *Preflight) usablePools(ctx context.Context) []string {
 	var pools []string
 	permissions, _ := s.Client.Permissions(ctx)
 	for _, path := range slices.Sorted(maps.Keys(permissions)) {
@@ -144,7 +144,7 @@ func (s *Survey) usablePools(ctx context.Context) []string {
 	return pools
 }
 
-func (s *Survey) object(ctx context.Context, r ref) {
+func (s *Preflight) object(ctx context.Context, r ref) {
 	switch r.Kind {
 	case contract.RefStorage:
 		s.storage(ctx, r)
@@ -160,14 +160,14 @@ func (s *Survey) object(ctx context.Context, r ref) {
 		s.pool(ctx, r)
 	case refCPUs:
 		s.cpus(ctx, r)
-	case refUnsnapped:
-		s.unsnapped(ctx, r)
+	case refNotInSnapshot:
+		s.notInSnapshot(ctx, r)
 	default:
 		s.mapping(ctx, r)
 	}
 }
 
-func (s *Survey) cpus(ctx context.Context, r ref) {
+func (s *Preflight) cpus(ctx context.Context, r ref) {
 	resources, _ := s.Client.Resources(ctx)
 	if node, _ := resources.Node(s.Node); node.CPUs > 0 && r.count > node.CPUs {
 		s.Add(contract.Error, contract.Ref{}, r.path, fmt.Sprintf("it would not start with %d CPUs, as node %s has %d", r.count, s.Node, node.CPUs),
@@ -182,7 +182,7 @@ func available(names []string, none string) string {
 	return "These would do: " + option.Enumerate(names, "and") + "."
 }
 
-func (s *Survey) bridge(ctx context.Context, r ref) {
+func (s *Preflight) bridge(ctx context.Context, r ref) {
 	bridges, err := s.Client.Bridges(ctx, s.Node)
 	var names []string
 	for _, bridge := range bridges {
@@ -204,7 +204,7 @@ func (s *Survey) bridge(ctx context.Context, r ref) {
 	}
 }
 
-func (s *Survey) pool(ctx context.Context, r ref) {
+func (s *Preflight) pool(ctx context.Context, r ref) {
 	permissions, _ := s.Client.Permissions(ctx)
 	pools, err := s.Client.Pools(ctx)
 	if err == nil && permissions.Allows("/pool/"+r.Name, pve.PoolAudit) == pve.Allowed && !slices.Contains(pools, r.Name) {
@@ -212,7 +212,7 @@ func (s *Survey) pool(ctx context.Context, r ref) {
 	}
 }
 
-func (s *Survey) mapping(ctx context.Context, r ref) {
+func (s *Preflight) mapping(ctx context.Context, r ref) {
 	mappings, err := s.Client.Mappings(ctx, pve.MappingKind(r.Kind))
 	var names []string
 	for _, mapping := range mappings {
@@ -229,8 +229,8 @@ func (s *Survey) mapping(ctx context.Context, r ref) {
 	s.Need(ctx, Need{For: r.path, ACLPath: aclPath, AnyOf: []pve.Privilege{pve.MappingUse}})
 }
 
-// Survey implements Surveyor: all that the guest takes along must exist on the other node.
-func (m Migrate) Survey(ctx context.Context, s *Survey) {
+// Preflight implements PreflightStep: all that the guest takes along must exist on the other node.
+func (m Migrate) Preflight(ctx context.Context, s *Preflight) {
 	d, path := s.d, option.Path{"node"}
 	for _, key := range d.Current.Keys() {
 		volume := VolumeOf(d.Current[key])
@@ -239,11 +239,11 @@ func (m Migrate) Survey(ctx context.Context, s *Survey) {
 		case NICSlots[0].Has(key) && d.Target.Props(key).Get("bridge") != "" && !IsUnknown(d.Target[key]):
 			s.bridge(ctx, ref{Ref: contract.Ref{Kind: contract.RefBridge, Name: d.Target.Props(key).Get("bridge")}, path: option.Path{"nics", key, "bridge"}})
 		case !d.traits.IsDrive(key) || storage == "" || d.Shared[storage]:
-		case d.Kind.Tether(key, d.Target[key]) == Medium && !d.Shared[VolumeOf(d.Target[key]).Storage()]:
+		case d.Kind.NodeBinding(key, d.Target[key]) == Medium && !d.Shared[VolumeOf(d.Target[key]).Storage()]:
 			s.Add(contract.ErrorAtApply, contract.Ref{}, path, fmt.Sprintf("%s keeps it from migrating", key),
 				fmt.Sprintf("%s is on a local storage. Empty the drive, or use a file on shared storage.", VolumeOf(d.Target[key])))
-		case d.Kind.Tether(key, d.Current[key]) == Medium:
-		case stays && (!d.Owns(volume) || volume.IsLinked() || s.linkedAtBirth(ctx, storage)):
+		case d.Kind.NodeBinding(key, d.Current[key]) == Medium:
+		case stays && (!d.Owns(volume) || volume.IsLinked() || s.willBeLinked(ctx, storage)):
 			s.Add(contract.ErrorAtApply, contract.Ref{}, path, fmt.Sprintf("%s cannot leave %s", key, d.Current[KeyNode]),
 				fmt.Sprintf("%s is on a local storage, and is a linked clone or not the guest's own. Keep the guest on that node, or use shared storage or a full clone.", volume))
 		default:
@@ -252,9 +252,9 @@ func (m Migrate) Survey(ctx context.Context, s *Survey) {
 	}
 }
 
-// linkedAtBirth reports whether a clone's volumes on the storage will depend on the template's.
-func (s *Survey) linkedAtBirth(ctx context.Context, name string) bool {
-	if s.d.Phase != Unborn || s.d.Want.Get("clone", "full").Text() != "0" {
+// willBeLinked reports whether a clone's volumes on the storage will depend on the template's.
+func (s *Preflight) willBeLinked(ctx context.Context, name string) bool {
+	if s.d.Phase != NotCreated || s.d.Want.Get("clone", "full").Text() != "0" {
 		return false
 	}
 	storage, found, _ := s.Client.Storage(ctx, s.d.Current[KeyNode], name)

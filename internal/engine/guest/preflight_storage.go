@@ -12,7 +12,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-func (s *Survey) storage(ctx context.Context, r ref) {
+func (s *Preflight) storage(ctx context.Context, r ref) {
 	storages, err := s.Client.Storages(ctx, s.Node)
 	if err != nil {
 		return
@@ -38,7 +38,7 @@ func (s *Survey) storage(ctx context.Context, r ref) {
 }
 
 // file reports whether the file is known to exist.
-func (s *Survey) file(ctx context.Context, r ref) bool {
+func (s *Preflight) file(ctx context.Context, r ref) bool {
 	id := pve.VolumeID(r.Name)
 	content := id.FileContent()
 	if content == "" {
@@ -69,7 +69,7 @@ func (s *Survey) file(ctx context.Context, r ref) bool {
 	return found
 }
 
-func (s *Survey) image(ctx context.Context, r ref) {
+func (s *Preflight) image(ctx context.Context, r ref) {
 	id := pve.VolumeID(r.Name)
 	switch content := id.FileContent(); {
 	case content == "":
@@ -84,7 +84,7 @@ func (s *Survey) image(ctx context.Context, r ref) {
 }
 
 // fitsIn checks that an image or volume is no larger than the size written beside it.
-func (s *Survey) fitsIn(ctx context.Context, r ref) {
+func (s *Preflight) fitsIn(ctx context.Context, r ref) {
 	id := pve.VolumeID(r.Name)
 	if r.size == 0 || id.Storage() == "" {
 		return
@@ -97,7 +97,7 @@ func (s *Survey) fitsIn(ctx context.Context, r ref) {
 	}
 }
 
-func (s *Survey) volume(ctx context.Context, r ref) {
+func (s *Preflight) volume(ctx context.Context, r ref) {
 	id := pve.VolumeID(r.Name)
 	if id.Storage() == "" || IsUnknown(r.Name) {
 		return
@@ -133,7 +133,7 @@ func (s *Survey) volume(ctx context.Context, r ref) {
 }
 
 // isMissing asks for the volume itself, as a list leaves out those of other content types and owners.
-func (s *Survey) isMissing(ctx context.Context, id pve.VolumeID) bool {
+func (s *Preflight) isMissing(ctx context.Context, id pve.VolumeID) bool {
 	_, err := s.Client.VolumeSize(ctx, s.Node, id)
 	return errors.Is(err, pve.ErrNotFound)
 }
@@ -157,8 +157,8 @@ func (r *shared) releaseVolumes(token string) {
 	}
 }
 
-// unsnapped checks that no snapshot holds a volume that is to be freed.
-func (s *Survey) unsnapped(ctx context.Context, r ref) {
+// notInSnapshot checks that no snapshot holds a volume that is to be freed.
+func (s *Preflight) notInSnapshot(ctx context.Context, r ref) {
 	seen := s.d.Record.Seen
 	if s.d.Phase != Existing || seen.Current[keySnapshot] == "" {
 		return

@@ -35,7 +35,7 @@ func (d *Draft) isElsewhere(volume pve.VolumeID, key string) bool {
 // move is pinned in the record, as its old slot tells nothing once it is empty.
 func (d *Draft) relocateDisks(devices []Device) {
 	for key := range d.Record.Moving {
-		if !d.traits.Names(d.Want, key) {
+		if !d.traits.HasDeviceAt(d.Want, key) {
 			delete(d.Record.Moving, key)
 		}
 	}
@@ -43,20 +43,20 @@ func (d *Draft) relocateDisks(devices []Device) {
 	for _, device := range devices {
 		if from := d.moveSource(device, disks); from != "" {
 			d.Renamed[from] = device.Key
-			d.Record.Moving[device.Key] = d.rebus(device, d.driveOf(from, disks))
+			d.Record.Moving[device.Key] = d.adaptToBus(device, d.driveOf(from, disks))
 		}
 	}
-	origin := d.Record.Origin.Clone()
+	origin := d.Record.CloneSource.Clone()
 	for from := range d.Renamed {
 		d.Record.Disks[from] = Disk{From: d.Want.Get(d.traits.DiskMap, from, "moved_from").Text()}
-		delete(d.Record.Origin, from)
+		delete(d.Record.CloneSource, from)
 	}
 	for from, key := range d.Renamed {
 		disk := disks[from]
 		disk.Drive, disk.From = d.Record.Moving[key], d.Want.Get(d.traits.DiskMap, key, "moved_from").Text()
 		d.Record.Disks[key] = disk
 		if text, inherited := origin[from]; inherited {
-			d.Record.Origin[key] = text
+			d.Record.CloneSource[key] = text
 		}
 		d.inheritWritten(from, key)
 	}
@@ -66,12 +66,12 @@ func (d *Draft) relocateDisks(devices []Device) {
 		}
 	}
 	for _, key := range d.Record.Moving.Keys() {
-		if other := d.Target[key]; d.traits.layout.holdsData(d.Target, key) && !d.Vague {
+		if other := d.Target[key]; d.traits.layout.holdsData(d.Target, key) && !d.DevicesUnknown {
 			d.Refuse(option.Path{d.traits.DiskMap, key, "moved_from"}, key+" is occupied",
 				"It holds %s. Move that disk to another slot with moved_from too, or detach it in an apply of its own first.", VolumeOf(other))
 		}
 		d.Target[key] = d.Record.Moving[key]
-		d.Generated(key, "size")
+		d.PredictGenerated(key, "size")
 	}
 }
 
@@ -89,7 +89,7 @@ func (d *Draft) moveSource(device Device, disks map[string]Disk) string {
 		return ""
 	case from.IsSet() && from.Text() != disks[device.Key].From && !(occupied && d.IsAdopted()):
 		// At birth only a template's disks are there to be moved.
-		if d.driveOf(from.Text(), disks) != "" && (d.Phase == Existing || d.Base[from.Text()] != "" && d.Record.Origin[from.Text()] != "") {
+		if d.driveOf(from.Text(), disks) != "" && (d.Phase == Existing || d.Base[from.Text()] != "" && d.Record.CloneSource[from.Text()] != "") {
 			return from.Text()
 		}
 		// There is nothing to move, and a disk that later takes that slot is not meant.
@@ -102,7 +102,7 @@ func (d *Draft) moveSource(device Device, disks map[string]Disk) string {
 	if volume == "" && !occupied && d.Renamed[device.Key] == "" {
 		volume = disks[device.Key].volume()
 	}
-	if at := d.slotOf(d.Base, volume); at != "" && at != device.Key && !occupied && !d.traits.Names(d.Want, at) {
+	if at := d.slotOf(d.Base, volume); at != "" && at != device.Key && !occupied && !d.traits.HasDeviceAt(d.Want, at) {
 		return at
 	}
 	return ""
@@ -119,8 +119,8 @@ func (d *Draft) driveOf(key string, disks map[string]Disk) string {
 	return ""
 }
 
-// rebus drops the options that the device's bus does not have.
-func (d *Draft) rebus(device Device, drive string) string {
+// adaptToBus drops the options that the device's bus does not have.
+func (d *Draft) adaptToBus(device Device, drive string) string {
 	config := option.Config{device.Key: drive}
 	for _, field := range device.Fields() {
 		if field.IsPlain() && !field.Row.FitsBus(device.Key) {
@@ -140,8 +140,8 @@ func (d *Draft) inheritWritten(from, to string) {
 	}
 }
 
-// wantVolume gives a device its volume, and reports whether it could.
-func (d *Draft) wantVolume(device Device, fresh bool) bool {
+// targetVolume gives a device its volume, and reports whether it could.
+func (d *Draft) targetVolume(device Device, fresh bool) bool {
 	want, key := d.Want.Get(device.Path...), device.Key
 	have, known := VolumeOf(d.Target[key]), d.Record.Disks[key]
 	named := pve.VolumeID(want.Get("volume").Text())
@@ -157,11 +157,11 @@ func (d *Draft) wantVolume(device Device, fresh bool) bool {
 		}
 		d.attach(device, named)
 	case !fresh:
-		d.reshape(device)
+		d.moveAndGrow(device)
 	case known.Drive != "" && unusedKey(d.Target, known.volume()) != "":
 		d.Target[key] = known.Drive
-		d.reshape(device)
-		d.Announce("Attach "+string(known.volume())+" at "+key+" again", "it was detached outside this configuration")
+		d.moveAndGrow(device)
+		d.listAction("Attach "+string(known.volume())+" at "+key+" again", "it was detached outside this configuration")
 	default:
 		return d.allocate(device)
 	}
@@ -178,24 +178,24 @@ func (d *Draft) attach(device Device, volume pve.VolumeID) {
 		d.NeedRoot(device.Path.Child("volume"), "Attach a volume of a storage instead.")
 		return
 	}
-	d.Generated(key, "size")
-	if !IsFuture(volume) {
-		d.reshape(device)
+	d.PredictGenerated(key, "size")
+	if !IsUnnamed(volume) {
+		d.moveAndGrow(device)
 	}
 }
 
 func (d *Draft) allocate(device Device) bool {
 	want, key := d.Want.Get(device.Path...), device.Key
-	storage := want.Get("storage").Or(d.DefaultStorage())
+	storage := want.Get("storage").Or(d.PinDefaultStorage())
 	source, size := want.Get("import_from"), want.Get("size")
 	switch {
-	case d.Vague && storage.IsNull():
+	case d.DevicesUnknown && storage.IsNull():
 		storage = option.Unknown()
 	case storage.IsNull():
 		d.Refuse(device.Path, key+" needs a storage", "The guest has no volume there yet, and no boot disk whose storage it could share. Set storage.")
 		return false
 	}
-	if device.has("size") && size.IsNull() && source.IsNull() && !d.isBlind() {
+	if device.has("size") && size.IsNull() && source.IsNull() && !d.cloneSourceUnread() {
 		d.Refuse(device.Path, key+" needs a size", "The guest has no volume there yet. Set size for a blank one, or volume to attach one that exists.")
 		return false
 	}
@@ -217,7 +217,7 @@ func (d *Draft) allocate(device Device) bool {
 		props = props.With(strings.ToLower(format), "format")
 	}
 	d.Target[key] = props.String()
-	d.Generated(key, "size")
+	d.PredictGenerated(key, "size")
 	d.UseStorage(device.Path.Child("storage"), storage.Text(), props.Get("format"))
 	if !source.IsNull() && size.IsSet() {
 		d.grows = append(d.grows, Grow{Key: key, Size: size.Size()})
@@ -236,8 +236,8 @@ func (d *Draft) allocate(device Device) bool {
 // noteDefaultStorage holds DefaultStorage until the apply ends, so that it stays what the plan showed while disks move.
 const noteDefaultStorage = "default-storage"
 
-// DefaultStorage is where a new volume goes if its storage is left out.
-func (d *Draft) DefaultStorage() option.Value {
+// PinDefaultStorage is where a new volume goes if its storage is left out.
+func (d *Draft) PinDefaultStorage() option.Value {
 	storage := option.OrNull(d.Record.Notes[noteDefaultStorage]).Or(d.bootStorage())
 	if storage.IsSet() && d.Phase == Existing {
 		d.Record.Notes[noteDefaultStorage] = storage.Text()
@@ -250,16 +250,16 @@ func (d *Draft) bootStorage() option.Value {
 	boot := d.Kind.BootDisk(d.Base)
 	for _, key := range append([]string{cmp.Or(d.Renamed[boot], boot), d.Kind.BootDisk(d.Target)}, d.Target.Keys()...) {
 		if device, found := d.traits.layout.deviceAt(d.Target, key); found && device.has("size") {
-			if storage := d.Want.Get(device.Path...).Get("storage").Or(d.birthStorage()).Or(StorageOf(d.Target[key])); !storage.IsNull() {
+			if storage := d.Want.Get(device.Path...).Get("storage").Or(d.cloneStorage()).Or(StorageOf(d.Target[key])); !storage.IsNull() {
 				return storage
 			}
 		}
 	}
-	return d.birthStorage()
+	return d.cloneStorage()
 }
 
-// birthStorage is clone.storage, which counts only at creation.
-func (d *Draft) birthStorage() option.Value {
+// cloneStorage is clone.storage, which counts only at creation.
+func (d *Draft) cloneStorage() option.Value {
 	if d.Phase == Existing {
 		return option.Null()
 	}
@@ -277,25 +277,25 @@ func Planned(v option.Value) string {
 func (d *Draft) warnOfBlankDisk(device Device) {
 	summary := "gets a blank disk in " + device.Key
 	if from := d.Want.Get(device.Path...).Get("moved_from").Text(); from != "" {
-		d.Warn(device.Path, summary, "moved_from names "+from+", which holds no disk to move.")
+		d.WarnOfUpdate(device.Path, summary, "moved_from names "+from+", which holds no disk to move.")
 	}
-	if lost := d.Record.Disks[device.Key].volume(); lost != "" && !IsFuture(lost) && !d.isElsewhere(lost, device.Key) {
-		d.Warn(device.Path, summary, fmt.Sprintf("The guest no longer has the volume that was there, %s.", lost))
+	if lost := d.Record.Disks[device.Key].volume(); lost != "" && !IsUnnamed(lost) && !d.isElsewhere(lost, device.Key) {
+		d.WarnOfUpdate(device.Path, summary, fmt.Sprintf("The guest no longer has the volume that was there, %s.", lost))
 	}
 	for _, key := range d.Base.Keys() {
 		if old, found := d.traits.layout.deviceAt(d.Base, key); found && old.Row == device.Row && d.slotOf(d.Target, VolumeOf(d.Base[key])) == "" {
-			d.Warn(device.Path, summary, fmt.Sprintf("The same plan removes %s. If you mean to move that disk with its data, add moved_from = %q to %s.", key, key, device.Key))
+			d.WarnOfUpdate(device.Path, summary, fmt.Sprintf("The same plan removes %s. If you mean to move that disk with its data, add moved_from = %q to %s.", key, key, device.Key))
 		}
 	}
 }
 
-// reshape moves and grows a volume that the device already has.
-func (d *Draft) reshape(device Device) {
+// moveAndGrow moves and grows a volume that the device already has.
+func (d *Draft) moveAndGrow(device Device) {
 	want, key := d.Want.Get(device.Path...), device.Key
 	volume := VolumeOf(d.Target[key])
 	storage, format := want.Get("storage"), want.Get("format")
 	if storage.IsNull() && d.Owns(volume) {
-		storage = d.birthStorage()
+		storage = d.cloneStorage()
 	}
 	if volume.Storage() == "" {
 		if size := want.Get("size"); !storage.IsNull() || size.IsSet() && !Fits(volumeSize(d.Target, key).Size(), size.Size()) {
@@ -314,7 +314,7 @@ func (d *Draft) reshape(device Device) {
 
 // Owns reports whether destroying the guest frees the volume.
 func (d *Draft) Owns(volume pve.VolumeID) bool {
-	return d.Phase == Unborn && d.slotOf(d.Current, volume) != "" || IsFuture(volume) || volume.Owner() == d.Record.Seen.ID() && volume.Owner() != 0
+	return d.Phase == NotCreated && d.slotOf(d.Current, volume) != "" || IsUnnamed(volume) || volume.Owner() == d.Record.Seen.ID() && volume.Owner() != 0
 }
 
 func (d *Draft) move(device Device, move Move) {
@@ -326,16 +326,16 @@ func (d *Draft) move(device Device, move Move) {
 	d.moves = append(d.moves, move)
 	d.UseStorage(device.Path.Child("storage"), move.Storage, move.Format)
 	d.Need(device.Path, pve.ConfigDisk)
-	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: refUnsnapped, Name: string(volume)}, path: device.Path})
-	d.Foresee(func(outcome option.Config) {
+	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: refNotInSnapshot, Name: string(volume)}, path: device.Path})
+	d.Predict(func(outcome option.Config) {
 		outcome[move.Key] = outcome.Props(move.Key).With(move.Storage+":"+option.UnknownText, "").With(cmp.Or(move.Format, option.UnknownText), "format").String()
 	})
 	if destination := strings.TrimSpace(move.Storage + " " + move.Format); !IsUnknown(destination) {
 		if move.Format != "" {
 			destination = move.Storage + " as " + move.Format
 		}
-		d.Announce("Move "+move.Key+" to "+destination, "its data is copied, then "+string(volume)+" is freed")
-		d.Warn(device.Path, "will have "+move.Key+" moved to "+destination, "The data is copied, and then the old volume is freed.")
+		d.listAction("Move "+move.Key+" to "+destination, "its data is copied, then "+string(volume)+" is freed")
+		d.WarnOfUpdate(device.Path, "will have "+move.Key+" moved to "+destination, "The data is copied, and then the old volume is freed.")
 	}
 }
 
@@ -352,8 +352,8 @@ func (d *Draft) resize(device Device, have, want option.Size) {
 		d.Need(path, pve.ConfigDisk)
 		d.NeedOn(path, "/storage/"+VolumeOf(d.Target[key]).Storage(), pve.DatastoreAllocateSpace)
 	case applied != 0 && want >= applied, d.Phase == Existing && d.Sent[key]:
-		d.kept[path.String()] = true
-		d.Warn(path, fmt.Sprintf(": %s is %s, not %s", key, have, want),
+		d.keepPrior[path.String()] = true
+		d.WarnOfUpdate(path, fmt.Sprintf(": %s is %s, not %s", key, have, want),
 			fmt.Sprintf("It was grown outside this configuration, and keeps its size. Set size to %q to match.", have))
 	case d.Phase != Existing:
 		d.Refuse(path, fmt.Sprintf("%s cannot be %s, as its source is %s", key, want, have),
@@ -364,26 +364,26 @@ func (d *Draft) resize(device Device, have, want option.Size) {
 	}
 }
 
-// doom marks the volume of a removed entry for freeing, if the last apply had on_remove = "delete" there.
-func (d *Draft) doom(device Device) {
+// markForDeletion marks the volume of a removed entry for freeing, if the last apply had on_remove = "delete" there.
+func (d *Draft) markForDeletion(device Device) {
 	prior := d.prior.Get(device.Path...)
 	if volume := pve.VolumeID(prior.Get("volume_id").Text()); deletesOnRemove(prior) && d.Owns(volume) {
-		d.Record.Doomed = include(d.Record.Doomed, volume)
+		d.Record.DeleteAfterDetach = include(d.Record.DeleteAfterDetach, volume)
 	}
 }
 
 // finishRemovals takes up the removals that a killed apply began: a refresh has since dropped their entries from state.
 func (d *Draft) finishRemovals() {
 	for key, disk := range d.Record.Disks {
-		if _, attached := d.Base[key]; attached || d.Vague || d.traits.Names(d.Want, key) {
+		if _, attached := d.Base[key]; attached || d.DevicesUnknown || d.traits.HasDeviceAt(d.Want, key) {
 			continue
 		}
 		d.managed[key] = true
 		if disk.Delete && d.Owns(disk.volume()) {
-			d.Record.Doomed = include(d.Record.Doomed, disk.volume())
+			d.Record.DeleteAfterDetach = include(d.Record.DeleteAfterDetach, disk.volume())
 		}
 	}
-	slices.Sort(d.Record.Doomed)
+	slices.Sort(d.Record.DeleteAfterDetach)
 }
 
 // ReturningBootDisk returns the key into which the plan puts back the disk that the guest used to start from, or "".

@@ -19,17 +19,17 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// birthMark is the description of a guest until its creation is finished. By it
+// creationMarker is the description of a guest until its creation is finished. By it
 // an apply finds what a killed one left behind, and tells its own guest from a rival's.
-type birthMark struct {
+type creationMarker struct {
 	// token is random. design is a digest of the guest's name and sources.
-	token, design string
+	token, sourceDigest string
 	// host, a digest, and pid name the process that is creating the guest.
 	host string
 	pid  int
 }
 
-var birthMarkText = regexp.MustCompile(`^Terraform has not finished creating this guest\. Mark: (\w+)-(\w+)-(\w+)-(\d+)\s*$`)
+var creationMarkerText = regexp.MustCompile(`^Terraform has not finished creating this guest\. Mark: (\w+)-(\w+)-(\w+)-(\d+)\s*$`)
 
 // creating holds the tokens of the creations under way in this process.
 var creating sync.Map
@@ -41,26 +41,26 @@ var thisHost = sync.OnceValue(func() string {
 	return digest(name + namespace)
 })
 
-func newBirthMark(traits *Traits, want option.Value, token string) birthMark {
+func newCreationMarker(traits *Traits, want option.Value, token string) creationMarker {
 	design := digest(want.Get("name").Text() + "\n" + digests(traits.Rows, want)[TriggerSource])
-	return birthMark{token: token, design: design, host: thisHost(), pid: os.Getpid()}
+	return creationMarker{token: token, sourceDigest: design, host: thisHost(), pid: os.Getpid()}
 }
 
-func (b birthMark) String() string {
-	return fmt.Sprintf("Terraform has not finished creating this guest. Mark: %s-%s-%s-%d", b.token, b.design, b.host, b.pid)
+func (b creationMarker) String() string {
+	return fmt.Sprintf("Terraform has not finished creating this guest. Mark: %s-%s-%s-%d", b.token, b.sourceDigest, b.host, b.pid)
 }
 
-func readBirthMark(config option.Config) (birthMark, bool) {
-	match := birthMarkText.FindStringSubmatch(config[KeyDescription])
+func readCreationMarker(config option.Config) (creationMarker, bool) {
+	match := creationMarkerText.FindStringSubmatch(config[KeyDescription])
 	if match == nil {
-		return birthMark{}, false
+		return creationMarker{}, false
 	}
 	pid, _ := strconv.Atoi(match[4])
-	return birthMark{token: match[1], design: match[2], host: match[3], pid: pid}, true
+	return creationMarker{token: match[1], sourceDigest: match[2], host: match[3], pid: pid}, true
 }
 
 // isUnderWay reports whether the process that set the mark is known to be at work still.
-func (b birthMark) isUnderWay() bool {
+func (b creationMarker) isUnderWay() bool {
 	if b.host != thisHost() {
 		return false
 	}
@@ -84,8 +84,8 @@ func (b birthMark) isUnderWay() bool {
 
 // halfMade is a guest that carries a birth mark.
 type halfMade struct {
-	Snapshot
-	mark birthMark
+	Observed
+	marker creationMarker
 }
 
 // findHalfMade returns the guests of a name that were half made when this run first looked.
@@ -93,7 +93,7 @@ func (m Manager) findHalfMade(ctx context.Context, name string) []halfMade {
 	key := string(m.Kind.Traits().Type) + "/" + name
 	return locked(m.shared, func() func() []halfMade {
 		if m.halfMade[key] == nil {
-			m.halfMade[key] = sync.OnceValue(func() []halfMade { return m.scan(ctx, name) })
+			m.halfMade[key] = sync.OnceValue(func() []halfMade { return m.scanHalfMade(ctx, name) })
 		}
 		return m.halfMade[key]
 	})()
@@ -102,40 +102,40 @@ func (m Manager) findHalfMade(ctx context.Context, name string) []halfMade {
 // defaultName matches what PVE lists a guest as that was given no name.
 var defaultName = regexp.MustCompile(`^((VM ?|CT)\d+|Copy-of-.*|)$`)
 
-func (m Manager) scan(ctx context.Context, name string) []halfMade {
+func (m Manager) scanHalfMade(ctx context.Context, name string) []halfMade {
 	var found []halfMade
 	guests, _ := m.client.Guests(pve.Stale(ctx), m.Kind.Traits().Type)
 	for _, g := range guests {
-		unfinished := isUnfinished(g.Lock)
+		unfinished := isCreationLock(g.Lock)
 		if m.plans.Writes(contract.GuestRef(g.ID)) || !unfinished && g.Name != name && (name != "" || !defaultName.MatchString(g.Name)) {
 			continue
 		}
 		now, err := m.readAt(ctx, g.Node, g.ID, g.Pool)
-		if _, marked := readBirthMark(now.Current); err == nil && !marked && unfinished {
-			now, _ = m.readBorn(ctx, g.ID)
+		if _, marked := readCreationMarker(now.Current); err == nil && !marked && unfinished {
+			now, _ = m.readCreated(ctx, g.ID)
 		}
-		if mark, marked := readBirthMark(now.Current); marked {
-			found = append(found, halfMade{now, mark})
+		if marker, marked := readCreationMarker(now.Current); marked {
+			found = append(found, halfMade{now, marker})
 		}
 	}
 	return found
 }
 
-// isUnfinished reports whether a lock is that of a guest's creation.
-func isUnfinished(lock string) bool { return lock == "clone" || lock == "create" }
+// isCreationLock reports whether a lock is that of a guest's creation.
+func isCreationLock(lock string) bool { return lock == "clone" || lock == "create" }
 
 // forkTime is how long after locking a new guest PVE may take to list its task.
 const forkTime = time.Second
 
-// readBorn reads a guest once the task that creates it has ended, which is when its description can be trusted.
+// readCreated reads a guest once the task that creates it has ended, which is when its description can be trusted.
 // It waits only for tasks of this login: the lock may also be another's, or be left over from a crash.
-func (m Manager) readBorn(ctx context.Context, id int) (Snapshot, error) {
-	var now Snapshot
+func (m Manager) readCreated(ctx context.Context, id int) (Observed, error) {
+	var now Observed
 	busy := time.Now()
 	err := pve.Poll(ctx, func() (bool, error) {
 		var err error
 		m.client.Forget()
-		if now, err = m.find(ctx, id, Snapshot{}); err != nil || !isUnfinished(now.Current[KeyLock]) {
+		if now, err = m.find(ctx, id, Observed{}); err != nil || !isCreationLock(now.Current[KeyLock]) {
 			return true, err
 		}
 		tasks, err := m.client.ActiveTasks(ctx, now.Node(), 0)
@@ -150,7 +150,7 @@ func (m Manager) readBorn(ctx context.Context, id int) (Snapshot, error) {
 }
 
 // errAbandoned describes a guest that is locked for a creation which no task is working on.
-func errAbandoned(now Snapshot) error {
+func errAbandoned(now Observed) error {
 	return fmt.Errorf("guest %d on %s is locked (%s), and no task of this login is creating it. If none of another is, run `qm unlock %[1]d` or `pct unlock %[1]d` on that node, and destroy it",
 		now.ID(), now.Node(), now.Current[KeyLock])
 }

@@ -13,7 +13,7 @@ func Observe(kind Kind, model option.Value, record Record) option.Value {
 	if !record.Managed {
 		model = withAllDevices(traits, model, config)
 	}
-	state := shaper{
+	state := stateBuilder{
 		leaf: func(field option.Field) option.Value {
 			prior := model.Get(field.Path...)
 			switch {
@@ -24,7 +24,7 @@ func Observe(kind Kind, model option.Value, record Record) option.Value {
 			case field.Row.Spec.Role == option.Output && field.Row.Spec.Derive == nil && !isPseudo(field.Key):
 				return option.Null()
 			}
-			return report(kind, field, prior, config).Fill(option.Null()) // A volume that is only requested has no id.
+			return readAsInState(kind, field, prior, config).Fill(option.Null()) // A volume that is only requested has no id.
 		},
 		keep: func(device Device) bool { return device.Row.Spec.MayBeEmpty || device.Row.Occupies(config, device.Key) },
 	}.object(traits.Rows, model, nil, "")
@@ -63,9 +63,9 @@ func withAllDevices(traits *Traits, model option.Value, config option.Config) op
 	return model
 }
 
-// attempted returns the model of the state after an update that failed half way:
+// modelAfterFailure returns the model of the state after an update that failed half way:
 // the inputs of prior, so that their changes are tried again, and the devices of both.
-func attempted(traits *Traits, prior, want option.Value) option.Value {
+func modelAfterFailure(traits *Traits, prior, want option.Value) option.Value {
 	model := prior
 	for _, device := range traits.layout.named(want) {
 		if prior.Get(device.Path...).IsNull() {

@@ -9,24 +9,24 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// announceFates says what becomes of each volume that leaves its slot.
-func (d *Draft) announceFates() {
-	d.Record.Doomed = slices.DeleteFunc(d.Record.Doomed, func(volume pve.VolumeID) bool {
+// volumeRemoval says what becomes of each volume that leaves its slot.
+func (d *Draft) volumeRemoval() {
+	d.Record.DeleteAfterDetach = slices.DeleteFunc(d.Record.DeleteAfterDetach, func(volume pve.VolumeID) bool {
 		gone := d.slotOf(d.Current, volume) == "" && d.slotOf(d.effective, volume) == "" && unusedKey(d.Current, volume) == ""
 		return gone || d.slotOf(d.Target, volume) != ""
 	})
 	for _, key := range d.effective.Keys() {
 		volume := VolumeOf(d.effective[key])
-		if VolumeOf(d.Target[key]) == volume || IsUnknown(d.Target[key]) && IsFuture(VolumeOf(d.Target[key])) {
+		if VolumeOf(d.Target[key]) == volume || IsUnknown(d.Target[key]) && IsUnnamed(VolumeOf(d.Target[key])) {
 			continue
 		}
 		device, found := d.traits.layout.deviceAt(d.effective, key)
 		switch to := d.slotOf(d.Target, volume); {
 		case !found || !device.hasVolume():
 		case to != "":
-			d.Announce("Move the disk in "+key+" to "+to, string(volume)+" keeps its data")
-			d.Warn(device.Path, "will have the disk in "+key+" moved to "+to, "The guest sees it go and come back as another device, with its data.")
-		case slices.Contains(d.Record.Doomed, volume):
+			d.listAction("Move the disk in "+key+" to "+to, string(volume)+" keeps its data")
+			d.WarnOfUpdate(device.Path, "will have the disk in "+key+" moved to "+to, "The guest sees it go and come back as another device, with its data.")
+		case slices.Contains(d.Record.DeleteAfterDetach, volume):
 			d.refuseIfProtected(device.Path, key)
 			d.announceDeletion(device.Path, volume, key)
 		default:
@@ -34,7 +34,7 @@ func (d *Draft) announceFates() {
 			d.announceDetach(device, volume)
 		}
 	}
-	for _, volume := range d.Record.Doomed {
+	for _, volume := range d.Record.DeleteAfterDetach {
 		if d.slotOf(d.effective, volume) == "" {
 			d.announceDeletion(nil, volume, "a removed disk")
 		}
@@ -47,23 +47,23 @@ func (d *Draft) announceDetach(device Device, volume pve.VolumeID) {
 	if d.Owns(volume) {
 		fate += " until the guest is destroyed"
 	}
-	d.Announce("Detach "+device.Key, fate)
+	d.listAction("Detach "+device.Key, fate)
 	detail := fate + "."
 	if device.has("volume") {
 		detail += fmt.Sprintf(" To attach it again, write volume = %q.", volume)
 	}
-	d.Warn(device.Path, "will have "+device.Key+" detached", detail)
+	d.WarnOfUpdate(device.Path, "will have "+device.Key+" detached", detail)
 }
 
 func (d *Draft) announceDeletion(path option.Path, volume pve.VolumeID, was string) {
-	d.Announce("Delete "+string(volume), "the data of "+was+" is lost")
-	d.Warn(path, "will lose the data of "+was, fmt.Sprintf(`%s is deleted, because its entry had on_remove = "delete".`, volume))
+	d.listAction("Delete "+string(volume), "the data of "+was+" is lost")
+	d.WarnOfUpdate(path, "will lose the data of "+was, fmt.Sprintf(`%s is deleted, because its entry had on_remove = "delete".`, volume))
 	d.NeedOn(path, "/storage/"+volume.Storage(), pve.DatastoreAllocateSpace)
-	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: refUnsnapped, Name: string(volume)}, path: path})
+	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: refNotInSnapshot, Name: string(volume)}, path: path})
 }
 
 func (d *Draft) refuseIfProtected(path option.Path, key string) {
-	if d.Phase == Existing && !d.Vague && d.Current[KeyProtection] == "1" && d.Target[KeyProtection] == "1" {
+	if d.Phase == Existing && !d.DevicesUnknown && d.Current[KeyProtection] == "1" && d.Target[KeyProtection] == "1" {
 		d.Refuse(path, key+" cannot be removed while protection is on", "Set protection = false, in the same apply or before it.")
 	}
 }
@@ -97,11 +97,11 @@ func (d *Draft) guardTemplate() {
 	}
 }
 
-// foreseeNewNames makes the volume ids unknown that renamed selects.
-func (d *Draft) foreseeNewNames(renamed func(pve.VolumeID) bool) {
-	d.Foresee(func(outcome option.Config) {
+// predictNewNames makes the volume ids unknown that renamed selects.
+func (d *Draft) predictNewNames(renamed func(pve.VolumeID) bool) {
+	d.Predict(func(outcome option.Config) {
 		for key, drive := range outcome {
-			if volume := VolumeOf(drive); d.traits.layout.holdsData(outcome, key) && volume.Storage() != "" && !IsFuture(volume) && renamed(volume) {
+			if volume := VolumeOf(drive); d.traits.layout.holdsData(outcome, key) && volume.Storage() != "" && !IsUnnamed(volume) && renamed(volume) {
 				outcome[key] = outcome.Props(key).With(volume.Storage()+":"+option.UnknownText, "").With(volume.Format(), "format").String()
 			}
 		}

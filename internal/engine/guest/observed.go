@@ -10,8 +10,8 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 )
 
-// Snapshot is a guest as PVE showed it at one moment. It holds no password.
-type Snapshot struct {
+// Observed is a guest as PVE showed it at one moment. It holds no password.
+type Observed struct {
 	// Current is in effect. It includes the facts that PVE keeps elsewhere, such as KeyNode.
 	Current option.Config `json:"current"`
 	// Pending and Removing wait for the guest to stop.
@@ -23,19 +23,19 @@ type Snapshot struct {
 }
 
 // ID returns the guest's id, or 0 if it has none yet.
-func (s Snapshot) ID() int {
+func (s Observed) ID() int {
 	id, _ := strconv.Atoi(s.Current[KeyID])
 	return id
 }
 
 // Node returns the node that the guest is on.
-func (s Snapshot) Node() string { return s.Current[KeyNode] }
+func (s Observed) Node() string { return s.Current[KeyNode] }
 
 // Running reports whether the guest is powered on.
-func (s Snapshot) Running() bool { return isRunning(s.Current) }
+func (s Observed) Running() bool { return isRunning(s.Current) }
 
 // Effective returns the config as it will be once nothing is pending.
-func (s Snapshot) Effective() option.Config {
+func (s Observed) Effective() option.Config {
 	config := s.Current.Clone()
 	maps.Copy(config, s.Pending)
 	for _, key := range s.Removing {
@@ -45,7 +45,7 @@ func (s Snapshot) Effective() option.Config {
 }
 
 // IsPending reports whether a change or removal of the key waits for the guest to stop.
-func (s Snapshot) IsPending(key string) bool {
+func (s Observed) IsPending(key string) bool {
 	_, changed := s.Pending[key]
 	return changed || slices.Contains(s.Removing, key)
 }

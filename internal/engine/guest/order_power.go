@@ -35,11 +35,11 @@ func (d *Draft) power() powering {
 		d.starts = wanted
 	case !wanted:
 		p.offFirst = true
-		d.Announce("Shut down", "the guest is to be off")
-		d.Warn(path, "will be shut down", "It is stopped hard if it takes longer than "+d.shutdownTime().String()+".")
+		d.listAction("Shut down", "the guest is to be off")
+		d.WarnOfUpdate(path, "will be shut down", "It is stopped hard if it takes longer than "+d.shutdownTime().String()+".")
 	case len(reasons) == 0:
 		d.warnOfOthersPending()
-	case allowed && !d.Hold:
+	case allowed && !d.NoRestart:
 		p.restarts, d.starts = true, true
 		// The options go first where they can, so that one which PVE refuses costs no downtime.
 		p.offFirst, p.offLater = d.offFirst, !d.offFirst
@@ -59,7 +59,7 @@ func (d *Draft) power() powering {
 }
 
 func (d *Draft) announceRestart(reasons []string) {
-	d.Shelve(KeyRunning)
+	d.RestoreAfter(KeyRunning)
 	if d.Phase != Existing {
 		return
 	}
@@ -77,10 +77,10 @@ func (d *Draft) announceRestart(reasons []string) {
 		detail += " Set allow_restart = false to leave that pending."
 	}
 	if d.Want.HasUnknown() {
-		d.Warn(nil, "may restart", detail+" Some of the values are not known yet, and may turn out unchanged.")
+		d.WarnOfUpdate(nil, "may restart", detail+" Some of the values are not known yet, and may turn out unchanged.")
 		return
 	}
-	d.Warn(nil, "will restart", detail)
+	d.WarnOfUpdate(nil, "will restart", detail)
 }
 
 func (d *Draft) warnOfPending(reasons []string, allowed bool) {
@@ -88,7 +88,7 @@ func (d *Draft) warnOfPending(reasons []string, allowed bool) {
 	if allowed {
 		way = "The plan announced no restart for that, so the next apply makes it."
 	}
-	d.Warn(nil, "has changes that wait for a restart", fmt.Sprintf("Pending: %s. %s", strings.Join(reasons, ", "), way))
+	d.WarnOfUpdate(nil, "has changes that wait for a restart", fmt.Sprintf("Pending: %s. %s", strings.Join(reasons, ", "), way))
 }
 
 // warnOfOthersPending lists pending changes that this configuration did not ask for, and so does not restart for.
@@ -98,7 +98,7 @@ func (d *Draft) warnOfOthersPending() {
 	}
 	var names []string
 	for _, key := range d.Keys() {
-		for _, change := range d.waiting(key) {
+		for _, change := range d.pendingChanges(key) {
 			names = append(names, change.Path.String())
 		}
 	}
@@ -130,10 +130,10 @@ func (d *Draft) migration() *Migrate {
 	migrate := &Migrate{To: to, Storages: d.storageMap()}
 	live := d.traits.MigratesLive
 	for _, key := range d.Current.Keys() {
-		if tether := d.Kind.Tether(key, d.Current[key]); tether >= Mapped {
+		if binding := d.Kind.NodeBinding(key, d.Current[key]); binding >= MappedDevice {
 			live = false
 		}
-		if d.Kind.Tether(key, d.Target[key]) == Host && !d.Changes(key) && !IsUnknown(to) {
+		if d.Kind.NodeBinding(key, d.Target[key]) == HostDevice && !d.Changes(key) && !IsUnknown(to) {
 			d.Refuse(path, "cannot leave "+from, "%s belongs to that node. Remove it, or use a resource mapping.", key)
 		}
 	}
@@ -141,21 +141,21 @@ func (d *Draft) migration() *Migrate {
 		d.needOff("migrating", true)
 	}
 	d.Need(path, pve.VMMigrate)
-	d.foreseeNewNames(func(volume pve.VolumeID) bool { return !d.Shared[volume.Storage()] })
+	d.predictNewNames(func(volume pve.VolumeID) bool { return !d.Shared[volume.Storage()] })
 
 	how := "while it is off"
 	if live && d.IsRunning() && isRunning(d.Target) {
 		how = "while it runs"
 	}
 	if _, known := AllowedNodes(d.Want); !known {
-		d.Warn(path, "may migrate", "Its node is not known yet.")
+		d.WarnOfUpdate(path, "may migrate", "Its node is not known yet.")
 		return migrate
 	}
 	if IsUnknown(to) {
 		to = "one of its nodes"
 	}
-	d.Announce("Migrate", fmt.Sprintf("from %s to %s, %s", from, to, how))
-	d.Warn(path, "will migrate to "+to, "It leaves "+from+" "+how+", and its local disks are copied.")
+	d.listAction("Migrate", fmt.Sprintf("from %s to %s, %s", from, to, how))
+	d.WarnOfUpdate(path, "will migrate to "+to, "It leaves "+from+" "+how+", and its local disks are copied.")
 	return migrate
 }
 
@@ -165,7 +165,7 @@ func (d *Draft) storageMap() map[string]string {
 	destinations := map[string][]string{}
 	for _, key := range d.Current.Keys() {
 		storage := VolumeOf(d.Current[key]).Storage()
-		if !d.traits.IsDrive(key) || storage == "" || d.Shared[storage] || d.Kind.Tether(key, d.Current[key]) == Medium {
+		if !d.traits.IsDrive(key) || storage == "" || d.Shared[storage] || d.Kind.NodeBinding(key, d.Current[key]) == Medium {
 			continue
 		}
 		to := storage
@@ -181,7 +181,7 @@ func (d *Draft) storageMap() map[string]string {
 			storages[from] = others[0]
 		}
 	}
-	d.Foresee(func(outcome option.Config) {
+	d.Predict(func(outcome option.Config) {
 		for key, drive := range outcome {
 			if to := storages[VolumeOf(drive).Storage()]; to != "" && d.traits.IsDrive(key) && drive == d.Current[key] && d.traits.layout.holdsData(outcome, key) {
 				outcome[key] = outcome.Props(key).With(to+":"+option.UnknownText, "").String()
