@@ -65,7 +65,7 @@ func (o *Option) Encode(v Value) string {
 func (o *Option) Decode(text string) Value {
 	blank := strings.TrimSpace(text) == ""
 	switch {
-	case text == UnknownText:
+	case text == unknownText:
 		return Unknown()
 	case blank && (o.Type == TypeList || o.Type == TypeSet):
 		return o.Spec.Default.Or(ListOf())

@@ -12,8 +12,31 @@ import (
 // Config is an object's configuration as PVE stores it: text by key.
 type Config map[string]string
 
-// UnknownText stands in a planned Config for a value that is not known yet.
-const UnknownText = "\x00unknown"
+// unknownText stands in a planned Config for a value that is not known yet.
+// It can be a key's whole text or any part of it, such as one sub-key.
+const unknownText = "\x00unknown"
+
+// PlannedText returns a scalar's text for a planned Config. An unknown value becomes a placeholder.
+func (v Value) PlannedText() string {
+	if v.IsUnknown() {
+		return unknownText
+	}
+	return v.text
+}
+
+// FromPlanned undoes PlannedText. An empty text is null.
+func FromPlanned(text string) Value {
+	if text == unknownText {
+		return Unknown()
+	}
+	return OrNull(text)
+}
+
+// HasUnknown reports whether a planned text has a part that only the apply will tell.
+func HasUnknown(text string) bool { return strings.Contains(text, unknownText) }
+
+// SetUnknown makes the whole value of a key unknown.
+func (c Config) SetUnknown(key string) { c[key] = unknownText }
 
 // Keys returns the keys in slot order.
 func (c Config) Keys() []string { return slices.SortedFunc(maps.Keys(c), CompareSlots) }
@@ -87,7 +110,7 @@ func (f Field) Read(config Config) Value {
 // Write stores the value in the config.
 func (f Field) Write(config Config, v Value) {
 	if v.HasUnknown() {
-		f.WriteRaw(config, UnknownText)
+		f.WriteRaw(config, unknownText)
 		return
 	}
 	f.WriteRaw(config, f.Row.Encode(v))

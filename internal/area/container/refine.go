@@ -98,11 +98,11 @@ func refineFeatures(d *guest.Draft) {
 	if !d.Changes(key) {
 		return
 	}
-	if d.Target["unprivileged"] != "1" && !guest.IsUnknown(d.Target["unprivileged"]) {
+	if d.Target["unprivileged"] != "1" && !option.HasUnknown(d.Target["unprivileged"]) {
 		d.NeedRoot(option.Path{key}, "Only an unprivileged container's nesting is open to tokens.")
 	}
 	for _, feature := range slices.Concat(old, features) {
-		if now := features.Get(feature.Name); feature.Name != "nesting" && old.Get(feature.Name) != now && !guest.IsUnknown(now) {
+		if now := features.Get(feature.Name); feature.Name != "nesting" && old.Get(feature.Name) != now && !option.HasUnknown(now) {
 			d.NeedRoot(option.Path{key, feature.Name}, "Of the features, only nesting is open to tokens.")
 		}
 	}
@@ -113,14 +113,15 @@ func resetToImage(d *guest.Draft) {
 	if d.Record.CloneSource != nil {
 		return
 	}
-	for attribute, key := range map[string]string{"entrypoint": "entrypoint", "environment": "env", "console_mode": "cmode"} {
-		note, path := "image-"+key, option.Path{attribute}
-		image, noted := d.Record.Notes[note]
+	reset := func(attribute, key string, fromImage *string) {
 		switch written := !d.Want.Get(attribute).IsNull(); {
-		case d.Phase == guest.Creating && !noted && d.Current[key] != "" && (!written || d.Changes(key)):
-			d.Record.Notes[note] = d.Current[key]
-		case noted && !written && d.WasWritten(path):
-			d.Target[key] = image
+		case d.Phase == guest.Creating && *fromImage == "" && (!written || d.Changes(key)):
+			*fromImage = d.Current[key]
+		case *fromImage != "" && !written && d.WasWritten(option.Path{attribute}):
+			d.Target[key] = *fromImage
 		}
 	}
+	reset("entrypoint", "entrypoint", &d.Record.Notes.ImageEntrypoint)
+	reset("environment", "env", &d.Record.Notes.ImageEnvironment)
+	reset("console_mode", "cmode", &d.Record.Notes.ImageConsoleMode)
 }

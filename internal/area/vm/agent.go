@@ -18,7 +18,7 @@ func (Kind) NIC(config option.Config, key string) guest.NIC {
 	ip, network := config.Props("ipconfig"+strings.TrimPrefix(key, "net")), config.Props("cicustom").Get("network")
 	switch {
 	case len(ip) == 0 || firstDrive(config, carriesCloudInit) == "":
-	case guest.IsUnknown(network):
+	case option.HasUnknown(network):
 		nic.IPv4, nic.IPv6 = network, network
 	case network == "":
 		nic.IPv4, nic.IPv6 = ip.Get("ip"), ip.Get("ip6")

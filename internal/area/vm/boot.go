@@ -95,7 +95,7 @@ func refineBoot(d *guest.Draft) {
 	case d.IsFresh():
 		d.PredictGenerated(guest.KeyBoot, "order")
 	case d.DevicesUnknown:
-		d.Predict(func(outcome option.Config) { outcome[guest.KeyBoot] = option.UnknownText })
+		d.Predict(func(outcome option.Config) { outcome.SetUnknown(guest.KeyBoot) })
 	default:
 		if order := followDevices(d); !slices.Equal(order, bootOrder(d.Target)) {
 			setBootOrder(d.Target, order)
@@ -117,8 +117,8 @@ func renamed(d *guest.Draft, order []string) []string {
 // followDevices returns the order of a VM whose boot_order is not written.
 func followDevices(d *guest.Draft) []string {
 	order := bootOrder(d.Target)
-	if shelved, underWay := d.Record.RestoreAfter[guest.KeyBoot]; d.WasWritten(bootPath) && len(order) == 0 {
-		if underWay && shelved != "" {
+	if d.WasWritten(bootPath) && len(order) == 0 {
+		if d.Record.RestoreAfter.HasBootOrder() {
 			return present(d.Target, bootOrder(d.Base))
 		}
 		disk := (Kind{}).BootDisk(d.Base)

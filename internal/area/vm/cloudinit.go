@@ -16,15 +16,6 @@ import (
 
 const keyPassword = "cipassword"
 
-// The notes that this file keeps in a guest's record.
-const (
-	// noteStale says that the drive's image is older than the settings.
-	noteStale = "cloudinit-stale"
-	// noteStorage and noteSlot remember the drive's place while it is between two slots or nodes.
-	noteStorage = "cloudinit-storage"
-	noteSlot    = "cloudinit-slot"
-)
-
 var (
 	cloudInitPath = option.Path{"cloud_init"}
 	// userKeys and networkKeys go into the documents whose digest is PVE's instance id.
@@ -94,7 +85,7 @@ func (Kind) Prepare(d *guest.Draft) {
 // dropDrive removes a key. PVE frees its own cloud-init drive; a seed is ours to clear away.
 func dropDrive(d *guest.Draft, key string) {
 	if drive := d.Target[key]; isDrive(key) && carriesCloudInit(drive) {
-		d.Record.Notes[noteStorage] = cloudInitStorage(d.Target, "").Text()
+		d.Record.Notes.CloudInitStorage = cloudInitStorage(d.Target, "").Text()
 		d.Need(cloudInitPath, drivePrivilege(drive))
 		deleteSeedLater(&d.Record, drive)
 	}
@@ -138,7 +129,7 @@ func checkIPConfigs(d *guest.Draft, block option.Value) {
 			d.Warn(path, "has no "+slot+" for ip_configs."+slot, "Cloud-init ignores the address of a NIC that does not exist. Add it under nics.")
 		}
 		for address, gateway := range map[string]string{"ip": "gw", "ip6": "gw6"} {
-			if ip := config.Get(address); config.Get(gateway) != "" && !guest.IsUnknown(d.Target[key]) && !strings.Contains(ip, "/") {
+			if ip := config.Get(address); config.Get(gateway) != "" && !option.HasUnknown(d.Target[key]) && !strings.Contains(ip, "/") {
 				if block.Get("ip_configs", slot, map[string]string{"gw": "gateway4", "gw6": "gateway6"}[gateway]).IsNull() {
 					config = config.Without(gateway) // It belonged to a static address that is gone.
 					d.Target.Put(key, config.String())
@@ -152,7 +143,7 @@ func checkIPConfigs(d *guest.Draft, block option.Value) {
 
 // driveStorage returns the storage that the drive or seed is to be on.
 func driveStorage(d *guest.Draft, block option.Value) option.Value {
-	storage := block.Get("storage").Or(cloudInitStorage(d.Base, "")).Or(option.OrNull(d.Record.Notes[noteStorage])).Or(d.PinDefaultStorage())
+	storage := block.Get("storage").Or(cloudInitStorage(d.Base, "")).Or(option.OrNull(d.Record.Notes.CloudInitStorage)).Or(d.PinDefaultStorage())
 	if storage.IsNull() && d.DevicesUnknown {
 		return option.Unknown()
 	}
@@ -206,7 +197,7 @@ func claimSlot(d *guest.Draft, slot string, storage option.Value) bool {
 func predictUnknownSlot(d *guest.Draft, block option.Value) {
 	d.DevicesUnknown = d.DevicesUnknown || block.Get("slot").IsUnknown()
 	if d.DevicesUnknown && firstDrive(d.Base, carriesCloudInit) == "" {
-		d.Predict(func(outcome option.Config) { outcome[keySlotUnknown] = option.UnknownText })
+		d.Predict(func(outcome option.Config) { outcome.SetUnknown(keySlotUnknown) })
 	}
 }
 
@@ -221,10 +212,10 @@ func targetDrive(d *guest.Draft, block option.Value) {
 		dropDrive(d, seed)
 	}
 	have := firstDrive(d.Target, isCloudInit)
-	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes[noteSlot], freeOpticalSlot(d))
+	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes.CloudInitSlot, freeOpticalSlot(d))
 	if slot == have && guest.StorageOf(d.Target[have]).Equal(storage) {
-		delete(d.Record.Notes, noteSlot)
-		delete(d.Record.Notes, noteStorage)
+		d.Record.Notes.CloudInitSlot = ""
+		d.Record.Notes.CloudInitStorage = ""
 		return
 	}
 	if !claimSlot(d, slot, storage) {
@@ -240,7 +231,7 @@ func targetDrive(d *guest.Draft, block option.Value) {
 	if !isOptical(d.Current[slot]) {
 		d.WriteAfter(slot, slot)
 	}
-	d.Target[slot] = guest.Planned(storage) + ":cloudinit"
+	d.Target[slot] = storage.PlannedText() + ":cloudinit"
 	d.UseStorage(cloudInitPath.Child("storage"), storage.Text(), "")
 	d.Need(cloudInitPath, pve.ConfigCDROM)
 	d.Need(cloudInitPath, pve.ConfigCloudinit)
@@ -275,7 +266,7 @@ func targetPassword(d *guest.Draft, block option.Value) {
 	case !due:
 		return
 	case d.Nonce == "":
-		d.Target[keyPassword] = option.UnknownText
+		d.Target.SetUnknown(keyPassword)
 	case isWindows(d.Target): // Cloudbase-Init takes no hash.
 		d.Target[keyPassword] = secret.Text()
 	default: // PVE would store it in the clear when it creates a VM.
@@ -331,14 +322,14 @@ func announceFirstBoot(d *guest.Draft, cause string) {
 // regenerate rebuilds the image of a running VM, so that a reboot from inside finds the new settings. A start rebuilds it anyway.
 func regenerate(d *guest.Draft) {
 	if !d.IsRunning() || hotplugs(d.Current, "cloudinit") {
-		delete(d.Record.Notes, noteStale)
+		d.Record.Notes.CloudInitStale = false
 		return
 	}
 	if slices.ContainsFunc(d.Keys(), func(key string) bool { return isCloudInitKey(key) && d.Changes(key) }) {
-		d.Record.Notes[noteStale] = "1"
+		d.Record.Notes.CloudInitStale = true
 		d.Need(cloudInitPath, pve.ConfigCloudinit)
 	}
-	if d.Record.Notes[noteStale] != "" {
+	if d.Record.Notes.CloudInitStale {
 		d.AddStep(guest.WhileRunning, Regenerate{})
 	}
 }
@@ -353,6 +344,6 @@ func (Regenerate) Run(ctx context.Context, h *guest.Handle) error {
 	if err := h.Client.Put(ctx, h.Path("cloudinit"), nil, nil); err != nil {
 		return err
 	}
-	delete(h.Record.Notes, noteStale)
+	h.Record.Notes.CloudInitStale = false
 	return nil
 }

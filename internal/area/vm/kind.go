@@ -105,7 +105,7 @@ func isWindows(config option.Config) bool { return strings.HasPrefix(config["ost
 func (Kind) NodeBinding(key, value string) guest.NodeBinding {
 	props, volume := pve.ParseProps(value), string(guest.VolumeOf(value))
 	switch bus := option.Bus(key); {
-	case value == "" || guest.IsUnknown(value):
+	case value == "" || option.HasUnknown(value):
 	case isDrive(key) && (volume == "cdrom" || strings.HasPrefix(volume, "/") && props.Get("shared") != "1"):
 		return guest.HostDevice
 	case isDrive(key) && isOptical(value) && !isCloudInit(value) && volume != "none":

@@ -28,7 +28,7 @@ func checkLimits(d *guest.Draft) {
 	}
 	for _, rule := range startRules {
 		keys := slices.DeleteFunc(d.Keys(), func(key string) bool { return !slices.Contains(rule.keys, option.Bus(key)) })
-		unknown := slices.ContainsFunc(keys, func(key string) bool { return guest.IsUnknown(d.Target[key]) })
+		unknown := slices.ContainsFunc(keys, func(key string) bool { return option.HasUnknown(d.Target[key]) })
 		if !unknown && d.Changes(append(keys, guest.KeyRunning)...) && rule.broken(d.Target) {
 			d.Refuse(option.Path{rule.attribute}, rule.summary, "Proxmox would not start the VM. %s", rule.way)
 		}

@@ -62,7 +62,7 @@ func ejectCloudInit(d *guest.Draft) {
 	if target := d.Target[slot]; d.IsRunning() && isOptical(target) && guest.VolumeOf(target) != "none" && d.Changes(slot) && guest.VolumeOf(target) != guest.VolumeOf(d.Current[slot]) {
 		d.WriteFirst(slot, "none,media=cdrom")
 		if isCloudInit(target) {
-			d.Record.Notes[noteSlot], d.Record.Notes[noteStorage] = slot, guest.VolumeOf(target).Storage()
+			d.Record.Notes.CloudInitSlot, d.Record.Notes.CloudInitStorage = slot, guest.VolumeOf(target).Storage()
 		}
 	}
 }
@@ -128,8 +128,8 @@ func completeMachine(d *guest.Draft) {
 		leaveCPUToArch(d)
 	}
 	machine := option.Locate(Rows().Find("machine"), nil, "")
-	if (isWindows(d.Target) || guest.IsUnknown(d.Target["ostype"])) && d.Changes("ostype") && slices.Contains([]string{"", "pc", "q35"}, machine.Raw(d.Target)) {
-		d.Predict(func(outcome option.Config) { machine.WriteRaw(outcome, option.UnknownText) })
+	if (isWindows(d.Target) || option.HasUnknown(d.Target["ostype"])) && d.Changes("ostype") && slices.Contains([]string{"", "pc", "q35"}, machine.Raw(d.Target)) {
+		d.Predict(func(outcome option.Config) { machine.Write(outcome, option.Unknown()) })
 	}
 }
 
@@ -140,7 +140,7 @@ func leaveCPUToArch(d *guest.Draft) {
 	case !d.Want.Get("cpu_type").IsNull():
 	case arch == "aarch64":
 		cpu.WriteRaw(d.Target, "")
-	case guest.IsUnknown(arch):
-		cpu.WriteRaw(d.Target, option.UnknownText)
+	case option.HasUnknown(arch):
+		cpu.Write(d.Target, option.Unknown())
 	}
 }

@@ -78,7 +78,7 @@ func targetSeed(d *guest.Draft, block option.Value) {
 		}
 	}
 	storage, have, own := driveStorage(d, block), firstDrive(d.Target, isSeed), firstDrive(d.Target, isCloudInit)
-	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes[noteSlot])
+	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes.CloudInitSlot)
 	switch {
 	case slot != "":
 	case readsSeedDisk(d.Target):
@@ -94,25 +94,25 @@ func targetSeed(d *guest.Draft, block option.Value) {
 		return
 	}
 	old, hadSeed := tagOf(d.Base[firstDrive(d.Base, isSeed)])
-	if !hadSeed && d.Record.Notes[noteSlot] != "" {
-		old, hadSeed = seedTag{generation: d.Record.Notes[noteGeneration]}, true
+	if !hadSeed && d.Record.Notes.CloudInitSlot != "" {
+		old, hadSeed = seedTag{generation: d.Record.Notes.CloudInitGeneration}, true
 	}
 	for _, other := range []string{have, own} {
 		if other != "" && other != slot {
-			d.Record.Notes[noteSlot], d.Record.Notes[noteGeneration] = slot, old.generation
+			d.Record.Notes.CloudInitSlot, d.Record.Notes.CloudInitGeneration = slot, old.generation
 			dropDrive(d, other)
 		}
 	}
 	if own == slot && d.IsRunning() { // Only an ejection makes PVE free its own drive's volume.
-		d.Record.Notes[noteSlot], d.Target[slot] = slot, "none,media=cdrom"
+		d.Record.Notes.CloudInitSlot, d.Target[slot] = slot, "none,media=cdrom"
 	}
 	ejected := ejectForMigration(d, slot, old)
-	deliver := Deliver{Slot: slot, Storage: guest.Planned(storage), AsISO: asISO, Seed: seedOf(d, block)}
+	deliver := Deliver{Slot: slot, Storage: storage.PlannedText(), AsISO: asISO, Seed: seedOf(d, block)}
 	edited := passwordIsDue(d, block) || seedIsUnknown(d, block) || old.digest != deliver.Seed.Digest()[:10] && old.digest != ""
 	misplaced := !isSeed(d.Target[slot]) || ejected || !asISO && !guest.StorageOf(d.Target[slot]).Equal(storage)
 	// A clone must not keep its source's instance id.
 	if !edited && !misplaced && (d.Phase == guest.Existing || d.Sent[slot]) {
-		delete(d.Record.Notes, noteSlot)
+		d.Record.Notes.CloudInitSlot = ""
 		return
 	}
 	newInstance := !hadSeed || old.generation == "" || d.Phase != guest.Existing || edited && block.Get("rerun_on_change").Bool()
@@ -132,23 +132,20 @@ func targetSeed(d *guest.Draft, block option.Value) {
 	}
 }
 
-// noteGeneration goes with noteSlot.
-const noteGeneration = "cloudinit-generation"
-
 // ejectForMigration takes out a seed image that the other node could not see. It is delivered again there.
 func ejectForMigration(d *guest.Draft, slot string, tag seedTag) bool {
 	drive := d.Target[slot]
 	if d.Current[guest.KeyNode] == d.Target[guest.KeyNode] || !isSeed(drive) || !isOptical(drive) || d.Shared[guest.VolumeOf(drive).Storage()] {
 		return false
 	}
-	d.Record.Notes[noteSlot], d.Record.Notes[noteGeneration] = slot, tag.generation
+	d.Record.Notes.CloudInitSlot, d.Record.Notes.CloudInitGeneration = slot, tag.generation
 	deleteSeedLater(&d.Record, drive)
 	d.Target[slot] = "none,media=cdrom"
 	return true
 }
 
 func planDelivery(d *guest.Draft, deliver Deliver) {
-	slot, drive := deliver.Slot, deliver.Storage+":"+option.UnknownText+",serial=cidataaaaa0000000000"
+	slot, drive := deliver.Slot, guest.UnnamedOn(deliver.Storage)+",serial=cidataaaaa0000000000"
 	if deliver.AsISO {
 		drive += ",media=cdrom"
 	} else {

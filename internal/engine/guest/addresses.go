@@ -45,7 +45,7 @@ func (f family) of(nic NIC, leases Leases, open bool) option.Value {
 	if static, err := netip.ParsePrefix(f.configured(nic)); err == nil {
 		return option.TextsOf(static.Addr().String())
 	}
-	if open || IsUnknown(f.configured(nic)) {
+	if open || option.HasUnknown(f.configured(nic)) {
 		return option.Unknown()
 	}
 	return option.TextsOf(f.leased(nic, leases)...)
@@ -116,7 +116,7 @@ func (l Leases) renewed(kind Kind, config option.Config, report Leases) Leases {
 
 // mayChangeAddresses reports whether the plan starts the guest, or changes a NIC or its IP configuration.
 func (d *Draft) mayChangeAddresses(outcome option.Config) bool {
-	return d.starts || IsUnknown(outcome[KeyRunning]) || slices.ContainsFunc(slices.Concat(NICKeys(d.effective), NICKeys(outcome)), func(key string) bool {
+	return d.starts || option.HasUnknown(outcome[KeyRunning]) || slices.ContainsFunc(slices.Concat(NICKeys(d.effective), NICKeys(outcome)), func(key string) bool {
 		return d.Changes(key) || d.Kind.NIC(d.effective, key) != d.Kind.NIC(outcome, key)
 	})
 }
@@ -125,7 +125,7 @@ func (d *Draft) proposeAddresses(planned option.Value, outcome option.Config) op
 	clone := d.Phase == NotCreated && !d.IsFresh()
 	unknownNICs := clone || d.DevicesUnknown && (d.IsRunning() || d.Want.Get("nics").HasUnknown() || d.Want.Get("cloud_init").HasUnknown() || d.starts)
 	if clone && outcome["net0"] == "" {
-		outcome["net0"] = option.UnknownText // The template's, for all that the plan can tell.
+		outcome.SetUnknown("net0") // The template's, for all that the plan can tell.
 	}
 	open := unknownNICs || d.mayChangeAddresses(outcome) && isRunning(outcome) && d.Kind.CanReport(outcome)
 	fields := addresses(d.Kind, outcome, d.Record.Leases, open)

@@ -101,7 +101,7 @@ func (d *Draft) Need(path option.Path, anyOf ...pve.Privilege) { d.NeedOn(path, 
 
 // NeedOn notes that one of the privileges must be held on an ACL path.
 func (d *Draft) NeedOn(path option.Path, aclPath string, anyOf ...pve.Privilege) {
-	if !IsUnknown(aclPath) {
+	if !option.HasUnknown(aclPath) {
 		d.needs = append(d.needs, Need{For: path, ACLPath: aclPath, AnyOf: anyOf})
 	}
 }
@@ -118,10 +118,10 @@ func (d *Draft) NeedCPUs(path option.Path, count int) {
 
 // UseStorage notes a storage on which a volume will be allocated.
 func (d *Draft) UseStorage(path option.Path, storage, format string) {
-	if storage == "" || IsUnknown(storage) {
+	if storage == "" || option.HasUnknown(storage) {
 		return
 	}
-	if IsUnknown(format) {
+	if option.HasUnknown(format) {
 		format = ""
 	}
 	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: contract.RefStorage, Name: storage}, path: path, content: d.traits.DiskContent, format: format})
@@ -130,7 +130,7 @@ func (d *Draft) UseStorage(path option.Path, storage, format string) {
 
 // Use notes an object that must exist.
 func (d *Draft) Use(path option.Path, kind option.Reference, name string) {
-	if name != "" && !IsUnknown(name) {
+	if name != "" && !option.HasUnknown(name) {
 		d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: kind, Name: name}, path: path})
 	}
 }

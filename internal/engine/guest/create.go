@@ -31,8 +31,7 @@ func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result
 		return Result{Warnings: b.h.warnings}, err
 	}
 	set(m.shared, m.created, record.Seen.ID(), b.marker.token)
-	record.Notes = cloneMap(record.Notes)
-	record.Notes[noteToken] = b.marker.token
+	record.Notes.CreatedBy = b.marker.token
 	b.h.label = traits.Label(record.Seen.ID(), want.Get("name").Text())
 	j := &job{m: m, h: b.h, in: Input{Kind: m.Kind, Phase: Creating, Want: want, Node: b.node, Nonce: b.marker.token}}
 	if err == nil {
@@ -44,9 +43,6 @@ func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result
 	}
 	return j.finish(want, planned), nil
 }
-
-// noteToken keeps the token of the apply that created the guest, also after its mark is gone.
-const noteToken = "token"
 
 // creation is the part of a creation before the guest exists.
 type creation struct {

@@ -161,7 +161,7 @@ func (d *Draft) IsRunning() bool { return d.Phase != NotCreated && isRunning(d.C
 
 // WillRun reports whether the guest is known to be running after the plan.
 func (d *Draft) WillRun() bool {
-	return isRunning(d.Target) && !IsUnknown(d.Target[KeyRunning]+d.Target[KeyTemplate])
+	return isRunning(d.Target) && !option.HasUnknown(d.Target[KeyRunning]+d.Target[KeyTemplate])
 }
 
 // Changes reports whether the plan writes any of the keys.
@@ -226,7 +226,7 @@ func (d *Draft) Predict(edit func(outcome option.Config)) {
 func (d *Draft) PredictGenerated(key string, sub ...string) {
 	d.Predict(func(outcome option.Config) {
 		if field := (option.Field{Key: key, Subs: sub}); field.Raw(outcome) == "" {
-			field.WriteRaw(outcome, option.UnknownText)
+			field.Write(outcome, option.Unknown())
 		}
 	})
 }

@@ -57,9 +57,6 @@ func IsTemplate(config option.Config) bool { return config[KeyTemplate] == "1" }
 
 func isPseudo(key string) bool { return strings.HasPrefix(key, ":") }
 
-// IsUnknown reports whether a planned text has a part that only the apply will tell.
-func IsUnknown(text string) bool { return strings.Contains(text, option.UnknownText) }
-
 // Label names a guest for people, as in "VM 120 (web)". An id of 0 and an empty name are left out.
 func (t *Traits) Label(id int, name string) string {
 	switch {

@@ -212,11 +212,11 @@ func (d *Draft) needsUnprotecting(revert, preMigration, write Write, deletions [
 
 func (d *Draft) makeTemplate() {
 	converts := IsTemplate(d.Target) && (d.Phase == NotCreated || !IsTemplate(d.Current))
-	if converts || IsUnknown(d.Target[KeyTemplate]) {
+	if converts || option.HasUnknown(d.Target[KeyTemplate]) {
 		d.predictNewNames(d.Owns)
 	}
-	if IsUnknown(d.Target[KeyTemplate]) {
-		d.Predict(func(outcome option.Config) { outcome[KeyRunning] = option.UnknownText })
+	if option.HasUnknown(d.Target[KeyTemplate]) {
+		d.Predict(func(outcome option.Config) { outcome.SetUnknown(KeyRunning) })
 	}
 	if converts {
 		d.guardTemplate()

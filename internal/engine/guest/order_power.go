@@ -133,7 +133,7 @@ func (d *Draft) migration() *Migrate {
 		if binding := d.Kind.NodeBinding(key, d.Current[key]); binding >= MappedDevice {
 			live = false
 		}
-		if d.Kind.NodeBinding(key, d.Target[key]) == HostDevice && !d.Changes(key) && !IsUnknown(to) {
+		if d.Kind.NodeBinding(key, d.Target[key]) == HostDevice && !d.Changes(key) && !option.HasUnknown(to) {
 			d.Refuse(path, "cannot leave "+from, "%s belongs to that node. Remove it, or use a resource mapping.", key)
 		}
 	}
@@ -151,7 +151,7 @@ func (d *Draft) migration() *Migrate {
 		d.WarnOfUpdate(path, "may migrate", "Its node is not known yet.")
 		return migrate
 	}
-	if IsUnknown(to) {
+	if option.HasUnknown(to) {
 		to = "one of its nodes"
 	}
 	d.listAction("Migrate", fmt.Sprintf("from %s to %s, %s", from, to, how))
@@ -184,7 +184,7 @@ func (d *Draft) storageMap() map[string]string {
 	d.Predict(func(outcome option.Config) {
 		for key, drive := range outcome {
 			if to := storages[VolumeOf(drive).Storage()]; to != "" && d.traits.IsDrive(key) && drive == d.Current[key] && d.traits.layout.holdsData(outcome, key) {
-				outcome[key] = outcome.Props(key).With(to+":"+option.UnknownText, "").String()
+				outcome[key] = outcome.Props(key).With(UnnamedOn(to), "").String()
 			}
 		}
 	})

@@ -17,7 +17,7 @@ func (d *Draft) volumeRemoval() {
 	})
 	for _, key := range d.effective.Keys() {
 		volume := VolumeOf(d.effective[key])
-		if VolumeOf(d.Target[key]) == volume || IsUnknown(d.Target[key]) && IsUnnamed(VolumeOf(d.Target[key])) {
+		if VolumeOf(d.Target[key]) == volume || option.HasUnknown(d.Target[key]) && IsUnnamed(VolumeOf(d.Target[key])) {
 			continue
 		}
 		device, found := d.traits.layout.deviceAt(d.effective, key)
@@ -102,7 +102,7 @@ func (d *Draft) predictNewNames(renamed func(pve.VolumeID) bool) {
 	d.Predict(func(outcome option.Config) {
 		for key, drive := range outcome {
 			if volume := VolumeOf(drive); d.traits.layout.holdsData(outcome, key) && volume.Storage() != "" && !IsUnnamed(volume) && renamed(volume) {
-				outcome[key] = outcome.Props(key).With(volume.Storage()+":"+option.UnknownText, "").With(volume.Format(), "format").String()
+				outcome[key] = outcome.Props(key).With(UnnamedOn(volume.Storage()), "").With(volume.Format(), "format").String()
 			}
 		}
 	})

@@ -30,7 +30,7 @@ func (m Manager) PlanUpdate(ctx context.Context, want, prior option.Value, recor
 	proposal := contract.Result{State: d.Propose()}
 	proposal.Problems = slices.Concat(notes, d.Problems)
 	if len(d.Steps) > 0 && len(d.Problems.Blocking()) == 0 {
-		if IsUnknown(d.Target[KeyNode]) {
+		if option.HasUnknown(d.Target[KeyNode]) {
 			_, problems := m.chooseNewNode(ctx, d.Input, true)
 			proposal.Problems = append(proposal.Problems, problems...)
 		} else {
@@ -60,7 +60,7 @@ func (m Manager) diff(ctx context.Context, in Input) *Draft {
 func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string]bool {
 	shared := map[string]bool{}
 	for _, node := range nodes {
-		if IsUnknown(node) {
+		if option.HasUnknown(node) {
 			continue
 		}
 		if storages, err := m.client.Storages(pve.Stale(ctx), node); err == nil {

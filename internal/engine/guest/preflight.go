@@ -73,7 +73,7 @@ func (s *Preflight) Add(severity contract.Severity, missing contract.Ref, path o
 }
 
 func (s *Preflight) node(ctx context.Context) bool {
-	if s.Node == "" || IsUnknown(s.Node) {
+	if s.Node == "" || option.HasUnknown(s.Node) {
 		return false
 	}
 	resources, err := s.Client.Resources(ctx)
@@ -104,7 +104,7 @@ func (s *Preflight) Need(ctx context.Context, need Need) {
 	if path == "" {
 		path, pool = "/vms/"+strconv.Itoa(cmp.Or(s.d.Record.Seen.ID(), s.d.Want.Get("vm_id").Int())), s.d.Target[KeyPool]
 	}
-	if IsUnknown(pool) || path == "/vms/0" && s.d.Want.Get("vm_id").IsUnknown() ||
+	if option.HasUnknown(pool) || path == "/vms/0" && s.d.Want.Get("vm_id").IsUnknown() ||
 		slices.ContainsFunc(need.AnyOf, func(p pve.Privilege) bool { return permissions.AllowsInPool(path, pool, p) != pve.Denied }) {
 		return
 	}
@@ -198,7 +198,7 @@ func (s *Preflight) bridge(ctx context.Context, r ref) {
 		if vlan := s.d.Target.Props(r.path[len(r.path)-2]).Get("tag"); vlan != "" {
 			path += "/" + vlan
 		}
-		if !IsUnknown(path) {
+		if !option.HasUnknown(path) {
 			s.Need(ctx, Need{For: r.path, ACLPath: path, AnyOf: []pve.Privilege{pve.SDNUse}})
 		}
 	}
@@ -236,7 +236,7 @@ func (m Migrate) Preflight(ctx context.Context, s *Preflight) {
 		volume := VolumeOf(d.Current[key])
 		stays := d.Target[key] != "" && VolumeOf(d.Target[key]) == volume
 		switch storage := volume.Storage(); {
-		case NICSlots[0].Has(key) && d.Target.Props(key).Get("bridge") != "" && !IsUnknown(d.Target[key]):
+		case NICSlots[0].Has(key) && d.Target.Props(key).Get("bridge") != "" && !option.HasUnknown(d.Target[key]):
 			s.bridge(ctx, ref{Ref: contract.Ref{Kind: contract.RefBridge, Name: d.Target.Props(key).Get("bridge")}, path: option.Path{"nics", key, "bridge"}})
 		case !d.traits.IsDrive(key) || storage == "" || d.Shared[storage]:
 		case d.Kind.NodeBinding(key, d.Target[key]) == Medium && !d.Shared[VolumeOf(d.Target[key]).Storage()]:

@@ -99,7 +99,7 @@ func (s *Preflight) fitsIn(ctx context.Context, r ref) {
 
 func (s *Preflight) volume(ctx context.Context, r ref) {
 	id := pve.VolumeID(r.Name)
-	if id.Storage() == "" || IsUnknown(r.Name) {
+	if id.Storage() == "" || option.HasUnknown(r.Name) {
 		return
 	}
 	s.fitsIn(ctx, r)

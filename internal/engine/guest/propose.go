@@ -12,7 +12,7 @@ import (
 func (d *Draft) Propose() option.Value {
 	outcome := d.outcome()
 	if d.Phase == NotCreated && outcome[KeyID] == "" {
-		outcome[KeyID] = option.UnknownText
+		outcome.SetUnknown(KeyID)
 	}
 	planned := stateBuilder{leaf: func(field option.Field) option.Value { return d.proposeLeaf(field, outcome) }}.object(d.traits.Rows, d.Want, nil, "")
 	planned = d.proposeAddresses(planned, outcome)
@@ -104,7 +104,7 @@ func (d *Draft) proposeUnwritten(field option.Field, prior option.Value, outcome
 	switch {
 	case !field.Row.FitsBus(field.Key):
 		return option.Null()
-	case d.Phase == NotCreated && !d.IsFresh() && !ownKey, outcome[field.Key] == option.UnknownText:
+	case d.Phase == NotCreated && !d.IsFresh() && !ownKey, option.FromPlanned(outcome[field.Key]).IsUnknown():
 		return option.Unknown()
 	case field.Row.Spec.Role == option.Output && field.Row.Type >= option.TypeList:
 		return prior // Propose fills these in.

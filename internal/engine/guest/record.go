@@ -44,15 +44,53 @@ type Record struct {
 	// Moving holds the drives that are on their way to another slot, by their new key.
 	Moving option.Config `json:"moving,omitempty"`
 	// RestoreAfter holds values to restore, which one of our own steps disturbs.
-	RestoreAfter option.Config `json:"shelved,omitempty"`
+	RestoreAfter SavedValues `json:"shelved,omitempty"`
 	// DeleteAfterDetach lists volumes to free once they are detached.
 	DeleteAfterDetach []pve.VolumeID `json:"doomed,omitempty"`
 	// TempVolumes lists volumes and files of the provider's own making, to remove once nothing uses them.
 	TempVolumes []TempVolume `json:"litter,omitempty"`
 	// HeldBySnapshot lists such files that a snapshot may need for a rollback. They go with the guest.
 	HeldBySnapshot []TempVolume `json:"kept,omitempty"`
-	// Notes belong to the Kind.
-	Notes map[string]string `json:"notes,omitempty"`
+	Notes          Notes        `json:"notes,omitzero"`
+}
+
+// SavedValues are values of a guest's config by key, and its power state under KeyRunning.
+type SavedValues map[string]string
+
+// HasBootOrder reports whether a boot order is waiting to be restored.
+func (s SavedValues) HasBootOrder() bool { return s[KeyBoot] != "" }
+
+// restarting reports whether the guest was shut down only to be started again.
+func (s SavedValues) restarting() bool { return s[KeyRunning] == "1" }
+
+// Notes are single facts that a later step or apply needs. Each is stored as a string.
+type Notes struct {
+	// CreatedBy is the token of the apply that created the guest. It outlives the creation marker.
+	CreatedBy string `json:"token,omitempty"`
+	// DefaultStorage is set by Draft.PinDefaultStorage, and cleared when the apply ends.
+	DefaultStorage string `json:"default-storage,omitempty"`
+
+	// CloudInitStale says that the image in a VM's cloud-init drive is older than its settings.
+	CloudInitStale flag `json:"cloudinit-stale,omitempty"`
+	// These describe the cloud-init drive or seed while it is between two slots or nodes.
+	CloudInitStorage    string `json:"cloudinit-storage,omitempty"`
+	CloudInitSlot       string `json:"cloudinit-slot,omitempty"`
+	CloudInitGeneration string `json:"cloudinit-generation,omitempty"`
+
+	// These are the values that a container got from its OCI image.
+	ImageEntrypoint  string `json:"image-entrypoint,omitempty"`
+	ImageEnvironment string `json:"image-env,omitempty"`
+	ImageConsoleMode string `json:"image-cmode,omitempty"`
+}
+
+// flag is a boolean that is stored as "1" or "0".
+type flag bool
+
+func (f flag) MarshalText() ([]byte, error) { return []byte(option.Of(bool(f)).Text()), nil }
+
+func (f *flag) UnmarshalText(text []byte) error {
+	*f = string(text) == "1"
+	return nil
 }
 
 // Disk is what the last apply knew of a named volume.
@@ -78,8 +116,8 @@ type TempVolume struct {
 
 // clone returns a copy that can be edited.
 func (r Record) clone() Record {
-	r.Moving, r.RestoreAfter, r.CloneSource = r.Moving.Clone(), r.RestoreAfter.Clone(), maps.Clone(r.CloneSource)
-	r.Disks, r.Notes = cloneMap(r.Disks), cloneMap(r.Notes)
+	r.Moving, r.RestoreAfter, r.CloneSource = r.Moving.Clone(), cloneMap(r.RestoreAfter), maps.Clone(r.CloneSource)
+	r.Disks = cloneMap(r.Disks)
 	r.Fingerprints, r.Written, r.OwnPendingKeys = slices.Clone(r.Fingerprints), slices.Clone(r.Written), slices.Clone(r.OwnPendingKeys)
 	r.DeleteAfterDetach, r.TempVolumes, r.HeldBySnapshot = slices.Clone(r.DeleteAfterDetach), slices.Clone(r.TempVolumes), slices.Clone(r.HeldBySnapshot)
 	return r
@@ -105,7 +143,7 @@ func (r *Record) update(kind Kind, now Observed) {
 	maps.DeleteFunc(r.Moving, func(key, drive string) bool { return VolumeOf(effective[key]) == VolumeOf(drive) })
 	for key, disk := range r.Disks {
 		if _, moving := r.Moving[key]; !moving && kind.Traits().layout.holdsData(effective, key) {
-			disk.Drive, disk.Boots = effective[key], key == kind.BootDisk(effective) || disk.Boots && r.RestoreAfter[KeyBoot] != ""
+			disk.Drive, disk.Boots = effective[key], key == kind.BootDisk(effective) || disk.Boots && r.RestoreAfter.HasBootOrder()
 			r.Disks[key] = disk
 		}
 	}
@@ -117,8 +155,7 @@ func (d *Draft) recordApplied(written option.Value) Record {
 	r := d.Record
 	r.Managed, r.Applied, r.CreationToken = true, digests(d.traits.Rows, d.Want), ""
 	r.Written = slices.DeleteFunc(d.written, func(path string) bool { return !isWritten(written, path) })
-	r.RestoreAfter = nil
-	delete(r.Notes, noteDefaultStorage)
+	r.RestoreAfter, r.Notes.DefaultStorage = nil, ""
 	r.Disks = map[string]Disk{}
 	for _, device := range d.traits.layout.named(d.Want) {
 		if want := d.Want.Get(device.Path...); device.hasVolume() {
@@ -149,7 +186,7 @@ func digests(rows option.Rows, want option.Value) map[string]string {
 			text += strconv.Quote(row.Meaning(v))
 		}
 		if v.HasUnknown() {
-			text += option.UnknownText
+			text += option.Unknown().PlannedText()
 		}
 		texts[""] += text
 		if row.Spec.Trigger != "" {

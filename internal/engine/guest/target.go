@@ -154,7 +154,7 @@ func (d *Draft) place() {
 	case known && len(allowed) == 1:
 		d.Target[KeyNode] = allowed[0]
 	case !known, d.Phase == NotCreated, len(allowed) > 0 && !slices.Contains(allowed, d.Current[KeyNode]):
-		d.Target[KeyNode] = option.UnknownText
+		d.Target.SetUnknown(KeyNode)
 	}
 }
 
@@ -286,11 +286,7 @@ func (d *Draft) extraConfig() {
 		}
 	}
 	for _, key := range want.Names() {
-		text := want.Get(key).Text()
-		if want.Get(key).IsUnknown() {
-			text = option.UnknownText
-		}
-		if !d.traits.layout.same(key, d.Target[key], text) {
+		if text := want.Get(key).PlannedText(); !d.traits.layout.same(key, d.Target[key], text) {
 			d.Target.Put(key, text)
 		}
 		d.managed[key] = true

@@ -147,7 +147,7 @@ func (d *Draft) targetVolume(device Device, fresh bool) bool {
 	named := pve.VolumeID(want.Get("volume").Text())
 	switch {
 	case want.Get("volume").IsUnknown():
-		d.attach(device, option.UnknownText)
+		d.attach(device, pve.VolumeID(option.Unknown().PlannedText()))
 	// A volume that was attached by name may have been renamed since, by a move or a migration.
 	case named != "" && named != have && (fresh || named != known.Attached && !d.Sent[key]):
 		if d.isElsewhere(named, key) {
@@ -174,7 +174,7 @@ func (d *Draft) attach(device Device, volume pve.VolumeID) {
 	d.refs = append(d.refs, ref{
 		Ref: contract.Ref{Kind: contract.RefVolume, Name: string(volume)}, path: device.Path.Child("volume"), size: d.Want.Get(device.Path...).Get("size").Size(),
 	})
-	if volume.Storage() == "" && !IsUnknown(string(volume)) {
+	if volume.Storage() == "" && !option.HasUnknown(string(volume)) {
 		d.NeedRoot(device.Path.Child("volume"), "Attach a volume of a storage instead.")
 		return
 	}
@@ -206,14 +206,14 @@ func (d *Draft) allocate(device Device) bool {
 	case device.has("size"):
 		amount = size.Size().InGiB()
 	}
-	props := pve.Props{}.With(Planned(storage)+":"+amount, "")
+	props := pve.Props{}.With(storage.PlannedText()+":"+amount, "")
 	for sub, v := range map[string]option.Value{"format": want.Get("format"), "import-from": source, "import-working-storage": want.Get("import_working_storage")} {
 		if !v.IsNull() {
-			props = props.With(Planned(v), sub)
+			props = props.With(v.PlannedText(), sub)
 		}
 	}
 	slices.SortFunc(props, func(a, b pve.Prop) int { return cmp.Compare(a.Name, b.Name) })
-	if format := props.Get("format"); !IsUnknown(format) && format != "" {
+	if format := props.Get("format"); !option.HasUnknown(format) && format != "" {
 		props = props.With(strings.ToLower(format), "format")
 	}
 	d.Target[key] = props.String()
@@ -233,14 +233,11 @@ func (d *Draft) allocate(device Device) bool {
 	return true
 }
 
-// noteDefaultStorage holds DefaultStorage until the apply ends, so that it stays what the plan showed while disks move.
-const noteDefaultStorage = "default-storage"
-
 // PinDefaultStorage is where a new volume goes if its storage is left out.
 func (d *Draft) PinDefaultStorage() option.Value {
-	storage := option.OrNull(d.Record.Notes[noteDefaultStorage]).Or(d.bootStorage())
+	storage := option.OrNull(d.Record.Notes.DefaultStorage).Or(d.bootStorage())
 	if storage.IsSet() && d.Phase == Existing {
-		d.Record.Notes[noteDefaultStorage] = storage.Text()
+		d.Record.Notes.DefaultStorage = storage.Text()
 	}
 	return storage
 }
@@ -264,14 +261,6 @@ func (d *Draft) cloneStorage() option.Value {
 		return option.Null()
 	}
 	return d.Want.Get("clone", "storage")
-}
-
-// Planned returns a value's text, and option.UnknownText for an unknown one.
-func Planned(v option.Value) string {
-	if v.IsUnknown() {
-		return option.UnknownText
-	}
-	return v.Text()
 }
 
 func (d *Draft) warnOfBlankDisk(device Device) {
@@ -303,9 +292,9 @@ func (d *Draft) moveAndGrow(device Device) {
 		}
 		return
 	}
-	newStorage := !storage.IsNull() && Planned(storage) != volume.Storage()
-	if newFormat := !format.IsNull() && !strings.EqualFold(Planned(format), volume.Format()); newStorage || newFormat {
-		d.move(device, Move{Key: key, Storage: Planned(storage.Or(option.Of(volume.Storage()))), Format: strings.ToLower(Planned(format))})
+	newStorage := !storage.IsNull() && storage.PlannedText() != volume.Storage()
+	if newFormat := !format.IsNull() && !strings.EqualFold(format.PlannedText(), volume.Format()); newStorage || newFormat {
+		d.move(device, Move{Key: key, Storage: storage.Or(option.Of(volume.Storage())).PlannedText(), Format: strings.ToLower(format.PlannedText())})
 	}
 	if size := want.Get("size"); size.IsSet() {
 		d.resize(device, volumeSize(d.Target, key).Size(), size.Size())
@@ -319,7 +308,7 @@ func (d *Draft) Owns(volume pve.VolumeID) bool {
 
 func (d *Draft) move(device Device, move Move) {
 	volume := VolumeOf(d.Target[move.Key])
-	if !d.Owns(volume) && !IsUnknown(move.Storage+move.Format) {
+	if !d.Owns(volume) && !option.HasUnknown(move.Storage+move.Format) {
 		d.Refuse(device.Path, move.Key+" cannot move", "Its volume %s does not belong to this guest, and a move would delete it. Remove storage and format.", volume)
 		return
 	}
@@ -328,9 +317,9 @@ func (d *Draft) move(device Device, move Move) {
 	d.Need(device.Path, pve.ConfigDisk)
 	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: refNotInSnapshot, Name: string(volume)}, path: device.Path})
 	d.Predict(func(outcome option.Config) {
-		outcome[move.Key] = outcome.Props(move.Key).With(move.Storage+":"+option.UnknownText, "").With(cmp.Or(move.Format, option.UnknownText), "format").String()
+		outcome[move.Key] = outcome.Props(move.Key).With(UnnamedOn(move.Storage), "").With(cmp.Or(move.Format, option.Unknown().PlannedText()), "format").String()
 	})
-	if destination := strings.TrimSpace(move.Storage + " " + move.Format); !IsUnknown(destination) {
+	if destination := strings.TrimSpace(move.Storage + " " + move.Format); !option.HasUnknown(destination) {
 		if move.Format != "" {
 			destination = move.Storage + " as " + move.Format
 		}

@@ -139,7 +139,7 @@ func (j *job) read(ctx context.Context) error {
 func (j *job) compare(ctx context.Context) error {
 	j.in.Record, j.in.Sent = *j.h.Record, j.h.Sent
 	d := j.m.diff(ctx, j.in)
-	if IsUnknown(d.Target[KeyNode]) {
+	if option.HasUnknown(d.Target[KeyNode]) {
 		node, problems := j.m.chooseNewNode(ctx, j.in, false)
 		if node == "" {
 			return problems.Blocking()
@@ -263,7 +263,7 @@ func (j *job) cleanUp(parent context.Context) {
 	case marked:
 		// The guest is in state now, so no later creation may take it up.
 		_ = Write{Delete: []string{KeyDescription}}.Run(ctx, j.h)
-	case record.RestoreAfter[KeyRunning] == "1" && !record.Seen.Running() && !j.starting:
+	case record.RestoreAfter.restarting() && !record.Seen.Running() && !j.starting:
 		// It was shut down for a restart, and is better off running as it was.
 		if _, err := j.m.client.Start(ctx, "POST", j.h.Path("status", "start"), nil); err == nil {
 			_ = j.m.client.WaitIdle(ctx, record.Seen.Node(), record.Seen.ID())

@@ -22,8 +22,11 @@ func VolumeFirst(drive pve.Props) string {
 
 // IsUnnamed reports whether the volume has yet to get its name.
 func IsUnnamed(volume pve.VolumeID) bool {
-	return allocation.MatchString(string(volume)) || strings.Contains(string(volume), option.UnknownText)
+	return allocation.MatchString(string(volume)) || option.HasUnknown(string(volume))
 }
+
+// UnnamedOn returns the planned id of a volume on a storage, whose name Proxmox has yet to choose.
+func UnnamedOn(storage string) string { return storage + ":" + option.Unknown().PlannedText() }
 
 func volumeID(config option.Config, key string) option.Value {
 	volume := VolumeOf(config[key])
@@ -37,12 +40,9 @@ func volumeStorage(config option.Config, key string) option.Value { return Stora
 
 // StorageOf returns the storage of a drive's volume, and null for a path on the node.
 func StorageOf(drive string) option.Value {
-	volume := string(VolumeOf(drive))
-	if strings.HasPrefix(volume, option.UnknownText) {
-		return option.Unknown()
-	}
-	if storage, _, found := strings.Cut(volume, ":"); found && !strings.HasPrefix(volume, "/") {
-		return option.Of(storage)
+	storage, _, found := strings.Cut(string(VolumeOf(drive)), ":")
+	if v := option.FromPlanned(storage); v.IsUnknown() || found && !strings.HasPrefix(storage, "/") {
+		return v
 	}
 	return option.Null()
 }
@@ -54,10 +54,8 @@ func volumeFormat(config option.Config, key string) option.Value {
 		return option.Null()
 	case !IsUnnamed(volume):
 		return option.Of(volume.Format())
-	case format == "" || format == option.UnknownText:
-		return option.Unknown()
 	}
-	return option.Of(format)
+	return option.FromPlanned(format).Or(option.Unknown())
 }
 
 func volumeSize(config option.Config, key string) option.Value {
@@ -65,7 +63,7 @@ func volumeSize(config option.Config, key string) option.Value {
 	if size, ok := option.ParseStoredSize(text); ok && size > 0 {
 		return option.Of(size.String())
 	}
-	if text == option.UnknownText {
+	if option.HasUnknown(text) {
 		return option.Unknown()
 	}
 	return option.Null()
