@@ -141,8 +141,8 @@ func checkIPConfigs(d *guest.Draft, block option.Value) {
 	}
 }
 
-// driveStorage returns the storage that the drive or seed is to be on.
-func driveStorage(d *guest.Draft, block option.Value) option.Value {
+// pinDriveStorage returns the storage that the drive or seed is to be on.
+func pinDriveStorage(d *guest.Draft, block option.Value) option.Value {
 	storage := block.Get("storage").Or(cloudInitStorage(d.Base, "")).Or(option.OrNull(d.Record.Notes.CloudInitStorage)).Or(d.PinDefaultStorage())
 	if storage.IsNull() && d.DevicesUnknown {
 		return option.Unknown()
@@ -204,7 +204,7 @@ func predictUnknownSlot(d *guest.Draft, block option.Value) {
 // targetDrive gives the VM exactly one drive of PVE's own.
 func targetDrive(d *guest.Draft, block option.Value) {
 	predictUnknownSlot(d, block)
-	storage := driveStorage(d, block)
+	storage := pinDriveStorage(d, block)
 	if seed := firstDrive(d.Target, isSeed); seed != "" {
 		if d.Phase != guest.Existing {
 			d.Warn(cloudInitPath, "does not get its template's inline data", "Its own cloud_init block replaces that. Repeat user_data there, or remove the block.")
@@ -237,29 +237,35 @@ func targetDrive(d *guest.Draft, block option.Value) {
 	d.Need(cloudInitPath, pve.ConfigCloudinit)
 }
 
+func hasPassword(block option.Value) bool { return password(block).PlannedText() != "" }
+
+func hadPassword(d *guest.Draft) bool {
+	return d.WasWritten(cloudInitPath.Child("password")) || d.WasWritten(cloudInitPath.Child("password_wo"))
+}
+
+func markPasswordWritten(d *guest.Draft, block option.Value) {
+	if hasPassword(block) && block.Get("password").IsNull() {
+		d.MarkWritten(cloudInitPath.Child("password_wo"))
+	} else if hasPassword(block) {
+		d.MarkWritten(cloudInitPath.Child("password"))
+	}
+}
+
 // passwordIsDue reports whether the password has changed since it was last sent. It cannot be read back.
 func passwordIsDue(d *guest.Draft, block option.Value) bool {
-	plain, writeOnly := cloudInitPath.Child("password"), cloudInitPath.Child("password_wo")
-	if password(block).Text() == "" && !password(block).IsUnknown() {
-		return false
-	}
-	if block.Get("password").IsNull() {
-		d.MarkWritten(writeOnly)
-	} else {
-		d.MarkWritten(plain)
-	}
 	applied := d.LastApplied(cloudInitPath...)
-	changed := !d.WasWritten(plain) && !d.WasWritten(writeOnly) || !applied.Get("password").Equal(block.Get("password")) ||
+	changed := !hadPassword(d) || !applied.Get("password").Equal(block.Get("password")) ||
 		!applied.Get("password_wo_version").Equal(block.Get("password_wo_version"))
-	return changed && !d.IsAdopted() && !d.Sent[keyPassword]
+	return hasPassword(block) && changed && !d.IsAdopted() && !d.Sent[keyPassword]
 }
 
 func targetPassword(d *guest.Draft, block option.Value) {
+	markPasswordWritten(d, block)
 	secret := password(block)
 	due := passwordIsDue(d, block) || secret.Text() != "" && !d.Sent[keyPassword] && (d.Target[keyPassword] == "" || firstDrive(d.Base, isSeed) != "")
 	switch {
-	case secret.Text() == "" && !secret.IsUnknown():
-		if d.WasWritten(cloudInitPath.Child("password")) || d.WasWritten(cloudInitPath.Child("password_wo")) {
+	case !hasPassword(block):
+		if hadPassword(d) {
 			delete(d.Target, keyPassword)
 		}
 		return
@@ -310,7 +316,7 @@ func announceFirstBoot(d *guest.Draft, cause string) {
 	if guest.IsTemplate(d.Target) {
 		return
 	}
-	d.ListSideEffect("Give cloud-init a new instance id", "the guest will run first boot again at its next boot")
+	d.ListSideEffect("Give cloud-init a new instance id: the guest will run first boot again at its next boot")
 	summary := "will run first boot again"
 	if d.Want.Get(cloudInitPath...).HasUnknown() || d.Want.Get("name").IsUnknown() {
 		summary += ", unless the values not known yet turn out unchanged"

@@ -77,7 +77,7 @@ func targetSeed(d *guest.Draft, block option.Value) {
 			}
 		}
 	}
-	storage, have, own := driveStorage(d, block), firstDrive(d.Target, isSeed), firstDrive(d.Target, isCloudInit)
+	storage, have, own := pinDriveStorage(d, block), firstDrive(d.Target, isSeed), firstDrive(d.Target, isCloudInit)
 	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes.CloudInitSlot)
 	switch {
 	case slot != "":
@@ -108,6 +108,7 @@ func targetSeed(d *guest.Draft, block option.Value) {
 	}
 	ejected := ejectForMigration(d, slot, old)
 	deliver := Deliver{Slot: slot, Storage: storage.PlannedText(), AsISO: asISO, Seed: seedOf(d, block)}
+	markPasswordWritten(d, block)
 	edited := passwordIsDue(d, block) || seedIsUnknown(d, block) || old.digest != deliver.Seed.Digest()[:10] && old.digest != ""
 	misplaced := !isSeed(d.Target[slot]) || ejected || !asISO && !guest.StorageOf(d.Target[slot]).Equal(storage)
 	// A clone must not keep its source's instance id.
@@ -126,7 +127,7 @@ func targetSeed(d *guest.Draft, block option.Value) {
 	case newInstance:
 		announceFirstBoot(d, "it gets inline data")
 	case edited && !guest.IsTemplate(d.Target):
-		d.ListSideEffect("Replace the cloud-init data", "the instance id stays, so first boot does not run again")
+		d.ListSideEffect("Replace the cloud-init data: the instance id stays, so first boot does not run again")
 		d.WarnOfUpdate(cloudInitPath, "keeps its instance id, and will not run first boot again",
 			"The new data is there from the next boot on, and cloud-init applies only what it applies at every boot. To apply all of it, set cloud_init.rerun_on_change = true.")
 	}

@@ -113,29 +113,3 @@ func (l Leases) renewed(kind Kind, config option.Config, report Leases) Leases {
 	}
 	return renewed
 }
-
-// mayChangeAddresses reports whether the plan starts the guest, or changes a NIC or its IP configuration.
-func (d *Draft) mayChangeAddresses(outcome option.Config) bool {
-	return d.starts || option.HasUnknown(outcome[KeyRunning]) || slices.ContainsFunc(slices.Concat(NICKeys(d.effective), NICKeys(outcome)), func(key string) bool {
-		return d.Changes(key) || d.Kind.NIC(d.effective, key) != d.Kind.NIC(outcome, key)
-	})
-}
-
-func (d *Draft) proposeAddresses(planned option.Value, outcome option.Config) option.Value {
-	clone := d.Phase == NotCreated && !d.IsFresh()
-	unknownNICs := clone || d.DevicesUnknown && (d.IsRunning() || d.Want.Get("nics").HasUnknown() || d.Want.Get("cloud_init").HasUnknown() || d.starts)
-	if clone && outcome["net0"] == "" {
-		outcome.SetUnknown("net0") // The template's, for all that the plan can tell.
-	}
-	open := unknownNICs || d.mayChangeAddresses(outcome) && isRunning(outcome) && d.Kind.CanReport(outcome)
-	fields := addresses(d.Kind, outcome, d.Record.Leases, open)
-	for _, f := range families {
-		if unknownNICs {
-			fields[f.all] = option.Unknown()
-		}
-		if d.Want.Get("nics").IsUnknown() || d.Want.Get("cloud_init", "ip_configs").HasUnknown() && d.DevicesUnknown {
-			fields[f.first] = option.Unknown()
-		}
-	}
-	return withAddresses(planned, fields)
-}

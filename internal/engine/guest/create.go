@@ -84,7 +84,7 @@ func (b *creation) begin(ctx context.Context) error {
 		})
 	}
 	if b.source == nil {
-		b.h.Record.Notes = b.draft.Record.Notes
+		b.h.Record.Notes = b.delta.Record.Notes
 	}
 	if err := b.createGuest(ctx); err != nil {
 		if _, refused := errors.AsType[contract.Problems](err); refused {
@@ -250,7 +250,7 @@ func (b *creation) checkFailure(ctx context.Context, id int, cause error) error 
 
 // request returns the call that creates the guest, and the node on which it will then be.
 func (b *creation) request(id int) (path string, params pve.Params, node string) {
-	traits, target := b.m.Kind.Traits(), b.draft.Target
+	traits, target := b.m.Kind.Traits(), b.delta.Target
 	params = pve.Params{}.SetNonEmpty("pool", target[KeyPool])
 	if s := b.source; s != nil {
 		clone := b.want.Get("clone")
@@ -264,7 +264,7 @@ func (b *creation) request(id int) (path string, params pve.Params, node string)
 	}
 	config := option.Config{}
 	for key, text := range target {
-		if !isPseudo(key) && key != KeyTemplate && key != KeyProtection {
+		if isOption(key) && key != KeyProtection {
 			config.Put(key, text)
 		}
 	}

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"maps"
 	"slices"
 
 	"terraform.local/pve/proxmox/internal/option"
@@ -128,4 +129,11 @@ func (t *Traits) Declares(key string) bool {
 // HasDeviceAt reports whether a configuration has a device under the key.
 func (t *Traits) HasDeviceAt(want option.Value, key string) bool {
 	return slices.ContainsFunc(t.layout.candidates(key), func(d Device) bool { return !want.Get(d.Path...).IsNull() })
+}
+
+// NICKeys returns the keys of a config's network devices, in order.
+func NICKeys(config option.Config) []string {
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(config)), func(key string) bool { return !NICSlots[0].Has(key) })
+	slices.SortFunc(keys, option.CompareSlots)
+	return keys
 }

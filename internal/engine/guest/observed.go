@@ -55,6 +55,9 @@ func isRunning(config option.Config) bool { return config[KeyRunning] != "0" }
 // IsTemplate reports whether the config is a template's.
 func IsTemplate(config option.Config) bool { return config[KeyTemplate] == "1" }
 
+// isOption reports whether a key is set by writing the config.
+func isOption(key string) bool { return !isPseudo(key) && key != KeyTemplate }
+
 func isPseudo(key string) bool { return strings.HasPrefix(key, ":") }
 
 // Label names a guest for people, as in "VM 120 (web)". An id of 0 and an empty name are left out.

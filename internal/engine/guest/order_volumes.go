@@ -9,99 +9,147 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// volumeRemoval says what becomes of each volume that leaves its slot.
-func (d *Draft) volumeRemoval() {
-	d.Record.DeleteAfterDetach = slices.DeleteFunc(d.Record.DeleteAfterDetach, func(volume pve.VolumeID) bool {
-		gone := d.slotOf(d.Current, volume) == "" && d.slotOf(d.effective, volume) == "" && unusedKey(d.Current, volume) == ""
-		return gone || d.slotOf(d.Target, volume) != ""
-	})
-	for _, key := range d.effective.Keys() {
-		volume := VolumeOf(d.effective[key])
-		if VolumeOf(d.Target[key]) == volume || option.HasUnknown(d.Target[key]) && IsUnnamed(VolumeOf(d.Target[key])) {
-			continue
-		}
-		device, found := d.traits.layout.deviceAt(d.effective, key)
-		switch to := d.slotOf(d.Target, volume); {
-		case !found || !device.hasVolume():
-		case to != "":
-			d.listAction("Move the disk in "+key+" to "+to, string(volume)+" keeps its data")
-			d.WarnOfUpdate(device.Path, "will have the disk in "+key+" moved to "+to, "The guest sees it go and come back as another device, with its data.")
-		case slices.Contains(d.Record.DeleteAfterDetach, volume):
-			d.refuseIfProtected(device.Path, key)
-			d.announceDeletion(device.Path, volume, key)
-		default:
-			d.refuseIfProtected(device.Path, key)
-			d.announceDetach(device, volume)
-		}
-	}
-	for _, volume := range d.Record.DeleteAfterDetach {
-		if d.slotOf(d.effective, volume) == "" {
-			d.announceDeletion(nil, volume, "a removed disk")
-		}
-	}
-	d.guardUnknownDisks()
+// volumeSteps are the moves and resizes that can run now.
+type volumeSteps struct {
+	steps []Step
+	// revert has the keys whose pending change is taken back first, and restored afterwards. Proxmox
+	// moves and grows only the drive in effect, so the pending one would later undo that.
+	revert []string
+	off    []offReason
 }
 
-func (d *Draft) announceDetach(device Device, volume pve.VolumeID) {
+func (s *scheduler) moveAndGrowSteps(migration *Migrate) (v volumeSteps) {
+	add := func(step Step, key, verb string, live bool) {
+		attached := VolumeOf(s.Current[key]) == VolumeOf(s.Target[key])
+		if !live || !attached && (!s.Changes(key) || !s.hotplugs(key, s.Target)) {
+			v.off = append(v.off, offReason{verb + " " + key, attached})
+		}
+		if attached && s.Seen.IsPending(key) {
+			v.revert = include(v.revert, key)
+		}
+		if attached && (live || !s.IsRunning()) {
+			v.steps = append(v.steps, step)
+		}
+	}
+	for _, move := range s.requests.moves {
+		if migration == nil || migration.Storages[VolumeOf(s.Target[move.Key]).Storage()] != move.Storage {
+			add(move, move.Key, "moving", s.traits.MovesLive(move.Key))
+		}
+	}
+	for _, grow := range s.requests.grows {
+		add(grow, grow.Key, "growing", true)
+	}
+	return v
+}
+
+// isAttached reports whether a volume is in a slot, or pending for one.
+func (s *scheduler) isAttached(volume pve.VolumeID) bool {
+	return s.slotOf(s.Current, volume) != "" || s.slotOf(s.effective, volume) != ""
+}
+
+// stillToDelete returns Record.DeleteAfterDetach without the volumes that are gone or wanted again.
+func (s *scheduler) stillToDelete() []pve.VolumeID {
+	return slices.DeleteFunc(slices.Clone(s.record.DeleteAfterDetach), func(volume pve.VolumeID) bool {
+		return !s.isAttached(volume) && unusedKey(s.Current, volume) == "" || s.slotOf(s.Target, volume) != ""
+	})
+}
+
+// deleteSteps returns the steps that free detached volumes of toDelete and unused temporary
+// ones. It also returns the new values of Record.TempVolumes and Record.HeldBySnapshot.
+func (s *scheduler) deleteSteps(toDelete []pve.VolumeID) (steps []Step, temps, held []TempVolume) {
+	for _, volume := range toDelete {
+		if key := unusedKey(s.Current, volume); key != "" {
+			steps = append(steps, Free{Key: key, Volume: volume})
+		}
+	}
+	held = s.record.HeldBySnapshot
+	for _, temp := range s.record.TempVolumes {
+		switch key := unusedKey(s.Current, temp.Volume); {
+		case s.isAttached(temp.Volume):
+			temps = append(temps, temp)
+		case temp.Volume.FileContent() == pve.ContentISO && (s.Current[keySnapshot] != "" || slices.Contains(held, temp)):
+			held = include(held, temp)
+		case key != "" || temp.Volume.FileContent() != "":
+			steps, temps = append(steps, DeleteTemp{temp, key}), append(temps, temp)
+		}
+	}
+	return steps, temps, held
+}
+
+// reportVolumeRemoval says what becomes of each volume that leaves its slot.
+func (s *scheduler) reportVolumeRemoval(toDelete []pve.VolumeID) {
+	for _, key := range s.keys {
+		volume := VolumeOf(s.effective[key])
+		if VolumeOf(s.Target[key]) == volume || option.HasUnknown(s.Target[key]) && IsUnnamed(VolumeOf(s.Target[key])) {
+			continue
+		}
+		device, found := s.traits.layout.deviceAt(s.effective, key)
+		switch to := s.slotOf(s.Target, volume); {
+		case !found || !device.hasVolume():
+		case to != "":
+			s.listAction("Move the disk in "+key+" to "+to, string(volume)+" keeps its data")
+			s.WarnOfUpdate(device.Path, "will have the disk in "+key+" moved to "+to, "The guest sees it go and come back as another device, with its data.")
+		case slices.Contains(toDelete, volume):
+			s.refuseIfProtected(device.Path, key)
+			s.reportDeletion(device.Path, volume, key)
+		default:
+			s.refuseIfProtected(device.Path, key)
+			s.reportDetach(device, volume)
+		}
+	}
+	for _, volume := range toDelete {
+		if s.slotOf(s.effective, volume) == "" {
+			s.reportDeletion(nil, volume, "a removed disk")
+		}
+	}
+	s.guardUnknownDisks()
+}
+
+func (s *scheduler) reportDetach(device Device, volume pve.VolumeID) {
 	fate := string(volume) + " keeps its data"
-	if d.Owns(volume) {
+	if s.Owns(volume) {
 		fate += " until the guest is destroyed"
 	}
-	d.listAction("Detach "+device.Key, fate)
+	s.listAction("Detach "+device.Key, fate)
 	detail := fate + "."
 	if device.has("volume") {
 		detail += fmt.Sprintf(" To attach it again, write volume = %q.", volume)
 	}
-	d.WarnOfUpdate(device.Path, "will have "+device.Key+" detached", detail)
+	s.WarnOfUpdate(device.Path, "will have "+device.Key+" detached", detail)
 }
 
-func (d *Draft) announceDeletion(path option.Path, volume pve.VolumeID, was string) {
-	d.listAction("Delete "+string(volume), "the data of "+was+" is lost")
-	d.WarnOfUpdate(path, "will lose the data of "+was, fmt.Sprintf(`%s is deleted, because its entry had on_remove = "delete".`, volume))
-	d.NeedOn(path, "/storage/"+volume.Storage(), pve.DatastoreAllocateSpace)
-	d.refs = append(d.refs, ref{Ref: contract.Ref{Kind: refNotInSnapshot, Name: string(volume)}, path: path})
+func (s *scheduler) reportDeletion(path option.Path, volume pve.VolumeID, was string) {
+	s.listAction("Delete "+string(volume), "the data of "+was+" is lost")
+	s.WarnOfUpdate(path, "will lose the data of "+was, fmt.Sprintf(`%s is deleted, because its entry had on_remove = "delete".`, volume))
+	s.NeedOn(path, "/storage/"+volume.Storage(), pve.DatastoreAllocateSpace)
+	s.found.refs = append(s.found.refs, ref{Ref: contract.Ref{Kind: refNotInSnapshot, Name: string(volume)}, path: path})
 }
 
-func (d *Draft) refuseIfProtected(path option.Path, key string) {
-	if d.Phase == Existing && !d.DevicesUnknown && d.Current[KeyProtection] == "1" && d.Target[KeyProtection] == "1" {
-		d.Refuse(path, key+" cannot be removed while protection is on", "Set protection = false, in the same apply or before it.")
+func (s *scheduler) refuseIfProtected(path option.Path, key string) {
+	if s.Phase == Existing && !s.DevicesUnknown && s.Current[KeyProtection] == "1" && s.Target[KeyProtection] == "1" {
+		s.Refuse(path, key+" cannot be removed while protection is on", "Set protection = false, in the same apply or before it.")
 	}
 }
 
 // guardUnknownDisks keeps a plan that cannot show a deletion from leading to one.
-func (d *Draft) guardUnknownDisks() {
-	name := d.traits.DiskMap
-	if !d.Want.Get(name).IsUnknown() {
+func (s *scheduler) guardUnknownDisks() {
+	name := s.traits.DiskMap
+	if !s.Want.Get(name).IsUnknown() {
 		return
 	}
-	for _, slot := range d.prior.Get(name).Names() {
-		if deletesOnRemove(d.prior.Get(name, slot)) {
-			d.Refuse(option.Path{name}, "the slots of "+name+" are not known yet",
+	for _, slot := range s.LastApplied(name).Names() {
+		if deletesOnRemove(s.LastApplied(name, slot)) {
+			s.Refuse(option.Path{name}, "the slots of "+name+" are not known yet",
 				`%s has on_remove = "delete", and this plan cannot tell whether it stays. Use slots that are known at plan time, or apply what they depend on first, with -target.`, slot)
 		}
 	}
 }
 
-// guardTemplate refuses what PVE cannot turn into a template, or would damage in doing so.
-func (d *Draft) guardTemplate() {
-	path := option.Path{KeyTemplate}
-	if d.Phase == Existing && d.Current[keySnapshot] != "" {
-		d.Refuse(path, "a guest with snapshots cannot become a template", "Delete its snapshots first.")
-	}
-	for _, key := range d.Target.Keys() {
-		volume := VolumeOf(d.Target[key])
-		if d.traits.layout.holdsData(d.Target, key) && volume.Storage() != "" && !d.Owns(volume) {
-			d.Refuse(path, "a template cannot hold "+string(volume),
-				"The volume in %s is not the guest's own, and Proxmox would rename it and make it read-only. Remove that disk.", key)
-		}
-	}
-}
-
 // predictNewNames makes the volume ids unknown that renamed selects.
-func (d *Draft) predictNewNames(renamed func(pve.VolumeID) bool) {
-	d.Predict(func(outcome option.Config) {
+func (s *scheduler) predictNewNames(renamed func(pve.VolumeID) bool) {
+	s.Predict(func(outcome option.Config) {
 		for key, drive := range outcome {
-			if volume := VolumeOf(drive); d.traits.layout.holdsData(outcome, key) && volume.Storage() != "" && !IsUnnamed(volume) && renamed(volume) {
+			if volume := VolumeOf(drive); s.traits.layout.holdsData(outcome, key) && volume.Storage() != "" && !IsUnnamed(volume) && renamed(volume) {
 				outcome[key] = outcome.Props(key).With(UnnamedOn(volume.Storage()), "").With(volume.Format(), "format").String()
 			}
 		}

@@ -88,3 +88,12 @@ func (m Manager) chooseNewNode(ctx context.Context, in Input, planning bool) (st
 func memoryOf(mebibytes option.Value) int64 {
 	return int64(cmp.Or(mebibytes.Int(), 512)) * int64(option.MiB)
 }
+
+// AllowedNodes returns the nodes that a configuration allows, and none if any will do.
+func AllowedNodes(want option.Value) (nodes []string, known bool) {
+	node, set := want.Get("node"), want.Get("nodes")
+	if node.Text() != "" {
+		return []string{node.Text()}, true
+	}
+	return slices.Sorted(slices.Values(set.Texts())), !node.IsUnknown() && !set.HasUnknown()
+}

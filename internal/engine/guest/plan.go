@@ -24,21 +24,22 @@ func (m Manager) PlanUpdate(ctx context.Context, want, prior option.Value, recor
 	}
 	paths, notes := Replacement(m.Kind, want, prior, record)
 	if paths != nil {
-		return contract.Result{State: Diff(newGuestInput(m.Kind, want)).Propose(), Replace: paths, Problems: notes}, nil
+		return contract.Result{State: Propose(Diff(newGuestInput(m.Kind, want))).State, Replace: paths, Problems: notes}, nil
 	}
-	d := m.diff(ctx, Input{Kind: m.Kind, Want: want, Prior: prior, Record: record})
-	proposal := contract.Result{State: d.Propose()}
-	proposal.Problems = slices.Concat(notes, d.Problems)
+	in := Input{Kind: m.Kind, Want: want, Prior: prior, Record: record}
+	d := m.diff(ctx, in)
+	plan := Propose(d)
+	proposal := contract.Result{State: plan.State, Problems: slices.Concat(notes, plan.Problems)}
 	if len(d.Steps) > 0 && len(d.Problems.Blocking()) == 0 {
 		if option.HasUnknown(d.Target[KeyNode]) {
-			_, problems := m.chooseNewNode(ctx, d.Input, true)
+			_, problems := m.chooseNewNode(ctx, in, true)
 			proposal.Problems = append(proposal.Problems, problems...)
 		} else {
 			proposal.Problems = append(proposal.Problems, m.preflight(ctx, d, true)...)
 		}
 	}
 	// A plan that fails also blocks destroy, so what somebody else did must not fail it.
-	if len(proposal.Problems.Blocking()) > 0 && d.IsDrift() {
+	if len(proposal.Problems.Blocking()) > 0 && d.isDrift() {
 		for i, p := range proposal.Problems {
 			proposal.Problems[i].Severity = min(p.Severity, contract.ErrorAtApply)
 		}
@@ -47,13 +48,11 @@ func (m Manager) PlanUpdate(ctx context.Context, want, prior option.Value, recor
 }
 
 // diff is Diff with the facts of the cluster that a migration depends on.
-func (m Manager) diff(ctx context.Context, in Input) *Draft {
-	d := Diff(in)
-	if from := d.Current[KeyNode]; from != "" && from != d.Target[KeyNode] && in.Shared == nil {
-		in.Shared = m.sharedStorages(ctx, d.Target[KeyNode], from)
-		return Diff(in)
+func (m Manager) diff(ctx context.Context, in Input) Delta {
+	if from, to := in.Record.Seen.Node(), in.targetNode(); from != "" && from != to {
+		in.Shared = m.sharedStorages(ctx, to, from)
 	}
-	return d
+	return Diff(in)
 }
 
 // sharedStorages asks the first of the nodes that answers.
@@ -77,9 +76,9 @@ func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string
 
 // PlanCreate plans a new guest. Its values depend on the configuration alone; the cluster only adds problems.
 func (m Manager) PlanCreate(ctx context.Context, want option.Value, check bool) contract.Result {
-	d := Diff(newGuestInput(m.Kind, want))
-	proposal := contract.Result{State: d.Propose(), Problems: d.Problems}
-	if !check || len(d.Problems.Blocking()) > 0 {
+	plan := Propose(Diff(newGuestInput(m.Kind, want)))
+	proposal := contract.Result{State: plan.State, Problems: plan.Problems}
+	if !check || len(plan.Problems.Blocking()) > 0 {
 		return proposal
 	}
 	if problem, failed := m.checkConnection(ctx); failed {

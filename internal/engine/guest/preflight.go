@@ -21,7 +21,7 @@ type Preflight struct {
 	Node string
 
 	m        Manager
-	d        *Draft
+	d        Delta
 	planning bool
 	problems contract.Problems
 	// lacking holds the needs that are not met, by ACL path.
@@ -34,7 +34,7 @@ type PreflightStep interface {
 }
 
 // preflight trusts the lists that this run has already fetched, unless they speak against the plan.
-func (m Manager) preflight(ctx context.Context, d *Draft, planning bool) contract.Problems {
+func (m Manager) preflight(ctx context.Context, d Delta, planning bool) contract.Problems {
 	check := func(ctx context.Context) contract.Problems {
 		s := &Preflight{Client: m.client, Node: d.Target[KeyNode], m: m, d: d, planning: planning, lacking: map[string][]Need{}}
 		s.run(ctx)
@@ -102,7 +102,7 @@ func (s *Preflight) Need(ctx context.Context, need Need) {
 	permissions, _ := s.Client.Permissions(ctx)
 	path, pool := need.ACLPath, ""
 	if path == "" {
-		path, pool = "/vms/"+strconv.Itoa(cmp.Or(s.d.Record.Seen.ID(), s.d.Want.Get("vm_id").Int())), s.d.Target[KeyPool]
+		path, pool = "/vms/"+strconv.Itoa(cmp.Or(s.d.Seen.ID(), s.d.Want.Get("vm_id").Int())), s.d.Target[KeyPool]
 	}
 	if option.HasUnknown(pool) || path == "/vms/0" && s.d.Want.Get("vm_id").IsUnknown() ||
 		slices.ContainsFunc(need.AnyOf, func(p pve.Privilege) bool { return permissions.AllowsInPool(path, pool, p) != pve.Denied }) {

@@ -110,7 +110,7 @@ func (s *Preflight) volume(ctx context.Context, r ref) {
 		s.Add(contract.ErrorAtApply, r.Ref, r.path, fmt.Sprintf("node %s has no volume %s", s.Node, id), "Check the name, or create it with proxmox_volume.")
 		return
 	}
-	if resources, _ := s.Client.Resources(ctx); id.Owner() != s.d.Record.Seen.ID() {
+	if resources, _ := s.Client.Resources(ctx); id.Owner() != s.d.Seen.ID() {
 		if _, exists := resources.Guest(id.Owner()); exists {
 			s.Add(contract.Warning, contract.Ref{}, r.path, fmt.Sprintf("%s belongs to guest %d", id, id.Owner()),
 				"Destroying that guest can free it, with its data. A proxmox_volume belongs to no guest.")
@@ -123,7 +123,7 @@ func (s *Preflight) volume(ctx context.Context, r ref) {
 	}
 	for _, holder := range holders {
 		// A holder in state may be the guest that this one replaces, or let go in the same run.
-		if other := holder.Guest.ID; other != s.d.Record.Seen.ID() && !(s.planning && s.m.plans.InState(contract.GuestRef(other))) {
+		if other := holder.Guest.ID; other != s.d.Seen.ID() && !(s.planning && s.m.plans.InState(contract.GuestRef(other))) {
 			s.Add(contract.ErrorAtApply, contract.Ref{}, r.path, fmt.Sprintf("guest %d holds %s in %s", other, id, holder.Key), way)
 		}
 	}
@@ -159,7 +159,7 @@ func (r *shared) releaseVolumes(token string) {
 
 // notInSnapshot checks that no snapshot holds a volume that is to be freed.
 func (s *Preflight) notInSnapshot(ctx context.Context, r ref) {
-	seen := s.d.Record.Seen
+	seen := s.d.Seen
 	if s.d.Phase != Existing || seen.Current[keySnapshot] == "" {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -149,12 +150,11 @@ func (r *Record) update(kind Kind, now Observed) {
 	}
 }
 
-// recordApplied records a configuration as applied. written is the configuration
+// applied returns the record at the end of an apply. written is the configuration
 // without what ignore_changes put into it, which no deleted line should reset.
-func (d *Draft) recordApplied(written option.Value) Record {
-	r := d.Record
+func (r Record) applied(d *Delta, written option.Value) Record {
 	r.Managed, r.Applied, r.CreationToken = true, digests(d.traits.Rows, d.Want), ""
-	r.Written = slices.DeleteFunc(d.written, func(path string) bool { return !isWritten(written, path) })
+	r.Written = slices.DeleteFunc(slices.Clone(d.attributes.written), func(path string) bool { return !isWritten(written, path) })
 	r.RestoreAfter, r.Notes.DefaultStorage = nil, ""
 	r.Disks = map[string]Disk{}
 	for _, device := range d.traits.layout.named(d.Want) {
@@ -204,10 +204,17 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// include appends the item unless the list has it.
-func include[T comparable](list []T, item T) []T {
-	if slices.Contains(list, item) {
-		return list
+// include appends the items that the list lacks. It never writes into the array of the list that it was given.
+func include[T comparable](list []T, items ...T) []T {
+	list = slices.Clip(list)
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
 	}
-	return append(list, item)
+	return list
+}
+
+func isWritten(config option.Value, path string) bool {
+	return !config.Get(strings.Split(path, ".")...).IsNull()
 }

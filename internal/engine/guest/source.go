@@ -14,7 +14,7 @@ import (
 // newGuest is a new guest with its node chosen and its plan checked.
 type newGuest struct {
 	node  string
-	draft *Draft
+	delta Delta
 	// source is nil unless the guest is a clone.
 	source *source
 }
@@ -62,12 +62,9 @@ func (m Manager) planNew(ctx context.Context, want option.Value, nonce string) (
 			m.planCopy(ctx, c.source, want, node)
 			c.source.inherit(&in.Record, node)
 		}
-		c.draft = m.diff(ctx, in)
-		c.draft.Need(nil, pve.VMAllocate)
-		if c.source != nil {
-			c.source.require(c.draft)
-		}
-		return slices.Concat(problems, c.draft.Problems, m.preflight(ctx, c.draft, nonce == ""))
+		c.delta = m.diff(ctx, in)
+		c.delta.Findings = c.delta.join(creationNeeds(&c.delta.Comparison, c.source))
+		return slices.Concat(problems, c.delta.Problems, m.preflight(ctx, c.delta, nonce == ""))
 	})
 	c.node = node
 	return c, problems
@@ -83,15 +80,21 @@ func (s *source) inherit(record *Record, node string) {
 	}
 }
 
-func (s *source) require(d *Draft) {
-	path := option.Path{"clone"}
-	d.NeedOn(path, "/vms/"+strconv.Itoa(s.id), pve.VMClone)
-	d.UseStorage(path.Child("storage"), d.Want.Get("clone", "storage").Text(), "")
+// creationNeeds returns what the request that creates or clones a guest takes. s is nil unless it clones.
+func creationNeeds(c *Comparison, s *source) Findings {
+	r, path := Reporter{about: c}, option.Path{"clone"}
+	r.Need(nil, pve.VMAllocate)
+	if s == nil {
+		return r.found
+	}
+	r.NeedOn(path, "/vms/"+strconv.Itoa(s.id), pve.VMClone)
+	r.UseStorage(path.Child("storage"), c.Want.Get("clone", "storage").Text(), "")
 	for _, key := range s.config.Keys() {
-		if d.Kind.NodeBinding(key, s.config[key]) == HostDevice && !d.traits.IsDrive(key) {
-			d.NeedRoot(path, "Its source has "+key+" of the node; use a resource mapping there.")
+		if c.Kind.NodeBinding(key, s.config[key]) == HostDevice && !c.traits.IsDrive(key) {
+			r.NeedRoot(path, "Its source has "+key+" of the node; use a resource mapping there.")
 		}
 	}
+	return r.found
 }
 
 func (m Manager) findSource(ctx context.Context, want option.Value, node string) (*source, contract.Problems) {

@@ -82,3 +82,68 @@ func modelAfterFailure(traits *Traits, prior, want option.Value) option.Value {
 	}
 	return model
 }
+
+// stateBuilder builds a state with the groups that a model has.
+type stateBuilder struct {
+	leaf func(option.Field) option.Value
+	// keep can drop a device. It is nil to keep all.
+	keep func(Device) bool
+}
+
+func (s stateBuilder) object(rows option.Rows, model option.Value, parent option.Path, device string) option.Value {
+	fields := make(option.Fields, len(rows))
+	for _, row := range rows {
+		switch value := model.Get(row.Name); {
+		case !row.IsGroup():
+			fields[row.Name] = s.leaf(option.Locate(row, parent, device))
+		case !value.IsSet():
+			fields[row.Name] = value
+		case row.Spec.Slots != nil:
+			entries, group := option.Fields{}, Device{Row: row, Path: parent.Child(row.Name)}
+			for _, slot := range value.Names() {
+				if entry := s.device(group.at(slot), value.Get(slot)); !entry.IsNull() {
+					entries[slot] = entry
+				}
+			}
+			fields[row.Name] = option.ObjectOf(entries)
+		case row.IsDevice():
+			fields[row.Name] = s.device(Device{Row: row, Path: parent.Child(row.Name), Key: row.Spec.Key}, value)
+		default:
+			fields[row.Name] = s.object(inputs(row), value, parent.Child(row.Name), device)
+		}
+	}
+	return option.ObjectOf(fields)
+}
+
+func (s stateBuilder) device(device Device, model option.Value) option.Value {
+	switch {
+	case !model.IsSet():
+		return model
+	case s.keep != nil && !s.keep(device):
+		return option.Null()
+	}
+	return s.object(device.Row.Fields(), model, device.Path, device.Key)
+}
+
+// inputs returns a group's rows, all as inputs if the group is one.
+func inputs(group *option.Option) option.Rows {
+	rows := group.Fields()
+	if group.Spec.Role != option.Input {
+		return rows
+	}
+	rows = slices.Clone(rows)
+	for i, row := range rows {
+		input := *row
+		rows[i] = input.Input()
+	}
+	return rows
+}
+
+// readAsInState returns a field's value in the config, in the state's spelling if that means the same.
+func readAsInState(kind Kind, field option.Field, prior option.Value, config option.Config) option.Value {
+	value := field.Read(config)
+	if prior.IsSet() && !prior.HasUnknown() && (satisfies(kind, field, prior, config) || value.IsNull() && field.Row.Spec.Derive != nil) {
+		return prior
+	}
+	return value
+}

@@ -46,9 +46,7 @@ func (m Manager) Update(ctx context.Context, edit Edit) (Result, error) {
 		return Result{State: edit.Prior, Record: edit.Record, Warnings: j.h.warnings}, err
 	}
 	j.cleanUp(ctx)
-	for _, path := range j.draft.written {
-		record.Written = include(record.Written, path)
-	}
+	record.Written = include(record.Written, j.delta.attributes.written...)
 	model := edit.Prior
 	if record.Managed {
 		model = modelAfterFailure(traits, edit.Prior, edit.Planned.Fill(option.Null()))
@@ -61,7 +59,7 @@ type job struct {
 	m     Manager
 	h     *Handle
 	in    Input
-	draft *Draft
+	delta Delta
 	// planned is the value of planned_actions.
 	planned []string
 
@@ -135,19 +133,18 @@ func (j *job) read(ctx context.Context) error {
 	return j.m.reread(ctx, j.h)
 }
 
-// compare makes the next draft, and refuses one that the plan did not announce.
+// compare makes the next delta, and refuses one that the plan did not announce.
 func (j *job) compare(ctx context.Context) error {
 	j.in.Record, j.in.Sent = *j.h.Record, j.h.Sent
-	d := j.m.diff(ctx, j.in)
-	if option.HasUnknown(d.Target[KeyNode]) {
+	if option.HasUnknown(j.in.targetNode()) {
 		node, problems := j.m.chooseNewNode(ctx, j.in, false)
 		if node == "" {
 			return problems.Blocking()
 		}
 		j.in.Node = node
-		d = j.m.diff(ctx, j.in)
 	}
-	if d.Restart != nil && !d.Restart.In(j.planned) {
+	d := j.m.diff(ctx, j.in)
+	if d.Power.restarts() && d.Phase == Existing && !(Action{Head: "Restart"}).In(j.planned) {
 		j.in.NoRestart = true
 		d = j.m.diff(ctx, j.in)
 	}
@@ -164,19 +161,19 @@ func (j *job) compare(ctx context.Context) error {
 	if len(problems) > 0 {
 		return problems
 	}
-	j.checked, j.draft, *j.h.Record = true, d, d.Record
+	j.checked, j.delta, *j.h.Record = true, d, d.Record
 	return nil
 }
 
-// next returns the growth that a proxmox_volume left to its next holder, or else the first step of the draft.
+// next returns the growth that a proxmox_volume left to its next holder, or else the first step of the delta.
 func (j *job) next(ctx context.Context) Step {
 	if step := j.growth(ctx); step != nil {
 		return step
 	}
-	if len(j.draft.Steps) == 0 {
+	if len(j.delta.Steps) == 0 {
 		return nil
 	}
-	return j.draft.Steps[0]
+	return j.delta.Steps[0]
 }
 
 // maxRepeats is how often a step may succeed without bringing the guest closer.
@@ -213,7 +210,7 @@ func (j *job) run(ctx context.Context, step Step) error {
 // expectFingerprints keeps the guest from being taken for a stranger after a step that changes its marks.
 func (j *job) expectFingerprints() {
 	record := j.h.Record
-	if !slices.ContainsFunc(j.m.Kind.Fingerprints(j.draft.Target), func(marker string) bool { return slices.Contains(record.Fingerprints, marker) }) {
+	if !slices.ContainsFunc(j.m.Kind.Fingerprints(j.delta.Target), func(marker string) bool { return slices.Contains(record.Fingerprints, marker) }) {
 		record.Fingerprints = nil
 	}
 }
@@ -222,7 +219,7 @@ func (j *job) stalled(step Step) error {
 	if write, ok := step.(Write); ok && len(write.Set) > 0 {
 		key := write.Set.Keys()[0]
 		if !j.in.Want.Get("extra_config", key).IsNull() {
-			return fmt.Errorf("Proxmox stores %s as %q; write it that way in extra_config", key, j.draft.effective[key])
+			return fmt.Errorf("Proxmox stores %s as %q; write it that way in extra_config", key, j.delta.effective[key])
 		}
 	}
 	return errors.New("Proxmox reports success, but the guest does not change; see whether something else changes it back")
@@ -236,14 +233,13 @@ func (j *job) releaseRestart() {
 }
 
 func (j *job) finish(written, planned option.Value) Result {
-	j.draft.Record = *j.h.Record
-	record := j.draft.recordApplied(written)
+	record := j.h.Record.applied(&j.delta, written)
 	if j.h.hotplugError != nil {
 		j.h.Warn("a change could not be made while it runs", j.h.hotplugError.Error())
 	}
 	warnings := j.h.warnings
 	if j.in.NoRestart {
-		warnings = slices.Concat(warnings, j.draft.Problems)
+		warnings = slices.Concat(warnings, j.delta.Problems)
 	}
 	return Result{State: planned.Fill(Observe(j.m.Kind, planned, record)), Record: record, Warnings: warnings}
 }

@@ -1,0 +1,115 @@
+package guest
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Comparison is a guest beside its target. The target stage fills it in, and all
+// that comes later only reads it. None of its methods changes anything.
+type Comparison struct {
+	// These are the Input's. In Want, an empty string that means "left out" is null.
+	Kind         Kind
+	Phase        Phase
+	Want, Prior  option.Value
+	Seen         Observed
+	Shared, Sent map[string]bool
+	Nonce        string
+
+	// Current is the config in effect. Base is what the guest would come to without this plan, and Target with it.
+	Current, Base, Target option.Config
+	// DevicesUnknown says that the plan cannot tell yet which devices the guest will have.
+	DevicesUnknown bool
+
+	traits *Traits
+	// effective is Current with its pending changes made.
+	effective option.Config
+	// rawWant is Want as it was written.
+	rawWant option.Value
+	// managed is Record.Managed, and hasSource says that Record.CloneSource is set.
+	managed, hasSource bool
+}
+
+// Label names the guest.
+func (c *Comparison) Label() string {
+	name := c.Want.Get("name").Text()
+	if c.Phase == NotCreated {
+		return c.traits.Label(c.Want.Get("vm_id").Int(), name)
+	}
+	return c.traits.Label(c.Seen.ID(), cmp.Or(name, c.effective[c.traits.NameKey]))
+}
+
+// LastApplied returns what the last apply managed at a path, and null after an import.
+func (c *Comparison) LastApplied(path ...string) option.Value {
+	if !c.managed {
+		return option.Null()
+	}
+	return c.Prior.Get(path...)
+}
+
+// IsAdopted reports whether this is the first plan after an import or a move from another provider.
+func (c *Comparison) IsAdopted() bool { return c.Phase == Existing && !c.managed }
+
+// IsFresh reports whether the guest is yet to be created, and not as a clone.
+func (c *Comparison) IsFresh() bool { return c.Phase == NotCreated && c.Want.Get("clone").IsNull() }
+
+func (c *Comparison) isNewClone() bool { return c.Phase == NotCreated && !c.IsFresh() }
+
+func (c *Comparison) allowsRestart() bool { return c.Want.Get("allow_restart").Text() != "0" }
+
+// cloneSourceUnread reports whether the guest is to be cloned from a source that has not been read.
+func (c *Comparison) cloneSourceUnread() bool {
+	return c.isNewClone() && !c.hasSource
+}
+
+// IsRunning reports whether the guest runs now.
+func (c *Comparison) IsRunning() bool { return c.Phase != NotCreated && isRunning(c.Current) }
+
+// WillRun reports whether the guest is known to be running after the plan.
+func (c *Comparison) WillRun() bool {
+	return isRunning(c.Target) && !option.HasUnknown(c.Target[KeyRunning]+c.Target[KeyTemplate])
+}
+
+// Changes reports whether the plan writes any of the keys.
+func (c *Comparison) Changes(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return !c.traits.layout.same(key, c.effective[key], c.Target[key]) })
+}
+
+// Keys returns every key that the guest has or will have.
+func (c *Comparison) Keys() []string {
+	all := c.Current.Clone()
+	maps.Copy(all, c.effective)
+	maps.Copy(all, c.Target)
+	return all.Keys()
+}
+
+// slotOf returns the key under which a config has a volume attached, or "".
+func (c *Comparison) slotOf(config option.Config, volume pve.VolumeID) string {
+	for _, key := range config.Keys() {
+		if volume != "" && c.traits.IsDrive(key) && VolumeOf(config[key]) == volume {
+			return key
+		}
+	}
+	return ""
+}
+
+func (c *Comparison) isElsewhere(volume pve.VolumeID, key string) bool {
+	return c.slotOf(c.Target, volume) != "" && c.slotOf(c.Target, volume) != key
+}
+
+// Owns reports whether destroying the guest frees the volume.
+func (c *Comparison) Owns(volume pve.VolumeID) bool {
+	return c.Phase == NotCreated && c.slotOf(c.Current, volume) != "" || IsUnnamed(volume) || volume.Owner() == c.Seen.ID() && volume.Owner() != 0
+}
+
+// cloneStorage is clone.storage, which counts only at creation.
+func (c *Comparison) cloneStorage() option.Value {
+	if c.Phase == Existing {
+		return option.Null()
+	}
+	return c.Want.Get("clone", "storage")
+}

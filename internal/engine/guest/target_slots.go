@@ -1,0 +1,117 @@
+package guest
+
+import (
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// relocateDisks puts each volume that changes its slot into the new one. A
+// move is pinned in the record, as its old slot tells nothing once it is empty.
+func (b *builder) relocateDisks(devices []Device) {
+	for key := range b.Record.Moving {
+		if !b.traits.HasDeviceAt(b.Want, key) {
+			delete(b.Record.Moving, key)
+		}
+	}
+	disks := cloneMap(b.Record.Disks)
+	for _, device := range devices {
+		if from := b.resolveMove(device, disks); from != "" {
+			b.Renamed[from] = device.Key
+			b.Record.Moving[device.Key] = adaptToBus(device, b.driveOf(from, disks))
+		}
+	}
+	origin := b.Record.CloneSource.Clone()
+	for from := range b.Renamed {
+		b.Record.Disks[from] = Disk{From: b.Want.Get(b.traits.DiskMap, from, "moved_from").Text()}
+		delete(b.Record.CloneSource, from)
+	}
+	for from, key := range b.Renamed {
+		disk := disks[from]
+		disk.Drive, disk.From = b.Record.Moving[key], b.Want.Get(b.traits.DiskMap, key, "moved_from").Text()
+		b.Record.Disks[key] = disk
+		if text, inherited := origin[from]; inherited {
+			b.Record.CloneSource[key] = text
+		}
+		b.inheritWritten(from, key)
+	}
+	for _, drive := range b.Record.Moving {
+		if from := b.slotOf(b.Target, VolumeOf(drive)); from != "" {
+			b.remove(from)
+		}
+	}
+	for _, key := range b.Record.Moving.Keys() {
+		if other := b.Target[key]; b.traits.layout.holdsData(b.Target, key) && !b.DevicesUnknown {
+			b.Refuse(option.Path{b.traits.DiskMap, key, "moved_from"}, key+" is occupied",
+				"It holds %s. Move that disk to another slot with moved_from too, or detach it in an apply of its own first.", VolumeOf(other))
+		}
+		b.Target[key] = b.Record.Moving[key]
+		b.PredictGenerated(key, "size")
+	}
+}
+
+// resolveMove returns the slot from which a volume begins to move into the device, or "".
+func (b *builder) resolveMove(device Device, disks map[string]Disk) string {
+	want := b.Want.Get(device.Path...)
+	if _, moving := b.Record.Moving[device.Key]; moving || !device.has("moved_from") || !want.IsSet() {
+		return ""
+	}
+	_, occupied := b.Base[device.Key]
+	from := want.Get("moved_from")
+	switch {
+	case from.IsUnknown():
+		b.Refuse(device.Path.Child("moved_from"), "moved_from of "+device.Key+" is not known yet", "It decides which volume the slot holds, so write it as a constant.")
+		return ""
+	case from.IsSet() && from.Text() != disks[device.Key].From && !(occupied && b.IsAdopted()):
+		// At birth only a template's disks are there to be moved.
+		if b.driveOf(from.Text(), disks) != "" && (b.Phase == Existing || b.Base[from.Text()] != "" && b.Record.CloneSource[from.Text()] != "") {
+			return from.Text()
+		}
+		// There is nothing to move, and a disk that later takes that slot is not meant.
+		disk := b.Record.Disks[device.Key]
+		disk.From = from.Text()
+		b.Record.Disks[device.Key] = disk
+	}
+	// The volume may also be named, or be one that somebody moved by hand.
+	volume := pve.VolumeID(want.Get("volume").Text())
+	if volume == "" && !occupied && b.Renamed[device.Key] == "" {
+		volume = disks[device.Key].volume()
+	}
+	if at := b.slotOf(b.Base, volume); at != "" && at != device.Key && !occupied && !b.traits.HasDeviceAt(b.Want, at) {
+		return at
+	}
+	return ""
+}
+
+// driveOf returns the disk in a slot, or the one that was there until somebody detached it.
+func (b *builder) driveOf(key string, disks map[string]Disk) string {
+	switch volume := disks[key].volume(); {
+	case b.traits.layout.holdsData(b.Base, key):
+		return b.Base[key]
+	case volume != "" && (VolumeOf(b.Current[key]) == volume || unusedKey(b.Base, volume) != ""):
+		return disks[key].Drive
+	}
+	return ""
+}
+
+// adaptToBus drops the options that the device's bus does not have.
+func adaptToBus(device Device, drive string) string {
+	config := option.Config{device.Key: drive}
+	for _, field := range device.Fields() {
+		if field.IsPlain() && !field.Row.FitsBus(device.Key) {
+			field.WriteRaw(config, "")
+		}
+	}
+	return config[device.Key]
+}
+
+// inheritWritten lets a line that is deleted along with a move be reset like any other.
+func (b *builder) inheritWritten(from, to string) {
+	prefix := b.traits.DiskMap + "."
+	for _, path := range b.Record.Written {
+		if rest, found := strings.CutPrefix(path, prefix+from+"."); found {
+			b.Record.Written = include(b.Record.Written, prefix+to+"."+rest)
+		}
+	}
+}
