@@ -35,24 +35,6 @@ func (f Findings) join(later Findings) Findings {
 	}
 }
 
-// Action is a step that planned_actions must list before an apply may take it.
-type Action struct {
-	// Head is the same whenever the step is planned. Tail adds the particulars.
-	Head, Tail string
-}
-
-func (a Action) String() string {
-	if a.Tail == "" {
-		return a.Head
-	}
-	return a.Head + ": " + a.Tail
-}
-
-// In reports whether a value of planned_actions lists the action.
-func (a Action) In(planned []string) bool {
-	return slices.ContainsFunc(planned, func(text string) bool { return text == a.Head || strings.HasPrefix(text, a.Head+": ") })
-}
-
 // Reporter collects the findings of one stage.
 type Reporter struct {
 	about *Comparison
@@ -81,9 +63,9 @@ func (r *Reporter) Refuse(path option.Path, summary, detail string, args ...any)
 	}
 }
 
-func (r *Reporter) listAction(head, tail string) {
+func (r *Reporter) listAction(key ActionKey, format string, args ...any) {
 	if r.about.Phase == Existing {
-		r.found.Actions = include(r.found.Actions, Action{head, tail})
+		r.found.Actions = include(r.found.Actions, Action{key, fmt.Sprintf(format, args...)})
 	}
 }
 

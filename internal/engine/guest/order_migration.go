@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"fmt"
 	"slices"
 
 	"terraform.local/pve/proxmox/internal/option"
@@ -77,6 +76,6 @@ func (s *scheduler) reportMigration(m *Migrate) {
 	if option.HasUnknown(to) {
 		to = "one of its nodes"
 	}
-	s.listAction("Migrate", fmt.Sprintf("from %s to %s, %s", from, to, how))
+	s.listAction(ActionKey{Kind: ActionMigrate}, "Migrate: from %s to %s, %s", from, to, how)
 	s.WarnOfUpdate(path, "will migrate to "+to, "It leaves "+from+" "+how+", and its local disks are copied.")
 }

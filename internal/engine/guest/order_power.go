@@ -75,10 +75,10 @@ func (s *scheduler) reportPower(power Power, down downtime) {
 	switch reasons := slices.Concat(down.restartFor, down.offFor); {
 	case !s.IsRunning():
 	case power == PowerStop:
-		s.listAction("Shut down", "the guest is to be off")
+		s.listAction(ActionKey{Kind: ActionShutdown}, "Shut down: the guest is to be off")
 		s.WarnOfUpdate(path, "will be shut down", "It is stopped hard if it takes longer than "+s.shutdownTime().String()+".")
 	case power.restarts():
-		s.listAction("Restart", "for "+option.Enumerate(reasons, "and"))
+		s.listAction(ActionKey{Kind: ActionRestart}, "Restart: for %s", option.Enumerate(reasons, "and"))
 		s.warnOfRestart(down)
 	case power == PowerBlocked && !s.allowsRestart() && !s.Want.HasUnknown():
 		s.Refuse(option.Path{"allow_restart"}, option.Enumerate(down.offFor, "and")+" needs the guest off",

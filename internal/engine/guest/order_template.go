@@ -47,6 +47,6 @@ func (s *scheduler) reportTemplate() {
 		}
 	}
 	s.Need(path, pve.VMAllocate)
-	s.listAction("Convert to a template", "there is no way back")
+	s.listAction(ActionKey{Kind: ActionTemplate}, "Convert to a template: there is no way back")
 	s.WarnOfUpdate(path, "will become a template", "Proxmox has no way back: a template never runs again, and its volumes are renamed.")
 }

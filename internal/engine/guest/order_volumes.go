@@ -87,7 +87,7 @@ func (s *scheduler) reportVolumeRemoval(toDelete []pve.VolumeID) {
 		switch to := s.slotOf(s.Target, volume); {
 		case !found || !device.hasVolume():
 		case to != "":
-			s.listAction("Move the disk in "+key+" to "+to, string(volume)+" keeps its data")
+			s.listAction(ActionKey{ActionChangeSlot, key, to}, "Move the disk in %s to %s: %s keeps its data", key, to, volume)
 			s.WarnOfUpdate(device.Path, "will have the disk in "+key+" moved to "+to, "The guest sees it go and come back as another device, with its data.")
 		case slices.Contains(toDelete, volume):
 			s.refuseIfProtected(device.Path, key)
@@ -106,12 +106,12 @@ func (s *scheduler) reportVolumeRemoval(toDelete []pve.VolumeID) {
 }
 
 func (s *scheduler) reportDetach(device Device, volume pve.VolumeID) {
-	fate := string(volume) + " keeps its data"
+	result := string(volume) + " keeps its data"
 	if s.Owns(volume) {
-		fate += " until the guest is destroyed"
+		result += " until the guest is destroyed"
 	}
-	s.listAction("Detach "+device.Key, fate)
-	detail := fate + "."
+	s.listAction(ActionKey{Kind: ActionDetach, What: device.Key}, "Detach %s: %s", device.Key, result)
+	detail := result + "."
 	if device.has("volume") {
 		detail += fmt.Sprintf(" To attach it again, write volume = %q.", volume)
 	}
@@ -119,7 +119,7 @@ func (s *scheduler) reportDetach(device Device, volume pve.VolumeID) {
 }
 
 func (s *scheduler) reportDeletion(path option.Path, volume pve.VolumeID, was string) {
-	s.listAction("Delete "+string(volume), "the data of "+was+" is lost")
+	s.listAction(ActionKey{Kind: ActionDelete, What: string(volume)}, "Delete %s: the data of %s is lost", volume, was)
 	s.WarnOfUpdate(path, "will lose the data of "+was, fmt.Sprintf(`%s is deleted, because its entry had on_remove = "delete".`, volume))
 	s.NeedOn(path, "/storage/"+volume.Storage(), pve.DatastoreAllocateSpace)
 	s.found.refs = append(s.found.refs, ref{Ref: contract.Ref{Kind: refNotInSnapshot, Name: string(volume)}, path: path})

@@ -11,40 +11,48 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// PlanUpdate plans a guest that is in state. It sends no request unless there are steps to check.
-func (m Manager) PlanUpdate(ctx context.Context, want, prior option.Value, record Record) (contract.Result, error) {
-	if record.Seen.Current == nil { // A move from another provider, with -refresh=false.
-		result, err := m.Refresh(ctx, prior, record)
-		if err != nil {
-			return contract.Result{}, err
-		}
-		if record = result.Record; result.State.IsNull() {
-			return contract.Result{}, contract.Failed(m.Kind.Traits().LabelOf(prior)+": cannot plan it without a refresh", pve.ErrGone)
-		}
+// planUpdate plans a guest that is in state, and returns the actions that its apply may take.
+// It sends no request unless there are steps to check.
+func (m Manager) planUpdate(ctx context.Context, want, prior option.Value, record Record) (contract.Result, []ActionKey, error) {
+	record, err := m.ensureSeen(ctx, prior, record, "cannot plan it without a refresh")
+	if err != nil {
+		return contract.Result{}, nil, err
 	}
-	paths, notes := Replacement(m.Kind, want, prior, record)
+	paths, notes := replacement(m.Kind, want, prior, record)
 	if paths != nil {
-		return contract.Result{State: Propose(Diff(newGuestInput(m.Kind, want))).State, Replace: paths, Problems: notes}, nil
+		return contract.Result{State: Propose(Diff(newGuestInput(m.Kind, want))).State, Replace: paths, Problems: notes}, nil, nil
 	}
 	in := Input{Kind: m.Kind, Want: want, Prior: prior, Record: record}
 	d := m.diff(ctx, in)
 	plan := Propose(d)
-	proposal := contract.Result{State: plan.State, Problems: slices.Concat(notes, plan.Problems)}
-	if len(d.Steps) > 0 && len(d.Problems.Blocking()) == 0 {
-		if option.HasUnknown(d.Target[KeyNode]) {
-			_, problems := m.chooseNewNode(ctx, in, true)
-			proposal.Problems = append(proposal.Problems, problems...)
-		} else {
-			proposal.Problems = append(proposal.Problems, m.preflight(ctx, d, true)...)
-		}
+	problems := slices.Concat(notes, plan.Problems)
+	switch {
+	case len(d.Steps) == 0 || len(d.Problems.Blocking()) > 0:
+	case option.HasUnknown(d.Target[KeyNode]):
+		_, found := m.chooseNewNode(ctx, in, true)
+		problems = append(problems, found...)
+	default:
+		problems = append(problems, m.preflight(ctx, d, true)...)
 	}
 	// A plan that fails also blocks destroy, so what somebody else did must not fail it.
-	if len(proposal.Problems.Blocking()) > 0 && d.isDrift() {
-		for i, p := range proposal.Problems {
-			proposal.Problems[i].Severity = min(p.Severity, contract.ErrorAtApply)
+	if problems.HasError() && d.isDrift() {
+		for i, p := range problems {
+			problems[i].Severity = min(p.Severity, contract.ErrorAtApply)
 		}
 	}
-	return proposal, nil
+	return contract.Result{State: plan.State, Problems: problems}, plan.Permitted, nil
+}
+
+// ensureSeen reads a guest that has never been read, as after a move from another provider with -refresh=false.
+func (m Manager) ensureSeen(ctx context.Context, state option.Value, record Record, ifGone string) (Record, error) {
+	if record.Seen.Current != nil {
+		return record, nil
+	}
+	result, err := m.Refresh(ctx, state, record)
+	if err == nil && result.State.IsNull() {
+		err = contract.Failed(m.Kind.Traits().LabelOf(state)+": "+ifGone, pve.ErrGone)
+	}
+	return result.Record, err
 }
 
 // diff is Diff with the facts of the cluster that a migration depends on.
@@ -74,8 +82,8 @@ func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string
 	return shared
 }
 
-// PlanCreate plans a new guest. Its values depend on the configuration alone; the cluster only adds problems.
-func (m Manager) PlanCreate(ctx context.Context, want option.Value, check bool) contract.Result {
+// planCreate plans a new guest. Its values depend on the configuration alone; the cluster only adds problems.
+func (m Manager) planCreate(ctx context.Context, want option.Value, check bool) contract.Result {
 	plan := Propose(Diff(newGuestInput(m.Kind, want)))
 	proposal := contract.Result{State: plan.State, Problems: plan.Problems}
 	if !check || len(plan.Problems.Blocking()) > 0 {

@@ -15,6 +15,9 @@ type Plan struct {
 	State option.Value
 	// Problems are the delta's, and those of values that are not known yet.
 	Problems contract.Problems
+	// Permitted are the actions that planned_actions lists. There are none while that is
+	// unknown: the CLI plans again before the apply, when all values are known.
+	Permitted []ActionKey
 }
 
 // planner is the working type of the third stage. Its methods change nothing.
@@ -45,6 +48,9 @@ func Propose(d Delta) Plan {
 		plan.Problems = slices.Concat(d.Problems, p.risksOfUnknowns())
 	default:
 		actions = p.plannedActions(state)
+		for _, action := range d.Actions {
+			plan.Permitted = append(plan.Permitted, action.Key)
+		}
 	}
 	plan.State = state.With(actions, "planned_actions")
 	return plan
@@ -91,7 +97,7 @@ func (p *planner) plannedActions(planned option.Value) option.Value {
 	prior := p.Prior.Get("planned_actions")
 	var texts []string
 	for _, action := range p.Actions {
-		texts = append(texts, action.String())
+		texts = append(texts, action.Text)
 	}
 	texts = append(texts, p.sideEffects...)
 	if p.IsAdopted() {

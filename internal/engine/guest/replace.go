@@ -8,9 +8,9 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 )
 
-// Replacement returns the attributes whose change replaces the guest, and the
+// replacement returns the attributes whose change replaces the guest, and the
 // warnings that say why, or why a change does nothing.
-func Replacement(kind Kind, want, prior option.Value, record Record) ([]option.Path, contract.Problems) {
+func replacement(kind Kind, want, prior option.Value, record Record) ([]option.Path, contract.Problems) {
 	traits := kind.Traits()
 	want = withoutBlanks(traits.Rows, want)
 	r := replacer{label: traits.LabelOf(prior)}

@@ -64,6 +64,8 @@ type private struct {
 	// Want carries the configuration, without secrets, from a plan to its apply. The CLI
 	// applies ignore_changes to the configuration for a plan, but not for an apply.
 	Want option.Value `json:"want,omitzero"`
+	// Permitted carries the plan's actions to its apply, which takes no others.
+	Permitted []ActionKey `json:"permitted,omitempty"`
 }
 
 type request = contract.Request[private]
@@ -107,10 +109,12 @@ func (h handler) Plan(ctx context.Context, req *request) (contract.Result, error
 	case req.Config.IsNull():
 		return contract.Result{}, nil
 	case req.Prior.IsNull():
-		return m.PlanCreate(ctx, req.Config, !req.Unknown), nil
+		return m.planCreate(ctx, req.Config, !req.Unknown), nil
 	default:
 		req.Private.Want = h.kind.Traits().Rows.Omit(req.Config, func(row *option.Option) bool { return row.Spec.Sensitive })
-		return m.PlanUpdate(ctx, req.Config, req.Prior, req.Private.Record)
+		result, permitted, err := m.planUpdate(ctx, req.Config, req.Prior, req.Private.Record)
+		req.Private.Permitted = permitted
+		return result, err
 	}
 }
 
@@ -120,8 +124,7 @@ func (h handler) Create(ctx context.Context, req *request) (contract.Result, err
 }
 
 func (h handler) Update(ctx context.Context, req *request) (contract.Result, error) {
-	want := withSecrets(h.kind.Traits().Rows, req.Private.Want.Or(req.Config), req.Planned, req.Config)
-	result, err := NewManager(req.Run, h.kind).Update(ctx, Edit{Want: want, Written: req.Config, Prior: req.Prior, Planned: req.Planned, Record: req.Private.Record})
+	result, err := NewManager(req.Run, h.kind).update(ctx, req.Change, req.Private)
 	return keep(req, result), err
 }
 

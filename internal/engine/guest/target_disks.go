@@ -38,7 +38,7 @@ func (b *builder) targetVolume(device Device, fresh bool) bool {
 	case known.Drive != "" && unusedKey(b.Target, known.volume()) != "":
 		b.Target[key] = known.Drive
 		b.moveAndGrow(device)
-		b.listAction("Attach "+string(known.volume())+" at "+key+" again", "it was detached outside this configuration")
+		b.listAction(ActionKey{ActionReattach, string(known.volume()), key}, "Attach %s at %s again: it was detached outside this configuration", known.volume(), key)
 	default:
 		return b.allocate(device)
 	}
@@ -165,7 +165,7 @@ func (b *builder) move(device Device, move Move) {
 		if move.Format != "" {
 			destination = move.Storage + " as " + move.Format
 		}
-		b.listAction("Move "+move.Key+" to "+destination, "its data is copied, then "+string(volume)+" is freed")
+		b.listAction(ActionKey{ActionMove, move.Key, destination}, "Move %s to %s: its data is copied, then %s is freed", move.Key, destination, volume)
 		b.WarnOfUpdate(device.Path, "will have "+move.Key+" moved to "+destination, "The data is copied, and then the old volume is freed.")
 	}
 }

@@ -12,44 +12,30 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// Edit is a planned update.
-type Edit struct {
-	// Want is the configuration that was planned. Written is the same without what ignore_changes put into it.
-	Want, Written  option.Value
-	Prior, Planned option.Value
-	Record         Record
-}
-
-// Update reconciles a guest that is in state.
-func (m Manager) Update(ctx context.Context, edit Edit) (Result, error) {
-	traits, record := m.Kind.Traits(), edit.Record.clone()
+// update reconciles a guest that is in state, as its plan left it in private state.
+func (m Manager) update(ctx context.Context, change contract.Change, saved private) (Result, error) {
+	traits := m.Kind.Traits()
+	record, err := m.ensureSeen(ctx, change.Prior, saved.clone(), "cannot read it")
+	want := withSecrets(traits.Rows, saved.Want.Or(change.Config), change.Planned, change.Config)
 	j := &job{
-		m: m, h: m.handle(&record, traits.LabelOf(edit.Planned)), planned: edit.Planned.Get("planned_actions").Texts(),
-		in: Input{Kind: m.Kind, Want: edit.Want, Prior: edit.Prior, Nonce: rand.Text()},
+		m: m, h: m.handle(&record, traits.LabelOf(change.Planned)), permitted: saved.Permitted,
+		in: Input{Kind: m.Kind, Want: want, Prior: change.Prior, Nonce: rand.Text()},
 	}
 	defer m.releaseVolumes(j.in.Nonce)
-	var err error
-	if record.Seen.Current == nil {
-		var result Result
-		if result, err = m.Refresh(ctx, edit.Prior, record); err == nil && result.State.IsNull() {
-			err = contract.Failed(j.h.label+": cannot read it", pve.ErrGone)
-		}
-		record = result.Record
-	}
 	if err == nil {
 		err = j.reconcile(ctx)
 	}
 	switch {
 	case err == nil:
-		return j.finish(edit.Written, edit.Planned), nil
+		return j.finish(change.Config, change.Planned), nil
 	case !j.wrote:
-		return Result{State: edit.Prior, Record: edit.Record, Warnings: j.h.warnings}, err
+		return Result{State: change.Prior, Record: saved.Record, Warnings: j.h.warnings}, err
 	}
 	j.cleanUp(ctx)
 	record.Written = include(record.Written, j.delta.attributes.written...)
-	model := edit.Prior
+	model := change.Prior
 	if record.Managed {
-		model = modelAfterFailure(traits, edit.Prior, edit.Planned.Fill(option.Null()))
+		model = modelAfterFailure(traits, change.Prior, change.Planned.Fill(option.Null()))
 	}
 	return Result{State: Observe(m.Kind, model, record), Record: record, Warnings: j.h.warnings}, err
 }
@@ -60,8 +46,8 @@ type job struct {
 	h     *Handle
 	in    Input
 	delta Delta
-	// planned is the value of planned_actions.
-	planned []string
+	// permitted are the actions that the plan listed.
+	permitted []ActionKey
 
 	checked, wrote bool
 	// outcomeUnknown says that the last step may still be running on the node.
@@ -144,15 +130,15 @@ func (j *job) compare(ctx context.Context) error {
 		j.in.Node = node
 	}
 	d := j.m.diff(ctx, j.in)
-	if d.Power.restarts() && d.Phase == Existing && !(Action{Head: "Restart"}).In(j.planned) {
+	if d.Power.restarts() && d.Phase == Existing && !slices.Contains(j.permitted, ActionKey{Kind: ActionRestart}) {
 		j.in.NoRestart = true
 		d = j.m.diff(ctx, j.in)
 	}
 	problems := d.Problems.Blocking()
 	for _, action := range d.Actions {
-		if !action.In(j.planned) {
+		if !slices.Contains(j.permitted, action.Key) {
 			problems.Add(contract.Problem{Severity: contract.Error, Summary: j.h.label + " has changed since the plan",
-				Detail: fmt.Sprintf("It would now take a step that the plan did not list: %q. Plan again.", action)})
+				Detail: fmt.Sprintf("It would now take a step that the plan did not list: %q. Plan again.", action.Text)})
 		}
 	}
 	if !j.checked && j.in.Phase == Existing && len(problems) == 0 && len(d.Steps) > 0 {
