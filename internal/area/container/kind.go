@@ -17,15 +17,12 @@ type Kind struct{}
 
 var traits = sync.OnceValue(func() *guest.Traits {
 	return guest.NewTraits(guest.Traits{
-		Type: pve.LXC, Noun: "Container", Rows: Rows(), NameKey: "hostname",
+		Type: pve.LXC, Noun: "Container", Word: "container", Rows: Rows(), NameKey: "hostname",
 		DiskMap: "mounts", DiskContent: pve.ContentRootDir, IsDrive: isDrive,
 		MoveCall: "move_volume", MoveParam: "volume", MovesLive: func(string) bool { return false },
 		StorageMapParam: "target-storage", ProtectsEdits: true,
-		WaitsFor: func(config option.Config) string {
-			if slices.ContainsFunc(guest.NICKeys(config), func(key string) bool { return config.Props(key).Get("ip") == "dhcp" }) {
-				return guest.WaitIPv4
-			}
-			return guest.WaitNone
+		WaitsForIPv4: func(config option.Config) bool {
+			return slices.ContainsFunc(guest.NICKeys(config), func(key string) bool { return config.Props(key).Get("ip") == "dhcp" })
 		},
 	})
 })
@@ -37,15 +34,8 @@ func isDrive(key string) bool { return key == keyRoot || mountSlots.Has(key) }
 
 func isBindMount(drive string) bool { return strings.HasPrefix(string(guest.VolumeOf(drive)), "/") }
 
-// Canonical implements guest.Kind.
-func (Kind) Canonical(config option.Config) {
-	delete(config, "lxc") // Raw lines, which the API cannot write.
-	for key := range config {
-		if isDrive(key) || option.Bus(key) == "unused" {
-			config[key] = guest.VolumeFirst(config.Props(key))
-		}
-	}
-}
+// Canonical implements guest.Kind. It drops the raw "lxc" lines, which the API cannot write.
+func (Kind) Canonical(config option.Config) { delete(config, "lxc") }
 
 // Fingerprints implements guest.Kind. A container has no UUID, so its MAC addresses stand in.
 func (k Kind) Fingerprints(config option.Config) []string {

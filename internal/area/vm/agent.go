@@ -15,7 +15,7 @@ import (
 // NIC implements guest.Kind. The addresses in ipconfig count only where cloud-init delivers them.
 func (Kind) NIC(config option.Config, key string) guest.NIC {
 	nic := guest.NIC{MAC: config.Props(key).Get("macaddr")}
-	ip, network := config.Props("ipconfig"+strings.TrimPrefix(key, "net")), config.Props("cicustom").Get("network")
+	ip, network := config.Props(ipConfigKey(key)), config.Props("cicustom").Get("network")
 	switch {
 	case len(ip) == 0 || firstDrive(config, carriesCloudInit) == "":
 	case option.HasUnknown(network):

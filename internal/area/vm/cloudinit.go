@@ -29,6 +29,8 @@ func isCloudInitKey(key string) bool {
 	return slices.Contains(userKeys, key) || slices.Contains(networkKeys, key) || key == "citype" || key == "cicustom" || option.Bus(key) == "ipconfig"
 }
 
+func ipConfigKey(nic string) string { return "ipconfig" + strings.TrimPrefix(nic, "net") }
+
 func isInline(block option.Value) bool {
 	return slices.ContainsFunc([]string{"user_data", "vendor_data", "network_data"}, func(name string) bool {
 		return block.Get(name).IsUnknown() || block.Get(name).Text() != ""
@@ -111,8 +113,6 @@ func refineCloudInit(d *guest.Draft) {
 	default:
 		targetDrive(d, block)
 		targetPassword(d, block)
-	}
-	if block.IsSet() {
 		checkIPConfigs(d, block)
 	}
 	if firstDrive(d.Target, isCloudInit) != "" {
@@ -123,7 +123,7 @@ func refineCloudInit(d *guest.Draft) {
 
 func checkIPConfigs(d *guest.Draft, block option.Value) {
 	for _, slot := range block.Get("ip_configs").Names() {
-		key := "ipconfig" + strings.TrimPrefix(slot, "net")
+		key := ipConfigKey(slot)
 		path, config := option.Path{"cloud_init", "ip_configs", slot}, d.Target.Props(key)
 		if _, found := d.Target[slot]; !found && !d.DevicesUnknown && d.Changes(key) {
 			d.Warn(path, "has no "+slot+" for ip_configs."+slot, "Cloud-init ignores the address of a NIC that does not exist. Add it under nics.")
@@ -307,7 +307,7 @@ func warnOfFirstBoot(d *guest.Draft) {
 
 func networkChanges(d *guest.Draft) bool {
 	return d.Changes(networkKeys...) || slices.ContainsFunc(append(guest.NICKeys(d.Base), guest.NICKeys(d.Target)...), func(nic string) bool {
-		key := "ipconfig" + strings.TrimPrefix(nic, "net")
+		key := ipConfigKey(nic)
 		return d.Changes(key) || d.Target[key] != "" && !strings.EqualFold(d.Base.Props(nic).Get("macaddr"), d.Target.Props(nic).Get("macaddr"))
 	})
 }
@@ -336,17 +336,16 @@ func regenerate(d *guest.Draft) {
 		d.Need(cloudInitPath, pve.ConfigCloudinit)
 	}
 	if d.Record.Notes.CloudInitStale {
-		d.AddStep(guest.WhileRunning, Regenerate{})
+		d.AddStep(guest.WhileRunning, regenerateStep{})
 	}
 }
 
-// Regenerate rebuilds the image in PVE's cloud-init drive.
-type Regenerate struct{}
+// regenerateStep rebuilds the image in PVE's cloud-init drive.
+type regenerateStep struct{}
 
-func (Regenerate) String() string { return "rebuild its cloud-init drive" }
+func (regenerateStep) String() string { return "rebuild its cloud-init drive" }
 
-// Run implements guest.Step.
-func (Regenerate) Run(ctx context.Context, h *guest.Handle) error {
+func (regenerateStep) Run(ctx context.Context, h *guest.Handle) error {
 	if err := h.Client.Put(ctx, h.Path("cloudinit"), nil, nil); err != nil {
 		return err
 	}

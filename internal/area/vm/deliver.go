@@ -2,7 +2,6 @@ package vm
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -17,8 +16,8 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// Deliver builds a seed, uploads it and puts it into a slot. The old seed and the uploaded copy of a disk become litter.
-type Deliver struct {
+// deliverStep builds a seed, uploads it and puts it into a slot. The old seed and the uploaded copy of a disk become litter.
+type deliverStep struct {
 	Slot string
 	// Storage and Format are the disk's. For an ISO image, Storage is only a preference.
 	Storage, Format string
@@ -28,13 +27,13 @@ type Deliver struct {
 	Seed cloudinit.Seed
 }
 
-func (Deliver) String() string { return "deliver its cloud-init data" }
+func (deliverStep) String() string { return "deliver its cloud-init data" }
 
 var errNoUploads = errors.New(`no storage there takes "import" or "iso" content`)
 
 // uploadTarget returns the storage to upload to, and as what. It prefers a disk to an
 // ISO image, and a storage from which the login may also delete.
-func (d Deliver) uploadTarget(ctx context.Context, client *pve.Client, node string, staysDisk bool) (string, pve.ContentType, error) {
+func (d deliverStep) uploadTarget(ctx context.Context, client *pve.Client, node string, staysDisk bool) (string, pve.ContentType, error) {
 	storages, err := client.Storages(ctx, node)
 	if err != nil {
 		return "", "", err
@@ -60,30 +59,26 @@ func (d Deliver) uploadTarget(ctx context.Context, client *pve.Client, node stri
 		return "", "", errNoUploads
 	}
 	best := slices.MinFunc(candidates, func(a, b candidate) int {
-		return slices.CompareFunc(a.drawbacks, b.drawbacks, func(a, b bool) int { return cmp.Compare(count(a), count(b)) })
+		return slices.CompareFunc(a.drawbacks, b.drawbacks, func(a, b bool) int { return option.Of(a).Int() - option.Of(b).Int() })
 	})
 	return best.storage, best.content, nil
 }
 
-func count(drawback bool) int { return option.Of(drawback).Int() }
-
-// Preflight implements guest.PreflightStep.
-func (d Deliver) Preflight(ctx context.Context, s *guest.Preflight) {
-	storage, _, err := d.uploadTarget(ctx, s.Client, s.Node, false)
+func (d deliverStep) Preflight(ctx context.Context, p *guest.Preflight) {
+	storage, _, err := d.uploadTarget(ctx, p.Client, p.Node, false)
 	if errors.Is(err, errNoUploads) {
-		s.Add(contract.ErrorAtApply, contract.Ref{Kind: contract.RefStorage}, cloudInitPath, "inline cloud-init data cannot reach node "+s.Node,
+		p.AddMissing(contract.Ref{Kind: contract.RefStorage}, contract.ErrorAtApply, cloudInitPath, "inline cloud-init data cannot reach node "+p.Node,
 			`It is uploaded, and the login sees no storage there that takes "import" or "iso" content. Add one of those to a storage's content types.`)
 	}
 	if err != nil {
 		return
 	}
 	for _, privilege := range []pve.Privilege{pve.DatastoreAllocateTemplate, pve.DatastoreAllocate} {
-		s.Need(ctx, guest.Need{For: cloudInitPath.Child("user_data"), ACLPath: "/storage/" + storage, AnyOf: []pve.Privilege{privilege}})
+		p.Need(ctx, guest.Need{For: cloudInitPath.Child("user_data"), ACLPath: "/storage/" + storage, AnyOf: []pve.Privilege{privilege}})
 	}
 }
 
-// Run implements guest.Step.
-func (d Deliver) Run(ctx context.Context, h *guest.Handle) error {
+func (d deliverStep) Run(ctx context.Context, h *guest.Handle) error {
 	seen := h.Record.Seen
 	old := seen.Effective()[d.Slot]
 	storage, content, err := d.uploadTarget(pve.Stale(ctx), h.Client, seen.Node(), isSeed(old) && !isOptical(old))

@@ -20,16 +20,10 @@ type Kind struct{}
 
 var traits = sync.OnceValue(func() *guest.Traits {
 	return guest.NewTraits(guest.Traits{
-		Type: pve.QEMU, Noun: "VM", Rows: Rows(), NameKey: "name",
+		Type: pve.QEMU, Noun: "VM", Word: "VM", Rows: Rows(), NameKey: "name",
 		DiskMap: "disks", DiskContent: pve.ContentImages, IsDrive: isDrive, ConfigTasks: true,
 		MoveCall: "move_disk", MoveParam: "disk", MovesLive: func(key string) bool { return key != "tpmstate0" },
-		MigratesLive: true, StorageMapParam: "targetstorage",
-		WaitsFor: func(config option.Config) string {
-			if (Kind{}).CanReport(config) {
-				return guest.WaitIPv4
-			}
-			return guest.WaitNone
-		},
+		MigratesLive: true, StorageMapParam: "targetstorage", WaitsForIPv4: Kind{}.CanReport,
 	})
 })
 
@@ -44,11 +38,8 @@ func read(config option.Config, path ...string) option.Value {
 // Canonical implements guest.Kind.
 func (Kind) Canonical(config option.Config) {
 	for key := range config {
-		switch {
-		case guest.NICSlots[0].Has(key):
+		if guest.NICSlots[0].Has(key) {
 			config[key] = canonicalNIC(config.Props(key)).String()
-		case isDrive(key) || option.Bus(key) == "unused":
-			config[key] = guest.VolumeFirst(config.Props(key))
 		}
 	}
 	if smbios := config.Props("smbios1"); smbios.Get("base64") != "1" && hasSMBIOSText(smbios) {

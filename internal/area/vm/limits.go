@@ -2,6 +2,7 @@ package vm
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,7 +60,7 @@ var startRules = []startRule{
 			mebibytes, _ := strconv.ParseFloat(c.Props(key).Get("memory"), 64)
 			sum += mebibytes
 		}
-		return read(c, "numa").Bool() && devices(c, "numa") != nil && (sum != float64(read(c, "memory").Int()) || anyDevice(c, "numa", "cpus", "memory"))
+		return read(c, "numa").Bool() && len(devices(c, "numa")) > 0 && (sum != float64(read(c, "memory").Int()) || anyDevice(c, "numa", "cpus", "memory"))
 	}, "the memory of numa_nodes does not add up to memory", "Give each node its share."},
 	{"numa_nodes", []string{"numa"}, func(c option.Config) bool {
 		return read(c, "numa").Bool() && anyDevice(c, "numa", "hostnodes", "policy")
@@ -78,13 +79,7 @@ func isI440FX(config option.Config) bool {
 
 // devices returns the keys of a family of slots.
 func devices(config option.Config, bus string) []string {
-	var keys []string
-	for key := range config {
-		if prefix, number := option.SplitSlot(key); prefix == bus && number >= 0 {
-			keys = append(keys, key)
-		}
-	}
-	return keys
+	return slices.DeleteFunc(slices.Collect(maps.Keys(config)), func(key string) bool { return key == bus || option.Bus(key) != bus })
 }
 
 // anyDevice reports whether a device of the family has one sub-key and lacks another.

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -39,10 +40,7 @@ func completeDrives(d *guest.Draft) {
 		if !isDrive(key) || !d.Changes(key) && d.Target[key] != "" || !named && !isCDROM(d.Target[key]) {
 			continue
 		}
-		medium := props.Get("")
-		if medium == "" {
-			medium = "none"
-		}
+		medium := cmp.Or(props.Get(""), "none")
 		d.Target[key] = append(pve.Props{{Value: medium}}, props.Without("", "size").With("cdrom", "media")...).String()
 		if current := d.Current.Props(key); isOptical(d.Current[key]) && current.Get("") == medium {
 			d.Target[key] = d.Current[key]

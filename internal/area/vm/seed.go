@@ -2,6 +2,7 @@ package vm
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -71,11 +72,7 @@ func targetSeed(d *guest.Draft, block option.Value) {
 	predictUnknownSlot(d, block)
 	checkIPConfigs(d, block)
 	if block.Get("network_data").Text() != "" {
-		for key := range d.Target {
-			if option.Bus(key) == "ipconfig" {
-				delete(d.Target, key)
-			}
-		}
+		maps.DeleteFunc(d.Target, func(key, _ string) bool { return option.Bus(key) == "ipconfig" })
 	}
 	storage, have, own := pinDriveStorage(d, block), firstDrive(d.Target, isSeed), firstDrive(d.Target, isCloudInit)
 	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes.CloudInitSlot)
@@ -107,7 +104,7 @@ func targetSeed(d *guest.Draft, block option.Value) {
 		d.Record.Notes.CloudInitSlot, d.Target[slot] = slot, "none,media=cdrom"
 	}
 	ejected := ejectForMigration(d, slot, old)
-	deliver := Deliver{Slot: slot, Storage: storage.PlannedText(), AsISO: asISO, Seed: seedOf(d, block)}
+	deliver := deliverStep{Slot: slot, Storage: storage.PlannedText(), AsISO: asISO, Seed: seedOf(d, block)}
 	markPasswordWritten(d, block)
 	edited := passwordIsDue(d, block) || seedIsUnknown(d, block) || old.digest != deliver.Seed.Digest()[:10] && old.digest != ""
 	misplaced := !isSeed(d.Target[slot]) || ejected || !asISO && !guest.StorageOf(d.Target[slot]).Equal(storage)
@@ -145,7 +142,7 @@ func ejectForMigration(d *guest.Draft, slot string, tag seedTag) bool {
 	return true
 }
 
-func planDelivery(d *guest.Draft, deliver Deliver) {
+func planDelivery(d *guest.Draft, deliver deliverStep) {
 	slot, drive := deliver.Slot, guest.UnnamedOn(deliver.Storage)+",serial=cidataaaaa0000000000"
 	if deliver.AsISO {
 		drive += ",media=cdrom"
@@ -179,7 +176,7 @@ func seedOf(d *guest.Draft, block option.Value) cloudinit.Seed {
 	}
 	for _, key := range guest.NICKeys(d.Target) {
 		_, index := option.SplitSlot(key)
-		ip := d.Target.Props("ipconfig" + strings.TrimPrefix(key, "net"))
+		ip := d.Target.Props(ipConfigKey(key))
 		seed.NICs = append(seed.NICs, cloudinit.NIC{
 			Index: index, MAC: d.Target.Props(key).Get("macaddr"), IPv4: ip.Get("ip"), Gateway4: ip.Get("gw"), IPv6: ip.Get("ip6"), Gateway6: ip.Get("gw6"),
 		})

@@ -20,9 +20,8 @@ var families = []family{
 	{"ipv6_address", "ipv6_addresses", func(n NIC) string { return n.IPv6 }, netip.Addr.Is6},
 }
 
-// addresses returns the four address attributes. With open, those that the guest has yet to report are unknown.
-func addresses(kind Kind, config option.Config, leases Leases, open bool) option.Fields {
-	fields := option.Fields{}
+// withAddresses sets the four address attributes of a state. With open, those that the guest has yet to report are unknown.
+func withAddresses(state option.Value, kind Kind, config option.Config, leases Leases, open bool) option.Value {
 	for _, f := range families {
 		bySlot, first := option.Fields{}, option.Null()
 		for i, key := range NICKeys(config) {
@@ -36,9 +35,9 @@ func addresses(kind Kind, config option.Config, leases Leases, open bool) option
 				first = list.Items()[0]
 			}
 		}
-		fields[f.first], fields[f.all] = first, option.ObjectOf(bySlot)
+		state = state.With(first, f.first).With(option.ObjectOf(bySlot), f.all)
 	}
-	return fields
+	return state
 }
 
 func (f family) of(nic NIC, leases Leases, open bool) option.Value {
@@ -59,17 +58,6 @@ func (f family) leased(nic NIC, leases Leases) []string {
 		}
 	}
 	return texts
-}
-
-func withAddresses(state option.Value, fields option.Fields) option.Value {
-	all := make(option.Fields, len(state.Names()))
-	for _, name := range state.Names() {
-		all[name] = state.Get(name)
-	}
-	for name, value := range fields {
-		all[name] = value
-	}
-	return option.ObjectOf(all)
 }
 
 // Interface is a network interface inside a guest, as the agent and PVE report it.

@@ -44,7 +44,7 @@ func Select(ctx context.Context, client *pve.Client, kind Kind, arguments option
 
 func search(kind Kind) *contract.Search {
 	return &contract.Search{
-		Doc:     fmt.Sprintf("The %ss that match all the arguments, for `terraform query`.", kind.Traits().Word()),
+		Doc:     fmt.Sprintf("The %ss that match all the arguments, for `terraform query`.", kind.Traits().Word),
 		Filters: filters(option.Input, option.List),
 		Find: func(ctx context.Context, run *contract.Run, arguments option.Value) (found []contract.Found, err error) {
 			guests, err := Select(ctx, run.Client, kind, arguments)
@@ -64,7 +64,7 @@ func oneGuest(kind Kind) *contract.DataSource {
 	return &contract.DataSource{
 		Schema: contract.Schema{
 			Name: traits.TypeName(), Rows: slices.Concat(arguments, reported),
-			Doc: fmt.Sprintf("The one %s that matches all the arguments, with its options, devices and addresses.", traits.Word()),
+			Doc: fmt.Sprintf("The one %s that matches all the arguments, with its options, devices and addresses.", traits.Word),
 		},
 		Fetch: func(ctx context.Context, run *contract.Run, config option.Value) (contract.Result, error) {
 			match, err := selectOne(ctx, run.Client, kind, arguments, config)
@@ -78,7 +78,7 @@ func oneGuest(kind Kind) *contract.DataSource {
 }
 
 func selectOne(ctx context.Context, client *pve.Client, kind Kind, arguments option.Rows, config option.Value) (pve.Guest, error) {
-	word, plural := kind.Traits().Word(), "proxmox_"+kind.Traits().TypeName()+"s"
+	word, plural := kind.Traits().Word, "proxmox_"+kind.Traits().TypeName()+"s"
 	var written, candidates []string
 	for _, row := range arguments {
 		if v := config.Get(row.Name); v.IsSet() {
@@ -136,7 +136,7 @@ func manyGuests(kind Kind) *contract.DataSource {
 	return &contract.DataSource{
 		Schema: contract.Schema{
 			Name: name, Rows: append(filters(option.Input, option.Set), option.List(name, entry).Output().Doc("The matches, by id.")),
-			Doc: fmt.Sprintf("The %ss that match all the arguments. Those on a node that is down are listed as the cluster last heard of them.", kind.Traits().Word()),
+			Doc: fmt.Sprintf("The %ss that match all the arguments. Those on a node that is down are listed as the cluster last heard of them.", kind.Traits().Word),
 		},
 		Fetch: func(ctx context.Context, run *contract.Run, config option.Value) (contract.Result, error) {
 			matches, err := Select(ctx, run.Client, kind, config)

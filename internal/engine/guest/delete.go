@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +44,7 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 		return h.warnings, contract.Failed(h.label+": cannot destroy it", err)
 	}
 	for _, file := range m.tempFiles(record) {
-		if err := pve.Retry(ctx, pve.RetryPolicy(), func() error { return DeleteTemp{TempVolume: file}.Run(ctx, h) }); err != nil {
+		if err := pve.Retry(ctx, pve.RetryPolicy(), func() error { return deleteTempStep{TempVolume: file}.Run(ctx, h) }); err != nil {
 			return h.warnings, contract.Failed(h.label+": cannot delete "+string(file.Volume), err)
 		}
 	}
@@ -69,10 +68,7 @@ func (m Manager) tempFiles(record Record) []TempVolume {
 func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) error {
 	var err error
 	if h.Record.Seen.Current == nil {
-		var now Observed
-		if now, err = m.find(ctx, state.Get("vm_id").Int(), Observed{}); err == nil {
-			err = m.checkIdentity(ctx, h.Record, now)
-		}
+		err = m.findOwn(ctx, state.Get("vm_id").Int(), h.Record)
 	} else {
 		err = m.reread(ctx, h)
 	}
@@ -94,7 +90,7 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) err
 			Detail: "Proxmox does not destroy a guest while its protection is on, so it is left as it is. Apply protection = false first."}}
 	}
 	if seen.Running() {
-		if err := (Shutdown{Timeout: m.finalShutdownTime(state, seen)}).Run(ctx, h); err != nil {
+		if err := (shutdownStep{Timeout: m.finalShutdownTime(state, seen)}).Run(ctx, h); err != nil {
 			return err
 		}
 	}
@@ -109,7 +105,7 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) err
 // finalShutdownTime gives a guest its full time to shut down if one of its volumes outlives it.
 func (m Manager) finalShutdownTime(state option.Value, seen Observed) time.Duration {
 	for key, drive := range seen.Current {
-		if m.Kind.Traits().layout.holdsData(seen.Current, key) && strconv.Itoa(VolumeOf(drive).Owner()) != seen.Current[KeyID] {
+		if m.Kind.Traits().layout.holdsData(seen.Current, key) && VolumeOf(drive).Owner() != seen.ID() {
 			return shutdownTime(state, seen.Current, defaultShutdown)
 		}
 	}

@@ -42,7 +42,7 @@ type Input struct {
 
 // targetNode returns the node that the guest is to be on, which is unknown if one has yet to be chosen.
 func (in Input) targetNode() string {
-	switch allowed, known := AllowedNodes(in.Want); {
+	switch allowed, known := allowedNodes(in.Want); {
 	case in.Node != "":
 		return in.Node
 	case known && len(allowed) == 1:

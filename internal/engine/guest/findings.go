@@ -103,7 +103,8 @@ type Need struct {
 
 // ref is an object that a plan uses.
 type ref struct {
-	contract.Ref
+	kind option.Reference
+	name string
 	path option.Path
 	// content and format are what a storage must take. size is what an image or volume must fit in.
 	content pve.ContentType
@@ -129,7 +130,7 @@ func (r *Reporter) NeedRoot(path option.Path, instead string) {
 
 // NeedCPUs notes that the guest's node must have so many CPUs to run it.
 func (r *Reporter) NeedCPUs(path option.Path, count int) {
-	r.found.refs = append(r.found.refs, ref{Ref: contract.Ref{Kind: refCPUs}, path: path, count: count})
+	r.found.refs = append(r.found.refs, ref{kind: refCPUs, path: path, count: count})
 }
 
 // UseStorage notes a storage on which a volume will be allocated.
@@ -140,13 +141,44 @@ func (r *Reporter) UseStorage(path option.Path, storage, format string) {
 	if option.HasUnknown(format) {
 		format = ""
 	}
-	r.found.refs = append(r.found.refs, ref{Ref: contract.Ref{Kind: contract.RefStorage, Name: storage}, path: path, content: r.about.traits.DiskContent, format: format})
+	r.found.refs = append(r.found.refs, ref{kind: contract.RefStorage, name: storage, path: path, content: r.about.traits.DiskContent, format: format})
 	r.NeedOn(path, "/storage/"+storage, pve.DatastoreAllocateSpace)
 }
 
 // Use notes an object that must exist.
 func (r *Reporter) Use(path option.Path, kind option.Reference, name string) {
 	if name != "" && !option.HasUnknown(name) {
-		r.found.refs = append(r.found.refs, ref{Ref: contract.Ref{Kind: kind, Name: name}, path: path})
+		r.found.refs = append(r.found.refs, ref{kind: kind, name: name, path: path})
 	}
 }
+
+// Action is a step that interrupts the guest or touches a volume. An apply takes it only if the plan listed it.
+type Action struct {
+	Key ActionKey
+	// Text is its line in planned_actions.
+	Text string
+}
+
+// ActionKey is the same whenever an action is planned. It travels from plan to apply in private state.
+type ActionKey struct {
+	Kind ActionKind `json:"kind"`
+	// What is the slot or volume concerned, and To where it goes.
+	What string `json:"what,omitempty"`
+	To   string `json:"to,omitempty"`
+}
+
+// ActionKind is what an action does.
+type ActionKind string
+
+// The kinds of action.
+const (
+	ActionRestart    ActionKind = "restart"
+	ActionShutdown   ActionKind = "shutdown"
+	ActionMigrate    ActionKind = "migrate"
+	ActionTemplate   ActionKind = "template"
+	ActionReattach   ActionKind = "reattach"
+	ActionDetach     ActionKind = "detach"
+	ActionDelete     ActionKind = "delete"
+	ActionChangeSlot ActionKind = "change-slot"
+	ActionMove       ActionKind = "move"
+)

@@ -52,7 +52,7 @@ func (j *job) growth(ctx context.Context) Step {
 		notes, _ := GrowthNotes(ctx, j.m.client, seen.Node(), volume)
 		for _, note := range notes {
 			if note.Size > volumeSize(seen.Current, key).Size() {
-				return notedGrowth{Grow{Key: key, Size: note.Size}, note.ID}
+				return notedGrowth{growStep{Key: key, Size: note.Size}, note.ID}
 			}
 		}
 	}
@@ -61,12 +61,12 @@ func (j *job) growth(ctx context.Context) Step {
 
 // notedGrowth grows a volume, and removes the note that asked for it.
 type notedGrowth struct {
-	Grow
+	growStep
 	note pve.VolumeID
 }
 
 func (g notedGrowth) Run(ctx context.Context, h *Handle) error {
-	if err := g.Grow.Run(ctx, h); err != nil {
+	if err := g.growStep.Run(ctx, h); err != nil {
 		return err
 	}
 	if err := h.Client.DeleteVolume(ctx, h.Record.Seen.Node(), g.note); err != nil {

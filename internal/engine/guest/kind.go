@@ -54,9 +54,9 @@ type Kind interface {
 // Traits are the constant facts of a Kind.
 type Traits struct {
 	Type pve.GuestType
-	// Noun starts a sentence: "VM" or "Container".
-	Noun string
-	Rows option.Rows
+	// Noun starts a sentence, as "Container" does. Word is the same for the middle of one.
+	Noun, Word string
+	Rows       option.Rows
 	// NameKey holds the guest's name, in its config and in a clone request.
 	NameKey string
 	// DiskMap is the attribute that holds the data disks.
@@ -74,8 +74,8 @@ type Traits struct {
 	StorageMapParam string
 	// ProtectsEdits says that protection also refuses to add or edit a drive.
 	ProtectsEdits bool
-	// WaitsFor is the default of wait_for.
-	WaitsFor func(config option.Config) string
+	// WaitsForIPv4 reports whether wait_for defaults to "ipv4" rather than "none".
+	WaitsForIPv4 func(config option.Config) bool
 
 	layout layout
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 // layout is a table of rows, sorted by where PVE keeps them.
@@ -25,9 +26,6 @@ type Device struct {
 
 // Fields returns the device's attributes.
 func (d Device) Fields() []option.Field { return option.Leaves(d.Row.Fields(), d.Path, d.Key) }
-
-// Name is the slot, or the name of the block.
-func (d Device) Name() string { return d.Path[len(d.Path)-1] }
 
 func (d Device) has(attribute string) bool { return d.Row.Fields().Find(attribute) != nil }
 
@@ -96,12 +94,12 @@ func (l layout) deviceAt(config option.Config, key string) (Device, bool) {
 	if _, present := config[key]; !present {
 		return Device{}, false
 	}
-	devices := l.candidates(key)
-	i := slices.IndexFunc(devices, func(d Device) bool { return d.Row.Occupies(config, key) })
-	if i < 0 {
-		return Device{}, false
+	for _, device := range l.candidates(key) {
+		if device.Row.Occupies(config, key) {
+			return device, true
+		}
 	}
-	return devices[i], true
+	return Device{}, false
 }
 
 // holdsData reports whether the config has a volume of the guest's data under the key.
@@ -118,12 +116,7 @@ func (l layout) same(key, a, b string) bool {
 	if fields := l.byKey[key]; len(fields) > 0 && fields[0].Subs == nil {
 		return false
 	}
-	return option.Config{key: a}.Props(key).Equal(option.Config{key: b}.Props(key))
-}
-
-// Declares reports whether some attribute manages the PVE key.
-func (t *Traits) Declares(key string) bool {
-	return t.layout.byKey[key] != nil || t.layout.candidates(key) != nil
+	return pve.ParseProps(a).Equal(pve.ParseProps(b))
 }
 
 // HasDeviceAt reports whether a configuration has a device under the key.
@@ -136,4 +129,47 @@ func NICKeys(config option.Config) []string {
 	keys := slices.DeleteFunc(slices.Collect(maps.Keys(config)), func(key string) bool { return !NICSlots[0].Has(key) })
 	slices.SortFunc(keys, option.CompareSlots)
 	return keys
+}
+
+// eachValue visits every attribute of a value, and of the groups that it has.
+func eachValue(rows option.Rows, v option.Value, parent option.Path, visit func(*option.Option, option.Path, option.Value)) {
+	for _, row := range rows {
+		value, path := v.Get(row.Name), parent.Child(row.Name)
+		visit(row, path, value)
+		switch {
+		case !row.IsGroup() || !value.IsSet():
+		case row.Spec.Slots == nil:
+			eachValue(row.Fields(), value, path, visit)
+		default:
+			for _, slot := range value.Names() {
+				visit(row.Spec.Elem, path.Child(slot), value.Get(slot))
+				eachValue(row.Fields(), value.Get(slot), path.Child(slot), visit)
+			}
+		}
+	}
+}
+
+// withSecrets returns the value with its secrets taken from a plan, and the write-only ones from a configuration.
+func withSecrets(rows option.Rows, v, planned, config option.Value) option.Value {
+	whole := v
+	eachValue(rows, v, nil, func(row *option.Option, path option.Path, _ option.Value) {
+		switch {
+		case row.Spec.WriteOnly:
+			whole = whole.With(config.Get(path...), path...)
+		case row.Spec.Sensitive:
+			whole = whole.With(planned.Get(path...), path...)
+		}
+	})
+	return whole
+}
+
+// withoutBlanks takes "" for a line left out where it can mean nothing else, as in storage = "" from a module's variable.
+func withoutBlanks(rows option.Rows, v option.Value) option.Value {
+	kept := v
+	eachValue(rows, v, nil, func(row *option.Option, path option.Path, value option.Value) {
+		if row.Type == option.TypeString && value.IsSet() && value.Text() == "" && (row.Spec.Sticky && row.Spec.Key != KeyPool || row.Spec.Role == option.Input || path[0] == "clone") {
+			kept = kept.With(option.Null(), path...)
+		}
+	})
+	return kept
 }

@@ -28,13 +28,13 @@ type shared struct {
 	// attaching holds the token of the apply that is attaching each volume.
 	attaching map[pve.VolumeID]string
 	agents    map[string]*agentGate
-	halfMade  map[string]func() []halfMade
+	halfMade  map[string]func() []Observed
 }
 
 func newShared(run *contract.Run) *shared {
 	s := &shared{
 		client: run.Client, plans: &run.Plans, created: map[int]string{}, placed: map[string]int64{}, free: map[string]int64{},
-		attaching: map[pve.VolumeID]string{}, agents: map[string]*agentGate{}, halfMade: map[string]func() []halfMade{},
+		attaching: map[pve.VolumeID]string{}, agents: map[string]*agentGate{}, halfMade: map[string]func() []Observed{},
 	}
 	if run.MaxRestarts > 0 {
 		s.restarts = semaphore.NewWeighted(int64(run.MaxRestarts))
@@ -49,10 +49,14 @@ func locked[T any](r *shared, f func() T) T {
 	return f()
 }
 
-func set[K comparable, V any](r *shared, m map[K]V, key K, value V) {
+// getOrSet returns the entry of one of the run's maps, which becomes value if there is none yet.
+func getOrSet[K comparable, V any](r *shared, m map[K]V, key K, value V) V {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m[key] = value
+	if _, found := m[key]; !found {
+		m[key] = value
+	}
+	return m[key]
 }
 
 // Manager reads, plans and changes the guests of one kind.

@@ -46,8 +46,8 @@ func newCreationMarker(traits *Traits, want option.Value, token string) creation
 	return creationMarker{token: token, sourceDigest: design, host: thisHost(), pid: os.Getpid()}
 }
 
-func (b creationMarker) String() string {
-	return fmt.Sprintf("Terraform has not finished creating this guest. Mark: %s-%s-%s-%d", b.token, b.sourceDigest, b.host, b.pid)
+func (c creationMarker) String() string {
+	return fmt.Sprintf("Terraform has not finished creating this guest. Mark: %s-%s-%s-%d", c.token, c.sourceDigest, c.host, c.pid)
 }
 
 func readCreationMarker(config option.Config) (creationMarker, bool) {
@@ -60,15 +60,15 @@ func readCreationMarker(config option.Config) (creationMarker, bool) {
 }
 
 // isUnderWay reports whether the process that set the mark is known to be at work still.
-func (b creationMarker) isUnderWay() bool {
-	if b.host != thisHost() {
+func (c creationMarker) isUnderWay() bool {
+	if c.host != thisHost() {
 		return false
 	}
-	if b.pid == os.Getpid() {
-		_, active := creating.Load(b.token)
+	if c.pid == os.Getpid() {
+		_, active := creating.Load(c.token)
 		return active
 	}
-	process, err := os.FindProcess(b.pid)
+	process, err := os.FindProcess(c.pid)
 	if err != nil {
 		return false
 	}
@@ -77,33 +77,22 @@ func (b creationMarker) isUnderWay() bool {
 		return true
 	}
 	// A killed process that nobody has waited for still takes signals.
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", b.pid))
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", c.pid))
 	err = process.Signal(syscall.Signal(0))
 	return (err == nil || errors.Is(err, syscall.EPERM)) && !strings.Contains(string(stat), ") Z ")
 }
 
-// halfMade is a guest that carries a birth mark.
-type halfMade struct {
-	Observed
-	marker creationMarker
-}
-
 // findHalfMade returns the guests of a name that were half made when this run first looked.
-func (m Manager) findHalfMade(ctx context.Context, name string) []halfMade {
-	key := string(m.Kind.Traits().Type) + "/" + name
-	return locked(m.shared, func() func() []halfMade {
-		if m.halfMade[key] == nil {
-			m.halfMade[key] = sync.OnceValue(func() []halfMade { return m.scanHalfMade(ctx, name) })
-		}
-		return m.halfMade[key]
-	})()
+func (m Manager) findHalfMade(ctx context.Context, name string) []Observed {
+	scan := sync.OnceValue(func() []Observed { return m.scanHalfMade(ctx, name) })
+	return getOrSet(m.shared, m.halfMade, string(m.Kind.Traits().Type)+"/"+name, scan)()
 }
 
 // defaultName matches what PVE lists a guest as that was given no name.
 var defaultName = regexp.MustCompile(`^((VM ?|CT)\d+|Copy-of-.*|)$`)
 
-func (m Manager) scanHalfMade(ctx context.Context, name string) []halfMade {
-	var found []halfMade
+func (m Manager) scanHalfMade(ctx context.Context, name string) []Observed {
+	var found []Observed
 	guests, _ := m.client.Guests(pve.Stale(ctx), m.Kind.Traits().Type)
 	for _, g := range guests {
 		unfinished := isCreationLock(g.Lock)
@@ -114,8 +103,8 @@ func (m Manager) scanHalfMade(ctx context.Context, name string) []halfMade {
 		if _, marked := readCreationMarker(now.Current); err == nil && !marked && unfinished {
 			now, _ = m.readCreated(ctx, g.ID)
 		}
-		if marker, marked := readCreationMarker(now.Current); marked {
-			found = append(found, halfMade{now, marker})
+		if _, marked := readCreationMarker(now.Current); marked {
+			found = append(found, now)
 		}
 	}
 	return found

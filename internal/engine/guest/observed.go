@@ -50,6 +50,12 @@ func (s Observed) IsPending(key string) bool {
 	return changed || slices.Contains(s.Removing, key)
 }
 
+// put notes the result of a step. It copies the config, which earlier deltas share.
+func (s *Observed) put(key, text string) {
+	s.Current = s.Current.Clone()
+	s.Current.Put(key, text)
+}
+
 func isRunning(config option.Config) bool { return config[KeyRunning] != "0" }
 
 // IsTemplate reports whether the config is a template's.

@@ -64,27 +64,27 @@ func orderSteps(t target, noRestart bool) schedule {
 		out.restoreAfter = append(out.restoreAfter, KeyProtection)
 		add(true, Write{Delete: []string{KeyProtection}})
 	}
-	revert, shutdown := Write{Revert: volumes.revert}, Shutdown{Timeout: s.shutdownTime(), Restart: out.power.restarts()}
+	revert, shutdown := Write{Revert: volumes.revert}, shutdownStep{Timeout: s.shutdownTime(), Restart: out.power.restarts()}
 	if out.power.stopsFirst() { // A stop makes all pending changes, so unwanted ones are taken back before it.
 		revert.Revert = include(revert.Revert, slices.Concat(w.preMigration.Revert, w.main.Revert)...)
 	}
 	migrates := migration != nil && out.power != PowerBlocked
-	add(!revert.IsEmpty(), revert)
+	add(!revert.isEmpty(), revert)
 	add(out.power.stopsFirst(), shutdown)
-	add(!w.preMigration.IsEmpty(), w.preMigration)
+	add(!w.preMigration.isEmpty(), w.preMigration)
 	if migrates {
 		add(true, append(deletions, *migration)...)
 	}
 	add(true, volumes.steps...)
-	add(!w.main.IsEmpty(), w.main)
+	add(!w.main.isEmpty(), w.main)
 	add(true, s.requests.steps[AfterWrite]...)
 	add(out.power == PowerRestartLate, shutdown)
 	add(!migrates, deletions...)
 	add(true, s.templateSteps()...)
-	add(s.Current[KeyPool] != s.Target[KeyPool] && s.Phase != NotCreated, JoinPool{From: s.Current[KeyPool], To: s.Target[KeyPool]})
+	add(s.Current[KeyPool] != s.Target[KeyPool] && s.Phase != NotCreated, poolStep{From: s.Current[KeyPool], To: s.Target[KeyPool]})
 	add(s.IsRunning() && out.power != PowerStop && !out.power.restarts(), s.requests.steps[WhileRunning]...)
-	add(out.power.starts(), Start{})
-	add(!w.last.IsEmpty(), w.last)
+	add(out.power.starts(), startStep{})
+	add(!w.last.isEmpty(), w.last)
 	out.findings = s.found
 	return out
 }

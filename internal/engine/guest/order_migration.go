@@ -8,9 +8,9 @@ import (
 )
 
 // migration returns the step that takes the guest to its node, or nil if it is there.
-func (s *scheduler) migration() *Migrate {
+func (s *scheduler) migration() *migrateStep {
 	if from, to := s.Current[KeyNode], s.Target[KeyNode]; from != to && from != "" {
-		return &Migrate{To: to, Storages: s.storageMap()}
+		return &migrateStep{To: to, Storages: s.storageMap()}
 	}
 	return nil
 }
@@ -30,7 +30,7 @@ func (s *scheduler) storageMap() map[string]string {
 			continue
 		}
 		to := storage
-		if i := slices.IndexFunc(s.requests.moves, func(m Move) bool { return m.Key == key }); i >= 0 && !s.Seen.HA { // HA takes no map.
+		if i := slices.IndexFunc(s.requests.moves, func(m moveStep) bool { return m.Key == key }); i >= 0 && !s.Seen.HA { // HA takes no map.
 			to = s.requests.moves[i].Storage
 		}
 		destinations[storage] = include(destinations[storage], to)
@@ -45,7 +45,7 @@ func (s *scheduler) storageMap() map[string]string {
 	return storages
 }
 
-func (s *scheduler) reportMigration(m *Migrate) {
+func (s *scheduler) reportMigration(m *migrateStep) {
 	if m == nil {
 		return
 	}
@@ -65,7 +65,7 @@ func (s *scheduler) reportMigration(m *Migrate) {
 	})
 	s.predictNewNames(func(volume pve.VolumeID) bool { return !s.Shared[volume.Storage()] })
 
-	if _, known := AllowedNodes(s.Want); !known {
+	if _, known := allowedNodes(s.Want); !known {
 		s.WarnOfUpdate(path, "may migrate", "Its node is not known yet.")
 		return
 	}

@@ -11,13 +11,13 @@ func (s *scheduler) becomesTemplate() bool {
 
 func (s *scheduler) templateSteps() (steps []Step) {
 	if s.becomesTemplate() {
-		return []Step{MakeTemplate{}}
+		return []Step{templateStep{}}
 	}
 	// Proxmox does not convert a disk that is imported into a template, which could then have no linked clones.
 	for _, key := range s.keys {
 		if IsTemplate(s.Current) && s.traits.ConfigTasks && s.traits.IsDrive(key) && s.Sent[key] && !s.Sent[converted(key)] {
 			if volume := VolumeOf(s.Current[key]); s.Owns(volume) && !volume.IsBase() && s.Current.Props(key).Get("media") != "cdrom" {
-				steps = append(steps, MakeTemplate{Key: key})
+				steps = append(steps, templateStep{Key: key})
 			}
 		}
 	}

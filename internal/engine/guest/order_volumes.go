@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -18,7 +17,7 @@ type volumeSteps struct {
 	off    []offReason
 }
 
-func (s *scheduler) moveAndGrowSteps(migration *Migrate) (v volumeSteps) {
+func (s *scheduler) moveAndGrowSteps(migration *migrateStep) (v volumeSteps) {
 	add := func(step Step, key, verb string, live bool) {
 		attached := VolumeOf(s.Current[key]) == VolumeOf(s.Target[key])
 		if !live || !attached && (!s.Changes(key) || !s.hotplugs(key, s.Target)) {
@@ -59,7 +58,7 @@ func (s *scheduler) stillToDelete() []pve.VolumeID {
 func (s *scheduler) deleteSteps(toDelete []pve.VolumeID) (steps []Step, temps, held []TempVolume) {
 	for _, volume := range toDelete {
 		if key := unusedKey(s.Current, volume); key != "" {
-			steps = append(steps, Free{Key: key, Volume: volume})
+			steps = append(steps, freeStep{Key: key, Volume: volume})
 		}
 	}
 	held = s.record.HeldBySnapshot
@@ -70,7 +69,7 @@ func (s *scheduler) deleteSteps(toDelete []pve.VolumeID) (steps []Step, temps, h
 		case temp.Volume.FileContent() == pve.ContentISO && (s.Current[keySnapshot] != "" || slices.Contains(held, temp)):
 			held = include(held, temp)
 		case key != "" || temp.Volume.FileContent() != "":
-			steps, temps = append(steps, DeleteTemp{temp, key}), append(temps, temp)
+			steps, temps = append(steps, deleteTempStep{temp, key}), append(temps, temp)
 		}
 	}
 	return steps, temps, held
@@ -80,7 +79,7 @@ func (s *scheduler) deleteSteps(toDelete []pve.VolumeID) (steps []Step, temps, h
 func (s *scheduler) reportVolumeRemoval(toDelete []pve.VolumeID) {
 	for _, key := range s.keys {
 		volume := VolumeOf(s.effective[key])
-		if VolumeOf(s.Target[key]) == volume || option.HasUnknown(s.Target[key]) && IsUnnamed(VolumeOf(s.Target[key])) {
+		if VolumeOf(s.Target[key]) == volume || option.HasUnknown(s.Target[key]) && isUnnamed(VolumeOf(s.Target[key])) {
 			continue
 		}
 		device, found := s.traits.layout.deviceAt(s.effective, key)
@@ -122,7 +121,7 @@ func (s *scheduler) reportDeletion(path option.Path, volume pve.VolumeID, was st
 	s.listAction(ActionKey{Kind: ActionDelete, What: string(volume)}, "Delete %s: the data of %s is lost", volume, was)
 	s.WarnOfUpdate(path, "will lose the data of "+was, fmt.Sprintf(`%s is deleted, because its entry had on_remove = "delete".`, volume))
 	s.NeedOn(path, "/storage/"+volume.Storage(), pve.DatastoreAllocateSpace)
-	s.found.refs = append(s.found.refs, ref{Ref: contract.Ref{Kind: refNotInSnapshot, Name: string(volume)}, path: path})
+	s.found.refs = append(s.found.refs, ref{kind: refNotInSnapshot, name: string(volume), path: path})
 }
 
 func (s *scheduler) refuseIfProtected(path option.Path, key string) {
@@ -149,7 +148,7 @@ func (s *scheduler) guardUnknownDisks() {
 func (s *scheduler) predictNewNames(renamed func(pve.VolumeID) bool) {
 	s.Predict(func(outcome option.Config) {
 		for key, drive := range outcome {
-			if volume := VolumeOf(drive); s.traits.layout.holdsData(outcome, key) && volume.Storage() != "" && !IsUnnamed(volume) && renamed(volume) {
+			if volume := VolumeOf(drive); s.traits.layout.holdsData(outcome, key) && volume.Storage() != "" && !isUnnamed(volume) && renamed(volume) {
 				outcome[key] = outcome.Props(key).With(UnnamedOn(volume.Storage()), "").With(volume.Format(), "format").String()
 			}
 		}

@@ -5,7 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 // blockers holds, for each key that cannot be written yet, the keys that must be emptied first.
@@ -52,7 +54,8 @@ func (s *scheduler) slotsToEmptyWhileOff(blockers blockers) (off []offReason) {
 // writes are the changed keys, by when they are sent.
 type writes struct{ preMigration, main, last Write }
 
-func (s *scheduler) writes(blockers blockers, migrating bool) (w writes) {
+func (s *scheduler) writes(blockers blockers, migrating bool) writes {
+	w := writes{Write{Set: option.Config{}}, Write{Set: option.Config{}}, Write{Set: option.Config{}}}
 	for _, key := range s.keys {
 		if !isOption(key) {
 			continue
@@ -75,7 +78,7 @@ func (s *scheduler) writes(blockers blockers, migrating bool) (w writes) {
 			write.Delete = append(write.Delete, key)
 		case len(blockers[key]) > 0, key == KeyBoot && len(blockers) > 0:
 		default:
-			write.put(key, cmp.Or(s.requests.interim[key], target))
+			write.Set[key] = cmp.Or(s.requests.interim[key], target)
 		}
 	}
 	return w
@@ -86,7 +89,7 @@ func (s *scheduler) writes(blockers blockers, migrating bool) (w writes) {
 func (s *scheduler) shiftsVolume(key string) bool {
 	from, to := VolumeOf(s.effective[key]), VolumeOf(s.Target[key])
 	l := s.traits.layout
-	return from != to && (l.holdsData(s.effective, key) || l.holdsData(s.Target, key) && !IsUnnamed(to) && s.Owns(to))
+	return from != to && (l.holdsData(s.effective, key) || l.holdsData(s.Target, key) && !isUnnamed(to) && s.Owns(to))
 }
 
 // isOurs reports whether a difference between Current and Target is the configuration's doing.
@@ -115,8 +118,77 @@ func (s *scheduler) protectionBlocks(w writes, reverted []string, deletions []St
 		touched = slices.Concat(touched, w.preMigration.Set.Keys(), w.main.Set.Keys())
 	}
 	freesVolume := slices.ContainsFunc(deletions, func(step Step) bool {
-		temp, isTemp := step.(DeleteTemp)
+		temp, isTemp := step.(deleteTempStep)
 		return !isTemp || temp.Key != ""
 	})
 	return s.Current[KeyProtection] == "1" && (freesVolume || slices.ContainsFunc(touched, s.traits.IsDrive))
+}
+
+// requireForWrites notes the privileges and objects that the changed keys take.
+func (s *scheduler) requireForWrites() {
+	for _, key := range s.keys {
+		if isOption(key) && s.Changes(key) {
+			s.requireForKey(key)
+		}
+	}
+}
+
+func (s *scheduler) requireForKey(key string) {
+	for _, change := range s.changes(key, s.effective, s.Target) {
+		if change.Row == nil {
+			continue
+		}
+		owner := cmp.Or(change.Device, change.Row)
+		switch privilege := cmp.Or(change.Row.Spec.Privilege, owner.Spec.Privilege); {
+		case owner.Spec.RootOnly:
+			s.NeedRoot(change.Path, "")
+		case privilege == pve.ConfigCloudinit:
+			s.Need(change.Path, privilege, pve.ConfigNetwork)
+		case privilege != "":
+			s.Need(change.Path, privilege)
+		}
+	}
+	if key == "startup" {
+		s.NeedOn(option.Path{key}, "/", pve.SysModify)
+	}
+	for _, field := range s.fieldsAt(s.effective, key) {
+		s.requireRoot(field, s.effective)
+	}
+	for _, field := range s.fieldsAt(s.Target, key) {
+		s.requireRoot(field, s.Target)
+		if now := field.Read(s.Target); field.Row.Spec.Refers != "" && field.IsPlain() && !field.Row.Same(now, field.Read(s.effective)) {
+			s.Use(field.Path, field.Row.Spec.Refers, now.Text())
+		}
+	}
+}
+
+// requireRoot covers the sub-keys whose mere presence makes the whole key root's.
+func (s *scheduler) requireRoot(field option.Field, config option.Config) {
+	if field.Row.Spec.RootOnly && field.Subs != nil && field.Raw(config) != "" {
+		instead := ""
+		if slices.ContainsFunc(s.fieldsAt(config, field.Key), func(f option.Field) bool { return f.Row.Name == "mapping" }) {
+			instead = "A token can pass a device through by a resource mapping: create one, and set mapping."
+		}
+		s.NeedRoot(field.Path, instead)
+	}
+}
+
+func (s *scheduler) fieldsAt(config option.Config, key string) []option.Field {
+	if device, found := s.traits.layout.deviceAt(config, key); found {
+		return device.Fields()
+	}
+	return s.traits.layout.byKey[key]
+}
+
+func (s *scheduler) requirePool() {
+	from, to, path := s.Current[KeyPool], s.Target[KeyPool], option.Path{"pool"}
+	if from == to {
+		return
+	}
+	s.Use(path, contract.RefPool, to)
+	for _, pool := range []string{from, to} {
+		if pool != "" && s.Phase != NotCreated {
+			s.NeedOn(path, "/pool/"+pool, pve.PoolAllocate)
+		}
+	}
 }

@@ -14,7 +14,7 @@ import (
 // If there is none, it returns the problems of the one that came closest.
 // memory, in bytes, is counted against the node for the rest of the run.
 func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64, try func(node string) contract.Problems) (string, contract.Problems) {
-	candidates, _ := AllowedNodes(want)
+	candidates, _ := allowedNodes(want)
 	free := map[string]int64{}
 	if len(candidates) != 1 {
 		resources, err := m.client.Resources(pve.Stale(ctx))
@@ -25,8 +25,8 @@ func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64
 			candidates = resources.NodeNames()
 		}
 		for _, node := range resources.Nodes {
-			if node.Online {
-				free[node.Name] = m.freeMemory(node)
+			if node.Online { // The run's first figure counts, because later ones would count its own guests twice.
+				free[node.Name] = getOrSet(m.shared, m.free, node.Name, node.MaxMem-node.Mem)
 			}
 		}
 	}
@@ -58,19 +58,9 @@ func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64
 	return "", closest
 }
 
-// freeMemory is what a node had free when this run first looked. Later figures would count the run's own guests twice.
-func (r *shared) freeMemory(node pve.Node) int64 {
-	return locked(r, func() int64 {
-		if _, known := r.free[node.Name]; !known {
-			r.free[node.Name] = node.MaxMem - node.Mem
-		}
-		return r.free[node.Name]
-	})
-}
-
 // chooseNewNode chooses the node for a guest that is on none of its own.
 func (m Manager) chooseNewNode(ctx context.Context, in Input, planning bool) (string, contract.Problems) {
-	if _, known := AllowedNodes(in.Want); !known {
+	if _, known := allowedNodes(in.Want); !known {
 		return "", nil
 	}
 	var memory int64
@@ -89,8 +79,8 @@ func memoryOf(mebibytes option.Value) int64 {
 	return int64(cmp.Or(mebibytes.Int(), 512)) * int64(option.MiB)
 }
 
-// AllowedNodes returns the nodes that a configuration allows, and none if any will do.
-func AllowedNodes(want option.Value) (nodes []string, known bool) {
+// allowedNodes returns the nodes that a configuration allows, and none if any will do.
+func allowedNodes(want option.Value) (nodes []string, known bool) {
 	node, set := want.Get("node"), want.Get("nodes")
 	if node.Text() != "" {
 		return []string{node.Text()}, true

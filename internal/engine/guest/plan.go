@@ -89,11 +89,18 @@ func (m Manager) planCreate(ctx context.Context, want option.Value, check bool) 
 	if !check || len(plan.Problems.Blocking()) > 0 {
 		return proposal
 	}
-	if problem, failed := m.checkConnection(ctx); failed {
+	// Without a connection no other check can be made. A cluster that does not answer may yet come up.
+	_, err := m.client.Resources(pve.Stale(ctx))
+	_, untrusted := errors.AsType[*pve.CertificateError](err)
+	if refused := untrusted || errors.Is(err, pve.ErrUnauthenticated); refused || errors.Is(err, pve.ErrUnreachable) {
+		problem := contract.Problem{Severity: contract.ErrorAtApply, Summary: "Cannot use Proxmox at " + m.client.Endpoint().String(), Cause: err}
+		if refused {
+			problem.Severity = contract.Error
+		}
 		proposal.Problems.Add(problem)
 		return proposal
 	}
-	if _, known := AllowedNodes(want); known {
+	if _, known := allowedNodes(want); known {
 		_, problems := m.planNew(ctx, want, "")
 		for _, p := range problems {
 			proposal.Problems.Add(p)
@@ -101,22 +108,6 @@ func (m Manager) planCreate(ctx context.Context, want option.Value, check bool) 
 	}
 	proposal.Problems = append(proposal.Problems, m.checkID(ctx, want)...)
 	return proposal
-}
-
-// checkConnection spares a plan every other check where none could be made. A cluster that does not answer may yet come up.
-func (m Manager) checkConnection(ctx context.Context) (contract.Problem, bool) {
-	_, err := m.client.Resources(pve.Stale(ctx))
-	_, untrusted := errors.AsType[*pve.CertificateError](err)
-	problem := contract.Problem{Severity: contract.Error, Summary: "Cannot use Proxmox at " + m.client.Endpoint().String()}
-	switch {
-	case untrusted || errors.Is(err, pve.ErrUnauthenticated):
-	case errors.Is(err, pve.ErrUnreachable):
-		problem.Severity = contract.ErrorAtApply
-	default:
-		return problem, false
-	}
-	problem.Cause = err
-	return problem, true
 }
 
 // checkID refuses an id that belongs to a guest outside this configuration.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,8 +13,8 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-func (s *Preflight) storage(ctx context.Context, r ref) {
-	storages, err := s.Client.Storages(ctx, s.Node)
+func (p *Preflight) storage(ctx context.Context, r ref) {
+	storages, err := p.Client.Storages(ctx, p.Node)
 	if err != nil {
 		return
 	}
@@ -23,148 +24,132 @@ func (s *Preflight) storage(ctx context.Context, r ref) {
 			fitting = append(fitting, storage.Name)
 		}
 	}
-	i := slices.IndexFunc(storages, func(storage pve.Storage) bool { return storage.Name == r.Name && storage.Enabled })
+	i := slices.IndexFunc(storages, func(storage pve.Storage) bool { return storage.Name == r.name && storage.Enabled })
 	switch {
 	case i < 0:
-		s.Add(contract.ErrorAtApply, r.Ref, r.path, fmt.Sprintf("node %s has no storage %q", s.Node, r.Name),
-			fmt.Sprintf("Or the login lacks %s on /storage/%s. %s", pve.DatastoreAllocateSpace, r.Name, available(fitting, "It may use none there.")))
-	case !slices.Contains(fitting, r.Name):
-		s.Add(contract.Error, r.Ref, r.path, fmt.Sprintf("storage %s does not take %q content", r.Name, r.content),
+		p.AddMissing(r.object(), contract.ErrorAtApply, r.path, fmt.Sprintf("node %s has no storage %q", p.Node, r.name),
+			fmt.Sprintf("Or the login lacks %s on /storage/%s. %s", pve.DatastoreAllocateSpace, r.name, available(fitting, "It may use none there.")))
+	case !slices.Contains(fitting, r.name):
+		p.AddMissing(r.object(), contract.Error, r.path, fmt.Sprintf("storage %s does not take %q content", r.name, r.content),
 			fmt.Sprintf("%s needs that. Add it to the storage's content types, or choose another. %s", r.path, available(fitting, "")))
 	case r.format != "" && len(storages[i].Formats) > 0 && !slices.Contains(storages[i].Formats, r.format):
-		s.Add(contract.Error, r.Ref, r.path, fmt.Sprintf("storage %s cannot hold %s as %s", r.Name, r.path[len(r.path)-2], r.format),
+		p.AddMissing(r.object(), contract.Error, r.path, fmt.Sprintf("storage %s cannot hold %s as %s", r.name, r.path[len(r.path)-2], r.format),
 			fmt.Sprintf("It has only the format %s. Leave format out, and an imported image is converted.", option.Alternatives(storages[i].Formats)))
 	}
 }
 
 // file reports whether the file is known to exist.
-func (s *Preflight) file(ctx context.Context, r ref) bool {
-	id := pve.VolumeID(r.Name)
+func (p *Preflight) file(ctx context.Context, r ref) bool {
+	id := pve.VolumeID(r.name)
 	content := id.FileContent()
 	if content == "" {
 		return false
 	}
 	if content == pve.ContentSnippets { // PVE lists them only to the storage's administrators.
-		if permissions, _ := s.Client.Permissions(ctx); permissions.Allows("/storage/"+id.Storage(), pve.DatastoreAllocate) != pve.Allowed {
+		if permissions, _ := p.Client.Permissions(ctx); permissions.Allows("/storage/"+id.Storage(), pve.DatastoreAllocate) != pve.Allowed {
 			return false
 		}
 	}
-	if archive, _, inside := strings.Cut(r.Name, ".ova/"); inside {
+	if archive, _, inside := strings.Cut(r.name, ".ova/"); inside {
 		id = pve.VolumeID(archive + ".ova")
 	}
-	storage, hasStorage, err := s.Client.Storage(ctx, s.Node, id.Storage())
+	storage, hasStorage, err := p.Client.Storage(ctx, p.Node, id.Storage())
 	if err != nil {
 		return false
 	}
 	var found bool
 	if hasStorage && storage.Enabled {
-		if _, found, err = s.Client.Volume(ctx, s.Node, id, content); err != nil {
+		if _, found, err = p.Client.Volume(ctx, p.Node, id, content); err != nil {
 			return false
 		}
 	}
 	if !found {
-		s.Add(contract.ErrorAtApply, contract.Ref{Kind: contract.RefFile, Name: string(id)}, r.path, fmt.Sprintf("node %s has no file %s", s.Node, id),
+		p.AddMissing(contract.Ref{Kind: contract.RefFile, Name: string(id)}, contract.ErrorAtApply, r.path, fmt.Sprintf("node %s has no file %s", p.Node, id),
 			fmt.Sprintf("%s names it. Check the name, or put it there with proxmox_file.", r.path))
 	}
 	return found
 }
 
-func (s *Preflight) image(ctx context.Context, r ref) {
-	id := pve.VolumeID(r.Name)
+func (p *Preflight) image(ctx context.Context, r ref) {
+	id := pve.VolumeID(r.name)
 	switch content := id.FileContent(); {
 	case content == "":
 	case content != pve.ContentImport:
-		s.Add(contract.Error, contract.Ref{}, r.path, fmt.Sprintf("%s is %q content, which Proxmox cannot import", id, content),
+		p.add(contract.Error, r.path, fmt.Sprintf("%s is %q content, which Proxmox cannot import", id, content),
 			`Store the image as "import" content, as proxmox_file does by itself.`)
 		return
-	case !s.file(ctx, r):
+	case !p.file(ctx, r):
 		return
 	}
-	s.fitsIn(ctx, r)
+	p.fitsIn(ctx, r)
 }
 
 // fitsIn checks that an image or volume is no larger than the size written beside it.
-func (s *Preflight) fitsIn(ctx context.Context, r ref) {
-	id := pve.VolumeID(r.Name)
+func (p *Preflight) fitsIn(ctx context.Context, r ref) {
+	id := pve.VolumeID(r.name)
 	if r.size == 0 || id.Storage() == "" {
 		return
 	}
-	bytes, err := s.Client.VolumeSize(ctx, s.Node, id)
+	bytes, err := p.Client.VolumeSize(ctx, p.Node, id)
 	if have := option.Size(bytes); err == nil && have > r.size && !Fits(have, r.size) {
 		have = (have + option.MiB - 1) / option.MiB * option.MiB
-		s.Add(contract.Error, contract.Ref{Kind: contract.RefFile, Name: r.Name}, r.path, fmt.Sprintf("%s cannot be %s, as %s is %s", r.path[len(r.path)-2], r.size, id, have),
+		p.AddMissing(contract.Ref{Kind: contract.RefFile, Name: r.name}, contract.Error, r.path, fmt.Sprintf("%s cannot be %s, as %s is %s", r.path[len(r.path)-2], r.size, id, have),
 			fmt.Sprintf("Proxmox can only grow a disk. Set size to %q or more, or leave it out.", have))
 	}
 }
 
-func (s *Preflight) volume(ctx context.Context, r ref) {
-	id := pve.VolumeID(r.Name)
-	if id.Storage() == "" || option.HasUnknown(r.Name) {
+func (p *Preflight) volume(ctx context.Context, r ref) {
+	id := pve.VolumeID(r.name)
+	if id.Storage() == "" || option.HasUnknown(r.name) {
 		return
 	}
-	s.fitsIn(ctx, r)
-	if unusedKey(s.d.Current, id) != "" && s.d.Owns(id) {
+	p.fitsIn(ctx, r)
+	if unusedKey(p.d.Current, id) != "" && p.d.Owns(id) {
 		return
 	}
-	if _, found, err := s.Client.Volume(ctx, s.Node, id, s.d.traits.DiskContent); err == nil && !found && s.isMissing(ctx, id) {
-		s.Add(contract.ErrorAtApply, r.Ref, r.path, fmt.Sprintf("node %s has no volume %s", s.Node, id), "Check the name, or create it with proxmox_volume.")
-		return
+	if _, found, err := p.Client.Volume(ctx, p.Node, id, p.d.traits.DiskContent); err == nil && !found {
+		// A list leaves out volumes of other content types and owners, so ask for this one itself.
+		if _, err := p.Client.VolumeSize(ctx, p.Node, id); errors.Is(err, pve.ErrNotFound) {
+			p.AddMissing(r.object(), contract.ErrorAtApply, r.path, fmt.Sprintf("node %s has no volume %s", p.Node, id), "Check the name, or create it with proxmox_volume.")
+			return
+		}
 	}
-	if resources, _ := s.Client.Resources(ctx); id.Owner() != s.d.Seen.ID() {
+	if resources, _ := p.Client.Resources(ctx); id.Owner() != p.d.Seen.ID() {
 		if _, exists := resources.Guest(id.Owner()); exists {
-			s.Add(contract.Warning, contract.Ref{}, r.path, fmt.Sprintf("%s belongs to guest %d", id, id.Owner()),
+			p.add(contract.Warning, r.path, fmt.Sprintf("%s belongs to guest %d", id, id.Owner()),
 				"Destroying that guest can free it, with its data. A proxmox_volume belongs to no guest.")
 		}
 	}
 	const way = "One volume in two guests would be corrupted. Remove it from the other guest first."
-	holders, err := s.Client.Holders(ctx, s.Node, id)
-	if err != nil && !s.planning {
-		s.Add(contract.ErrorAtApply, contract.Ref{}, r.path, "cannot tell whether another guest holds "+r.Name, err.Error())
+	holders, err := p.Client.Holders(ctx, p.Node, id)
+	if err != nil && !p.planning {
+		p.add(contract.ErrorAtApply, r.path, "cannot tell whether another guest holds "+r.name, err.Error())
 	}
 	for _, holder := range holders {
 		// A holder in state may be the guest that this one replaces, or let go in the same run.
-		if other := holder.Guest.ID; other != s.d.Seen.ID() && !(s.planning && s.m.plans.InState(contract.GuestRef(other))) {
-			s.Add(contract.ErrorAtApply, contract.Ref{}, r.path, fmt.Sprintf("guest %d holds %s in %s", other, id, holder.Key), way)
+		if other := holder.Guest.ID; other != p.d.Seen.ID() && !(p.planning && p.m.plans.InState(contract.GuestRef(other))) {
+			p.add(contract.ErrorAtApply, r.path, fmt.Sprintf("guest %d holds %s in %s", other, id, holder.Key), way)
 		}
 	}
-	if !s.planning && !s.m.claimVolume(id, s.d.Nonce) {
-		s.Add(contract.ErrorAtApply, contract.Ref{}, r.path, "another guest of this configuration is attaching "+r.Name, way)
+	if !p.planning && getOrSet(p.m.shared, p.m.attaching, id, p.d.Nonce) != p.d.Nonce {
+		p.add(contract.ErrorAtApply, r.path, "another guest of this configuration is attaching "+r.name, way)
 	}
-}
-
-// isMissing asks for the volume itself, as a list leaves out those of other content types and owners.
-func (s *Preflight) isMissing(ctx context.Context, id pve.VolumeID) bool {
-	_, err := s.Client.VolumeSize(ctx, s.Node, id)
-	return errors.Is(err, pve.ErrNotFound)
-}
-
-func (r *shared) claimVolume(id pve.VolumeID, token string) bool {
-	return locked(r, func() bool {
-		if r.attaching[id] == "" {
-			r.attaching[id] = token
-		}
-		return r.attaching[id] == token
-	})
 }
 
 func (r *shared) releaseVolumes(token string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for id, holder := range r.attaching {
-		if holder == token {
-			delete(r.attaching, id)
-		}
-	}
+	maps.DeleteFunc(r.attaching, func(_ pve.VolumeID, holder string) bool { return holder == token })
 }
 
 // notInSnapshot checks that no snapshot holds a volume that is to be freed.
-func (s *Preflight) notInSnapshot(ctx context.Context, r ref) {
-	seen := s.d.Seen
-	if s.d.Phase != Existing || seen.Current[keySnapshot] == "" {
+func (p *Preflight) notInSnapshot(ctx context.Context, r ref) {
+	seen := p.d.Seen
+	if p.d.Phase != Existing || seen.Current[keySnapshot] == "" {
 		return
 	}
-	if name, _ := s.Client.SnapshotHolding(ctx, pve.Guest{ID: seen.ID(), Node: seen.Node(), Type: s.d.traits.Type}, pve.VolumeID(r.Name)); name != "" {
-		s.Add(contract.ErrorAtApply, contract.Ref{}, r.path, fmt.Sprintf("snapshot %s holds %s", name, r.Name),
+	if name, _ := p.Client.SnapshotHolding(ctx, pve.Guest{ID: seen.ID(), Node: seen.Node(), Type: p.d.traits.Type}, pve.VolumeID(r.name)); name != "" {
+		p.add(contract.ErrorAtApply, r.path, fmt.Sprintf("snapshot %s holds %s", name, r.name),
 			"Proxmox neither moves nor deletes a volume that a snapshot holds. Delete the snapshot first.")
 	}
 }

@@ -176,14 +176,14 @@ func (p *planner) mayChangeAddresses() bool {
 func (p *planner) withAddresses(planned option.Value) option.Value {
 	unknownNICs := p.isNewClone() || p.DevicesUnknown && (p.IsRunning() || p.Want.Get("nics").HasUnknown() || p.Want.Get("cloud_init").HasUnknown() || p.Power.starts())
 	open := unknownNICs || p.mayChangeAddresses() && isRunning(p.outcome) && p.Kind.CanReport(p.outcome)
-	fields := addresses(p.Kind, p.outcome, p.Record.Leases, open)
+	planned = withAddresses(planned, p.Kind, p.outcome, p.Record.Leases, open)
 	for _, f := range families {
 		if unknownNICs {
-			fields[f.all] = option.Unknown()
+			planned = planned.With(option.Unknown(), f.all)
 		}
 		if p.Want.Get("nics").IsUnknown() || p.Want.Get("cloud_init", "ip_configs").HasUnknown() && p.DevicesUnknown {
-			fields[f.first] = option.Unknown()
+			planned = planned.With(option.Unknown(), f.first)
 		}
 	}
-	return withAddresses(planned, fields)
+	return planned
 }

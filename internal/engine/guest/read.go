@@ -51,11 +51,7 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 	record = record.clone()
 	h := m.handle(&record, label)
 
-	now, err := m.find(ctx, id, record.Seen)
-	if err == nil {
-		err = m.checkIdentity(ctx, &record, now)
-	}
-	switch {
+	switch err := m.findOwn(ctx, id, &record); {
 	case errors.Is(err, pve.ErrGone):
 		return Result{}, nil
 	case errors.Is(err, ErrOtherGuest) && record.Seen.Current != nil:
@@ -65,13 +61,21 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 		return Result{}, contract.Failed(label+": cannot read it", err)
 	}
 	m.refreshLeases(ctx, h)
-	return Result{State: Observe(m.Kind, state, record), Record: record, Warnings: h.warnings}, nil
+	return Result{State: stateOf(m.Kind, state, record), Record: record, Warnings: h.warnings}, nil
+}
+
+// findOwn finds the record's guest in the cluster, and brings the record up to date.
+func (m Manager) findOwn(ctx context.Context, id int, record *Record) error {
+	now, err := m.find(ctx, id, record.Seen)
+	if err != nil {
+		return err
+	}
+	return m.checkIdentity(ctx, record, now)
 }
 
 // checkIdentity brings the record up to date, if the snapshot is of its guest.
 func (m Manager) checkIdentity(ctx context.Context, record *Record, now Observed) error {
-	known := len(record.Fingerprints) == 0 && record.Seen.Current == nil ||
-		slices.ContainsFunc(slices.Concat(m.Kind.Fingerprints(now.Current), m.Kind.Fingerprints(now.Effective())), func(marker string) bool { return slices.Contains(record.Fingerprints, marker) })
+	known := len(record.Fingerprints) == 0 && record.Seen.Current == nil || record.matches(m.Kind, now.Current) || record.matches(m.Kind, now.Effective())
 	switch marker, marked := readCreationMarker(now.Current); {
 	case record.CreationToken != "" && marked:
 		if marker.token != record.CreationToken {
@@ -182,7 +186,7 @@ func (m Manager) reread(ctx context.Context, h *Handle) error {
 	now, err := m.readAt(ctx, last.Node(), last.ID(), last.Current[KeyPool])
 	if errors.Is(err, pve.ErrGuestNotOnNode) || errors.Is(err, pve.ErrForbidden) || errors.Is(err, pve.ErrUnreachable) {
 		m.client.Forget()
-		now, err = m.find(ctx, last.ID(), last)
+		return m.findOwn(ctx, last.ID(), h.Record)
 	}
 	if err != nil {
 		return err
@@ -202,7 +206,7 @@ func (m Manager) readConfig(ctx context.Context, node string, id int) (Observed,
 	return now, nil
 }
 
-// normalize drops what is no option, and what PVE keeps as a blank.
+// normalize drops blanks, masks passwords, and puts the volume of each drive first, without a name.
 func (m Manager) normalize(config option.Config) {
 	for key, text := range config {
 		switch {
@@ -210,15 +214,10 @@ func (m Manager) normalize(config option.Config) {
 			delete(config, key)
 		case strings.HasSuffix(key, "password"):
 			config[key] = maskedPassword
+		case m.Kind.Traits().IsDrive(key) || option.Bus(key) == "unused":
+			drive, names := config.Props(key), []string{"", "file", "volume"}
+			config[key] = append(pve.Props{{Value: drive.Get(names...)}}, drive.Without(names...)...).String()
 		}
 	}
 	m.Kind.Canonical(config)
-}
-
-// Word is Noun for the middle of a sentence.
-func (t *Traits) Word() string {
-	if t.Noun == strings.ToUpper(t.Noun) {
-		return t.Noun
-	}
-	return strings.ToLower(t.Noun)
 }

@@ -135,6 +135,11 @@ func (r *Record) AddTempVolume(node string, volume pve.VolumeID) {
 	r.TempVolumes = include(r.TempVolumes, TempVolume{node, volume})
 }
 
+// matches reports whether a config has one of the recorded fingerprints.
+func (r *Record) matches(kind Kind, config option.Config) bool {
+	return slices.ContainsFunc(kind.Fingerprints(config), func(f string) bool { return slices.Contains(r.Fingerprints, f) })
+}
+
 // update brings the record up to date with a fresh snapshot of its own guest.
 func (r *Record) update(kind Kind, now Observed) {
 	r.Seen = now
@@ -154,7 +159,7 @@ func (r *Record) update(kind Kind, now Observed) {
 // without what ignore_changes put into it, which no deleted line should reset.
 func (r Record) applied(d *Delta, written option.Value) Record {
 	r.Managed, r.Applied, r.CreationToken = true, digests(d.traits.Rows, d.Want), ""
-	r.Written = slices.DeleteFunc(slices.Clone(d.attributes.written), func(path string) bool { return !isWritten(written, path) })
+	r.Written = slices.DeleteFunc(slices.Clone(d.attributes.written), func(path string) bool { return written.Get(strings.Split(path, ".")...).IsNull() })
 	r.RestoreAfter, r.Notes.DefaultStorage = nil, ""
 	r.Disks = map[string]Disk{}
 	for _, device := range d.traits.layout.named(d.Want) {
@@ -213,8 +218,4 @@ func include[T comparable](list []T, items ...T) []T {
 		}
 	}
 	return list
-}
-
-func isWritten(config option.Value, path string) bool {
-	return !config.Get(strings.Split(path, ".")...).IsNull()
 }

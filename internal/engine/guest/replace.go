@@ -34,14 +34,14 @@ func replacement(kind Kind, want, prior option.Value, record Record) ([]option.P
 	if record.Managed {
 		r.triggers(traits, want, prior, record)
 	}
-	if r.paths != nil && prior.Get(KeyProtection).Bool() {
+	if r.paths == nil {
+		return nil, r.notes
+	}
+	if prior.Get(KeyProtection).Bool() {
 		r.causes.Add(contract.Problem{Severity: contract.Error, Path: r.paths[0], Summary: fmt.Sprintf("%s is protected, and the change of %s would replace it", r.label, r.paths[0]),
 			Detail: "Proxmox does not destroy a guest while its protection is on. Take the change back, or apply protection = false first."})
 	}
-	if r.paths != nil {
-		return r.paths, r.causes
-	}
-	return nil, r.notes
+	return r.paths, r.causes
 }
 
 type replacer struct {

@@ -93,7 +93,7 @@ func (h handler) Import(_ context.Context, _ *contract.Run, text string) (option
 		return option.Null(), fmt.Errorf(`%q is not a guest's id; write "120", "pve/120" or "pve/%s/120"`, text, traits.Type)
 	}
 	if match[1] != "" && match[1] != string(traits.Type) {
-		return option.Null(), fmt.Errorf("%q does not name a %s; use the other resource type", text, traits.Word())
+		return option.Null(), fmt.Errorf("%q does not name a %s; use the other resource type", text, traits.Word)
 	}
 	id, err := strconv.Atoi(match[2])
 	return imported(id), err

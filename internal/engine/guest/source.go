@@ -24,9 +24,8 @@ type source struct {
 	id     int
 	node   string
 	config option.Config
-	// storage takes the copies. direct says that PVE can put the clone on its node at once.
-	storage string
-	direct  bool
+	// storage takes the copied disks. arrivesOn is the guest's own node if Proxmox can clone to there, else the source's.
+	storage, arrivesOn string
 }
 
 // newGuestRecord is the record of a guest that is being created: these three never come from a template.
@@ -60,7 +59,10 @@ func (m Manager) planNew(ctx context.Context, want option.Value, nonce string) (
 		}
 		if c.source != nil {
 			m.planCopy(ctx, c.source, want, node)
-			c.source.inherit(&in.Record, node)
+			// Diff compares with the clone as it will be before anything is changed.
+			clone := c.source.config.Clone()
+			clone[KeyRunning], clone[KeyNode] = "0", c.source.arrivesOn
+			in.Record.CloneSource, in.Record.Seen.Current = c.source.config, clone
 		}
 		c.delta = m.diff(ctx, in)
 		c.delta.Findings = c.delta.join(creationNeeds(&c.delta.Comparison, c.source))
@@ -68,16 +70,6 @@ func (m Manager) planNew(ctx context.Context, want option.Value, nonce string) (
 	})
 	c.node = node
 	return c, problems
-}
-
-// inherit makes the record show the clone as it will be before anything is changed.
-func (s *source) inherit(record *Record, node string) {
-	record.CloneSource = s.config
-	record.Seen.Current = s.config.Clone()
-	record.Seen.Current[KeyRunning], record.Seen.Current[KeyNode] = "0", s.node
-	if s.direct {
-		record.Seen.Current[KeyNode] = node
-	}
 }
 
 // creationNeeds returns what the request that creates or clones a guest takes. s is nil unless it clones.
@@ -105,10 +97,7 @@ func (m Manager) findSource(ctx context.Context, want option.Value, node string)
 		named = contract.Ref{Kind: contract.RefGuestName, Name: name}
 	}
 	fail := func(severity contract.Severity, summary, detail string) (*source, contract.Problems) {
-		return nil, contract.Problems{{
-			Severity: severity, Missing: named, Path: option.Path{"clone"},
-			Summary: traits.LabelOf(want) + ": " + summary, Detail: detail,
-		}}
+		return nil, contract.Problems{{Severity: severity, Missing: named, Path: option.Path{"clone"}, Summary: traits.LabelOf(want) + ": " + summary, Detail: detail}}
 	}
 	guests, err := m.client.Guests(ctx, traits.Type)
 	if err != nil {
@@ -166,7 +155,7 @@ func (m Manager) readSource(ctx context.Context, s *source, snapshot string) (op
 // planCopy works out what the clone request can do itself, which spares copying the disks twice.
 func (m Manager) planCopy(ctx context.Context, s *source, want option.Value, node string) {
 	traits := m.Kind.Traits()
-	s.storage, s.direct = "", s.node != node
+	s.storage, s.arrivesOn = "", node
 	storages, _ := m.client.Storages(pve.Stale(ctx), s.node)
 	find := func(name string) pve.Storage {
 		if i := slices.IndexFunc(storages, func(storage pve.Storage) bool { return storage.Name == name }); i >= 0 {
@@ -177,7 +166,7 @@ func (m Manager) planCopy(ctx context.Context, s *source, want option.Value, nod
 	var destinations []string
 	for _, key := range s.config.Keys() {
 		if storage := VolumeOf(s.config[key]).Storage(); traits.IsDrive(key) && storage != "" && !find(storage).Shared {
-			s.direct = false
+			s.arrivesOn = s.node
 		}
 		if device, found := traits.layout.deviceAt(s.config, key); found && device.hasVolume() {
 			destinations = include(destinations, want.Get(device.Path...).Get("storage").Or(want.Get("clone", "storage")).Text())
@@ -187,6 +176,8 @@ func (m Manager) planCopy(ctx context.Context, s *source, want option.Value, nod
 		destinations = []string{want.Get("clone", "storage").Text()}
 	}
 	if storage := find(destinations[0]); storage.Enabled && storage.Holds(traits.DiskContent) && want.Get("clone", "full").Text() != "0" {
-		s.storage, s.direct = storage.Name, s.direct && storage.Shared
+		if s.storage = storage.Name; !storage.Shared {
+			s.arrivesOn = s.node
+		}
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 )
 
-// Observe returns the state of a guest: the inputs and devices of model, with
+// stateOf returns the state of a guest: the inputs and devices of model, with
 // the values in the record's snapshot. Pending changes count as made.
-func Observe(kind Kind, model option.Value, record Record) option.Value {
+func stateOf(kind Kind, model option.Value, record Record) option.Value {
 	traits, config := kind.Traits(), record.Seen.Effective()
 	if !record.Managed {
 		model = withAllDevices(traits, model, config)
@@ -36,7 +36,7 @@ func Observe(kind Kind, model option.Value, record Record) option.Value {
 			state = state.With(option.Of(have), "extra_config", key)
 		}
 	}
-	return withAddresses(state, addresses(kind, config, record.Leases, false))
+	return withAddresses(state, kind, config, record.Leases, false)
 }
 
 // withAllDevices adds every device and block that the guest has to a model.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -63,17 +62,9 @@ type Write struct {
 	Delete, Revert []string
 }
 
-func (w *Write) put(key, text string) {
-	if w.Set == nil {
-		w.Set = option.Config{}
-	}
-	w.Set[key] = text
-}
-
 func (w Write) keys() []string { return slices.Concat(w.Set.Keys(), w.Delete, w.Revert) }
 
-// IsEmpty reports whether there is nothing to send.
-func (w Write) IsEmpty() bool { return len(w.Set)+len(w.Delete)+len(w.Revert) == 0 }
+func (w Write) isEmpty() bool { return len(w.Set)+len(w.Delete)+len(w.Revert) == 0 }
 
 func (w Write) String() string {
 	var parts []string
@@ -122,56 +113,53 @@ func putConfig(params pve.Params, traits *Traits, config option.Config) {
 	}
 }
 
-// Grow enlarges a volume in place.
-type Grow struct {
+// growStep enlarges a volume in place.
+type growStep struct {
 	Key  string
 	Size option.Size
 }
 
-func (g Grow) String() string { return fmt.Sprintf("grow %s to %s", g.Key, g.Size) }
+func (g growStep) String() string { return fmt.Sprintf("grow %s to %s", g.Key, g.Size) }
 
-// Run implements Step.
-func (g Grow) Run(ctx context.Context, h *Handle) error {
+func (g growStep) Run(ctx context.Context, h *Handle) error {
 	return h.task(ctx, http.MethodPut, h.digest().Set("disk", g.Key).Set("size", g.Size.String()), "resize")
 }
 
-// Move copies a volume to another storage or format, and frees the old one once the slot holds the copy.
-type Move struct{ Key, Storage, Format string }
+// moveStep copies a volume to another storage or format, and frees the old one once the slot holds the copy.
+type moveStep struct{ Key, Storage, Format string }
 
-func (m Move) String() string { return fmt.Sprintf("move %s to %s", m.Key, m.Storage) }
+func (m moveStep) String() string { return fmt.Sprintf("move %s to %s", m.Key, m.Storage) }
 
-// Run implements Step.
-func (m Move) Run(ctx context.Context, h *Handle) error {
+func (m moveStep) Run(ctx context.Context, h *Handle) error {
 	params := h.digest().Set(h.Traits.MoveParam, m.Key).Set("storage", m.Storage).SetNonEmpty("format", m.Format).SetBool("delete", true)
 	return h.task(ctx, http.MethodPost, params, h.Traits.MoveCall)
 }
 
-// Free destroys a detached volume, and with it its data.
-type Free struct {
+// freeStep destroys a detached volume and its data. The digest makes sure that the key still names that volume.
+type freeStep struct {
 	Key    string
 	Volume pve.VolumeID
 }
 
-func (f Free) String() string { return "delete " + string(f.Volume) }
+func (f freeStep) String() string { return "delete " + string(f.Volume) }
 
-// Run implements Step. The digest makes sure that the key still names that volume.
-func (f Free) Run(ctx context.Context, h *Handle) error {
+func (f freeStep) Run(ctx context.Context, h *Handle) error {
 	return Write{Delete: []string{f.Key}}.Run(ctx, h)
 }
 
-// DeleteTemp removes a volume or file of the provider's own making. Key is empty for a file.
-type DeleteTemp struct {
+// deleteTempStep removes a volume or file of the provider's own making. Key is empty for a file.
+type deleteTempStep struct {
 	TempVolume
 	Key string
 }
 
-func (s DeleteTemp) String() string { return "delete " + string(s.Volume) }
+func (s deleteTempStep) String() string { return "delete " + string(s.Volume) }
 
-// Run implements Step. What Proxmox will not let go, such as a volume in a snapshot, stays with a warning.
-func (s DeleteTemp) Run(ctx context.Context, h *Handle) error {
+// Run only warns if Proxmox refuses, as it does for a volume in a snapshot.
+func (s deleteTempStep) Run(ctx context.Context, h *Handle) error {
 	var err error
 	if s.Key != "" {
-		err = Free{Key: s.Key, Volume: s.Volume}.Run(ctx, h)
+		err = freeStep{Key: s.Key, Volume: s.Volume}.Run(ctx, h)
 	} else {
 		err = deleteFile(ctx, h, s.TempVolume)
 	}
@@ -199,13 +187,12 @@ func deleteFile(ctx context.Context, h *Handle, file TempVolume) error {
 	return h.Client.DeleteVolume(ctx, file.Node, file.Volume)
 }
 
-// MakeTemplate converts the guest, or only the volume under Key.
-type MakeTemplate struct{ Key string }
+// templateStep converts the guest, or only the volume under Key.
+type templateStep struct{ Key string }
 
-func (MakeTemplate) String() string { return "convert it to a template" }
+func (templateStep) String() string { return "convert it to a template" }
 
-// Run implements Step.
-func (t MakeTemplate) Run(ctx context.Context, h *Handle) error {
+func (t templateStep) Run(ctx context.Context, h *Handle) error {
 	task, err := h.Client.Start(ctx, http.MethodPost, h.Path("template"), pve.Params{}.SetNonEmpty("disk", t.Key))
 	if err != nil {
 		return err
@@ -226,18 +213,17 @@ func converted(key string) string {
 	return ":converted " + key
 }
 
-// JoinPool changes the guest's pool. Either name may be empty.
-type JoinPool struct{ From, To string }
+// poolStep changes the guest's pool. Either name may be empty.
+type poolStep struct{ From, To string }
 
-func (j JoinPool) String() string {
+func (j poolStep) String() string {
 	if j.To == "" {
 		return "take it out of pool " + j.From
 	}
 	return "put it into pool " + j.To
 }
 
-// Run implements Step.
-func (j JoinPool) Run(ctx context.Context, h *Handle) error {
+func (j poolStep) Run(ctx context.Context, h *Handle) error {
 	params := pve.Params{}.SetInt("vms", h.Record.Seen.ID())
 	if j.To == "" {
 		params.Set("poolid", j.From).SetBool("delete", true)
@@ -248,7 +234,6 @@ func (j JoinPool) Run(ctx context.Context, h *Handle) error {
 	if err != nil && !strings.Contains(err.Error(), "a pool member") { // "already" or "not": it is as wanted.
 		return err
 	}
-	h.Record.Seen.Current = maps.Clone(h.Record.Seen.Current)
-	h.Record.Seen.Current.Put(KeyPool, j.To)
+	h.Record.Seen.put(KeyPool, j.To)
 	return nil
 }

@@ -24,29 +24,27 @@ type status struct {
 
 func (s status) running() bool { return s.Status == "running" }
 
-// Shutdown asks the guest to power off, and stops it hard after Timeout.
-type Shutdown struct {
+// shutdownStep asks the guest to power off, and stops it hard after Timeout.
+type shutdownStep struct {
 	Timeout time.Duration
 	// Restart says that a Start follows.
 	Restart bool
 }
 
-func (Shutdown) String() string { return "shut it down" }
+func (shutdownStep) String() string { return "shut it down" }
 
-// Run implements Step.
-func (s Shutdown) Run(ctx context.Context, h *Handle) error {
+func (s shutdownStep) Run(ctx context.Context, h *Handle) error {
 	params := pve.Params{}.SetInt("timeout", max(1, int(s.Timeout.Seconds()))).SetBool("forceStop", true)
 	h.hotplugError = nil
 	return h.awaitPower(ctx, false, h.task(ctx, http.MethodPost, params, "status", "shutdown"))
 }
 
-// Start powers the guest on.
-type Start struct{}
+// startStep powers the guest on.
+type startStep struct{}
 
-func (Start) String() string { return "start it" }
+func (startStep) String() string { return "start it" }
 
-// Run implements Step.
-func (Start) Run(ctx context.Context, h *Handle) error {
+func (startStep) Run(ctx context.Context, h *Handle) error {
 	return h.awaitPower(ctx, true, h.task(ctx, http.MethodPost, nil, "status", "start"))
 }
 
@@ -92,23 +90,21 @@ func (h *Handle) followNode(ctx context.Context) error {
 	h.Client.Forget()
 	row, err := h.Client.FindGuest(ctx, h.Record.Seen.ID())
 	if err == nil {
-		h.Record.Seen.Current = h.Record.Seen.Current.Clone()
-		h.Record.Seen.Current[KeyNode] = row.Node
+		h.Record.Seen.put(KeyNode, row.Node)
 	}
 	return err
 }
 
-// Migrate takes the guest to another node, live if it runs.
-type Migrate struct {
+// migrateStep takes the guest to another node, live if it runs.
+type migrateStep struct {
 	To string
 	// Storages maps local storages to those that take their volumes.
 	Storages map[string]string
 }
 
-func (m Migrate) String() string { return "migrate it to " + m.To }
+func (m migrateStep) String() string { return "migrate it to " + m.To }
 
-// Run implements Step.
-func (m Migrate) Run(ctx context.Context, h *Handle) error {
+func (m migrateStep) Run(ctx context.Context, h *Handle) error {
 	params := pve.Params{}.Set("target", m.To)
 	if h.Record.Seen.Running() {
 		params.SetBool("online", true).SetBool("with-local-disks", true)
@@ -124,15 +120,14 @@ func (m Migrate) Run(ctx context.Context, h *Handle) error {
 		return err
 	}
 	if !h.Record.Seen.HA {
-		h.Record.Seen.Current = h.Record.Seen.Current.Clone()
-		h.Record.Seen.Current[KeyNode] = m.To
+		h.Record.Seen.put(KeyNode, m.To)
 		return nil
 	}
 	return waitingForHA(ctx, m.awaitHA(ctx, h), true)
 }
 
 // awaitHA waits until HA has moved the guest and is done with it.
-func (m Migrate) awaitHA(ctx context.Context, h *Handle) error {
+func (m migrateStep) awaitHA(ctx context.Context, h *Handle) error {
 	var underWay bool
 	return pve.Poll(ctx, func() (bool, error) {
 		if err := h.followNode(ctx); err != nil {

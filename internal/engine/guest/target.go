@@ -21,8 +21,8 @@ type target struct {
 type requests struct {
 	// ours holds the keys in which the configuration differs from Current. Only their pending changes cause a restart.
 	ours  map[string]bool
-	moves []Move
-	grows []Grow
+	moves []moveStep
+	grows []growStep
 
 	// The rest is set through the methods of Draft.
 	blockers   blockers
@@ -207,27 +207,21 @@ func (b *builder) targetDevice(device Device) {
 		return
 	}
 	// A container's new mount can be pending as a mere request, which holds no data yet.
-	fresh = fresh || device.hasVolume() && IsUnnamed(VolumeOf(b.Target[key]))
+	fresh = fresh || device.hasVolume() && isUnnamed(VolumeOf(b.Target[key]))
 	b.requests.ours[key] = b.requests.ours[key] || !device.Row.Spec.MayBeEmpty && !device.Row.Occupies(b.Current, key)
 	if device.hasVolume() && !b.targetVolume(device, fresh) {
 		return
 	}
 	for _, field := range device.Fields() {
-		if field.Row.Spec.Fixed && !fresh {
-			b.keepFixed(device, field)
+		if want := b.Want.Get(field.Path...); field.Row.Spec.Fixed && !fresh && want.IsSet() && !satisfies(b.Kind, field, want, b.Target) {
+			b.Refuse(field.Path, field.Path.String()+" cannot change",
+				"Proxmox fixes it when it creates the volume. To start over with a blank one, delete the %s block and list %q in absent_devices, apply, and then add the block again.",
+				device.Path[len(device.Path)-1], key)
 		}
 		b.enforce(field, fresh)
 	}
 	if _, present := b.Target[key]; !present && !device.Row.Spec.MayBeEmpty {
 		b.Target[key] = "" // Kind.Refine completes it.
-	}
-}
-
-func (b *builder) keepFixed(device Device, field option.Field) {
-	if want := b.Want.Get(field.Path...); want.IsSet() && !satisfies(b.Kind, field, want, b.Target) {
-		b.Refuse(field.Path, field.Path.String()+" cannot change",
-			"Proxmox fixes it when it creates the volume. To start over with a blank one, delete the %s block and list %q in absent_devices, apply, and then add the block again.",
-			device.Name(), device.Key)
 	}
 }
 

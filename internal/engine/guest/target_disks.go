@@ -48,15 +48,13 @@ func (b *builder) targetVolume(device Device, fresh bool) bool {
 func (b *builder) attach(device Device, volume pve.VolumeID) {
 	key := device.Key
 	b.Target[key] = b.Target.Props(key).With(string(volume), "").Without("size", "format").String()
-	b.found.refs = append(b.found.refs, ref{
-		Ref: contract.Ref{Kind: contract.RefVolume, Name: string(volume)}, path: device.Path.Child("volume"), size: b.Want.Get(device.Path...).Get("size").Size(),
-	})
+	b.found.refs = append(b.found.refs, ref{kind: contract.RefVolume, name: string(volume), path: device.Path.Child("volume"), size: b.Want.Get(device.Path...).Get("size").Size()})
 	if volume.Storage() == "" && !option.HasUnknown(string(volume)) {
 		b.NeedRoot(device.Path.Child("volume"), "Attach a volume of a storage instead.")
 		return
 	}
 	b.PredictGenerated(key, "size")
-	if !IsUnnamed(volume) {
+	if !isUnnamed(volume) {
 		b.moveAndGrow(device)
 	}
 }
@@ -84,23 +82,22 @@ func (b *builder) allocate(device Device) bool {
 		amount = size.Size().InGiB()
 	}
 	props := pve.Props{}.With(storage.PlannedText()+":"+amount, "")
-	for sub, v := range map[string]option.Value{"format": want.Get("format"), "import-from": source, "import-working-storage": want.Get("import_working_storage")} {
-		if !v.IsNull() {
+	if format := want.Get("format"); !format.IsNull() {
+		props = props.With(strings.ToLower(format.PlannedText()), "format")
+	}
+	for _, sub := range []string{"import-from", "import-working-storage"} {
+		if v := want.Get(strings.ReplaceAll(sub, "-", "_")); !v.IsNull() {
 			props = props.With(v.PlannedText(), sub)
 		}
-	}
-	slices.SortFunc(props, func(a, b pve.Prop) int { return cmp.Compare(a.Name, b.Name) })
-	if format := props.Get("format"); !option.HasUnknown(format) && format != "" {
-		props = props.With(strings.ToLower(format), "format")
 	}
 	b.Target[key] = props.String()
 	b.PredictGenerated(key, "size")
 	b.UseStorage(device.Path.Child("storage"), storage.Text(), props.Get("format"))
 	if !source.IsNull() && size.IsSet() {
-		b.requests.grows = append(b.requests.grows, Grow{Key: key, Size: size.Size()})
+		b.requests.grows = append(b.requests.grows, growStep{Key: key, Size: size.Size()})
 	}
 	if source.IsSet() {
-		b.found.refs = append(b.found.refs, ref{Ref: contract.Ref{Kind: refImage, Name: source.Text()}, path: device.Path.Child("import_from"), size: size.Size()})
+		b.found.refs = append(b.found.refs, ref{kind: refImage, name: source.Text(), path: device.Path.Child("import_from"), size: size.Size()})
 		if strings.HasPrefix(source.Text(), "/") {
 			b.NeedRoot(device.Path.Child("import_from"), "Import from a proxmox_file instead.")
 		}
@@ -115,7 +112,7 @@ func (b *builder) warnOfBlankDisk(device Device) {
 	if from := b.Want.Get(device.Path...).Get("moved_from").Text(); from != "" {
 		b.WarnOfUpdate(device.Path, summary, "moved_from names "+from+", which holds no disk to move.")
 	}
-	if lost := b.Record.Disks[device.Key].volume(); lost != "" && !IsUnnamed(lost) && !b.isElsewhere(lost, device.Key) {
+	if lost := b.Record.Disks[device.Key].volume(); lost != "" && !isUnnamed(lost) && !b.isElsewhere(lost, device.Key) {
 		b.WarnOfUpdate(device.Path, summary, fmt.Sprintf("The guest no longer has the volume that was there, %s.", lost))
 	}
 	for _, key := range b.Base.Keys() {
@@ -141,14 +138,14 @@ func (b *builder) moveAndGrow(device Device) {
 	}
 	newStorage := !storage.IsNull() && storage.PlannedText() != volume.Storage()
 	if newFormat := !format.IsNull() && !strings.EqualFold(format.PlannedText(), volume.Format()); newStorage || newFormat {
-		b.move(device, Move{Key: key, Storage: storage.Or(option.Of(volume.Storage())).PlannedText(), Format: strings.ToLower(format.PlannedText())})
+		b.move(device, moveStep{Key: key, Storage: storage.Or(option.Of(volume.Storage())).PlannedText(), Format: strings.ToLower(format.PlannedText())})
 	}
 	if size := want.Get("size"); size.IsSet() {
 		b.resize(device, volumeSize(b.Target, key).Size(), size.Size())
 	}
 }
 
-func (b *builder) move(device Device, move Move) {
+func (b *builder) move(device Device, move moveStep) {
 	volume := VolumeOf(b.Target[move.Key])
 	if !b.Owns(volume) && !option.HasUnknown(move.Storage+move.Format) {
 		b.Refuse(device.Path, move.Key+" cannot move", "Its volume %s does not belong to this guest, and a move would delete it. Remove storage and format.", volume)
@@ -157,14 +154,11 @@ func (b *builder) move(device Device, move Move) {
 	b.requests.moves = append(b.requests.moves, move)
 	b.UseStorage(device.Path.Child("storage"), move.Storage, move.Format)
 	b.Need(device.Path, pve.ConfigDisk)
-	b.found.refs = append(b.found.refs, ref{Ref: contract.Ref{Kind: refNotInSnapshot, Name: string(volume)}, path: device.Path})
+	b.found.refs = append(b.found.refs, ref{kind: refNotInSnapshot, name: string(volume), path: device.Path})
 	b.Predict(func(outcome option.Config) {
 		outcome[move.Key] = outcome.Props(move.Key).With(UnnamedOn(move.Storage), "").With(cmp.Or(move.Format, option.Unknown().PlannedText()), "format").String()
 	})
-	if destination := strings.TrimSpace(move.Storage + " " + move.Format); !option.HasUnknown(destination) {
-		if move.Format != "" {
-			destination = move.Storage + " as " + move.Format
-		}
+	if destination := strings.TrimSuffix(move.Storage+" as "+move.Format, " as "); !option.HasUnknown(destination) {
 		b.listAction(ActionKey{ActionMove, move.Key, destination}, "Move %s to %s: its data is copied, then %s is freed", move.Key, destination, volume)
 		b.WarnOfUpdate(device.Path, "will have "+move.Key+" moved to "+destination, "The data is copied, and then the old volume is freed.")
 	}
@@ -176,10 +170,10 @@ func (b *builder) resize(device Device, have, want option.Size) {
 	switch applied := b.Record.Disks[key].Size; {
 	case Fits(have, want), have == 0 && b.Sent[key]:
 	case have < want:
-		if VolumeOf(b.Target[key]).Format() == "vmdk" && !slices.ContainsFunc(b.requests.moves, func(m Move) bool { return m.Key == key }) {
+		if VolumeOf(b.Target[key]).Format() == "vmdk" && !slices.ContainsFunc(b.requests.moves, func(m moveStep) bool { return m.Key == key }) {
 			b.Refuse(path, key+" cannot grow", `Proxmox cannot resize a vmdk image. Set format = "qcow2" or "raw" as well.`)
 		}
-		b.requests.grows = append(b.requests.grows, Grow{Key: key, Size: want})
+		b.requests.grows = append(b.requests.grows, growStep{Key: key, Size: want})
 		b.Need(path, pve.ConfigDisk)
 		b.NeedOn(path, "/storage/"+VolumeOf(b.Target[key]).Storage(), pve.DatastoreAllocateSpace)
 	case applied != 0 && want >= applied, b.Phase == Existing && b.Sent[key]:

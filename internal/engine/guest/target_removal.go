@@ -21,7 +21,8 @@ func (b *builder) removeDevices() {
 		case inherited && !listed, device.Key == KeyRootDisk:
 			b.resetDevice(device)
 		case !listed && device.Row.Occupies(b.Target, device.Key) && device.hasVolume() && device.Key == b.Kind.BootDisk(b.Base):
-			b.refuseBootDisk(device)
+			b.Refuse(device.Path, device.Key+" is the boot disk",
+				"Deleting its entry would leave the guest unable to start. To move it to another slot, write moved_from = %q there. To detach it, list it in absent_devices.", device.Key)
 		default:
 			if device.Row.Occupies(b.Target, device.Key) {
 				b.remove(device.Key)
@@ -50,11 +51,6 @@ func (b *builder) resetDevice(device Device) {
 	if !device.Row.Spec.MayBeEmpty && device.Key != KeyRootDisk {
 		b.WarnOfUpdate(device.Path, "keeps "+device.Key, "It came with the template, so it stays, with the template's options. To remove it, list it in absent_devices.")
 	}
-}
-
-func (b *builder) refuseBootDisk(device Device) {
-	b.Refuse(device.Path, device.Key+" is the boot disk",
-		"Deleting its entry would leave the guest unable to start. To move it to another slot, write moved_from = %q there. To detach it, list it in absent_devices.", device.Key)
 }
 
 func (b *builder) keepLastNIC() {

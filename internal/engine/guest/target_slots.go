@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"maps"
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/option"
@@ -10,11 +11,7 @@ import (
 // relocateDisks puts each volume that changes its slot into the new one. A
 // move is pinned in the record, as its old slot tells nothing once it is empty.
 func (b *builder) relocateDisks(devices []Device) {
-	for key := range b.Record.Moving {
-		if !b.traits.HasDeviceAt(b.Want, key) {
-			delete(b.Record.Moving, key)
-		}
-	}
+	maps.DeleteFunc(b.Record.Moving, func(key, _ string) bool { return !b.traits.HasDeviceAt(b.Want, key) })
 	disks := cloneMap(b.Record.Disks)
 	for _, device := range devices {
 		if from := b.resolveMove(device, disks); from != "" {

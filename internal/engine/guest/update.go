@@ -37,7 +37,7 @@ func (m Manager) update(ctx context.Context, change contract.Change, saved priva
 	if record.Managed {
 		model = modelAfterFailure(traits, change.Prior, change.Planned.Fill(option.Null()))
 	}
-	return Result{State: Observe(m.Kind, model, record), Record: record, Warnings: j.h.warnings}, err
+	return Result{State: stateOf(m.Kind, model, record), Record: record, Warnings: j.h.warnings}, err
 }
 
 // job is one guest's apply.
@@ -98,7 +98,10 @@ func (j *job) advance(ctx context.Context) (finished bool, err error) {
 	if err := j.compare(ctx); err != nil {
 		return false, err
 	}
-	step := j.next(ctx)
+	step := j.growth(ctx)
+	if step == nil && len(j.delta.Steps) > 0 {
+		step = j.delta.Steps[0]
+	}
 	if step == nil {
 		if j.wrote && !j.awaited && j.in.Phase == Existing {
 			j.m.refreshLeases(ctx, j.h)
@@ -151,17 +154,6 @@ func (j *job) compare(ctx context.Context) error {
 	return nil
 }
 
-// next returns the growth that a proxmox_volume left to its next holder, or else the first step of the delta.
-func (j *job) next(ctx context.Context) Step {
-	if step := j.growth(ctx); step != nil {
-		return step
-	}
-	if len(j.delta.Steps) == 0 {
-		return nil
-	}
-	return j.delta.Steps[0]
-}
-
 // maxRepeats is how often a step may succeed without bringing the guest closer.
 const maxRepeats = 2
 
@@ -170,7 +162,7 @@ func (j *job) run(ctx context.Context, step Step) error {
 		return j.stalled(step)
 	}
 	switch step := step.(type) {
-	case Shutdown:
+	case shutdownStep:
 		if step.Restart && !j.restarting && j.m.restarts != nil {
 			// Its turn may be long in coming, so the guest is read again before it goes down.
 			err := j.m.restarts.Acquire(ctx, 1)
@@ -180,11 +172,13 @@ func (j *job) run(ctx context.Context, step Step) error {
 			}
 			return err
 		}
-	case Start:
+	case startStep:
 		j.starting = true
 	}
 	j.wrote = true
-	j.expectFingerprints()
+	if !j.h.Record.matches(j.m.Kind, j.delta.Target) {
+		j.h.Record.Fingerprints = nil // The steps change them all, and the guest must not pass for another afterwards.
+	}
 	err := step.Run(ctx, j.h)
 	j.outcomeUnknown = errors.Is(err, pve.ErrOutcomeUnknown)
 	if err == nil {
@@ -193,18 +187,9 @@ func (j *job) run(ctx context.Context, step Step) error {
 	return err
 }
 
-// expectFingerprints keeps the guest from being taken for a stranger after a step that changes its marks.
-func (j *job) expectFingerprints() {
-	record := j.h.Record
-	if !slices.ContainsFunc(j.m.Kind.Fingerprints(j.delta.Target), func(marker string) bool { return slices.Contains(record.Fingerprints, marker) }) {
-		record.Fingerprints = nil
-	}
-}
-
 func (j *job) stalled(step Step) error {
-	if write, ok := step.(Write); ok && len(write.Set) > 0 {
-		key := write.Set.Keys()[0]
-		if !j.in.Want.Get("extra_config", key).IsNull() {
+	if write, _ := step.(Write); len(write.Set) > 0 {
+		if key := write.Set.Keys()[0]; !j.in.Want.Get("extra_config", key).IsNull() {
 			return fmt.Errorf("Proxmox stores %s as %q; write it that way in extra_config", key, j.delta.effective[key])
 		}
 	}
@@ -227,7 +212,7 @@ func (j *job) finish(written, planned option.Value) Result {
 	if j.in.NoRestart {
 		warnings = slices.Concat(warnings, j.delta.Problems)
 	}
-	return Result{State: planned.Fill(Observe(j.m.Kind, planned, record)), Record: record, Warnings: warnings}
+	return Result{State: planned.Fill(stateOf(j.m.Kind, planned, record)), Record: record, Warnings: warnings}
 }
 
 // cleanUp leaves a guest whose apply failed as well off as it can, and its record as true as it can.

@@ -25,32 +25,26 @@ func validate(kind Kind, want option.Value) contract.Problems {
 	if want.Get(KeyTemplate).Bool() && want.Get("running").Bool() {
 		problems.AddInvalid(option.Path{"running"}, "cannot be true for a template; remove it")
 	}
-	validateClone(&problems, want.Get("clone"))
+	clone := want.Get("clone")
+	if clone.IsSet() && clone.Get("vm_id").IsNull() && clone.Get("name").IsNull() {
+		problems.AddInvalid(option.Path{"clone"}, "needs vm_id or name")
+	}
+	if clone.Get("full").Text() == "0" && clone.Get("storage").IsSet() {
+		problems.AddInvalid(option.Path{"clone", "storage"}, "cannot be set for a linked clone, which stays on its template's storage; remove it, or set full = true")
+	}
 	validateSlots(&problems, traits, want)
 	validateMoves(&problems, traits, want)
 	for _, key := range want.Get("extra_config").Names() {
 		switch path := (option.Path{"extra_config", key}); {
 		case !extraKey.MatchString(key):
 			problems.AddInvalid(path, "is not the name of a Proxmox key")
-		case traits.Declares(key):
+		case traits.layout.byKey[key] != nil || traits.layout.candidates(key) != nil:
 			problems.AddInvalid(path, "has an attribute of its own; write that instead")
 		case slices.Contains(requestParams, key) || option.Bus(key) == "unused":
 			problems.AddInvalid(path, "is not an option that can be set this way; remove it")
 		}
 	}
 	return append(problems, kind.Validate(want)...)
-}
-
-func validateClone(problems *contract.Problems, clone option.Value) {
-	if !clone.IsSet() {
-		return
-	}
-	if clone.Get("vm_id").IsNull() && clone.Get("name").IsNull() {
-		problems.AddInvalid(option.Path{"clone"}, "needs vm_id or name")
-	}
-	if clone.Get("full").Text() == "0" && clone.Get("storage").IsSet() {
-		problems.AddInvalid(option.Path{"clone", "storage"}, "cannot be set for a linked clone, which stays on its template's storage; remove it, or set full = true")
-	}
 }
 
 func validateSlots(problems *contract.Problems, traits *Traits, want option.Value) {

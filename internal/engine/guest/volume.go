@@ -11,17 +11,11 @@ import (
 // allocation matches what asks PVE for a new volume: a storage and a size in GiB.
 var allocation = regexp.MustCompile(`^[^/:]+:\d+(\.\d+)?$`)
 
-// VolumeOf returns the volume in a drive string. Kind.Canonical has made it the item without a name.
+// VolumeOf returns the volume in a drive string. Manager.normalize has made it the item without a name.
 func VolumeOf(drive string) pve.VolumeID { return pve.VolumeID(pve.ParseProps(drive).Get("")) }
 
-// VolumeFirst prints a drive with its volume as the item without a name.
-func VolumeFirst(drive pve.Props) string {
-	names := []string{"", "file", "volume"}
-	return append(pve.Props{{Value: drive.Get(names...)}}, drive.Without(names...)...).String()
-}
-
-// IsUnnamed reports whether the volume has yet to get its name.
-func IsUnnamed(volume pve.VolumeID) bool {
+// isUnnamed reports whether the volume has yet to get its name.
+func isUnnamed(volume pve.VolumeID) bool {
 	return allocation.MatchString(string(volume)) || option.HasUnknown(string(volume))
 }
 
@@ -30,7 +24,7 @@ func UnnamedOn(storage string) string { return storage + ":" + option.Unknown().
 
 func volumeID(config option.Config, key string) option.Value {
 	volume := VolumeOf(config[key])
-	if IsUnnamed(volume) {
+	if isUnnamed(volume) {
 		return option.Unknown()
 	}
 	return option.OrNull(string(volume))
@@ -50,9 +44,9 @@ func StorageOf(drive string) option.Value {
 func volumeFormat(config option.Config, key string) option.Value {
 	volume, format := VolumeOf(config[key]), config.Props(key).Get("format")
 	switch {
-	case !IsUnnamed(volume) && volume.Storage() == "":
+	case !isUnnamed(volume) && volume.Storage() == "":
 		return option.Null()
-	case !IsUnnamed(volume):
+	case !isUnnamed(volume):
 		return option.Of(volume.Format())
 	}
 	return option.FromPlanned(format).Or(option.Unknown())

@@ -40,12 +40,7 @@ func (m Manager) refreshLeases(ctx context.Context, h *Handle) {
 	if !seen.Running() || !m.Kind.CanReport(seen.Current) {
 		return
 	}
-	gate := locked(m.shared, func() *agentGate {
-		if m.agents[seen.Node()] == nil {
-			m.agents[seen.Node()] = &agentGate{workers: semaphore.NewWeighted(agentWorkers)}
-		}
-		return m.agents[seen.Node()]
-	})
+	gate := getOrSet(m.shared, m.agents, seen.Node(), &agentGate{workers: semaphore.NewWeighted(agentWorkers)})
 	spent := func() bool {
 		misses := gate.misses.Load()
 		return misses >= missesInAll || h.Record.NoAnswer && misses >= missesIfSilent
@@ -59,17 +54,17 @@ func (m Manager) refreshLeases(ctx context.Context, h *Handle) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, agentTimeout)
 	defer cancel()
-	if m.askLeases(ctx, h) != nil && ctx.Err() != nil {
+	if _, err := m.askLeases(ctx, h); err != nil && ctx.Err() != nil {
 		gate.misses.Add(1)
 	}
 }
 
-func (m Manager) askLeases(ctx context.Context, h *Handle) error {
+func (m Manager) askLeases(ctx context.Context, h *Handle) (Leases, error) {
 	report, err := m.Kind.Leases(ctx, h)
 	if h.Record.NoAnswer = err != nil; err == nil {
 		h.Record.Leases = h.Record.Leases.renewed(m.Kind, h.Record.Seen.Current, report)
 	}
-	return err
+	return report, err
 }
 
 // awaited returns the word of wait_for that applies to a guest which has just been started.
@@ -77,13 +72,12 @@ func (m Manager) awaited(want option.Value, config option.Config, restarted bool
 	if word := strings.ToLower(want.Get("wait_for").Text()); word != "" {
 		return word
 	}
-	word := m.Kind.Traits().WaitsFor(config)
 	// A static address is known without asking. Only a rolling restart has to see the guest back up.
-	if nics := NICKeys(config); word == WaitIPv4 && !(restarted && m.restarts != nil) &&
-		len(families[0].of(m.Kind.NIC(config, nics[0]), nil, true).Items()) > 0 {
-		return WaitNone
+	if rolling := restarted && m.restarts != nil; m.Kind.Traits().WaitsForIPv4(config) &&
+		(rolling || families[0].of(m.Kind.NIC(config, NICKeys(config)[0]), nil, true).IsUnknown()) {
+		return WaitIPv4
 	}
-	return word
+	return WaitNone
 }
 
 // await waits for a guest that has just been started. Running out of time is a warning.
@@ -138,16 +132,15 @@ func (m Manager) isReady(ctx context.Context, h *Handle, word string) (bool, err
 	if word != WaitIPv4 && word != WaitIPv6 {
 		ready, err := m.Kind.Ready(ctx, h, word)
 		if ready && m.Kind.CanReport(h.Record.Seen.Current) {
-			_ = m.askLeases(ctx, h) // The addresses are a bonus here; the next refresh asks again.
+			_, _ = m.askLeases(ctx, h) // The addresses are a bonus here; the next refresh asks again.
 		}
 		return ready, err
 	}
-	report, err := m.Kind.Leases(ctx, h)
-	if h.Record.NoAnswer = err != nil; err != nil {
+	report, err := m.askLeases(ctx, h)
+	if err != nil {
 		return false, err
 	}
 	config := h.Record.Seen.Current
-	h.Record.Leases = h.Record.Leases.renewed(m.Kind, config, report)
 	f := families[slices.Index([]string{WaitIPv4, WaitIPv6}, word)]
 	// The first NIC that is configured for an address is the one to wait for, else the first of all.
 	nics := NICKeys(config)
