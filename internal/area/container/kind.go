@@ -49,7 +49,7 @@ func (k Kind) Fingerprints(config option.Config) []string {
 }
 
 // IsOtherGuest implements guest.Kind. An admin may replace the NICs or rename the
-// container, so it takes both, or one and a destruction in the node's task log.
+// container, so it counts as another only if both changed, or one did and the node's log shows a destruction.
 func (Kind) IsOtherGuest(ctx context.Context, client *pve.Client, now guest.Observed, record guest.Record) bool {
 	rewired, renamed := len(record.Fingerprints) > 0, now.Current["hostname"] != record.Seen.Current["hostname"]
 	if rewired == renamed {
@@ -71,7 +71,7 @@ func (Kind) IsOtherGuest(ctx context.Context, client *pve.Client, now guest.Obse
 	return false
 }
 
-// Satisfies implements guest.Kind. PVE respells nothing of a container's that the rows do not fold.
+// Satisfies implements guest.Kind. Proxmox uses no spelling for a container that the rows do not know.
 func (Kind) Satisfies(option.Field, option.Value, option.Config) bool { return false }
 
 // BootDisk implements guest.Kind.
@@ -85,7 +85,7 @@ func (Kind) Effect(change guest.Change, current, target option.Config) guest.Eff
 	case bus == "mp" || bus == "dev":
 		isLive = current[change.Key] == ""
 	case bus == "net" && target[change.Key] == "":
-		isLive = number < 10 // PVE's pattern for unplugging takes one digit.
+		isLive = number < 10 // Proxmox's pattern for unplugging takes one digit.
 	}
 	if isLive {
 		return guest.AtOnce
@@ -121,7 +121,7 @@ func (Kind) CanReport(config option.Config) bool { return len(guest.NICKeys(conf
 func (Kind) Leases(ctx context.Context, h *guest.Handle) (guest.Leases, error) {
 	var interfaces []struct {
 		guest.Interface
-		// Before PVE 8.4 these are all there is.
+		// Before Proxmox 8.4 these are all there is.
 		HWAddr, Inet, Inet6 string
 	}
 	if err := h.Client.Get(ctx, h.Path("interfaces"), nil, &interfaces); err != nil {
@@ -136,7 +136,7 @@ func (Kind) Leases(ctx context.Context, h *guest.Handle) (guest.Leases, error) {
 	return leases, nil
 }
 
-// Ready implements guest.Kind. A container's wait_for has no word but addresses.
+// Ready implements guest.Kind. A container's wait_for can only name an address.
 func (Kind) Ready(context.Context, *guest.Handle, string) (bool, error) { return true, nil }
 
 // TempFiles implements guest.Kind. The provider makes no files for a container.

@@ -10,7 +10,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// What PVE gives a container's root disk.
+// What Proxmox gives a container's root disk.
 const (
 	defaultStorage = "local"
 	defaultSize    = "4G"
@@ -59,7 +59,7 @@ func (Kind) Refine(d *guest.Draft) {
 			complete(d, key)
 		}
 	}
-	if d.IsFresh() { // PVE detects some of these, and takes the others from an OCI image.
+	if d.IsFresh() { // Proxmox detects some of these, and takes the others from an OCI image.
 		for _, key := range []string{"arch", "ostype", "hostname", "entrypoint", "env", "cmode"} {
 			d.PredictGenerated(key)
 		}
@@ -89,7 +89,7 @@ func complete(d *guest.Draft, key string) {
 
 func refineFeatures(d *guest.Draft) {
 	const key = "features"
-	// PVE counts even "keyctl=0" as a feature that only root may set.
+	// Proxmox counts even "keyctl=0" as a feature that only root may set.
 	old := d.Base.Props(key)
 	features := slices.DeleteFunc(d.Target.Props(key), func(p pve.Prop) bool { return p.Value == "0" && old.Get(p.Name) != "0" })
 	if d.Changes(key) {

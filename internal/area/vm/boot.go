@@ -46,7 +46,7 @@ func canonicalBoot(config option.Config) {
 	setBootOrder(config, slices.DeleteFunc(order, func(slot string) bool { return slot == "" }))
 }
 
-// defaultBootOrder is what PVE gives a new VM, except that the disk which the VM starts from stays that.
+// defaultBootOrder is what Proxmox gives a new VM, except that it keeps the VM's boot disk.
 func defaultBootOrder(config option.Config, disk string) []string {
 	if config[disk] == "" {
 		disk = firstDrive(config, isDisk)
@@ -101,7 +101,7 @@ func refineBoot(d *guest.Draft) {
 			setBootOrder(d.Target, order)
 		}
 	}
-	// PVE drops a slot from the order when it is emptied, and appends one whose CD-ROM is written.
+	// Proxmox drops a slot from the order when it is emptied, and appends one whose CD-ROM is written.
 	if len(d.Renamed) > 0 || d.HasSteps(guest.AfterWrite) || slices.ContainsFunc(d.Keys(), func(key string) bool { return isDrive(key) && d.Changes(key) }) {
 		d.RestoreAfter(guest.KeyBoot)
 	}

@@ -18,10 +18,10 @@ const keyPassword = "cipassword"
 
 var (
 	cloudInitPath = option.Path{"cloud_init"}
-	// userKeys and networkKeys go into the documents whose digest is PVE's instance id.
+	// userKeys and networkKeys go into the documents whose digest is Proxmox's instance id.
 	userKeys    = []string{"ciuser", keyPassword, "sshkeys", "ciupgrade"}
 	networkKeys = []string{"nameserver", "searchdomain"}
-	// rehashed matches the hashes that PVE takes for plain text.
+	// rehashed matches the hashes that Proxmox takes for plain text.
 	rehashed = regexp.MustCompile(`^\$(y|gy|7|2b|2x)\$.+\$`)
 )
 
@@ -84,7 +84,7 @@ func (Kind) Prepare(d *guest.Draft) {
 	}
 }
 
-// dropDrive removes a key. PVE frees its own cloud-init drive; a seed is ours to clear away.
+// dropDrive removes a key. Proxmox frees its own cloud-init drive; a seed is the provider's to delete.
 func dropDrive(d *guest.Draft, key string) {
 	if drive := d.Target[key]; isDrive(key) && carriesCloudInit(drive) {
 		d.Record.Notes.CloudInitStorage = cloudInitStorage(d.Target, "").Text()
@@ -177,7 +177,7 @@ func freeOpticalSlot(d *guest.Draft) string {
 	return freeSlot(d, append([]string{"ide2", "ide0", "ide3", "ide1", "sata5", "sata4"}, highSlots()...)...)
 }
 
-// claimSlot reports whether the cloud-init drive may go into a slot: one that is free, its own, or an empty CD-ROM drive.
+// claimSlot refuses a slot for the cloud-init drive, and returns false, unless it is free, the drive's own, or an empty CD-ROM drive.
 func claimSlot(d *guest.Draft, slot string, storage option.Value) bool {
 	drive, taken := d.Target[slot]
 	switch {
@@ -201,7 +201,7 @@ func predictUnknownSlot(d *guest.Draft, block option.Value) {
 	}
 }
 
-// targetDrive gives the VM exactly one drive of PVE's own.
+// targetDrive gives the VM exactly one drive of Proxmox's own.
 func targetDrive(d *guest.Draft, block option.Value) {
 	predictUnknownSlot(d, block)
 	storage := pinDriveStorage(d, block)
@@ -224,7 +224,7 @@ func targetDrive(d *guest.Draft, block option.Value) {
 	if have != "" && have != slot {
 		dropDrive(d, have)
 	}
-	// PVE refuses a second drive, and cannot turn a disk into one.
+	// Proxmox refuses a second drive, and cannot turn a disk into one.
 	if old := firstDrive(d.Current, isCloudInit); old != slot {
 		d.WriteAfter(slot, old)
 	}
@@ -275,7 +275,7 @@ func targetPassword(d *guest.Draft, block option.Value) {
 		d.Target.SetUnknown(keyPassword)
 	case isWindows(d.Target): // Cloudbase-Init takes no hash.
 		d.Target[keyPassword] = secret.Text()
-	default: // PVE would store it in the clear when it creates a VM.
+	default: // Proxmox would store it in the clear when it creates a VM.
 		hash, err := cloudinit.HashPassword(secret.Text(), d.Nonce)
 		if err != nil {
 			d.Refuse(cloudInitPath, "the password cannot be hashed", "%v.", err)
@@ -285,7 +285,7 @@ func targetPassword(d *guest.Draft, block option.Value) {
 	d.Need(cloudInitPath.Child("password"), pve.ConfigCloudinit, pve.ConfigNetwork)
 }
 
-// warnOfFirstBoot follows how PVE derives the instance id: from the user data and the network data.
+// warnOfFirstBoot follows how Proxmox derives the instance id: from the user data and the network data.
 func warnOfFirstBoot(d *guest.Draft) {
 	was, custom := d.Base.Props("cicustom"), d.Target.Props("cicustom")
 	var causes []string
@@ -340,7 +340,7 @@ func regenerate(d *guest.Draft) {
 	}
 }
 
-// regenerateStep rebuilds the image in PVE's cloud-init drive.
+// regenerateStep rebuilds the image in Proxmox's cloud-init drive.
 type regenerateStep struct{}
 
 func (regenerateStep) String() string { return "rebuild its cloud-init drive" }

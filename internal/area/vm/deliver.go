@@ -16,7 +16,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// deliverStep builds a seed, uploads it and puts it into a slot. The old seed and the uploaded copy of a disk become litter.
+// deliverStep builds a seed, uploads it and puts it into a slot. The old seed and the uploaded copy of a disk are deleted afterwards.
 type deliverStep struct {
 	Slot string
 	// Storage and Format are the disk's. For an ISO image, Storage is only a preference.
@@ -117,7 +117,7 @@ func (d deliverStep) Run(ctx context.Context, h *guest.Handle) error {
 	}
 	h.Sent[keyPassword] = h.Sent[keyPassword] || err == nil
 	if err != nil && !errors.Is(err, pve.ErrOutcomeUnknown) && uploaded != guest.VolumeOf(old) {
-		// It holds secrets, so it must not wait for the next apply. If this fails, it stays litter.
+		// It holds secrets, so it must not wait for the next apply. If this fails, it stays in TempVolumes.
 		_ = h.Client.DeleteVolume(ctx, seen.Node(), uploaded)
 	}
 	return err

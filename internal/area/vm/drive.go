@@ -9,14 +9,14 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// cloudInitVolume matches PVE's own cloud-init drive, and the request for a new one.
+// cloudInitVolume matches Proxmox's own cloud-init drive, and the request for a new one.
 var cloudInitVolume = regexp.MustCompile(`[:/](vm-\d+-)?cloudinit(\.[a-z0-9]+)?$`)
 
 func isCloudInit(drive string) bool {
 	return cloudInitVolume.MatchString(string(guest.VolumeOf(drive)))
 }
 
-// carriesCloudInit reports whether the drive is PVE's cloud-init drive or our seed.
+// carriesCloudInit reports whether the drive is Proxmox's cloud-init drive or our seed.
 func carriesCloudInit(drive string) bool { return isCloudInit(drive) || isSeed(drive) }
 
 // isOptical reports whether the guest sees a CD-ROM drive, whose medium can change at any time.
@@ -28,7 +28,6 @@ func isCDROM(drive string) bool { return isOptical(drive) && !carriesCloudInit(d
 
 func isDisk(drive string) bool { return !isOptical(drive) && !isSeed(drive) }
 
-// isDrive reports whether a key can hold a volume or a medium.
 func isDrive(key string) bool {
 	return inFamilies(diskSlots, key) || key == "efidisk0" || key == "tpmstate0"
 }
@@ -37,7 +36,7 @@ func inFamilies(families []option.Family, slot string) bool {
 	return slices.ContainsFunc(families, func(f option.Family) bool { return f.Has(slot) })
 }
 
-// firstDrive returns the first slot, in PVE's boot ranking, whose drive passes the test.
+// firstDrive returns the first slot, in Proxmox's boot ranking, whose drive passes the test.
 func firstDrive(config option.Config, test func(drive string) bool) string {
 	for _, family := range diskSlots {
 		for number := range family.Count {

@@ -53,7 +53,7 @@ func (Kind) Canonical(config option.Config) {
 	canonicalBoot(config)
 }
 
-// canonicalNIC spells out the model and the address, which PVE prints as "virtio=MAC".
+// canonicalNIC spells out the model and the address, which Proxmox prints as "virtio=MAC".
 func canonicalNIC(props pve.Props) pve.Props {
 	for _, prop := range props {
 		switch {
@@ -81,7 +81,7 @@ func (Kind) IsOtherGuest(_ context.Context, _ *pve.Client, _ guest.Observed, rec
 	return len(record.Fingerprints) > 0
 }
 
-// Satisfies implements guest.Kind: for Windows, PVE pins a machine type to its latest version.
+// Satisfies implements guest.Kind: for Windows, Proxmox pins a machine type to its latest version.
 func (Kind) Satisfies(field option.Field, want option.Value, config option.Config) bool {
 	if field.Row.Name != "machine" || !isWindows(config) {
 		return false

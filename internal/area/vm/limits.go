@@ -11,7 +11,7 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 )
 
-// checkLimits refuses what PVE would refuse. Worse is what it stores, and then cannot start: a restart would leave the VM off.
+// checkLimits refuses what Proxmox would refuse. It also refuses what Proxmox stores but cannot start, as a restart would leave the VM off.
 func checkLimits(d *guest.Draft) {
 	memory, balloon := read(d.Target, "memory"), read(d.Target, "balloon")
 	if d.Changes("memory", "balloon") && memory.IsSet() && balloon.Int() > memory.Int() {

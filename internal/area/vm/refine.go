@@ -24,7 +24,7 @@ func (Kind) Refine(d *guest.Draft) {
 			d.DescribeKey(slot, "the cloud_init drive "+slot)
 		}
 	}
-	// Every step is to plug by the rules that the plan went by.
+	// hotplug is written last, so that every step runs under the setting that the plan assumed.
 	if d.IsRunning() && isLive(guest.Change{Key: "hotplug"}, d.Current, d.Target) {
 		d.WriteLast("hotplug")
 	}
@@ -54,7 +54,7 @@ func completeDrives(d *guest.Draft) {
 	}
 }
 
-// ejectCloudInit empties a running VM's cloud-init drive before another medium goes in. Only then does PVE free its volume.
+// ejectCloudInit empties a running VM's cloud-init drive before another medium goes in. Only then does Proxmox free its volume.
 func ejectCloudInit(d *guest.Draft) {
 	slot := firstDrive(d.Current, isCloudInit)
 	if target := d.Target[slot]; d.IsRunning() && isOptical(target) && guest.VolumeOf(target) != "none" && d.Changes(slot) && guest.VolumeOf(target) != guest.VolumeOf(d.Current[slot]) {
@@ -81,7 +81,7 @@ func completeDevices(d *guest.Draft) {
 			case !want.IsSet():
 			case props.Get(essential.subs...) == "":
 				d.Refuse(option.Path{name, slot}, slot+" is incomplete", "Set %s.", option.Enumerate(essential.attributes, "or"))
-			// Either replaces the other, which may have come with the template.
+			// mapping and host exclude each other, and the other may have come with the template.
 			case len(essential.attributes) == 2 && !want.Get("mapping").IsNull():
 				d.Target[slot] = props.Without("", "host").String()
 			case len(essential.attributes) == 2 && !want.Get("host").IsNull():
@@ -113,7 +113,7 @@ func completeMachine(d *guest.Draft) {
 		if hasSMBIOSText(smbios) {
 			smbios = smbios.With("1", "base64")
 		}
-		// PVE makes a UUID only for a new VM that has no SMBIOS setting at all.
+		// Proxmox makes a UUID only for a new VM that has no SMBIOS setting at all.
 		if smbios.Get("uuid") == "" && d.Nonce != "" {
 			smbios = smbios.With(uuid.NewSHA1(uuid.Nil, []byte(d.Nonce)).String(), "uuid")
 		}

@@ -16,7 +16,7 @@ var (
 	scsi   = option.Family{Prefix: "scsi", Count: 31}
 	virtio = option.Family{Prefix: "virtio", Count: 16}
 
-	// diskSlots is in the order in which PVE looks for a boot device.
+	// diskSlots is in the order in which Proxmox looks for a boot device.
 	diskSlots  = []option.Family{ide, scsi, virtio, sata}
 	cdromSlots = []option.Family{ide, scsi, sata}
 )

@@ -67,7 +67,7 @@ func readsSeedDisk(config option.Config) bool {
 	return strings.HasPrefix(config["scsihw"], "virtio-scsi") && !isWindows(config)
 }
 
-// targetSeed gives the VM a seed with the block's data, in place of PVE's own drive.
+// targetSeed gives the VM a seed with the block's data, in place of Proxmox's own drive.
 func targetSeed(d *guest.Draft, block option.Value) {
 	predictUnknownSlot(d, block)
 	checkIPConfigs(d, block)
@@ -100,7 +100,7 @@ func targetSeed(d *guest.Draft, block option.Value) {
 			dropDrive(d, other)
 		}
 	}
-	if own == slot && d.IsRunning() { // Only an ejection makes PVE free its own drive's volume.
+	if own == slot && d.IsRunning() { // Only an ejection makes Proxmox free its own drive's volume.
 		d.Record.Notes.CloudInitSlot, d.Target[slot] = slot, "none,media=cdrom"
 	}
 	ejected := ejectForMigration(d, slot, old)

@@ -20,12 +20,12 @@ var families = []family{
 	{"ipv6_address", "ipv6_addresses", func(n NIC) string { return n.IPv6 }, netip.Addr.Is6},
 }
 
-// withAddresses sets the four address attributes of a state. With open, those that the guest has yet to report are unknown.
-func withAddresses(state option.Value, kind Kind, config option.Config, leases Leases, open bool) option.Value {
+// withAddresses sets the four address attributes of a state. With unreported, those that the guest has yet to report are unknown.
+func withAddresses(state option.Value, kind Kind, config option.Config, leases Leases, unreported bool) option.Value {
 	for _, f := range families {
 		bySlot, first := option.Fields{}, option.Null()
 		for i, key := range NICKeys(config) {
-			list := f.of(kind.NIC(config, key), leases, open)
+			list := f.of(kind.NIC(config, key), leases, unreported)
 			bySlot[key] = list
 			switch {
 			case i > 0:
@@ -40,11 +40,11 @@ func withAddresses(state option.Value, kind Kind, config option.Config, leases L
 	return state
 }
 
-func (f family) of(nic NIC, leases Leases, open bool) option.Value {
+func (f family) of(nic NIC, leases Leases, unreported bool) option.Value {
 	if static, err := netip.ParsePrefix(f.configured(nic)); err == nil {
 		return option.TextsOf(static.Addr().String())
 	}
-	if open || option.HasUnknown(f.configured(nic)) {
+	if unreported || option.HasUnknown(f.configured(nic)) {
 		return option.Unknown()
 	}
 	return option.TextsOf(f.leased(nic, leases)...)
@@ -60,7 +60,7 @@ func (f family) leased(nic NIC, leases Leases) []string {
 	return texts
 }
 
-// Interface is a network interface inside a guest, as the agent and PVE report it.
+// Interface is a network interface inside a guest, as the agent and Proxmox report it.
 type Interface struct {
 	MAC       string `json:"hardware-address"`
 	Addresses []struct {

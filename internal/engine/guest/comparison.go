@@ -61,7 +61,6 @@ func (c *Comparison) isNewClone() bool { return c.Phase == NotCreated && !c.IsFr
 
 func (c *Comparison) allowsRestart() bool { return c.Want.Get("allow_restart").Text() != "0" }
 
-// cloneSourceUnread reports whether the guest is to be cloned from a source that has not been read.
 func (c *Comparison) cloneSourceUnread() bool {
 	return c.isNewClone() && !c.hasSource
 }
@@ -125,7 +124,7 @@ type Change struct {
 	Whole bool
 }
 
-// Plug returns when the rows say that the change takes effect.
+// Plug returns the row's hot-plug rule.
 func (c Change) Plug() option.Plug {
 	if c.Row == nil {
 		return ""
@@ -162,7 +161,7 @@ func (c *Comparison) changes(key string, from, to option.Config) []Change {
 	return changes
 }
 
-// pendingChanges lists the changes of a key that a running guest would be left with.
+// pendingChanges lists the changes of a key that would stay pending on a running guest.
 func (c *Comparison) pendingChanges(key string) []Change {
 	if !isOption(key) {
 		return nil
@@ -174,7 +173,7 @@ func (c *Comparison) pendingChanges(key string) []Change {
 	})
 }
 
-// hotplugs reports whether a running guest takes at once the device that a config has under the key, or its absence.
+// hotplugs reports whether a running guest can plug in the device that a config has under the key, or unplug the one that it lacks.
 func (c *Comparison) hotplugs(key string, config option.Config) bool {
 	return c.Kind.Effect(Change{Key: key, Path: option.Path{key}, Whole: true}, c.Current, config) == AtOnce
 }

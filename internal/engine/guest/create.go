@@ -16,7 +16,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// Create makes a guest, or takes up one that a killed apply left half made, and then reconciles it.
+// Create makes a guest, or resumes one that a killed apply left half made, and then reconciles it.
 func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result, error) {
 	traits := m.Kind.Traits()
 	c := &creation{m: m, want: withoutBlanks(traits.Rows, want), marker: newCreationMarker(traits, want, rand.Text())}
@@ -44,7 +44,7 @@ func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result
 	return j.finish(want, planned), nil
 }
 
-// creation is the part of a creation before the guest exists.
+// creation is the working state of Create until the guest exists.
 type creation struct {
 	newGuest
 	m      Manager
@@ -53,7 +53,7 @@ type creation struct {
 	marker creationMarker
 }
 
-// begin leaves the guest in the handle's record, if there is one or may be.
+// begin creates or resumes the guest. Even after an error, the record names any guest that may exist.
 func (c *creation) begin(ctx context.Context) error {
 	var resumed *Observed
 	if err := pve.Retry(ctx, pve.RetryPolicy(), func() (err error) { resumed, err = c.findResumable(ctx); return err }); err != nil {
@@ -75,7 +75,7 @@ func (c *creation) begin(ctx context.Context) error {
 		c.h.Warn(fmt.Sprintf("took up guest %d", resumed.ID()), "An earlier apply was cut short while it created that guest.")
 		marker, _ := readCreationMarker(resumed.Current)
 		c.h.Record.CreationToken, c.h.Record.Seen = marker.token, *resumed
-		// Its own mark keeps any other run from taking the guest up too.
+		// Writing this run's marker keeps other runs from resuming the guest too.
 		return pve.Retry(ctx, pve.RetryPolicy(), func() error {
 			if err := c.m.reread(ctx, c.h); err != nil {
 				return err
@@ -135,8 +135,8 @@ func (c *creation) findResumable(ctx context.Context) (*Observed, error) {
 	return &occupant, nil
 }
 
-// nextID returns an id that this run has not given out. PVE reserves none, so
-// after losing races it skips a few at random, to part ways with the rival.
+// nextID returns an id that this run has not given out. Proxmox reserves none, so another client
+// can take it first. After losing twice it skips a few at random, so that the two stop colliding.
 func (m Manager) nextID(ctx context.Context, lost int) (int, error) {
 	id, err := m.client.NextID(ctx)
 	if err != nil {
@@ -155,7 +155,7 @@ func (m Manager) nextID(ctx context.Context, lost int) (int, error) {
 
 var errLostID = errors.New("another client took the id first")
 
-// createGuest sends the request that creates the guest, until one has.
+// createGuest sends the request that creates the guest, and retries with another id if that one was taken.
 func (c *creation) createGuest(ctx context.Context) error {
 	written, id, lost := c.want.Get("vm_id").Int(), 0, 0
 	again := pve.RetryPolicy()
@@ -198,7 +198,7 @@ func (c *creation) tryID(ctx context.Context, id int) error {
 		}
 		return nil
 	case ctx.Err() != nil:
-		return err // The record names the id, and the mark tells later whether the guest is ours.
+		return err // The record names the id, and the marker tells later whether the guest is ours.
 	case errors.Is(err, pve.ErrAlreadyExists) && strings.Contains(err.Error(), "unable to create") && !strings.Contains(err.Error(), "volume"):
 		if free, freeErr := c.m.client.IDIsFree(ctx, id); freeErr == nil && !free {
 			record.Seen = Observed{}

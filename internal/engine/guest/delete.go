@@ -28,7 +28,7 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 	var outcomeUnknown bool
 	err := pve.Retry(ctx, pve.RetryPolicy(), func() error {
 		if outcomeUnknown {
-			_ = m.client.WaitIdle(ctx, record.Seen.Node(), id) // Reading the guest tells what matters.
+			_ = m.client.WaitIdle(ctx, record.Seen.Node(), id) // If the wait fails, reading the guest reports why.
 		}
 		err := m.destroy(ctx, h, state)
 		outcomeUnknown = errors.Is(err, pve.ErrOutcomeUnknown)
@@ -51,7 +51,6 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 	return h.warnings, nil
 }
 
-// tempFiles lists the files to delete along with the guest.
 func (m Manager) tempFiles(record Record) []TempVolume {
 	var files []TempVolume
 	for _, file := range slices.Concat(record.TempVolumes, record.HeldBySnapshot) {
@@ -76,7 +75,7 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) err
 		return err
 	}
 	seen := h.Record.Seen
-	if h.Record.KnownSince == 0 { // Its creation is still running, and it may yet turn out to be somebody else's.
+	if h.Record.KnownSince == 0 { // Its creation is still running, and the guest may turn out to be another client's.
 		switch now, err := m.readCreated(ctx, seen.ID()); {
 		case err != nil:
 			return err
@@ -94,7 +93,7 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) err
 			return err
 		}
 	}
-	// purge also edits backup jobs, so it is sent only where PVE insists on it.
+	// purge also edits backup jobs, so it is sent only where Proxmox insists on it.
 	err = h.task(ctx, http.MethodDelete, pve.Params{}.SetBool("purge", seen.HA))
 	if err != nil && !seen.HA && (strings.Contains(err.Error(), "purge") || strings.Contains(err.Error(), "replication job")) {
 		err = h.task(ctx, http.MethodDelete, pve.Params{}.SetBool("purge", true))

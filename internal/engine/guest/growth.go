@@ -9,9 +9,9 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// GrowthNote is a tiny volume whose name asks the next guest that attaches another volume to grow it.
-// PVE cannot grow a volume that no guest holds and keeps no remarks on one, and
-// the apply that attaches it is not told of resources that do not change.
+// GrowthNote records that a proxmox_volume is to grow, which Proxmox can do only while a guest holds it.
+// Proxmox stores no comment on a volume, so the note is a tiny volume with the size in its name. The guest
+// that next attaches the volume reads it, because an apply is not told of resources that do not change.
 type GrowthNote struct {
 	ID   pve.VolumeID
 	Size option.Size
@@ -48,7 +48,7 @@ func (j *job) growth(ctx context.Context) Step {
 		if !j.h.Sent[key] && j.in.Phase == Existing || !j.h.Traits.IsDrive(key) || seen.IsPending(key) || volume.Owner() == 0 || volume.Owner() == seen.ID() {
 			continue
 		}
-		// Should the list fail, the next plan of the proxmox_volume grows it.
+		// If listing fails, the next plan of the proxmox_volume grows it.
 		notes, _ := GrowthNotes(ctx, j.m.client, seen.Node(), volume)
 		for _, note := range notes {
 			if note.Size > volumeSize(seen.Current, key).Size() {
@@ -59,7 +59,6 @@ func (j *job) growth(ctx context.Context) Step {
 	return nil
 }
 
-// notedGrowth grows a volume, and removes the note that asked for it.
 type notedGrowth struct {
 	growStep
 	note pve.VolumeID

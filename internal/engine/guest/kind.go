@@ -1,6 +1,6 @@
-// Package guest is the one reconciler of VMs and containers. Diff compares what
-// a configuration wants with what PVE has, without I/O, and a Manager reads
-// guests, checks plans against the cluster and runs their steps.
+// Package guest is the one reconciler of VMs and containers. Three stages without I/O lead from a
+// configuration and a guest to a plan: buildTarget and orderSteps, which make up Diff, and Propose.
+// A Manager reads guests, checks plans against the cluster and runs their steps.
 package guest
 
 import (
@@ -16,13 +16,13 @@ import (
 type Kind interface {
 	Traits() *Traits
 
-	// Canonical rewrites a config as PVE reports it into the spelling that the rows read.
+	// Canonical rewrites a config as Proxmox reports it into the spelling that the rows read.
 	Canonical(config option.Config)
 	// Fingerprints returns the values that tell the guest from a later one with its id.
 	Fingerprints(config option.Config) []string
-	// IsOtherGuest decides about a guest that has none of the recorded marks.
+	// IsOtherGuest reports whether a guest with none of the recorded fingerprints has replaced the recorded one.
 	IsOtherGuest(ctx context.Context, client *pve.Client, now Observed, record Record) bool
-	// Satisfies reports whether the config has the value in a spelling of PVE's own choosing.
+	// Satisfies reports whether the config has the value in a spelling that Proxmox gave it.
 	Satisfies(field option.Field, want option.Value, config option.Config) bool
 	// BootDisk returns the key of the disk that the guest starts from, or "".
 	BootDisk(config option.Config) string
@@ -32,7 +32,7 @@ type Kind interface {
 	// Prepare edits the target before the configuration's devices enter it, and Refine afterwards.
 	Prepare(d *Draft)
 	Refine(d *Draft)
-	// Effect says what a change takes on a running guest.
+	// Effect says when a change reaches a running guest.
 	Effect(change Change, current, target option.Config) Effect
 	// NodeBinding says whether a key binds the guest to its node.
 	NodeBinding(key, value string) NodeBinding
@@ -45,9 +45,9 @@ type Kind interface {
 	CanReport(config option.Config) bool
 	// Leases asks the guest for its addresses.
 	Leases(ctx context.Context, h *Handle) (Leases, error)
-	// Ready asks whether a wait_for word other than an address holds.
+	// Ready asks the guest whether it has reached a wait_for condition other than an address.
 	Ready(ctx context.Context, h *Handle, word string) (bool, error)
-	// TempFiles lists the files that belong to the guest, but that PVE would not destroy with it.
+	// TempFiles lists the files that belong to the guest, but that Proxmox would not destroy with it.
 	TempFiles(config option.Config) []pve.VolumeID
 }
 
@@ -66,10 +66,10 @@ type Traits struct {
 	IsDrive func(key string) bool
 	// ConfigTasks says that a slow update can run as a task.
 	ConfigTasks bool
-	// MoveCall and MoveParam spell the request that moves a volume, and MovesLive says if the guest may run meanwhile.
+	// MoveCall and MoveParam name the API call that moves a volume, and MovesLive says if the guest may run meanwhile.
 	MoveCall, MoveParam string
 	MovesLive           func(key string) bool
-	// MigratesLive says that a running guest can migrate, and StorageMapParam spells the request's storage map.
+	// MigratesLive says that a running guest can migrate, and StorageMapParam names the parameter of its storage map.
 	MigratesLive    bool
 	StorageMapParam string
 	// ProtectsEdits says that protection also refuses to add or edit a drive.
@@ -86,7 +86,7 @@ func NewTraits(t Traits) *Traits {
 	return &t
 }
 
-// Effect is what a change takes on a running guest.
+// Effect is when a change reaches a running guest.
 type Effect uint8
 
 const (

@@ -8,7 +8,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// layout is a table of rows, sorted by where PVE keeps them.
+// layout is a table of rows, sorted by where Proxmox keeps them.
 type layout struct {
 	// leaves are the attributes outside any device.
 	leaves []option.Field
@@ -89,7 +89,6 @@ func (l layout) candidates(key string) []Device {
 	return devices
 }
 
-// deviceAt returns the device that the config has under a key.
 func (l layout) deviceAt(config option.Config, key string) (Device, bool) {
 	if _, present := config[key]; !present {
 		return Device{}, false
@@ -163,7 +162,7 @@ func withSecrets(rows option.Rows, v, planned, config option.Value) option.Value
 	return whole
 }
 
-// withoutBlanks takes "" for a line left out where it can mean nothing else, as in storage = "" from a module's variable.
+// withoutBlanks makes an empty string null where it can only mean "left out", as in storage = "" from a module's variable.
 func withoutBlanks(rows option.Rows, v option.Value) option.Value {
 	kept := v
 	eachValue(rows, v, nil, func(row *option.Option, path option.Path, value option.Value) {

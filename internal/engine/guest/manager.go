@@ -18,9 +18,9 @@ type shared struct {
 	restarts *semaphore.Weighted
 
 	mu sync.Mutex
-	// leftOff names a guest that a restart has left off, after which a limited run restarts no other.
+	// leftOff names a guest that did not come back from a restart. With max_restarts, no other is restarted then.
 	leftOff string
-	// created holds the birth token of each guest that this run has created.
+	// created holds the creation token of each guest that this run has created.
 	created map[int]string
 	// placed is the memory in bytes that this run has put on each node.
 	placed map[string]int64

@@ -19,10 +19,10 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// creationMarker is the description of a guest until its creation is finished. By it
-// an apply finds what a killed one left behind, and tells its own guest from a rival's.
+// creationMarker stands in a guest's description until its creation is finished. It lets an apply find
+// a guest that a killed apply left behind, and tell its own guest from another client's with the same id.
 type creationMarker struct {
-	// token is random. design is a digest of the guest's name and sources.
+	// token is random. sourceDigest covers the guest's name and sources.
 	token, sourceDigest string
 	// host, a digest, and pid name the process that is creating the guest.
 	host string
@@ -59,7 +59,7 @@ func readCreationMarker(config option.Config) (creationMarker, bool) {
 	return creationMarker{token: match[1], sourceDigest: match[2], host: match[3], pid: pid}, true
 }
 
-// isUnderWay reports whether the process that set the mark is known to be at work still.
+// isUnderWay reports whether the process that set the marker is known to be still running.
 func (c creationMarker) isUnderWay() bool {
 	if c.host != thisHost() {
 		return false
@@ -88,7 +88,7 @@ func (m Manager) findHalfMade(ctx context.Context, name string) []Observed {
 	return getOrSet(m.shared, m.halfMade, string(m.Kind.Traits().Type)+"/"+name, scan)()
 }
 
-// defaultName matches what PVE lists a guest as that was given no name.
+// defaultName matches the names under which Proxmox lists a guest that has none.
 var defaultName = regexp.MustCompile(`^((VM ?|CT)\d+|Copy-of-.*|)$`)
 
 func (m Manager) scanHalfMade(ctx context.Context, name string) []Observed {
@@ -110,10 +110,9 @@ func (m Manager) scanHalfMade(ctx context.Context, name string) []Observed {
 	return found
 }
 
-// isCreationLock reports whether a lock is that of a guest's creation.
 func isCreationLock(lock string) bool { return lock == "clone" || lock == "create" }
 
-// forkTime is how long after locking a new guest PVE may take to list its task.
+// forkTime is how long after locking a new guest Proxmox may take to list its task.
 const forkTime = time.Second
 
 // readCreated reads a guest once the task that creates it has ended, which is when its description can be trusted.

@@ -10,9 +10,9 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 )
 
-// Observed is a guest as PVE showed it at one moment. It holds no password.
+// Observed is a guest as Proxmox showed it at one moment. It holds no password.
 type Observed struct {
-	// Current is in effect. It includes the facts that PVE keeps elsewhere, such as KeyNode.
+	// Current is in effect. It includes the facts that Proxmox keeps elsewhere, such as KeyNode.
 	Current option.Config `json:"current"`
 	// Pending and Removing wait for the guest to stop.
 	Pending  option.Config `json:"pending,omitempty"`

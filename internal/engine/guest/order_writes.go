@@ -85,7 +85,7 @@ func (s *scheduler) writes(blockers blockers, migrating bool) writes {
 }
 
 // shiftsVolume reports whether a volume that exists leaves or enters the key. That
-// is done before a migration, which can rename volumes and should not copy doomed ones.
+// is done before a migration, which can rename volumes and should not copy those that are to be deleted.
 func (s *scheduler) shiftsVolume(key string) bool {
 	from, to := VolumeOf(s.effective[key]), VolumeOf(s.Target[key])
 	l := s.traits.layout

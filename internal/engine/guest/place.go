@@ -10,7 +10,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// chooseNode returns the allowed node with the most free memory that try finds no fault with.
+// chooseNode returns the allowed node with the most free memory for which try finds no blocking problem.
 // If there is none, it returns the problems of the one that came closest.
 // memory, in bytes, is counted against the node for the rest of the run.
 func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64, try func(node string) contract.Problems) (string, contract.Problems) {
@@ -32,7 +32,7 @@ func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64
 	}
 	var closest contract.Problems
 	for len(candidates) > 0 {
-		// The node is booked before it is tried, so that guests which choose at the same time spread out.
+		// The memory is booked before the node is tried, so that guests which choose at the same time spread out.
 		node := locked(m.shared, func() string {
 			best := slices.MinFunc(candidates, func(a, b string) int {
 				_, aOnline := free[a]
@@ -58,7 +58,7 @@ func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64
 	return "", closest
 }
 
-// chooseNewNode chooses the node for a guest that is on none of its own.
+// chooseNewNode chooses the node for a guest that is on none of its allowed nodes.
 func (m Manager) chooseNewNode(ctx context.Context, in Input, planning bool) (string, contract.Problems) {
 	if _, known := allowedNodes(in.Want); !known {
 		return "", nil

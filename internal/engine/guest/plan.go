@@ -111,7 +111,7 @@ func (m Manager) planCreate(ctx context.Context, want option.Value, check bool) 
 }
 
 // checkID refuses an id that belongs to a guest outside this configuration.
-// One in state is being replaced, which the CLI presents as a creation.
+// A guest that is in state passes: it is being replaced, which the CLI plans as a creation.
 func (m Manager) checkID(ctx context.Context, want option.Value) contract.Problems {
 	id := want.Get("vm_id").Int()
 	if id == 0 || m.plans.InState(contract.GuestRef(id)) {
@@ -129,7 +129,7 @@ func (m Manager) checkID(ctx context.Context, want option.Value) contract.Proble
 		return contract.Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
 	}
 	problems := m.refuseID(want, occupant, err)
-	// A namesake may be the guest that create_before_destroy has just set aside. The
+	// A guest of the same name may be the one that create_before_destroy has just set aside. The
 	// CLI puts that back in state after a failed creation, but not after a failed plan.
 	if name, wanted := occupant.Current[m.Kind.Traits().NameKey], want.Get("name").Text(); err == nil && (name == wanted || wanted == "" && defaultName.MatchString(name)) {
 		problems[0].Severity = contract.ErrorAtApply

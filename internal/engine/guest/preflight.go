@@ -33,7 +33,8 @@ type PreflightStep interface {
 	Preflight(ctx context.Context, p *Preflight)
 }
 
-// preflight trusts the lists that this run has already fetched, unless they speak against the plan.
+// preflight checks against the lists that this run has cached. If they show a problem it checks again
+// against fresh ones, except in the plan of an update.
 func (m Manager) preflight(ctx context.Context, d Delta, planning bool) contract.Problems {
 	if problems := m.check(pve.Stale(ctx), d, planning); len(problems) == 0 || planning && d.Phase == Existing {
 		return problems
@@ -65,7 +66,7 @@ func (m Manager) check(ctx context.Context, d Delta, planning bool) contract.Pro
 
 func (r ref) object() contract.Ref { return contract.Ref{Kind: r.kind, Name: r.name} }
 
-// add adds a problem. The summary names the cause, and the detail the way out.
+// add's summary names the cause, and the detail the way out.
 func (p *Preflight) add(severity contract.Severity, path option.Path, summary, detail string) {
 	p.AddMissing(contract.Ref{}, severity, path, summary, detail)
 }

@@ -45,7 +45,7 @@ func (p *Preflight) file(ctx context.Context, r ref) bool {
 	if content == "" {
 		return false
 	}
-	if content == pve.ContentSnippets { // PVE lists them only to the storage's administrators.
+	if content == pve.ContentSnippets { // Proxmox lists them only to the storage's administrators.
 		if permissions, _ := p.Client.Permissions(ctx); permissions.Allows("/storage/"+id.Storage(), pve.DatastoreAllocate) != pve.Allowed {
 			return false
 		}
@@ -126,7 +126,7 @@ func (p *Preflight) volume(ctx context.Context, r ref) {
 		p.add(contract.ErrorAtApply, r.path, "cannot tell whether another guest holds "+r.name, err.Error())
 	}
 	for _, holder := range holders {
-		// A holder in state may be the guest that this one replaces, or let go in the same run.
+		// A holder in state may be the guest that this one replaces, or may detach the volume in the same run.
 		if other := holder.Guest.ID; other != p.d.Seen.ID() && !(p.planning && p.m.plans.InState(contract.GuestRef(other))) {
 			p.add(contract.ErrorAtApply, r.path, fmt.Sprintf("guest %d holds %s in %s", other, id, holder.Key), way)
 		}
@@ -142,7 +142,6 @@ func (r *shared) releaseVolumes(token string) {
 	maps.DeleteFunc(r.attaching, func(_ pve.VolumeID, holder string) bool { return holder == token })
 }
 
-// notInSnapshot checks that no snapshot holds a volume that is to be freed.
 func (p *Preflight) notInSnapshot(ctx context.Context, r ref) {
 	seen := p.d.Seen
 	if p.d.Phase != Existing || seen.Current[keySnapshot] == "" {

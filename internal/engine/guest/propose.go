@@ -62,7 +62,7 @@ func (p *planner) leaf(field option.Field) option.Value {
 	switch {
 	case row.Spec.WriteOnly:
 		return option.Null()
-	case want.IsNull() && !p.rawWant.Get(field.Path...).IsNull(): // A blank, which the CLI wants to see again or not at all.
+	case want.IsNull() && !p.rawWant.Get(field.Path...).IsNull(): // An empty string. The CLI accepts only that or the prior value.
 		if row.Spec.Role == option.Stored && prior.IsSet() {
 			return prior
 		}
@@ -88,7 +88,7 @@ func (p *planner) unwritten(field option.Field, prior option.Value) option.Value
 	case p.isNewClone() && !ownKey, option.FromPlanned(p.outcome[field.Key]).IsUnknown():
 		return option.Unknown()
 	case field.Row.Spec.Role == option.Output && field.Row.Type >= option.TypeList:
-		return prior // Propose fills these in.
+		return prior // withAddresses and plannedActions fill these in.
 	}
 	return readAsInState(p.Kind, field, prior, p.outcome)
 }
@@ -175,8 +175,8 @@ func (p *planner) mayChangeAddresses() bool {
 
 func (p *planner) withAddresses(planned option.Value) option.Value {
 	unknownNICs := p.isNewClone() || p.DevicesUnknown && (p.IsRunning() || p.Want.Get("nics").HasUnknown() || p.Want.Get("cloud_init").HasUnknown() || p.Power.starts())
-	open := unknownNICs || p.mayChangeAddresses() && isRunning(p.outcome) && p.Kind.CanReport(p.outcome)
-	planned = withAddresses(planned, p.Kind, p.outcome, p.Record.Leases, open)
+	unreported := unknownNICs || p.mayChangeAddresses() && isRunning(p.outcome) && p.Kind.CanReport(p.outcome)
+	planned = withAddresses(planned, p.Kind, p.outcome, p.Record.Leases, unreported)
 	for _, f := range families {
 		if unknownNICs {
 			planned = planned.With(option.Unknown(), f.all)

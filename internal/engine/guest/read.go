@@ -19,7 +19,7 @@ import (
 // ErrOtherGuest says that the id now belongs to another guest.
 var ErrOtherGuest = errors.New("another guest has taken over its id")
 
-// otherKind is the ErrStranger of a VM's id that is a container's, or the reverse.
+// otherKind is the ErrOtherGuest of a VM's id that is a container's, or the reverse.
 type otherKind struct{ pve.Guest }
 
 func (o otherKind) Is(err error) bool { return err == ErrOtherGuest }
@@ -31,10 +31,9 @@ func (o otherKind) Error() string {
 	return "that is a VM; use proxmox_vm"
 }
 
-// maskedPassword is how PVE shows a password.
 const maskedPassword = "**********"
 
-// Inspect returns all that can be read of a guest that no resource need manage.
+// Inspect returns all that can be read of a guest whether or not a resource manages it.
 func (m Manager) Inspect(ctx context.Context, id int) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeouts.Read)
 	defer cancel()
@@ -73,7 +72,7 @@ func (m Manager) findOwn(ctx context.Context, id int, record *Record) error {
 	return m.checkIdentity(ctx, record, now)
 }
 
-// checkIdentity brings the record up to date, if the snapshot is of its guest.
+// checkIdentity brings the record up to date with a guest that was just read, or returns ErrOtherGuest.
 func (m Manager) checkIdentity(ctx context.Context, record *Record, now Observed) error {
 	known := len(record.Fingerprints) == 0 && record.Seen.Current == nil || record.matches(m.Kind, now.Current) || record.matches(m.Kind, now.Effective())
 	switch marker, marked := readCreationMarker(now.Current); {
@@ -122,7 +121,7 @@ func (m Manager) readListed(ctx context.Context, row pve.Guest, last Observed) (
 		err = m.readListedPower(ctx, &now)
 	}
 	if errors.Is(err, pve.ErrOffline) {
-		return Observed{}, fmt.Errorf("its node %s is %w: %v", row.Node, pve.ErrOffline, err) //nolint:errorlint // The request's kinds must not lead to a retry.
+		return Observed{}, fmt.Errorf("its node %s is %w: %v", row.Node, pve.ErrOffline, err) //nolint:errorlint // Wrapping it would cause a retry.
 	}
 	if err != nil {
 		return Observed{}, err
@@ -132,7 +131,7 @@ func (m Manager) readListed(ctx context.Context, row pve.Guest, last Observed) (
 	return now, nil
 }
 
-// poolOf keeps the last known pool where the login is not shown it.
+// poolOf keeps the last known pool if the login lacks Pool.Audit to see it.
 func (m Manager) poolOf(ctx context.Context, row pve.Guest, last Observed) string {
 	known := last.Current[KeyPool]
 	if row.Pool != "" || known == "" {
@@ -164,7 +163,7 @@ func (m Manager) readStatus(ctx context.Context, node string, id int) (status, e
 	return now, err
 }
 
-// readAt reads a guest on a known node, past every cache.
+// readAt reads a guest on a known node, without any cache.
 func (m Manager) readAt(ctx context.Context, node string, id int, pool string) (Observed, error) {
 	var now Observed
 	var power status

@@ -17,10 +17,10 @@ import (
 type Record struct {
 	// Seen is the guest at the last refresh or apply. Plans are made on it.
 	Seen Observed `json:"seen"`
-	// Fingerprints tell the guest from a later one with its id, and Since is when it came into our hands.
+	// Fingerprints tell the guest from a later one with its id, and KnownSince is when it was first read.
 	Fingerprints []string `json:"marks,omitempty"`
 	KnownSince   int64    `json:"since,omitempty"`
-	// CreationToken is the token in the guest's "being created" mark.
+	// CreationToken is the token in the guest's creation marker.
 	CreationToken string `json:"birth,omitempty"`
 
 	// Managed is false until the first apply after an import or a move from another provider.
@@ -34,23 +34,23 @@ type Record struct {
 	// Disks are the named volumes, by key.
 	Disks map[string]Disk `json:"disks,omitempty"`
 
-	// Leases are the last addresses that the guest reported. Silent says that it did not answer the last time.
+	// Leases are the last addresses that the guest reported. NoAnswer says that it did not answer the last time.
 	Leases   Leases `json:"leases,omitempty"`
 	NoAnswer bool   `json:"silent,omitempty"`
 
 	// The rest is unfinished work.
 
-	// OwnPendingKeys lists the keys whose pending change is ours.
+	// OwnPendingKeys lists the keys whose pending change the provider made.
 	OwnPendingKeys []string `json:"owed,omitempty"`
 	// Moving holds the drives that are on their way to another slot, by their new key.
 	Moving option.Config `json:"moving,omitempty"`
-	// RestoreAfter holds values to restore, which one of our own steps disturbs.
+	// RestoreAfter holds the values to write again after a step that disturbs them.
 	RestoreAfter SavedValues `json:"shelved,omitempty"`
 	// DeleteAfterDetach lists volumes to free once they are detached.
 	DeleteAfterDetach []pve.VolumeID `json:"doomed,omitempty"`
-	// TempVolumes lists volumes and files of the provider's own making, to remove once nothing uses them.
+	// TempVolumes lists volumes and files that the provider made, to delete once nothing uses them.
 	TempVolumes []TempVolume `json:"litter,omitempty"`
-	// HeldBySnapshot lists such files that a snapshot may need for a rollback. They go with the guest.
+	// HeldBySnapshot lists such files that a snapshot may need for a rollback. They are deleted with the guest.
 	HeldBySnapshot []TempVolume `json:"kept,omitempty"`
 	Notes          Notes        `json:"notes,omitzero"`
 }
@@ -96,7 +96,7 @@ func (f *flag) UnmarshalText(text []byte) error {
 
 // Disk is what the last apply knew of a named volume.
 type Disk struct {
-	// Drive is its text when it was last attached, and Boots says that it was the boot disk then.
+	// Drive is its drive string when it was last attached, and Boots says that it was the boot disk then.
 	Drive string `json:"drive,omitempty"`
 	Boots bool   `json:"boots,omitempty"`
 	// Delete is on_remove = "delete".
@@ -115,7 +115,6 @@ type TempVolume struct {
 	Volume pve.VolumeID `json:"volume"`
 }
 
-// clone returns a copy that can be edited.
 func (r Record) clone() Record {
 	r.Moving, r.RestoreAfter, r.CloneSource = r.Moving.Clone(), cloneMap(r.RestoreAfter), maps.Clone(r.CloneSource)
 	r.Disks = cloneMap(r.Disks)
@@ -140,7 +139,7 @@ func (r *Record) matches(kind Kind, config option.Config) bool {
 	return slices.ContainsFunc(kind.Fingerprints(config), func(f string) bool { return slices.Contains(r.Fingerprints, f) })
 }
 
-// update brings the record up to date with a fresh snapshot of its own guest.
+// update brings the record up to date with a new reading of its guest.
 func (r *Record) update(kind Kind, now Observed) {
 	r.Seen = now
 	effective := now.Effective()

@@ -10,8 +10,8 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// PVE keeps these facts outside a guest's config. A Snapshot shows them under
-// keys of their own, so that one set of rules serves every option.
+// Proxmox keeps these facts outside a guest's config. Observed shows them under
+// pseudo keys, so that one set of rules serves every option.
 const (
 	KeyID      = ":id"
 	KeyNode    = ":node"
@@ -122,7 +122,7 @@ func description() *option.Option {
 	row := option.Text("description")
 	lines := row.Spec.Codec.Fold
 	return row.Fold(func(text string) string {
-		if text = lines(text); text != "0" { // PVE drops a description that is "0"
+		if text = lines(text); text != "0" { // Proxmox drops a description that is "0"
 			return text
 		}
 		return ""

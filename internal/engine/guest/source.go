@@ -28,12 +28,11 @@ type source struct {
 	storage, arrivesOn string
 }
 
-// newGuestRecord is the record of a guest that is being created: these three never come from a template.
+// newGuestRecord counts three attributes as written, so that a clone does not inherit them.
 func newGuestRecord() Record {
 	return Record{Managed: true, Written: []string{KeyDescription, KeyProtection, "running"}}
 }
 
-// newGuestInput returns the input of Diff for a new guest, with no knowledge of the cluster.
 func newGuestInput(kind Kind, want option.Value) Input {
 	record := newGuestRecord()
 	record.Seen.Current = option.Config{KeyRunning: "0"}

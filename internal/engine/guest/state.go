@@ -7,7 +7,7 @@ import (
 )
 
 // stateOf returns the state of a guest: the inputs and devices of model, with
-// the values in the record's snapshot. Pending changes count as made.
+// the values in Record.Seen. Pending changes count as made.
 func stateOf(kind Kind, model option.Value, record Record) option.Value {
 	traits, config := kind.Traits(), record.Seen.Effective()
 	if !record.Managed {
@@ -83,7 +83,7 @@ func modelAfterFailure(traits *Traits, prior, want option.Value) option.Value {
 	return model
 }
 
-// stateBuilder builds a state with the groups that a model has.
+// stateBuilder builds a state with the blocks and devices that a configuration or another state has.
 type stateBuilder struct {
 	leaf func(option.Field) option.Value
 	// keep can drop a device. It is nil to keep all.
@@ -125,7 +125,7 @@ func (s stateBuilder) device(device Device, model option.Value) option.Value {
 	return s.object(device.Row.Fields(), model, device.Path, device.Key)
 }
 
-// inputs returns a group's rows, all as inputs if the group is one.
+// inputs returns a group's rows. If the group is an input, so is each of them.
 func inputs(group *option.Option) option.Rows {
 	rows := group.Fields()
 	if group.Spec.Role != option.Input {

@@ -24,9 +24,9 @@ type Step interface {
 type Handle struct {
 	Client *pve.Client
 	Traits *Traits
-	// Record is saved whether the apply succeeds or not. Its Seen is the latest snapshot.
+	// Record is saved whether the apply succeeds or not. Its Seen is the latest reading.
 	Record *Record
-	// Sent is Input.Sent.
+	// Sent holds the keys that this apply has written.
 	Sent map[string]bool
 
 	label    string
@@ -81,7 +81,7 @@ func (w Write) String() string {
 func (w Write) Run(ctx context.Context, h *Handle) error {
 	params := h.digest().SetNonEmpty("delete", strings.Join(w.Delete, ",")).SetNonEmpty("revert", strings.Join(w.Revert, ","))
 	putConfig(params, h.Traits, w.Set)
-	// Allocating, copying and hot-plugging can outlast the 30 seconds that PVE's proxy allows a request.
+	// Allocating, copying and hot-plugging can outlast the 30 seconds that Proxmox's proxy allows a request.
 	method := http.MethodPut
 	if h.Traits.ConfigTasks && slices.ContainsFunc(w.keys(), func(key string) bool {
 		return h.Traits.IsDrive(key) || option.Bus(key) == "unused" || key == "memory" && h.Record.Seen.Running()
@@ -102,7 +102,6 @@ func (w Write) Run(ctx context.Context, h *Handle) error {
 	return err
 }
 
-// putConfig adds config keys to a request.
 func putConfig(params pve.Params, traits *Traits, config option.Config) {
 	for key, text := range config {
 		if props := config.Props(key); traits.IsDrive(key) && props.Get("import-working-storage") != "" {
@@ -147,7 +146,7 @@ func (f freeStep) Run(ctx context.Context, h *Handle) error {
 	return Write{Delete: []string{f.Key}}.Run(ctx, h)
 }
 
-// deleteTempStep removes a volume or file of the provider's own making. Key is empty for a file.
+// deleteTempStep removes a volume or file that the provider made. Key is empty for a file.
 type deleteTempStep struct {
 	TempVolume
 	Key string
@@ -197,7 +196,7 @@ func (t templateStep) Run(ctx context.Context, h *Handle) error {
 	if err != nil {
 		return err
 	}
-	if task.IsZero() { // For a container PVE starts a task without saying which.
+	if task.IsZero() { // For a container Proxmox starts a task without saying which.
 		err = h.Client.WaitIdle(ctx, h.Record.Seen.Node(), h.Record.Seen.ID())
 	} else {
 		_, err = h.Client.Wait(ctx, task)
@@ -208,7 +207,7 @@ func (t templateStep) Run(ctx context.Context, h *Handle) error {
 	return err
 }
 
-// converted is the entry of Sent which says that a volume has been made a template's. On thick LVM its name does not show that.
+// converted is the entry of Sent which says that a volume has been converted. On thick LVM its name does not show that.
 func converted(key string) string {
 	return ":converted " + key
 }
@@ -231,7 +230,7 @@ func (j poolStep) Run(ctx context.Context, h *Handle) error {
 		params.Set("poolid", j.To).SetBool("allow-move", true)
 	}
 	err := h.Client.Put(ctx, "/pools", params, nil)
-	if err != nil && !strings.Contains(err.Error(), "a pool member") { // "already" or "not": it is as wanted.
+	if err != nil && !strings.Contains(err.Error(), "a pool member") { // "already a pool member" and "not a pool member" mean that it is done.
 		return err
 	}
 	h.Record.Seen.put(KeyPool, j.To)

@@ -39,7 +39,6 @@ func (s shutdownStep) Run(ctx context.Context, h *Handle) error {
 	return h.awaitPower(ctx, false, h.task(ctx, http.MethodPost, params, "status", "shutdown"))
 }
 
-// startStep powers the guest on.
 type startStep struct{}
 
 func (startStep) String() string { return "start it" }
@@ -48,8 +47,8 @@ func (startStep) Run(ctx context.Context, h *Handle) error {
 	return h.awaitPower(ctx, true, h.task(ctx, http.MethodPost, nil, "status", "start"))
 }
 
-// awaitPower settles the outcome of a power request. HA only queues one, and one
-// that failed because the guest was already there has done its job.
+// awaitPower returns the outcome of a start or shutdown. HA only queues the request, so it waits
+// for that. A request that failed counts as done if the guest is in the wanted state anyway.
 func (h *Handle) awaitPower(ctx context.Context, running bool, failure error) error {
 	if failure == nil && !h.Record.Seen.HA {
 		return nil

@@ -129,7 +129,7 @@ func (b *builder) enforce(field option.Field, fresh bool) {
 			b.MarkWritten(field.Path)
 		}
 		if fresh && field.Row.Spec.Initial.IsSet() {
-			field.Write(b.Target, want) // PVE may need it spelled out even where it is the default.
+			field.Write(b.Target, want) // Proxmox may need it spelled out even where it is the default.
 		}
 		b.set(field, want)
 	case fresh && field.Row.Spec.Initial.IsSet():
@@ -144,7 +144,7 @@ func (b *builder) set(field option.Field, want option.Value) {
 	b.requests.ours[field.Key] = b.requests.ours[field.Key] || !inEffect
 	switch {
 	case satisfies(b.Kind, field, want, b.Target):
-	case inEffect: // Its own spelling, so that the pending change goes away.
+	case inEffect: // Writing the spelling in effect takes the pending change back.
 		field.WriteRaw(b.Target, field.Raw(b.Current))
 	default:
 		field.Write(b.Target, want)
@@ -206,7 +206,7 @@ func (b *builder) targetDevice(device Device) {
 			"The guest has %s there. Choose another slot, or empty this one first with absent_devices.", VolumeOf(b.Target[key]))
 		return
 	}
-	// A container's new mount can be pending as a mere request, which holds no data yet.
+	// A container's new mount can be pending before its volume is allocated.
 	fresh = fresh || device.hasVolume() && isUnnamed(VolumeOf(b.Target[key]))
 	b.requests.ours[key] = b.requests.ours[key] || !device.Row.Spec.MayBeEmpty && !device.Row.Occupies(b.Current, key)
 	if device.hasVolume() && !b.targetVolume(device, fresh) {

@@ -74,7 +74,7 @@ func (b *builder) allocate(device Device) bool {
 		b.Refuse(device.Path, key+" needs a size", "The guest has no volume there yet. Set size for a blank one, or volume to attach one that exists.")
 		return false
 	}
-	amount := "1" // PVE knows the size of an EFI disk or a TPM's state.
+	amount := "1" // Proxmox knows the size of an EFI disk or a TPM's state.
 	switch {
 	case !source.IsNull():
 		amount = "0"
@@ -122,7 +122,6 @@ func (b *builder) warnOfBlankDisk(device Device) {
 	}
 }
 
-// moveAndGrow moves and grows a volume that the device already has.
 func (b *builder) moveAndGrow(device Device) {
 	want, key := b.Want.Get(device.Path...), device.Key
 	volume := VolumeOf(b.Target[key])
@@ -164,7 +163,7 @@ func (b *builder) move(device Device, move moveStep) {
 	}
 }
 
-// resize never shrinks: PVE refuses it, and recreating the disk would lose its data.
+// resize never shrinks: Proxmox refuses it, and recreating the disk would lose its data.
 func (b *builder) resize(device Device, have, want option.Size) {
 	key, path := device.Key, device.Path.Child("size")
 	switch applied := b.Record.Disks[key].Size; {

@@ -8,7 +8,6 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// removeDevices handles the devices whose entry is gone, and absent_devices.
 func (b *builder) removeDevices() {
 	absent := b.Want.Get("absent_devices")
 	for _, device := range b.traits.layout.named(b.LastApplied()) {
@@ -40,7 +39,7 @@ func (b *builder) remove(key string) {
 	b.requests.ours[key] = true
 }
 
-// resetDevice leaves a device whose entry is gone, and resets its options. A root disk is treated so too, as it cannot go.
+// resetDevice resets the options of a device that stays though its entry is gone: one from the template, or a root disk.
 func (b *builder) resetDevice(device Device) {
 	if !device.Row.Spec.MayBeEmpty && !device.Row.Occupies(b.Target, device.Key) {
 		return
@@ -72,7 +71,7 @@ func (b *builder) markForDeletion(device Device) {
 	}
 }
 
-// finishRemovals takes up the removals that a killed apply began: a refresh has since dropped their entries from state.
+// finishRemovals resumes the removals that a killed apply began. Only the record knows of them, as a refresh drops their entries.
 func (b *builder) finishRemovals() {
 	for key, disk := range b.Record.Disks {
 		if _, attached := b.Base[key]; attached || b.DevicesUnknown || b.traits.HasDeviceAt(b.Want, key) {

@@ -8,8 +8,8 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// relocateDisks puts each volume that changes its slot into the new one. A
-// move is pinned in the record, as its old slot tells nothing once it is empty.
+// relocateDisks puts each volume that changes its slot into the new one. The record keeps
+// the drive meanwhile, because a later Diff cannot find it once the old slot is empty.
 func (b *builder) relocateDisks(devices []Device) {
 	maps.DeleteFunc(b.Record.Moving, func(key, _ string) bool { return !b.traits.HasDeviceAt(b.Want, key) })
 	disks := cloneMap(b.Record.Disks)
@@ -49,6 +49,7 @@ func (b *builder) relocateDisks(devices []Device) {
 }
 
 // resolveMove returns the slot from which a volume begins to move into the device, or "".
+// It refuses an unknown moved_from, and records one that has nothing to move.
 func (b *builder) resolveMove(device Device, disks map[string]Disk) string {
 	want := b.Want.Get(device.Path...)
 	if _, moving := b.Record.Moving[device.Key]; moving || !device.has("moved_from") || !want.IsSet() {
@@ -61,11 +62,11 @@ func (b *builder) resolveMove(device Device, disks map[string]Disk) string {
 		b.Refuse(device.Path.Child("moved_from"), "moved_from of "+device.Key+" is not known yet", "It decides which volume the slot holds, so write it as a constant.")
 		return ""
 	case from.IsSet() && from.Text() != disks[device.Key].From && !(occupied && b.IsAdopted()):
-		// At birth only a template's disks are there to be moved.
+		// A new guest has only its template's disks to move.
 		if b.driveOf(from.Text(), disks) != "" && (b.Phase == Existing || b.Base[from.Text()] != "" && b.Record.CloneSource[from.Text()] != "") {
 			return from.Text()
 		}
-		// There is nothing to move, and a disk that later takes that slot is not meant.
+		// Count the move as done, so that a disk which later takes that slot stays there.
 		disk := b.Record.Disks[device.Key]
 		disk.From = from.Text()
 		b.Record.Disks[device.Key] = disk

@@ -52,7 +52,7 @@ type job struct {
 	checked, wrote bool
 	// outcomeUnknown says that the last step may still be running on the node.
 	outcomeUnknown bool
-	// restarting says that the job holds one of the run's restarts, and starting that it has yet to wait for the guest.
+	// restarting says that the job holds one of the max_restarts places, and starting that it has yet to wait for the guest.
 	restarting, starting, awaited bool
 	done                          map[string]int
 }
@@ -164,7 +164,7 @@ func (j *job) run(ctx context.Context, step Step) error {
 	switch step := step.(type) {
 	case shutdownStep:
 		if step.Restart && !j.restarting && j.m.restarts != nil {
-			// Its turn may be long in coming, so the guest is read again before it goes down.
+			// The wait for a place can be long, so the guest is read again before it goes down.
 			err := j.m.restarts.Acquire(ctx, 1)
 			j.restarting = err == nil
 			if leftOff := locked(j.m.shared, func() string { return j.m.leftOff }); err == nil && leftOff != "" {
@@ -215,7 +215,7 @@ func (j *job) finish(written, planned option.Value) Result {
 	return Result{State: planned.Fill(stateOf(j.m.Kind, planned, record)), Record: record, Warnings: warnings}
 }
 
-// cleanUp leaves a guest whose apply failed as well off as it can, and its record as true as it can.
+// cleanUp reads a guest again after a failed apply. It removes the creation marker, or starts a guest that was off for a restart.
 func (j *job) cleanUp(parent context.Context) {
 	ctx, cancel := pve.CleanupContext(parent)
 	defer cancel()
@@ -231,12 +231,12 @@ func (j *job) cleanUp(parent context.Context) {
 		// The guest is in state now, so no later creation may take it up.
 		_ = Write{Delete: []string{KeyDescription}}.Run(ctx, j.h)
 	case record.RestoreAfter.restarting() && !record.Seen.Running() && !j.starting:
-		// It was shut down for a restart, and is better off running as it was.
+		// It is better off running with its old options.
 		if _, err := j.m.client.Start(ctx, "POST", j.h.Path("status", "start"), nil); err == nil {
 			_ = j.m.client.WaitIdle(ctx, record.Seen.Node(), record.Seen.ID())
 		}
 	default:
 		return
 	}
-	_ = j.m.reread(ctx, j.h) // The record is as of the read before, which the next refresh mends.
+	_ = j.m.reread(ctx, j.h) // If this fails, the next refresh corrects the record.
 }

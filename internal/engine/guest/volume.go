@@ -8,7 +8,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// allocation matches what asks PVE for a new volume: a storage and a size in GiB.
+// allocation matches what asks Proxmox for a new volume: a storage and a size in GiB.
 var allocation = regexp.MustCompile(`^[^/:]+:\d+(\.\d+)?$`)
 
 // VolumeOf returns the volume in a drive string. Manager.normalize has made it the item without a name.

@@ -17,9 +17,9 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// A silent agent ties up one of its node's three API workers for three seconds.
-// So a refresh gives each guest a moment only, and stops asking on a node after
-// a few misses: sooner for the guests that were silent the last time too.
+// An agent that does not answer ties up one of its node's three API workers for three seconds.
+// So a refresh uses a short timeout, and stops asking on a node after a few misses.
+// It gives up sooner on the guests that did not answer the last time either.
 const (
 	agentWorkers   = 3
 	agentTimeout   = 1200 * time.Millisecond
