@@ -30,7 +30,7 @@ var traits = sync.OnceValue(func() *guest.Traits {
 // Traits implements guest.Kind.
 func (Kind) Traits() *guest.Traits { return traits() }
 
-func isDrive(key string) bool { return key == keyRoot || mountSlots.Has(key) }
+func isDrive(key string) bool { return key == guest.KeyRootDisk || mountSlots.Has(key) }
 
 func isBindMount(drive string) bool { return strings.HasPrefix(string(guest.VolumeOf(drive)), "/") }
 
@@ -75,7 +75,7 @@ func (Kind) IsOtherGuest(ctx context.Context, client *pve.Client, now guest.Obse
 func (Kind) Satisfies(option.Field, option.Value, option.Config) bool { return false }
 
 // BootDisk implements guest.Kind.
-func (Kind) BootDisk(option.Config) string { return keyRoot }
+func (Kind) BootDisk(option.Config) string { return guest.KeyRootDisk }
 
 // Effect implements guest.Kind.
 func (Kind) Effect(change guest.Change, current, target option.Config) guest.Effect {

@@ -44,7 +44,7 @@ func (Kind) Prepare(d *guest.Draft) {
 	d.Use(option.Path{"os_template"}, contract.RefFile, source.Text())
 	switch root := d.Want.Get("root_disk"); {
 	case root.IsNull():
-		d.Target[keyRoot] = defaultStorage + ":" + strings.TrimSuffix(defaultSize, "G")
+		d.Target[guest.KeyRootDisk] = defaultStorage + ":" + strings.TrimSuffix(defaultSize, "G")
 		d.UseStorage(option.Path{"root_disk", "storage"}, defaultStorage, "")
 	case root.IsSet():
 		root = root.With(root.Get("size").Or(option.Of(defaultSize)), "size").With(root.Get("storage").Or(option.Of(defaultStorage)), "storage")

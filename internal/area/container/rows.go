@@ -13,8 +13,6 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-const keyRoot = guest.KeyRootDisk
-
 var (
 	on         = option.Of(true)
 	unstated   = option.Null()
@@ -130,7 +128,7 @@ func volumeRows() option.Rows {
 		}
 	}
 	return option.Rows{
-		option.Block("root_disk", slices.Concat(guest.StorageRows(), option.Rows{guest.SizeRow()}, options())...).Key(keyRoot).Needs(pve.ConfigDisk).
+		option.Block("root_disk", slices.Concat(guest.StorageRows(), option.Rows{guest.SizeRow()}, options())...).Key(guest.KeyRootDisk).Needs(pve.ConfigDisk).
 			Doc("The root file system. By default a clone's is its template's, and another's is 4G on `local`. Moving it takes a restart."),
 		option.Slots("mounts", []option.Family{mountSlots}, slices.Concat(guest.DiskRows(), options(), option.Rows{
 			option.String("path").Sub("mp").Sticky().Pattern(`/.*`, `an absolute path such as "/data"`).Doc("Where the container sees it. A new mount needs this."),

@@ -150,8 +150,11 @@ func pinDriveStorage(d *guest.Draft, block option.Value) option.Value {
 	return storage
 }
 
-// freeSlot returns the first of the slots that nothing occupies or is leaving.
+// freeSlot returns the first of the slots that nothing occupies or is leaving, or else the highest such SCSI slot.
 func freeSlot(d *guest.Draft, slots ...string) string {
+	for number := scsi.Count - 1; number >= 0; number-- {
+		slots = append(slots, scsi.Slot(number))
+	}
 	for _, slot := range slots {
 		_, taken := d.Target[slot]
 		leaving := d.Current[slot] != "" && !carriesCloudInit(d.Current[slot])
@@ -162,19 +165,11 @@ func freeSlot(d *guest.Draft, slots ...string) string {
 	return ""
 }
 
-func highSlots() []string {
-	slots := make([]string, scsi.Count)
-	for i := range slots {
-		slots[i] = scsi.Slot(scsi.Count - 1 - i)
-	}
-	return slots
-}
-
 func freeOpticalSlot(d *guest.Draft) string {
 	if d.Target["arch"] == "aarch64" { // It has no IDE.
-		return freeSlot(d, highSlots()...)
+		return freeSlot(d)
 	}
-	return freeSlot(d, append([]string{"ide2", "ide0", "ide3", "ide1", "sata5", "sata4"}, highSlots()...)...)
+	return freeSlot(d, "ide2", "ide0", "ide3", "ide1", "sata5", "sata4")
 }
 
 // claimSlot refuses a slot for the cloud-init drive, and returns false, unless it is free, the drive's own, or an empty CD-ROM drive.

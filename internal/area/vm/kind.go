@@ -42,7 +42,7 @@ func (Kind) Canonical(config option.Config) {
 			config[key] = canonicalNIC(config.Props(key)).String()
 		}
 	}
-	if smbios := config.Props("smbios1"); smbios.Get("base64") != "1" && hasSMBIOSText(smbios) {
+	if smbios := config.Props("smbios1"); smbios.Get("base64") != "1" && smbios.Get(smbiosTexts...) != "" {
 		for _, name := range smbiosTexts {
 			if text := smbios.Get(name); text != "" {
 				smbios = smbios.With(base64.StdEncoding.EncodeToString([]byte(text)), name)
@@ -65,8 +65,6 @@ func canonicalNIC(props pve.Props) pve.Props {
 	}
 	return props
 }
-
-func hasSMBIOSText(smbios pve.Props) bool { return smbios.Get(smbiosTexts...) != "" }
 
 // Fingerprints implements guest.Kind.
 func (Kind) Fingerprints(config option.Config) []string {

@@ -110,7 +110,7 @@ func completeMachine(d *guest.Draft) {
 		d.Target["agent"] = agent.With("0", "enabled").String()
 	}
 	if smbios := d.Target.Props("smbios1"); d.Changes("smbios1") {
-		if hasSMBIOSText(smbios) {
+		if smbios.Get(smbiosTexts...) != "" {
 			smbios = smbios.With("1", "base64")
 		}
 		// Proxmox makes a UUID only for a new VM that has no SMBIOS setting at all.

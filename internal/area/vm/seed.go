@@ -79,7 +79,7 @@ func targetSeed(d *guest.Draft, block option.Value) {
 	switch {
 	case slot != "":
 	case readsSeedDisk(d.Target):
-		slot = freeSlot(d, highSlots()...)
+		slot = freeSlot(d)
 	default:
 		slot = cmp.Or(own, freeOpticalSlot(d))
 	}

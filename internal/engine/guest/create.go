@@ -24,13 +24,13 @@ func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result
 	defer creating.Delete(c.marker.token)
 	defer m.releaseVolumes(c.marker.token)
 
-	record := newGuestRecord()
+	record := newGuestInput(m.Kind, want).Record
 	c.h = m.handle(&record, traits.LabelOf(want))
 	err := c.begin(ctx)
 	if record.Seen.ID() == 0 {
 		return Result{Warnings: c.h.warnings}, err
 	}
-	locked(m.shared, func() bool { m.created[record.Seen.ID()] = c.marker.token; return true })
+	m.created.Store(record.Seen.ID(), c.marker.token)
 	record.Notes.CreatedBy = c.marker.token
 	c.h.label = traits.Label(record.Seen.ID(), want.Get("name").Text())
 	j := &job{m: m, h: c.h, in: Input{Kind: m.Kind, Phase: Creating, Want: want, Node: c.node, Nonce: c.marker.token}}

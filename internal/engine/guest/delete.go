@@ -22,7 +22,7 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 	id := state.Get("vm_id").Int()
 	h := m.handle(&record, m.Kind.Traits().LabelOf(state))
 	// Under create_before_destroy, the id may already be that of the guest's successor.
-	if token := locked(m.shared, func() string { return m.created[id] }); token != "" && token != record.Notes.CreatedBy {
+	if token, found := m.created.Load(id); found && token != record.Notes.CreatedBy {
 		return nil, nil
 	}
 	var outcomeUnknown bool

@@ -9,13 +9,11 @@ import (
 // Phase is how far a guest has come.
 type Phase uint8
 
+// The phases.
 const (
-	// Existing guests are in state.
-	Existing Phase = iota
-	// Creating guests exist in Proxmox, but their first apply is not finished.
-	Creating
-	// NotCreated guests do not exist yet. Record.Seen is empty, or shows the clone's source.
-	NotCreated
+	Existing   Phase = iota // is in state
+	Creating                // exists in Proxmox, but its first apply is not finished
+	NotCreated              // does not exist yet; Record.Seen is empty, or shows the clone's source
 )
 
 // Input is all that Diff looks at.

@@ -44,11 +44,10 @@ func (d *Draft) RestartFor(reason string) {
 // Position is a place in the order of steps.
 type Position uint8
 
+// The places at which a Kind can add steps.
 const (
-	// AfterWrite is after the options are sent, and before any restart.
-	AfterWrite Position = iota
-	// WhileRunning is near the end, and only for a guest that runs throughout.
-	WhileRunning
+	AfterWrite   Position = iota // after the options are sent, and before any restart
+	WhileRunning                 // near the end, and only for a guest that runs throughout
 	positions
 )
 

@@ -135,14 +135,10 @@ func (r *Reporter) NeedCPUs(path option.Path, count int) {
 
 // UseStorage notes a storage on which a volume will be allocated.
 func (r *Reporter) UseStorage(path option.Path, storage, format string) {
-	if storage == "" || option.HasUnknown(storage) {
-		return
+	if storage != "" && !option.HasUnknown(storage) {
+		r.found.refs = append(r.found.refs, ref{kind: contract.RefStorage, name: storage, path: path, content: r.about.traits.DiskContent, format: option.FromPlanned(format).Text()})
+		r.NeedOn(path, "/storage/"+storage, pve.DatastoreAllocateSpace)
 	}
-	if option.HasUnknown(format) {
-		format = ""
-	}
-	r.found.refs = append(r.found.refs, ref{kind: contract.RefStorage, name: storage, path: path, content: r.about.traits.DiskContent, format: format})
-	r.NeedOn(path, "/storage/"+storage, pve.DatastoreAllocateSpace)
 }
 
 // Use notes an object that must exist.

@@ -89,27 +89,22 @@ func NewTraits(t Traits) *Traits {
 // Effect is when a change reaches a running guest.
 type Effect uint8
 
+// The effects.
 const (
-	// AtRestart changes stay pending until the guest stops.
-	AtRestart Effect = iota
-	// AtOnce changes take effect on the running guest.
-	AtOnce
-	// Irrelevant changes stay pending, but make no difference to the guest.
-	Irrelevant
+	AtRestart  Effect = iota // stays pending until the guest stops
+	AtOnce                   // takes effect on the running guest
+	Irrelevant               // stays pending, but makes no difference to the guest
 )
 
 // NodeBinding is how a key binds a guest to its node.
 type NodeBinding uint8
 
+// The bindings, from the weakest to the strongest.
 const (
-	// None keys migrate with the guest.
-	None NodeBinding = iota
-	// Medium keys name a file, which must be on shared storage.
-	Medium
-	// MappedDevice keys name a device that other nodes may have too. The guest must be off to migrate.
-	MappedDevice
-	// HostDevice keys name something of this node alone.
-	HostDevice
+	None         NodeBinding = iota // migrates with the guest
+	Medium                          // names a file, which must be on shared storage
+	MappedDevice                    // names a device that other nodes may have too; the guest must be off to migrate
+	HostDevice                      // names something of this node alone
 )
 
 // NIC is what the addresses of a network device depend on.

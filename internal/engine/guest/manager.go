@@ -2,6 +2,7 @@ package guest
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -17,11 +18,12 @@ type shared struct {
 	// restarts is nil without a limit.
 	restarts *semaphore.Weighted
 
-	mu sync.Mutex
 	// leftOff names a guest that did not come back from a restart. With max_restarts, no other is restarted then.
-	leftOff string
-	// created holds the creation token of each guest that this run has created.
-	created map[int]string
+	leftOff atomic.Value
+	// created holds the creation token of each guest that this run has created, by id.
+	created sync.Map
+
+	mu sync.Mutex
 	// placed is the memory in bytes that this run has put on each node.
 	placed map[string]int64
 	free   map[string]int64
@@ -33,20 +35,13 @@ type shared struct {
 
 func newShared(run *contract.Run) *shared {
 	s := &shared{
-		client: run.Client, plans: &run.Plans, created: map[int]string{}, placed: map[string]int64{}, free: map[string]int64{},
+		client: run.Client, plans: &run.Plans, placed: map[string]int64{}, free: map[string]int64{},
 		attaching: map[pve.VolumeID]string{}, agents: map[string]*agentGate{}, halfMade: map[string]func() []Observed{},
 	}
 	if run.MaxRestarts > 0 {
 		s.restarts = semaphore.NewWeighted(int64(run.MaxRestarts))
 	}
 	return s
-}
-
-// locked runs f, which must not wait, under the run's lock.
-func locked[T any](r *shared, f func() T) T {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return f()
 }
 
 // getOrSet returns the entry of one of the run's maps, which becomes value if there is none yet.

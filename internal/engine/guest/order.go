@@ -35,18 +35,22 @@ func orderSteps(t target, noRestart bool) schedule {
 	w := s.writes(blockers, migration != nil)
 	volumes := s.moveAndGrowSteps(migration)
 
-	down := downtime{restartFor: s.restartReasons()}
-	down.add(s.slotsToEmptyWhileOff(blockers)...)
+	down := downtime{restartFor: s.restartReasons(), offFor: s.slotsToEmptyWhileOff(blockers)}
 	if migration != nil && !s.migratesLive() {
-		down.add(offReason{what: "migrating"})
+		down.offFor = append(down.offFor, "migrating")
 	}
-	down.add(volumes.off...)
-	down.beforeWrite = down.beforeWrite || migration != nil && len(down.offFor)+len(out.deleteAfterDetach) > 0
+	down.offFor = append(down.offFor, volumes.down.offFor...)
+	down.beforeWrite = volumes.down.beforeWrite || migration != nil && len(down.offFor)+len(out.deleteAfterDetach) > 0
 	out.power = s.choosePower(down, noRestart)
 
+	// The order of these decides only the order of messages.
 	s.reportVolumeRemoval(out.deleteAfterDetach)
 	s.reportMigration(migration)
-	s.requireForWrites()
+	for _, key := range s.keys {
+		if isOption(key) && s.Changes(key) {
+			s.requireForKey(key)
+		}
+	}
 	s.reportPower(out.power, down)
 	s.reportTemplate()
 	s.requirePool()
@@ -72,7 +76,7 @@ func orderSteps(t target, noRestart bool) schedule {
 	add(!revert.isEmpty(), revert)
 	add(out.power.stopsFirst(), shutdown)
 	add(!w.preMigration.isEmpty(), w.preMigration)
-	if migrates {
+	if migrates { // Deleting first spares the migration from copying those volumes.
 		add(true, append(deletions, *migration)...)
 	}
 	add(true, volumes.steps...)

@@ -15,43 +15,25 @@ const defaultShutdown = 60 * time.Second
 // Power is what the steps do to a guest's power.
 type Power uint8
 
+// What the steps can do.
 const (
-	// PowerUnchanged leaves the guest on or off. Changes that take a restart stay pending.
-	PowerUnchanged Power = iota
-	// PowerBlocked leaves the guest running though a step needs it off, because no restart is allowed.
-	PowerBlocked
-	// PowerStart starts a stopped guest after the other steps.
-	PowerStart
-	// PowerStop shuts the guest down before the other steps.
-	PowerStop
-	// PowerRestartEarly shuts the guest down before the other steps, and starts it after them.
-	PowerRestartEarly
-	// PowerRestartLate sends the options before the shutdown, so that one which Proxmox refuses costs no downtime.
-	PowerRestartLate
+	PowerUnchanged    Power = iota // leaves the guest on or off; changes that take a restart stay pending
+	PowerBlocked                   // leaves the guest running though a step needs it off, because no restart is allowed
+	PowerStart                     // starts a stopped guest after the other steps
+	PowerStop                      // shuts the guest down before the other steps
+	PowerRestartEarly              // shuts the guest down before the other steps, and starts it after them
+	PowerRestartLate               // sends the options before the shutdown, so that one which Proxmox refuses costs no downtime
 )
 
 func (p Power) restarts() bool   { return p == PowerRestartEarly || p == PowerRestartLate }
 func (p Power) starts() bool     { return p == PowerStart || p.restarts() }
 func (p Power) stopsFirst() bool { return p == PowerStop || p == PowerRestartEarly }
 
-// offReason is a step that needs the guest off.
-type offReason struct {
-	what string
-	// beforeWrite says that it runs before the options are sent.
-	beforeWrite bool
-}
-
 // downtime is why a running guest would have to restart.
 type downtime struct {
 	// restartFor names the changes that can wait for a restart, and offFor the steps that cannot run without one.
 	restartFor, offFor []string
-	beforeWrite        bool
-}
-
-func (d *downtime) add(reasons ...offReason) {
-	for _, reason := range reasons {
-		d.offFor, d.beforeWrite = include(d.offFor, reason.what), d.beforeWrite || reason.beforeWrite
-	}
+	beforeWrite        bool // One of those steps runs before the options are sent.
 }
 
 func (s *scheduler) choosePower(down downtime, noRestart bool) Power {

@@ -14,14 +14,14 @@ type volumeSteps struct {
 	// revert has the keys whose pending change is taken back first, and restored afterwards. Proxmox
 	// moves and grows only the drive in effect, so the pending one would later undo that.
 	revert []string
-	off    []offReason
+	down   downtime
 }
 
 func (s *scheduler) moveAndGrowSteps(migration *migrateStep) (v volumeSteps) {
 	add := func(step Step, key, verb string, live bool) {
 		attached := VolumeOf(s.Current[key]) == VolumeOf(s.Target[key])
 		if !live || !attached && (!s.Changes(key) || !s.hotplugs(key, s.Target)) {
-			v.off = append(v.off, offReason{verb + " " + key, attached})
+			v.down.offFor, v.down.beforeWrite = append(v.down.offFor, verb+" "+key), v.down.beforeWrite || attached
 		}
 		if attached && s.Seen.IsPending(key) {
 			v.revert = include(v.revert, key)
@@ -88,12 +88,8 @@ func (s *scheduler) reportVolumeRemoval(toDelete []pve.VolumeID) {
 		case to != "":
 			s.listAction(ActionKey{ActionChangeSlot, key, to}, "Move the disk in %s to %s: %s keeps its data", key, to, volume)
 			s.WarnOfUpdate(device.Path, "will have the disk in "+key+" moved to "+to, "The guest sees it go and come back as another device, with its data.")
-		case slices.Contains(toDelete, volume):
-			s.refuseIfProtected(device.Path, key)
-			s.reportDeletion(device.Path, volume, key)
 		default:
-			s.refuseIfProtected(device.Path, key)
-			s.reportDetach(device, volume)
+			s.reportDetach(device, volume, slices.Contains(toDelete, volume))
 		}
 	}
 	for _, volume := range toDelete {
@@ -104,7 +100,14 @@ func (s *scheduler) reportVolumeRemoval(toDelete []pve.VolumeID) {
 	s.guardUnknownDisks()
 }
 
-func (s *scheduler) reportDetach(device Device, volume pve.VolumeID) {
+func (s *scheduler) reportDetach(device Device, volume pve.VolumeID, deleted bool) {
+	if s.Phase == Existing && !s.DevicesUnknown && s.Current[KeyProtection] == "1" && s.Target[KeyProtection] == "1" {
+		s.Refuse(device.Path, device.Key+" cannot be removed while protection is on", "Set protection = false, in the same apply or before it.")
+	}
+	if deleted {
+		s.reportDeletion(device.Path, volume, device.Key)
+		return
+	}
 	result := string(volume) + " keeps its data"
 	if s.Owns(volume) {
 		result += " until the guest is destroyed"
@@ -122,12 +125,6 @@ func (s *scheduler) reportDeletion(path option.Path, volume pve.VolumeID, was st
 	s.WarnOfUpdate(path, "will lose the data of "+was, fmt.Sprintf(`%s is deleted, because its entry had on_remove = "delete".`, volume))
 	s.NeedOn(path, "/storage/"+volume.Storage(), pve.DatastoreAllocateSpace)
 	s.found.refs = append(s.found.refs, ref{kind: refNotInSnapshot, name: string(volume), path: path})
-}
-
-func (s *scheduler) refuseIfProtected(path option.Path, key string) {
-	if s.Phase == Existing && !s.DevicesUnknown && s.Current[KeyProtection] == "1" && s.Target[KeyProtection] == "1" {
-		s.Refuse(path, key+" cannot be removed while protection is on", "Set protection = false, in the same apply or before it.")
-	}
 }
 
 // guardUnknownDisks keeps a plan that cannot show a deletion from leading to one.

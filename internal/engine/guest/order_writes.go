@@ -38,13 +38,13 @@ func (s *scheduler) blockers() blockers {
 	return all
 }
 
-func (s *scheduler) slotsToEmptyWhileOff(blockers blockers) (off []offReason) {
+func (s *scheduler) slotsToEmptyWhileOff(blockers blockers) (off []string) {
 	for _, key := range s.keys {
 		for _, vacated := range blockers[key] {
 			without := s.Current.Clone()
 			delete(without, vacated)
 			if _, wanted := s.Target[key]; wanted && (s.Seen.IsPending(vacated) || !s.hotplugs(vacated, without)) {
-				off = append(off, offReason{what: "emptying " + vacated})
+				off = include(off, "emptying "+vacated)
 			}
 		}
 	}
@@ -124,15 +124,7 @@ func (s *scheduler) protectionBlocks(w writes, reverted []string, deletions []St
 	return s.Current[KeyProtection] == "1" && (freesVolume || slices.ContainsFunc(touched, s.traits.IsDrive))
 }
 
-// requireForWrites notes the privileges and objects that the changed keys take.
-func (s *scheduler) requireForWrites() {
-	for _, key := range s.keys {
-		if isOption(key) && s.Changes(key) {
-			s.requireForKey(key)
-		}
-	}
-}
-
+// requireForKey notes the privileges and objects that writing a key takes.
 func (s *scheduler) requireForKey(key string) {
 	for _, change := range s.changes(key, s.effective, s.Target) {
 		if change.Row == nil {
@@ -162,7 +154,7 @@ func (s *scheduler) requireForKey(key string) {
 	}
 }
 
-// requireRoot covers the sub-keys whose mere presence makes the whole key root's.
+// requireRoot covers the sub-keys that only root@pam may write: while one is present, nobody else can change the key.
 func (s *scheduler) requireRoot(field option.Field, config option.Config) {
 	if field.Row.Spec.RootOnly && field.Subs != nil && field.Raw(config) != "" {
 		instead := ""

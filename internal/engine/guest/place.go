@@ -33,20 +33,21 @@ func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64
 	var closest contract.Problems
 	for len(candidates) > 0 {
 		// The memory is booked before the node is tried, so that guests which choose at the same time spread out.
-		node := locked(m.shared, func() string {
-			best := slices.MinFunc(candidates, func(a, b string) int {
-				_, aOnline := free[a]
-				_, bOnline := free[b]
-				return cmp.Or(option.Of(bOnline).Int()-option.Of(aOnline).Int(), cmp.Compare(free[b]-m.placed[b], free[a]-m.placed[a]), cmp.Compare(a, b))
-			})
-			m.placed[best] += memory
-			return best
+		m.mu.Lock()
+		node := slices.MinFunc(candidates, func(a, b string) int {
+			_, aOnline := free[a]
+			_, bOnline := free[b]
+			return cmp.Or(option.Of(bOnline).Int()-option.Of(aOnline).Int(), cmp.Compare(free[b]-m.placed[b], free[a]-m.placed[a]), cmp.Compare(a, b))
 		})
+		m.placed[node] += memory
+		m.mu.Unlock()
 		problems := try(node)
 		if len(problems.Blocking()) == 0 {
 			return node, problems
 		}
-		locked(m.shared, func() int64 { m.placed[node] -= memory; return 0 })
+		m.mu.Lock()
+		m.placed[node] -= memory
+		m.mu.Unlock()
 		if _, online := free[node]; closest == nil || online && len(problems.Blocking()) < len(closest.Blocking()) {
 			closest = problems
 		}

@@ -66,10 +66,7 @@ func (m Manager) diff(ctx context.Context, in Input) Delta {
 // sharedStorages asks the first of the nodes that answers.
 func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string]bool {
 	shared := map[string]bool{}
-	for _, node := range nodes {
-		if option.HasUnknown(node) {
-			continue
-		}
+	for _, node := range slices.DeleteFunc(nodes, option.HasUnknown) {
 		if storages, err := m.client.Storages(pve.Stale(ctx), node); err == nil {
 			for _, storage := range storages {
 				if storage.Enabled {

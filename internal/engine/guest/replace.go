@@ -13,50 +13,45 @@ import (
 func replacement(kind Kind, want, prior option.Value, record Record) ([]option.Path, contract.Problems) {
 	traits := kind.Traits()
 	want = withoutBlanks(traits.Rows, want)
-	r := replacer{label: traits.LabelOf(prior)}
+	var paths []option.Path
+	var causes, notes contract.Problems
+	label := traits.LabelOf(prior)
+	replace := func(path option.Path, cause string) {
+		paths = append(paths, path)
+		causes.Add(contract.Problem{Path: path, Summary: label + " will be replaced", Detail: cause + ". The guest is destroyed with its disks, and a new one is made."})
+	}
 
 	if id := want.Get("vm_id"); !id.IsNull() && !id.Equal(prior.Get("vm_id")) {
 		cause := "Proxmox cannot change a guest's id"
 		if id.IsUnknown() {
 			cause += ", and the new vm_id is not known yet"
 		}
-		r.replace(option.Path{"vm_id"}, cause)
+		replace(option.Path{"vm_id"}, cause)
 	}
 	template := want.Get(KeyTemplate)
 	if prior.Get(KeyTemplate).Bool() && (template.Text() == "0" || template.IsNull() && slices.Contains(record.Written, KeyTemplate)) {
-		r.replace(option.Path{KeyTemplate}, "Proxmox cannot turn a template back into a guest")
+		replace(option.Path{KeyTemplate}, "Proxmox cannot turn a template back into a guest")
 	}
 	for _, field := range traits.layout.leaves {
 		if v := want.Get(field.Path...); field.Row.Spec.Fixed && v.IsSet() && !field.Row.Same(v, prior.Get(field.Path...)) {
-			r.replace(field.Path, "Proxmox cannot change "+field.Path.String()+" after creation")
+			replace(field.Path, "Proxmox cannot change "+field.Path.String()+" after creation")
 		}
 	}
 	if record.Managed {
-		r.triggers(traits, want, prior, record)
+		notes = findTriggers(traits, want, prior, record, replace)
 	}
-	if r.paths == nil {
-		return nil, r.notes
+	if paths == nil {
+		return nil, notes
 	}
 	if prior.Get(KeyProtection).Bool() {
-		r.causes.Add(contract.Problem{Severity: contract.Error, Path: r.paths[0], Summary: fmt.Sprintf("%s is protected, and the change of %s would replace it", r.label, r.paths[0]),
+		causes.Add(contract.Problem{Severity: contract.Error, Path: paths[0], Summary: fmt.Sprintf("%s is protected, and the change of %s would replace it", label, paths[0]),
 			Detail: "Proxmox does not destroy a guest while its protection is on. Take the change back, or apply protection = false first."})
 	}
-	return r.paths, r.causes
+	return paths, causes
 }
 
-type replacer struct {
-	label         string
-	paths         []option.Path
-	causes, notes contract.Problems
-}
-
-func (r *replacer) replace(path option.Path, cause string) {
-	r.paths = append(r.paths, path)
-	r.causes.Add(contract.Problem{Path: path, Summary: r.label + " will be replaced", Detail: cause + ". The guest is destroyed with its disks, and a new one is made."})
-}
-
-// triggers looks for the edits that replace_on can name.
-func (r *replacer) triggers(traits *Traits, want, prior option.Value, record Record) {
+// findTriggers calls replace for each edit that replace_on names, and warns of the edits that only a replacement would make.
+func findTriggers(traits *Traits, want, prior option.Value, record Record, replace func(option.Path, string)) (notes contract.Problems) {
 	words := want.Get("replace_on")
 	asked := func(word string) bool {
 		return slices.ContainsFunc(words.Items(), func(item option.Value) bool {
@@ -75,12 +70,13 @@ func (r *replacer) triggers(traits *Traits, want, prior option.Value, record Rec
 		switch {
 		// Drift makes state and configuration differ too, and never replaces.
 		case asked(word) && (row.Spec.Sensitive || now[word] != record.Applied[word]):
-			r.replace(path, fmt.Sprintf("%s changes, and replace_on has %q", path, word))
+			replace(path, fmt.Sprintf("%s changes, and replace_on has %q", path, word))
 		case word == TriggerSource && !v.HasUnknown():
-			r.notes.Add(contract.Problem{Path: path, Summary: fmt.Sprintf("%s: the change of %s does not reach the guest", r.label, path),
+			notes.Add(contract.Problem{Path: path, Summary: fmt.Sprintf("%s: the change of %s does not reach the guest", traits.LabelOf(prior), path),
 				Detail: `It counts only at creation, so the new value is only recorded. To rebuild the guest when it changes, set replace_on = ["source"].`})
 		}
 	})
+	return notes
 }
 
 // edited reports whether a value that triggers replacement differs from the state's.

@@ -49,11 +49,9 @@ const (
 
 // What a plan can depend on, beside the objects that contract names.
 const (
-	// refImage is a file or volume to import a disk from.
-	refImage option.Reference = "image"
-	refCPUs  option.Reference = "CPUs"
-	// refNotInSnapshot is a volume that no snapshot may hold.
-	refNotInSnapshot option.Reference = "unsnapped"
+	refImage         option.Reference = "image" // a file or volume to import a disk from
+	refCPUs          option.Reference = "CPUs"
+	refNotInSnapshot option.Reference = "unsnapped" // a volume that no snapshot may hold
 )
 
 // NICSlots are the slots of every guest's network devices.

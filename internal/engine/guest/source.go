@@ -28,14 +28,9 @@ type source struct {
 	storage, arrivesOn string
 }
 
-// newGuestRecord counts three attributes as written, so that a clone does not inherit them.
-func newGuestRecord() Record {
-	return Record{Managed: true, Written: []string{KeyDescription, KeyProtection, "running"}}
-}
-
+// newGuestInput counts three attributes as written, so that a clone does not inherit them.
 func newGuestInput(kind Kind, want option.Value) Input {
-	record := newGuestRecord()
-	record.Seen.Current = option.Config{KeyRunning: "0"}
+	record := Record{Managed: true, Written: []string{KeyDescription, KeyProtection, "running"}, Seen: Observed{Current: option.Config{KeyRunning: "0"}}}
 	return Input{Kind: kind, Phase: NotCreated, Want: want, Record: record}
 }
 

@@ -110,9 +110,7 @@ func (m migrateStep) Run(ctx context.Context, h *Handle) error {
 	}
 	var pairs []string
 	for _, from := range option.Config(m.Storages).Keys() {
-		if from != m.Storages[from] {
-			pairs = append(pairs, from+":"+m.Storages[from])
-		}
+		pairs = append(pairs, from+":"+m.Storages[from])
 	}
 	params.SetNonEmpty(h.Traits.StorageMapParam, strings.Join(pairs, ","))
 	if err := h.task(ctx, http.MethodPost, params, "migrate"); err != nil {

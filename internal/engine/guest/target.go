@@ -89,12 +89,12 @@ func buildTarget(in Input) target {
 
 func (b *builder) rank(device Device) int {
 	switch {
-	case device.has("size") && b.Want.Get(device.Path...).Get("storage").IsSet():
+	case !device.has("size"):
+		return 2
+	case b.Want.Get(device.Path...).Get("storage").IsSet():
 		return 0
-	case device.has("size"):
-		return 1
 	}
-	return 2
+	return 1
 }
 
 // base returns the effective config, with the values restored that an earlier step disturbed.

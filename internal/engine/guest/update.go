@@ -75,7 +75,7 @@ func (j *job) reconcile(ctx context.Context) error {
 			err = errors.Join(blocked, ctx.Err()) // Whichever request was cut short, the lock is the cause.
 		}
 		if err != nil && j.restarting && !j.h.Record.Seen.Running() {
-			locked(j.m.shared, func() string { j.m.leftOff = j.h.label; return "" })
+			j.m.leftOff.Store(j.h.label)
 		}
 		if err != nil {
 			return err
@@ -167,7 +167,7 @@ func (j *job) run(ctx context.Context, step Step) error {
 			// The wait for a place can be long, so the guest is read again before it goes down.
 			err := j.m.restarts.Acquire(ctx, 1)
 			j.restarting = err == nil
-			if leftOff := locked(j.m.shared, func() string { return j.m.leftOff }); err == nil && leftOff != "" {
+			if leftOff := j.m.leftOff.Load(); err == nil && leftOff != nil {
 				return fmt.Errorf("%s did not come back from its restart, and max_restarts is set, so this guest keeps running with its changes pending. Mend that one, and apply again", leftOff)
 			}
 			return err

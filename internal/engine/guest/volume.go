@@ -42,14 +42,13 @@ func StorageOf(drive string) option.Value {
 }
 
 func volumeFormat(config option.Config, key string) option.Value {
-	volume, format := VolumeOf(config[key]), config.Props(key).Get("format")
-	switch {
-	case !isUnnamed(volume) && volume.Storage() == "":
-		return option.Null()
-	case !isUnnamed(volume):
+	switch volume := VolumeOf(config[key]); {
+	case isUnnamed(volume):
+		return option.FromPlanned(config.Props(key).Get("format")).Or(option.Unknown())
+	case volume.Storage() != "":
 		return option.Of(volume.Format())
 	}
-	return option.FromPlanned(format).Or(option.Unknown())
+	return option.Null()
 }
 
 func volumeSize(config option.Config, key string) option.Value {
