@@ -20,8 +20,9 @@ var families = []family{
 	{"ipv6_address", "ipv6_addresses", func(n NIC) string { return n.IPv6 }, netip.Addr.Is6},
 }
 
-// withAddresses sets the four address attributes of a state. With unreported, those that the guest has yet to report are unknown.
-func withAddresses(state option.Value, kind Kind, config option.Config, leases Leases, unreported bool) option.Value {
+// addresses returns the four address attributes. With unreported, those that the guest has yet to report are unknown.
+func addresses(kind Kind, config option.Config, leases Leases, unreported bool) option.Fields {
+	fields := option.Fields{}
 	for _, f := range families {
 		bySlot, first := option.Fields{}, option.Null()
 		for i, key := range NICKeys(config) {
@@ -35,9 +36,9 @@ func withAddresses(state option.Value, kind Kind, config option.Config, leases L
 				first = list.Items()[0]
 			}
 		}
-		state = state.With(first, f.first).With(option.ObjectOf(bySlot), f.all)
+		fields[f.first], fields[f.all] = first, option.ObjectOf(bySlot)
 	}
-	return state
+	return fields
 }
 
 func (f family) of(nic NIC, leases Leases, unreported bool) option.Value {

@@ -24,12 +24,13 @@ type Plan struct {
 type planner struct {
 	Delta
 	// outcome is the config that Proxmox will report after the apply.
-	outcome option.Config
+	outcome   option.Config
+	addresses option.Fields
 }
 
 // Propose returns the plan that shows a delta to the user.
 func Propose(d Delta) Plan {
-	p := &planner{d, d.Target.Clone()}
+	p := &planner{Delta: d, outcome: d.Target.Clone()}
 	for _, edit := range d.predictions {
 		edit(p.outcome)
 	}
@@ -39,7 +40,8 @@ func Propose(d Delta) Plan {
 	if d.isNewClone() && p.outcome["net0"] == "" {
 		p.outcome.SetUnknown("net0") // The source probably has one.
 	}
-	state := p.withAddresses(stateBuilder{leaf: p.leaf}.object(d.traits.Rows, d.Want, nil, ""))
+	p.addresses = p.plannedAddresses()
+	state := stateBuilder{leaf: p.leaf}.object(d.traits.Rows, d.Want, nil, "")
 	plan, actions := Plan{Problems: d.Problems}, option.Unknown()
 	switch {
 	case d.Phase == NotCreated:
@@ -85,10 +87,10 @@ func (p *planner) unwritten(field option.Field, prior option.Value) option.Value
 	switch {
 	case !field.Row.FitsBus(field.Key):
 		return option.Null()
+	case field.Row.Spec.Role == option.Output && field.Row.Spec.Derive == nil && !isPseudo(field.Key):
+		return p.addresses[field.Key]
 	case p.isNewClone() && !ownKey, option.FromPlanned(p.outcome[field.Key]).IsUnknown():
 		return option.Unknown()
-	case field.Row.Spec.Role == option.Output && field.Row.Type >= option.TypeList:
-		return prior // withAddresses and plannedActions fill these in.
 	}
 	return readAsInState(p.Kind, field, prior, p.outcome)
 }
@@ -166,24 +168,23 @@ func (p *planner) risksOfUnknowns() contract.Problems {
 		Detail: fmt.Sprintf("Not known: %s. At worst %s.", strings.Join(names, ", "), option.Enumerate(risks, "and"))}}
 }
 
-// mayChangeAddresses reports whether the plan starts the guest, or changes a NIC or its IP configuration.
 func (p *planner) mayChangeAddresses() bool {
 	return p.Power.starts() || option.HasUnknown(p.outcome[KeyRunning]) || slices.ContainsFunc(slices.Concat(NICKeys(p.effective), NICKeys(p.outcome)), func(key string) bool {
 		return p.Changes(key) || p.Kind.NIC(p.effective, key) != p.Kind.NIC(p.outcome, key)
 	})
 }
 
-func (p *planner) withAddresses(planned option.Value) option.Value {
+func (p *planner) plannedAddresses() option.Fields {
 	unknownNICs := p.isNewClone() || p.DevicesUnknown && (p.IsRunning() || p.Want.Get("nics").HasUnknown() || p.Want.Get("cloud_init").HasUnknown() || p.Power.starts())
 	unreported := unknownNICs || p.mayChangeAddresses() && isRunning(p.outcome) && p.Kind.CanReport(p.outcome)
-	planned = withAddresses(planned, p.Kind, p.outcome, p.Record.Leases, unreported)
+	fields := addresses(p.Kind, p.outcome, p.Record.Leases, unreported)
 	for _, f := range families {
 		if unknownNICs {
-			planned = planned.With(option.Unknown(), f.all)
+			fields[f.all] = option.Unknown()
 		}
 		if p.Want.Get("nics").IsUnknown() || p.Want.Get("cloud_init", "ip_configs").HasUnknown() && p.DevicesUnknown {
-			planned = planned.With(option.Unknown(), f.first)
+			fields[f.first] = option.Unknown()
 		}
 	}
-	return planned
+	return fields
 }

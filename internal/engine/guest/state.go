@@ -13,6 +13,7 @@ func stateOf(kind Kind, model option.Value, record Record) option.Value {
 	if !record.Managed {
 		model = withAllDevices(traits, model, config)
 	}
+	reported := addresses(kind, config, record.Leases, false)
 	state := stateBuilder{
 		leaf: func(field option.Field) option.Value {
 			prior := model.Get(field.Path...)
@@ -22,21 +23,20 @@ func stateOf(kind Kind, model option.Value, record Record) option.Value {
 			case field.Row.Spec.Role == option.Input:
 				return prior.Or(field.Row.Spec.Default)
 			case field.Row.Spec.Role == option.Output && field.Row.Spec.Derive == nil && !isPseudo(field.Key):
-				return option.Null()
+				return reported[field.Key]
 			}
 			return readAsInState(kind, field, prior, config).Fill(option.Null()) // A volume that is only requested has no id.
 		},
 		keep: func(device Device) bool { return device.Row.Spec.MayBeEmpty || device.Row.Occupies(config, device.Key) },
 	}.object(traits.Rows, model, nil, "")
 
-	actions := model.Get("planned_actions")
-	state = state.With(option.TextsOf(actions.Texts()...), "planned_actions")
+	state = state.With(option.TextsOf(model.Get("planned_actions").Texts()...), "planned_actions")
 	for _, key := range model.Get("extra_config").Names() {
 		if have := config[key]; have != "" && !traits.layout.same(key, have, model.Get("extra_config", key).Text()) {
 			state = state.With(option.Of(have), "extra_config", key)
 		}
 	}
-	return withAddresses(state, kind, config, record.Leases, false)
+	return state
 }
 
 // withAllDevices adds every device and block that the guest has to a model.
