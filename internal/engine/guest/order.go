@@ -70,7 +70,7 @@ func orderSteps(t target, noRestart bool) schedule {
 	}
 	revert, shutdown := Write{Revert: volumes.revert}, shutdownStep{Timeout: s.shutdownTime(), Restart: out.power.restarts()}
 	if out.power.stopsFirst() { // A stop makes all pending changes, so unwanted ones are taken back before it.
-		revert.Revert = include(revert.Revert, slices.Concat(w.preMigration.Revert, w.main.Revert)...)
+		revert.Revert = include(revert.Revert, slices.Concat(s.unwantedPending(w.preMigration), s.unwantedPending(w.main))...)
 	}
 	migrates := migration != nil && out.power != PowerBlocked
 	add(!revert.isEmpty(), revert)

@@ -84,6 +84,14 @@ func (s *scheduler) writes(blockers blockers, migrating bool) writes {
 	return w
 }
 
+// unwantedPending returns the keys whose pending change a write undoes: those that it
+// reverts, and the drives that it sets while their removal is pending.
+func (s *scheduler) unwantedPending(w Write) []string {
+	return append(slices.DeleteFunc(w.Set.Keys(), func(key string) bool {
+		return !s.traits.IsDrive(key) || !slices.Contains(s.Seen.Removing, key)
+	}), w.Revert...)
+}
+
 // shiftsVolume reports whether a volume that exists leaves or enters the key. That
 // is done before a migration, which can rename volumes and should not copy those that are to be deleted.
 func (s *scheduler) shiftsVolume(key string) bool {

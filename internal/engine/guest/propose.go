@@ -75,7 +75,8 @@ func (p *planner) leaf(field option.Field) option.Value {
 		return row.Keep(prior, want)
 	case want.IsNull() || row.Spec.Role == option.Output:
 		return p.unwritten(field, prior)
-	case p.attributes.keepPrior[field.Path.String()] && prior.IsSet(),
+	// After a slot move, the prior size is that of the disk which has left.
+	case p.attributes.keepPrior[field.Path.String()] && prior.IsSet() && satisfies(p.Kind, field, prior, p.outcome),
 		prior.IsSet() && satisfies(p.Kind, field, want, p.Base) && satisfies(p.Kind, field, prior, p.Base):
 		return prior
 	}
