@@ -15,7 +15,7 @@ TAGS ?=
 PARALLEL ?= 6
 GOTEST = cli=$$($(TOOL) '$(CLI)') && E2E_CLI="$$cli" go test -count=1 -tags '$(TAGS)' -parallel $(PARALLEL)
 
-.PHONY: build install demo test testacc bench lint docs snapshot states check-generated check-install dist clean
+.PHONY: build install demo test race testacc bench lint docs snapshot states check-generated check-install dist clean
 
 build:
 	$(GOBUILD) -o bin/terraform-provider-proxmox .
@@ -29,6 +29,14 @@ demo: build
 
 test:
 	$(GOTEST) -timeout 40m -run '$(RUN)' $(PACKAGES)
+
+# GOFLAGS also reaches the provider that the end-to-end tests build, and GORACE makes a race there fail its test.
+# The engine's three sweeps are left out: they are slow, and apply one resource at a time.
+race: export GOFLAGS += -race
+race: export GORACE = halt_on_error=1
+race:
+	$(GOTEST) -skip 'FaultSweep|RandomEdits|EveryOptionIsSet' ./internal/pve ./internal/contract ./internal/provider ./internal/engine/... ./e2e/engine
+	$(GOTEST) -run 'ParallelClones|FiftyGuests|MaxRestarts|CtrlC|ATeamsEnvironment' ./e2e
 
 # Tests named TestAcc... need only the API, so they also run on the cluster that PROXMOX_VE_* names. See e2e/README.md.
 testacc: PARALLEL = 2
