@@ -28,13 +28,11 @@ func main() {
 	if *debugging {
 		options = append(options, tf6server.WithManagedDebug())
 	}
-	serve := func() tfprotov6.ProviderServer {
-		return provider.NewServer(provider.Options{Version: version, Areas: provider.Areas()})
-	}
-	err := tf6server.Serve(provider.Address, serve, options...)
-	if err != nil {
+	server := provider.NewServer(provider.Options{Version: version, Areas: provider.Areas(), DataDir: provider.DataDir()})
+	if err := tf6server.Serve(provider.Address, func() tfprotov6.ProviderServer { return server }, options...); err != nil {
 		log.Fatal(err)
 	}
+	server.Close()
 }
 
 // tune removes two costs of a large plan: the framework's trace logs, which it

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -29,13 +28,19 @@ func (r *Resource) Validate(config option.Value) Problems {
 //
 // If the node or the storage that has the object is offline, the state stays as it is, with a warning, so that the
 // rest of the cluster can still be planned. Any other failure is an error, and so is that one just after an import.
-func (r *Resource) Read(ctx context.Context, run *Run, state option.Value, private []byte) Reply {
-	run.Plans.note(inState, r.provided(state)...)
+func (r *Resource) Read(ctx context.Context, run *Run, state option.Value, private []byte) (reply Reply) {
+	defer run.activity.enter()()
+	defer func() {
+		if !reply.State.IsNull() {
+			r.noteRefreshed(run, known{reply.State, reply.Private})
+		}
+	}()
+	r.noteInState(run, state)
 	unchanged := Reply{Result{State: state}, private}
 	if run.Unknown {
 		return unchanged
 	}
-	result, save, err := r.run(ctx, opRead, run, Change{Prior: state}, private)
+	result, save, err := r.run(ctx, opRead, run, call{Change: Change{Prior: state}, private: private})
 	switch wasRead := len(private) > 0 || r.WasRead != nil && r.WasRead(state); {
 	case err == nil:
 		return Reply{result, save()}
@@ -52,36 +57,47 @@ func (r *Resource) Read(ctx context.Context, run *Run, state option.Value, priva
 
 // Plan plans a change, and records it for the resources that are planned later. A null config plans the destruction.
 func (r *Resource) Plan(ctx context.Context, run *Run, config, prior option.Value, private []byte) Reply {
-	run.Plans.note(inState, r.provided(prior)...)
-	result, save, err := r.run(ctx, opPlan, run, Change{Prior: prior, Config: config}, private)
+	defer run.activity.enter()()
+	if prior.IsNull() {
+		return r.planCreation(ctx, run, config, open(private))
+	}
+	r.noteInState(run, prior)
+	private = open(private).entryOf(r.key(prior))
+	config, assumes := r.assumeSteady(run, config, prior)
+	c := call{Change: Change{Prior: prior, Config: config}, Refreshed: r.notePlanned(run, prior), private: private}
+	result, save, err := r.run(ctx, opPlan, run, c)
 	if err != nil {
 		return Reply{Result{Problems: r.explain(opPlan, config.Or(prior), err)}, private}
 	}
-	result.Problems = forPlan(result.Problems, &run.Plans, !prior.IsNull() && !config.IsNull())
-	if config.IsNull() || len(result.Replace) > 0 {
-		run.Plans.note(destroyed, r.provided(prior)...)
+	if result.Problems = append(result.Problems, r.checkAssumption(run, c, result.Replace)...); assumes {
+		assumed.Put(run, r.key(prior), true)
+		result.State = result.State.With(option.Unknown(), r.Steady.Output)
 	}
-	if config.IsNull() {
-		return Reply{Result{Problems: result.Problems}, private}
-	}
-	if result.State = result.State.With(config.Get(TimeoutsBlock), TimeoutsBlock); !result.State.Equal(r.withEmptyBlocks(prior)) {
-		run.Plans.note(written, r.provided(result.State)...)
-		if !prior.IsNull() {
+	switch result.Problems = run.Plans.withoutMissing(result.Problems); {
+	case config.IsNull():
+		result = Result{Problems: append(result.Problems, r.planRemoval(ctx, run, prior, config)...)}
+	case len(result.Replace) > 0: // The CLI plans it once more, as a creation.
+		result.State = result.State.With(config.Get(TimeoutsBlock), TimeoutsBlock)
+	default:
+		if result.State = result.State.With(config.Get(TimeoutsBlock), TimeoutsBlock); !result.State.Equal(r.withEmptyBlocks(prior)) {
+			run.Plans.note(written, r.provided(result.State)...)
 			private = save()
 		}
+		if len(result.Problems.Blocking()) > 0 {
+			run.Plans.note(doubted, r.provided(result.State)...)
+		}
+		result.Problems = append(result.Problems, r.planUses(run, prior, result)...)
 	}
-	return Reply{result, private}
+	result.Problems = forPlan(result.Problems, !config.IsNull())
+	r.notePlanned(run, prior)
+	return Reply{result, envelope{Plan: run.ID(), Key: r.key(prior), Private: private}.seal()}
 }
 
 // forPlan decides which of a handler's problems a plan shows, and how.
-func forPlan(problems Problems, plans *Plans, blocksDestroy bool) (shown Problems) {
-	problems = slices.DeleteFunc(slices.Clone(problems), func(p Problem) bool { return p.Missing.Kind != "" && plans.Writes(p.Missing) })
+func forPlan(problems Problems, blocksDestroy bool) (shown Problems) {
 	refused := problems.HasError()
 	for _, p := range problems {
-		if p.Cause != nil {
-			p.Detail, p.Cause = describeFailure(p.Cause), nil
-		}
-		switch {
+		switch p = p.spelledOut(); {
 		case p.Severity == Warning && refused:
 			continue // What it warns of is not going to happen.
 		case p.Severity == Error && blocksDestroy:
@@ -96,13 +112,19 @@ func forPlan(problems Problems, plans *Plans, blocksDestroy bool) (shown Problem
 
 // Apply carries out a planned change: a creation, an update or a destruction.
 func (r *Resource) Apply(ctx context.Context, run *Run, change Change, private []byte) Reply {
-	op := opUpdate
-	if change.Planned.IsNull() {
-		op = opDelete
-	} else if change.Prior.IsNull() {
-		op = opCreate
+	defer run.activity.enter()()
+	op, c, plan := opCreate, call{Change: change}, open(private)
+	if !change.Prior.IsNull() {
+		op, c.private = opUpdate, plan.entryOf(r.key(change.Prior))
 	}
-	result, save, err := r.run(ctx, op, run, change, private)
+	if change.Planned.IsNull() {
+		var err error
+		if c.LettingGo, err = r.checkUnused(ctx, run, change.Prior, plan); err != nil {
+			return Reply{Result{State: change.Prior, Problems: r.explain(opDelete, change.Prior, err)}, c.private}
+		}
+		op, c.Successor = opDelete, r.withEmptyBlocks(plan.Successor)
+	}
+	result, save, err := r.run(ctx, op, run, c)
 	result.Problems = append(result.Problems, r.explain(op, change.Planned.Or(change.Prior), err)...)
 	if err != nil {
 		result.State = result.State.Or(change.Prior)
@@ -142,7 +164,7 @@ func (r *Resource) Find(ctx context.Context, run *Run, filters option.Value) ([]
 
 // Inspect reads an object that Find returned, and that no resource need manage.
 func (r *Resource) Inspect(ctx context.Context, run *Run, found Found) Result {
-	result, _, err := r.run(ctx, opRead, run, Change{Prior: found.State}, nil)
+	result, _, err := r.run(ctx, opRead, run, call{Change: Change{Prior: found.State}})
 	if err == nil && result.State.IsNull() {
 		err = pve.ErrGone
 	}
@@ -150,14 +172,14 @@ func (r *Resource) Inspect(ctx context.Context, run *Run, found Found) Result {
 }
 
 // run calls the handler under the operation's timeout, and keeps write-only values out of its answer.
-func (r *Resource) run(ctx context.Context, op operation, run *Run, change Change, private []byte) (Result, func() []byte, error) {
-	if limit := r.Timeouts.of(op, change.Planned.Or(change.Prior)); limit > 0 {
+func (r *Resource) run(ctx context.Context, op operation, run *Run, c call) (Result, func() []byte, error) {
+	if limit := r.Timeouts.of(op, c.Planned.Or(c.Prior)); limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
-	change = Change{Prior: r.withEmptyBlocks(change.Prior), Config: r.withEmptyBlocks(change.Config), Planned: r.withEmptyBlocks(change.Planned)}
-	result, save, err := r.call(ctx, op, run, change, private)
+	c.Change = Change{Prior: r.withEmptyBlocks(c.Prior), Config: r.withEmptyBlocks(c.Config), Planned: r.withEmptyBlocks(c.Planned)}
+	result, save, err := r.handle(ctx, op, run, c)
 	result.State = r.WithoutWriteOnly(result.State)
 	return result, save, err
 }

@@ -31,7 +31,8 @@ func TestARunRecordsWhatItKeepsWritesAndDestroys(t *testing.T) {
 		return pool.Plan(t.Context(), &contract.Run{Unknown: true}, areatest.Value(`{"name": "`+name+`"}`), option.Null(), nil).State
 	}
 	pool.Plan(t.Context(), run, areatest.Value(`{"name": "kept"}`), state("kept"), nil)
-	pool.Plan(t.Context(), run, areatest.Value(`{"name": "new"}`), state("replaced"), nil)
+	first := pool.Plan(t.Context(), run, areatest.Value(`{"name": "new"}`), state("replaced"), nil)
+	pool.Plan(t.Context(), run, areatest.Value(`{"name": "new"}`), option.Null(), first.Private)
 	pool.Plan(t.Context(), run, option.Null(), state("destroyed"), nil)
 	for name, want := range map[string]string{"kept": "true false false", "new": "false true false", "replaced": "true false true", "destroyed": "true false true", "other": "false false false"} {
 		ref := contract.Ref{Kind: contract.RefPool, Name: name}

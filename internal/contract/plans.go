@@ -1,7 +1,10 @@
 package contract
 
 import (
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"terraform.local/pve/proxmox/internal/option"
@@ -31,6 +34,9 @@ type Ref struct {
 // GuestRef names the guest with an id.
 func GuestRef(id int) Ref { return Ref{RefGuest, strconv.Itoa(id)} }
 
+// UnnumberedGuest is what a new guest provides whose id is not known yet.
+var UnnumberedGuest = Ref{Kind: "guest without an id"}
+
 // Plans records what the resources of a run have in state, and what they are going to write and destroy.
 // The CLI plans a resource after those that it refers to, so a check can tell "not made yet" from a misspelling.
 // It knows only what the CLI has asked about so far: in an apply, that is only resources that change.
@@ -40,6 +46,13 @@ type Plans struct {
 	facts map[Ref]fact
 	// writtenKinds has the kind of each object that is written.
 	writtenKinds map[option.Reference]bool
+	// uses has what each planned object goes on using, and removals the objects with a Usage that are destroyed.
+	uses     map[Ref]usesOf
+	removals map[Ref]removal
+	// revisions has the content of each object that tells it.
+	revisions map[Ref]Revision
+	// identities has the pve.Identity of each guest that a resource of the run has proved to be its own.
+	identities map[int][]string
 }
 
 // fact is a set of the things that can be known about an object.
@@ -49,6 +62,9 @@ const (
 	inState fact = 1 << iota
 	written
 	destroyed
+	created   // it is written, and not in its resource's state
+	replacing // it is created by the resource that destroys its predecessor
+	doubted   // its apply will fail, as things stand
 )
 
 // note records a fact about each object, and reports whether it was new for all of them.
@@ -62,7 +78,7 @@ func (p *Plans) note(f fact, refs ...Ref) bool {
 	for _, ref := range refs {
 		isNew = isNew && p.facts[ref]&f == 0
 		p.facts[ref] |= f
-		p.writtenKinds[ref.Kind] = p.writtenKinds[ref.Kind] || f == written
+		p.writtenKinds[ref.Kind] = p.writtenKinds[ref.Kind] || f&written != 0
 	}
 	return isNew
 }
@@ -79,6 +95,12 @@ func (p *Plans) InState(ref Ref) bool { return p.has(inState, ref) }
 // Destroys reports whether the run destroys or replaces the resource that has the object.
 func (p *Plans) Destroys(ref Ref) bool { return p.has(destroyed, ref) }
 
+// Creates reports whether the run creates the object with a resource other than the one that has it in state.
+func (p *Plans) Creates(ref Ref) bool { return p.has(created, ref) && !p.has(replacing, ref) }
+
+// Doubts reports whether the plan of the object found something that will stop its apply.
+func (p *Plans) Doubts(ref Ref) bool { return p.has(doubted, ref) }
+
 // Writes reports whether the run creates or changes the object, or one of its kind whose name is not known yet.
 func (p *Plans) Writes(ref Ref) bool {
 	p.mu.Lock()
@@ -88,3 +110,82 @@ func (p *Plans) Writes(ref Ref) bool {
 
 // Claim takes a name that the provider chose itself, such as a free guest id. It reports false if another resource of the run writes it.
 func (p *Plans) Claim(ref Ref) bool { return p.note(written, ref) }
+
+// withoutMissing drops the problems about a missing object that the run creates.
+func (p *Plans) withoutMissing(problems Problems) Problems {
+	return slices.DeleteFunc(slices.Clone(problems), func(problem Problem) bool { return problem.Missing.Kind != "" && p.Writes(problem.Missing) })
+}
+
+// Revision tells one content of an object from another. Now is null for a new object, and Planned may be unknown.
+type Revision struct{ Now, Planned option.Value }
+
+// SetRevision records the content that an object has, and that the plan gives it.
+func (p *Plans) SetRevision(ref Ref, revision Revision) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	put(&p.revisions, ref, revision)
+}
+
+// Revision returns what SetRevision has recorded.
+func (p *Plans) Revision(ref Ref) (Revision, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	revision, found := p.revisions[ref]
+	return revision, found
+}
+
+// SetIdentity records that the guest with an id and a pve.Identity belongs to a resource of this run. With nil it no longer does.
+func (p *Plans) SetIdentity(id int, identity []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	put(&p.identities, id, identity)
+}
+
+// Identity returns what SetIdentity has recorded.
+func (p *Plans) Identity(id int) (identity []string, found bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.identities[id], p.identities[id] != nil
+}
+
+// noteUses records the plan of a user, and returns the removals that were planned before it.
+func (p *Plans) noteUses(user User, uses []Ref) map[Ref]removal {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	put(&p.uses, user.Ref, usesOf{user, uses})
+	return maps.Clone(p.removals)
+}
+
+// noteRemoval records a removal, and returns the users that were planned before it and go on using the object.
+func (p *Plans) noteRemoval(object Ref, gone removal) (keeping []User) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	put(&p.removals, object, gone)
+	for _, uses := range p.uses {
+		if slices.Contains(uses.objects, object) {
+			keeping = append(keeping, uses.user)
+		}
+	}
+	slices.SortFunc(keeping, func(a, b User) int { return strings.Compare(a.Label, b.Label) })
+	return keeping
+}
+
+// isPlanned reports whether the plan of a user is known.
+func (p *Plans) isPlanned(user Ref) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, planned := p.uses[user]
+	return planned
+}
+
+type usesOf struct {
+	user    User
+	objects []Ref
+}
+
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -47,6 +47,14 @@ func (p Problem) Error() string {
 
 func (p Problem) Unwrap() error { return p.Cause }
 
+// spelledOut returns the problem with the text and the advice of its cause as its detail.
+func (p Problem) spelledOut() Problem {
+	if p.Cause != nil {
+		p.Detail, p.Cause = describeFailure(p.Cause), nil
+	}
+	return p
+}
+
 // Failed gives a failure its summary, such as "VM 120 (web): cannot grow scsi0". It returns nil if cause is nil.
 func Failed(summary string, cause error) error {
 	if cause == nil {
@@ -108,9 +116,8 @@ func explain(summary string, err error) Problems {
 	}
 	problems = slices.Clone(problems)
 	for i, p := range problems {
-		if problems[i].Severity = Error; p.Cause != nil {
-			problems[i].Detail, problems[i].Cause = describeFailure(p.Cause), nil
-		}
+		p.Severity = Error
+		problems[i] = p.spelledOut()
 	}
 	return problems
 }

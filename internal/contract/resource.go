@@ -24,6 +24,12 @@ type Definition struct {
 	Peers Peers
 	// Provides names the objects that a state or a plan stands for, if other resources can depend on them. It may be nil.
 	Provides func(state option.Value) []Ref
+	// Usage keeps an object from being removed while the first of those is in use. It may be nil.
+	Usage *Usage
+	// Steady may be empty.
+	Steady Steady
+	// Resembles reports whether a configuration could be that of a tainted object. By default their identities must be equal.
+	Resembles func(config, state option.Value) bool
 	// WasRead tells a state that a refresh or an apply has filled in from one that was just imported.
 	// It is needed only where a release left the private state empty.
 	WasRead func(state option.Value) bool
@@ -93,10 +99,31 @@ func (c Change) Alters(path ...string) bool {
 // Request is one call to a handler.
 type Request[P any] struct {
 	*Run
-	Change
-	// Private is the handler's to edit. It is saved after a refresh that succeeds, after an
-	// apply even if that fails, and after the plan of an update, for its apply.
+	call
+	// Private is the handler's to edit. It is saved after a refresh that succeeds, after an apply even if that
+	// fails, and after the plan of an update, for its apply. Where Replaces is set, it is that object's.
 	Private P
+
+	resource *Resource
+	// begun is the key of the object that the handler has begun to create.
+	begun string
+}
+
+// call is what a request has for every type of resource.
+type call struct {
+	Change
+	// Replaces is set in the plan of a creation that is the second half of a replacement. It is the old object's state.
+	// That plan follows the one that returned Replace, if any did, and the CLI then drops its warnings.
+	Replaces option.Value
+	// Successor is set in a destruction that a creation is to follow. It is the new configuration as it was
+	// planned, so parts of it may be unknown, and it has no secrets.
+	Successor option.Value
+	// LettingGo has, in a destruction, the users that are still there, and that the plan changes to do without the object.
+	LettingGo []User
+	// Refreshed is set in a plan that follows this run's refresh of the object, and so is not the CLI's second plan, at apply.
+	Refreshed bool
+
+	private []byte
 }
 
 // Resource is a type of resource, ready to be served. Its methods answer the CLI's calls.
@@ -105,8 +132,8 @@ type Resource struct {
 	label    func(option.Value) string
 	validate func(option.Value) Problems
 	fromID   func(context.Context, *Run, string) (option.Value, error)
-	// call runs one of the handler's operations. save returns the private state as the handler left it.
-	call func(ctx context.Context, op operation, run *Run, change Change, private []byte) (result Result, save func() []byte, err error)
+	// handle runs one of the handler's operations. save returns the private state as the handler left it.
+	handle func(ctx context.Context, op operation, run *Run, c call) (result Result, save func() []byte, err error)
 }
 
 // operation completes the summary "cannot ... it".
@@ -130,11 +157,11 @@ func NewResource[P any](definition Definition, handler Handler[P]) *Resource {
 			return append(handler.Validate(config), Validate(timeouts, config)...)
 		}
 	}
-	r.call = func(ctx context.Context, op operation, run *Run, change Change, private []byte) (result Result, save func() []byte, err error) {
-		req := &Request[P]{Run: run, Change: change}
-		if len(private) > 0 && !change.Prior.IsNull() {
-			if err := json.Unmarshal(private, &req.Private); err != nil {
-				return result, func() []byte { return private }, fmt.Errorf("its private state cannot be read: %w. Remove the resource with `state rm` and import it again; that changes nothing in Proxmox", err)
+	r.handle = func(ctx context.Context, op operation, run *Run, c call) (result Result, save func() []byte, err error) {
+		req := &Request[P]{Run: run, call: c, resource: r}
+		if len(c.private) > 0 {
+			if err := json.Unmarshal(c.private, &req.Private); err != nil {
+				return result, func() []byte { return c.private }, fmt.Errorf("its private state cannot be read: %w. Remove the resource with `state rm` and import it again; that changes nothing in Proxmox", err)
 			}
 		}
 		switch op {
@@ -144,6 +171,7 @@ func NewResource[P any](definition Definition, handler Handler[P]) *Resource {
 			result, err = handler.Plan(ctx, req)
 		case opCreate:
 			result, err = handler.Create(ctx, req)
+			endCreation(ctx, run, req.begun, result.State, err)
 		case opUpdate:
 			result, err = handler.Update(ctx, req)
 		case opDelete:

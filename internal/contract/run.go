@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"crypto/rand"
 	"errors"
 	"reflect"
 	"sync"
@@ -28,8 +29,29 @@ type Run struct {
 	MaxRestarts int
 	// Plans says what the run's other resources are going to do.
 	Plans Plans
+	// Notes reach the runs that follow in the same folder.
+	Notes Notebook
 
-	shared sync.Map // by type, a function that returns the one value of that type
+	activity activity
+	objects  inventory
+	// atClose has the functions that Close calls.
+	atClose sync.Map
+	shared  sync.Map // by type, a function that returns the one value of that type
+}
+
+type runID string
+
+// ID tells this run from all others.
+func (r *Run) ID() string { return string(Shared(r, func() runID { return runID(rand.Text()) })) }
+
+// AtClose has a function called when the CLI ends the run in order, and so has taken in the results of all calls.
+func (r *Run) AtClose(do func()) { r.atClose.Store(&do, true) }
+
+// Close ends the run. It is not called if the CLI is killed.
+func (r *Run) Close() {
+	for do := range r.atClose.Range {
+		(*do.(*func()))()
+	}
 }
 
 // Shared returns the run's one value of type T, which create makes on first use.

@@ -56,7 +56,7 @@ func (r *Resource) Upgrade(run *Run, saved SavedState) Result {
 		err = checkShape(option.Object(r.TypeName(), r.Rows...), state)
 	}
 	if err == nil && run != nil { // With -refresh=false, this is the only call that comes before the plans.
-		run.Plans.note(inState, r.provided(state)...)
+		r.noteInState(run, state)
 	}
 	return Result{State: r.WithoutWriteOnly(state)}.explained("Cannot read the saved state of a "+r.TypeName(), err)
 }

@@ -43,6 +43,9 @@ func (p *proxmox) Configure(ctx context.Context, req provider.ConfigureRequest, 
 		}
 	}
 	if !resp.Diagnostics.HasError() {
+		if p.DataDir != "" && !run.Unknown {
+			run.Notes.Dir = notesDir(p.DataDir, run.Client.Endpoint())
+		}
 		p.run.Store(run)
 	}
 }

@@ -44,6 +44,13 @@ func NewServer(options Options) *Server {
 	return s
 }
 
+// Close ends the run, once the CLI has told the provider to exit.
+func (s *Server) Close() {
+	if run := s.provider.run.Load(); run != nil {
+		run.Close()
+	}
+}
+
 // StopProvider interrupts the calls of both paths.
 func (s *Server) StopProvider(ctx context.Context, req *tfprotov6.StopProviderRequest) (*tfprotov6.StopProviderResponse, error) {
 	s.stop()

@@ -24,6 +24,8 @@ const Address = "terraform.local/pve/proxmox"
 type Options struct {
 	Version string
 	Areas   []contract.Area
+	// DataDir is the CLI's own folder, in which runs leave notes for each other. With "" they leave none.
+	DataDir string
 	// Transport replaces the network, for tests in one process. It may be nil.
 	Transport http.RoundTripper
 }

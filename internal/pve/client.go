@@ -70,6 +70,7 @@ type Client struct {
 	taskPollTimeout time.Duration
 	logger          Logger
 	cache           cache
+	readings        readings
 	disabled        error
 }
 

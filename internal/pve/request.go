@@ -48,6 +48,7 @@ func (c *Client) send(ctx context.Context, req request) (Reply, error) {
 	if !req.repeatable {
 		// Also after a failure, which can follow a partial write.
 		defer c.cache.drop(changedBy(req.path))
+		defer c.readings.dropWritten(req.path)
 	}
 	var err error
 	if req.ticket, err = c.currentTicket(ctx, nil); err != nil {

@@ -71,6 +71,7 @@ func (c *Client) Wait(ctx context.Context, task UPID) (TaskResult, error) {
 		return result, nil
 	}
 	defer c.cache.drop(changedByTask(task))
+	defer c.readings.dropChangedBy(task)
 	exit, err := c.exitStatus(ctx, task)
 	switch {
 	case err != nil:

@@ -95,3 +95,13 @@ func (v VolumeID) IsBase() bool { return v.Owner() != 0 && baseVolume.MatchStrin
 // IsLinked reports whether the name shows a linked clone. On LVM-thin it never
 // does, as a clone there does not depend on its base.
 func (v VolumeID) IsLinked() bool { return linkedClone.MatchString(v.Name()) }
+
+// Template returns the id of the template that a linked clone's volume is based on, or 0.
+func (v VolumeID) Template() int {
+	if !v.IsLinked() {
+		return 0
+	}
+	_, base, _ := strings.Cut(v.Name(), "base")
+	id, _ := strconv.Atoi(strings.Split(base, "-")[1])
+	return id
+}

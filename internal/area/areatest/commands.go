@@ -39,7 +39,7 @@ func (i *Instance) Plan(config option.Value) Plan {
 		diags = i.Validate(config)
 	}
 	p := Plan{Config: config}
-	if diags = append(diags, i.Refresh()...); !Failed(diags) {
+	if diags = append(diags, i.Refresh()...); !Failed(diags) && !config.Or(i.State).IsNull() {
 		p.Reply = i.send(func(server tfprotov6.ProviderServer) Reply { return i.PlanOn(server, config) })
 	}
 	p.Diags = append(diags, p.Diags...)

@@ -25,6 +25,8 @@ type Rig struct {
 	t     *testing.T
 	areas []contract.Area
 	path  path
+	// dataDir is the CLI's own folder.
+	dataDir string
 }
 
 // path says which of the provider's two paths gets the calls for resources.
@@ -59,7 +61,7 @@ func New(t *testing.T, options pvesim.Options, login string, areas ...contract.A
 	t.Helper()
 	t.Parallel()
 	options.ListLag = pvesim.NoLag
-	r := &Rig{t: t, Sim: pvesim.InProcess(t, options), areas: areas}
+	r := &Rig{t: t, Sim: pvesim.InProcess(t, options), areas: areas, dataDir: t.TempDir()}
 	if areas == nil {
 		r.areas = provider.Areas()
 	}
@@ -80,7 +82,7 @@ var Schemas = sync.OnceValue(func() *tfprotov6.GetProviderSchemaResponse {
 // Connect starts the provider anew, as the CLI does for each plan and each apply.
 func (r *Rig) Connect(login string) {
 	r.t.Helper()
-	r.Server = provider.NewServer(provider.Options{Version: "test", Areas: r.areas, Transport: r.Sim.Transport()})
+	r.Server = provider.NewServer(provider.Options{Version: "test", Areas: r.areas, DataDir: r.dataDir, Transport: r.Sim.Transport()})
 	r.Quiet(Must(r.Server.GetMetadata(r.t.Context(), &tfprotov6.GetMetadataRequest{})).Diagnostics)
 	config := Encode(Schemas().Provider.ValueType(), Value(fmt.Sprintf(`{"endpoint": %q, %s}`, EndpointAddress, login)))
 	r.Quiet(Must(r.Server.ConfigureProvider(r.t.Context(), &tfprotov6.ConfigureProviderRequest{Config: config})).Diagnostics)

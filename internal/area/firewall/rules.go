@@ -166,7 +166,7 @@ var Rules = &object.Resource{
 	},
 	Check:  func(config option.Value) contract.Problems { return checkRules(config, false) },
 	Review: reviewMacros,
-	Taken: func(edit object.Edit) bool {
+	Taken: func(_ *object.Cluster, edit object.Edit) bool {
 		want := object.SplitItems(edit.Want[rulesKey])
 		return !edit.Object.Get("overwrite").Bool() && slices.ContainsFunc(object.SplitItems(edit.Have[rulesKey]), func(rule option.Config) bool {
 			return !slices.ContainsFunc(want, func(other option.Config) bool { return traffic(rule) == traffic(other) })

@@ -12,7 +12,7 @@ import (
 
 // Replication is a replication job.
 var Replication = &object.Resource{
-	Name: "replication_job", Noun: "Replication job", Identity: object.Joined("-", "vm_id", "number"),
+	Name: "replication_job", Noun: "Replication job", Identity: object.Joined("-", "vm_id", "number"), Guest: object.InGuest,
 	Peers: object.PeersByID([]string{"replication"}, "id"),
 	Doc: "Copies a guest's ZFS volumes to another node on a schedule. When the guest moves to the target, Proxmox turns the job round, which plans nothing. " +
 		"Destroying the job has Proxmox remove the copies on the target, and waits for that, about a minute.",

@@ -22,6 +22,7 @@ func Area() contract.Area {
 		Identity:   contract.Identity{Rows: option.Rows{rows.Find("vm_id"), rows.Find("name")}, ImportID: idOf},
 		Timeouts:   contract.Timeouts{Create: time.Hour, Read: 5 * time.Minute, Update: time.Hour, Delete: time.Hour},
 		PrivateKey: "described",
+		Steady:     contract.SteadyGuest(),
 		WasRead:    func(state option.Value) bool { return state.Get("created_at").IsSet() },
 	}, handler{})}}
 }

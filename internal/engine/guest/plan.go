@@ -40,7 +40,7 @@ func (m Manager) planUpdate(ctx context.Context, want, prior option.Value, recor
 			problems[i].Severity = min(p.Severity, contract.ErrorAtApply)
 		}
 	}
-	return contract.Result{State: plan.State, Problems: problems}, plan.Permitted, nil
+	return contract.Result{State: plan.State, Uses: d.uses(), Problems: problems}, plan.Permitted, nil
 }
 
 // ensureSeen reads a guest that has never been read, as after a move from another provider with -refresh=false.
@@ -81,8 +81,9 @@ func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string
 
 // planCreate plans a new guest. Its values depend on the configuration alone; the cluster only adds problems.
 func (m Manager) planCreate(ctx context.Context, want option.Value, check bool) contract.Result {
-	plan := Propose(Diff(newGuestInput(m.Kind, want)))
-	proposal := contract.Result{State: plan.State, Problems: plan.Problems}
+	d := Diff(newGuestInput(m.Kind, want))
+	plan := Propose(d)
+	proposal := contract.Result{State: plan.State, Uses: d.uses(), Problems: plan.Problems}
 	if !check || len(plan.Problems.Blocking()) > 0 {
 		return proposal
 	}

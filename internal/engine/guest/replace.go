@@ -22,11 +22,7 @@ func replacement(kind Kind, want, prior option.Value, record Record) ([]option.P
 	}
 
 	if id := want.Get("vm_id"); !id.IsNull() && !id.Equal(prior.Get("vm_id")) {
-		cause := "Proxmox cannot change a guest's id"
-		if id.IsUnknown() {
-			cause += ", and the new vm_id is not known yet"
-		}
-		replace(option.Path{"vm_id"}, cause)
+		replace(option.Path{"vm_id"}, "Proxmox cannot change a guest's id")
 	}
 	template := want.Get(KeyTemplate)
 	if prior.Get(KeyTemplate).Bool() && (template.Text() == "0" || template.IsNull() && slices.Contains(record.Written, KeyTemplate)) {

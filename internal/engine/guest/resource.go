@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 var timeouts = contract.Timeouts{Create: time.Hour, Read: 5 * time.Minute, Update: time.Hour, Delete: 20 * time.Minute}
@@ -20,6 +21,7 @@ func NewArea(kind Kind, doc string, peerTypes ...string) contract.Area {
 	resource := contract.NewResource(contract.Definition{
 		Schema: contract.Schema{Name: traits.TypeName(), Doc: doc, Rows: traits.Rows},
 		Remark: restartRemark, Timeouts: timeouts, PrivateKey: "guest", Provides: provides, Search: search(kind),
+		Steady: contract.Steady{Attributes: steadyAttributes(traits), Output: "planned_actions"},
 		// The node is left out, because a guest can move.
 		Identity: contract.Identity{
 			Rows:     option.Rows{option.GuestID("vm_id").Required().Doc("The guest's id.")},
@@ -47,10 +49,23 @@ func restartRemark(row *option.Option) string {
 	return "A change takes a restart unless `hotplug` has `" + string(row.Spec.Plug) + "`."
 }
 
+// steadyAttributes are those that Proxmox cannot change in place.
+func steadyAttributes(traits *Traits) []string {
+	names := []string{"vm_id"}
+	for _, row := range traits.Rows {
+		if row.Spec.Fixed {
+			names = append(names, row.Name)
+		}
+	}
+	return names
+}
+
 // provides leaves out an id or a name that is not known, which would pass for every clone's source.
 func provides(state option.Value) (refs []contract.Ref) {
 	if id := state.Get("vm_id").Int(); id != 0 {
 		refs = append(refs, contract.GuestRef(id))
+	} else {
+		refs = append(refs, contract.UnnumberedGuest)
 	}
 	if name := state.Get("name").Text(); name != "" {
 		refs = append(refs, contract.Ref{Kind: contract.RefGuestName, Name: name})
@@ -101,7 +116,7 @@ func (h handler) Import(_ context.Context, _ *contract.Run, text string) (option
 
 func (h handler) Read(ctx context.Context, req *request) (contract.Result, error) {
 	result, err := NewManager(req.Run, h.kind).Refresh(ctx, req.Prior, req.Private.Record)
-	return keep(req, result), err
+	return h.keep(req, result), err
 }
 
 func (h handler) Plan(ctx context.Context, req *request) (contract.Result, error) {
@@ -120,20 +135,24 @@ func (h handler) Plan(ctx context.Context, req *request) (contract.Result, error
 
 func (h handler) Create(ctx context.Context, req *request) (contract.Result, error) {
 	result, err := NewManager(req.Run, h.kind).Create(ctx, req.Config, req.Planned)
-	return keep(req, result), err
+	return h.keep(req, result), err
 }
 
 func (h handler) Update(ctx context.Context, req *request) (contract.Result, error) {
 	result, err := NewManager(req.Run, h.kind).update(ctx, req.Change, req.Private)
-	return keep(req, result), err
+	return h.keep(req, result), err
 }
 
 func (h handler) Delete(ctx context.Context, req *request) (contract.Problems, error) {
+	req.Plans.SetIdentity(req.Prior.Get("vm_id").Int(), nil)
 	return NewManager(req.Run, h.kind).Delete(ctx, req.Prior, req.Private.Record)
 }
 
 // keep saves a result's record in private state, and returns the rest.
-func keep(req *request, result Result) contract.Result {
+func (h handler) keep(req *request, result Result) contract.Result {
+	if !result.State.IsNull() && result.Record.KnownSince != 0 {
+		req.Plans.SetIdentity(result.Record.Seen.ID(), pve.Identity(h.kind.Traits().Type, result.Record.Seen.Current))
+	}
 	req.Private = private{Record: result.Record}
 	return contract.Result{State: result.State, Problems: result.Warnings}
 }

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,17 +53,39 @@ func (r *Resource) decode(config option.Config, prior option.Value) (option.Valu
 	return object.With(r.ID(object), ID), nil
 }
 
-// create makes the object. After an error, State holds what came to exist.
-func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Change) (contract.Result, error) {
-	have, err := r.Store.Read(ctx, c, r.canonical(change.Planned))
+// journal is the part of a contract.Request that carries a creation past a kill.
+type journal interface {
+	Begin(object option.Value)
+	WasBegun(object option.Value) bool
+}
+
+// create makes the object, or finishes the one that an earlier run began. After an error, State holds what came to exist.
+func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Change, notes journal) (contract.Result, error) {
+	var err error
+	resumes := notes.WasBegun(change.Planned)
+	// What is in the way may belong to a resource that this run is about to destroy.
+	if !c.Session.Await(ctx, func() bool {
+		var have option.Config
+		err = r.retryFromRead(ctx, c, change.Planned, func(now option.Config) error { have = now; return nil })
+		return err != nil || resumes || r.Singleton && (r.Taken == nil || !r.Taken(c, r.edit(have, change)))
+	}) {
+		return contract.Result{}, cmp.Or(ctx.Err(), r.exists(change.Planned))
+	}
 	wasAbsent := errors.Is(err, pve.ErrGone)
 	switch {
-	case err == nil && (!r.Singleton || r.Taken != nil && r.Taken(r.edit(have.Clone(), change))):
-		return contract.Result{}, r.exists(change.Planned)
+	case err == nil && r.showsSecretOnce(change.Planned):
+		if _, err := r.delete(ctx, c, change.Planned, change.Config, nil); err != nil {
+			return contract.Result{}, err
+		}
+		wasAbsent = true
 	case err == nil:
+		notes.Begin(change.Planned)
 		return r.update(ctx, c, change)
 	case r.Singleton || !wasAbsent && !errors.Is(err, pve.ErrForbidden):
 		return contract.Result{}, err
+	}
+	if wasAbsent {
+		notes.Begin(change.Planned)
 	}
 	var shownOnce option.Config
 	var edit Edit
@@ -82,6 +105,11 @@ func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Chang
 	return r.afterFailedCreate(ctx, c, change, err)
 }
 
+// showsSecretOnce reports whether only the reply to the object's creation has one of its attributes.
+func (r *Resource) showsSecretOnce(object option.Value) bool {
+	return slices.ContainsFunc(r.fields(object), func(f option.Field) bool { return f.Row.Spec.Role == option.Output && f.Row.Spec.Sensitive })
+}
+
 // exists refuses to take over an object that was there before.
 func (r *Resource) exists(planned option.Value) error {
 	return contract.Problem{Summary: r.Label(planned) + ": already there", Detail: strings.TrimSpace(fmt.Sprintf(
@@ -98,8 +126,7 @@ func (r *Resource) afterFailedCreate(ctx context.Context, c *Cluster, change con
 	if err != nil {
 		return contract.Result{}, cause
 	}
-	lostSecret := slices.ContainsFunc(r.fields(left), func(f option.Field) bool { return f.Row.Spec.Role == option.Output && f.Row.Spec.Sensitive })
-	if _, unapplied := errors.AsType[commitError](cause); unapplied || lostSecret || ctx.Err() != nil || !errors.Is(cause, pve.ErrOutcomeUnknown) {
+	if _, unapplied := errors.AsType[commitError](cause); unapplied || r.showsSecretOnce(left) || ctx.Err() != nil || !errors.Is(cause, pve.ErrOutcomeUnknown) {
 		return contract.Result{State: left}, cause
 	}
 	result, err := r.update(ctx, c, change)
@@ -112,23 +139,31 @@ func (r *Resource) afterFailedCreate(ctx context.Context, c *Cluster, change con
 // update sends what differs between the plan and the object as it is now.
 func (r *Resource) update(ctx context.Context, c *Cluster, change contract.Change) (contract.Result, error) {
 	var edit Edit
-	err := r.retryFromRead(ctx, c, change.Planned, func(have option.Config) error {
-		if edit = r.edit(have, change); len(edit.Changed()) > 0 {
+	write := func(have option.Config) error {
+		if edit = r.edit(have, change); len(edit.Changed()) > 0 || r.isRenamed(change) {
 			return r.Store.Update(ctx, c, edit)
 		}
 		return nil
-	})
+	}
+	err := pve.ErrGone
+	if r.isRenamed(change) {
+		err = r.retryFromRead(ctx, c, change.Prior, write)
+	}
+	if errors.Is(err, pve.ErrGone) { // It has its new name already, if it was to get one.
+		change.Prior = r.withIdentityOf(change.Prior, change.Planned)
+		err = r.retryFromRead(ctx, c, change.Planned, write)
+	}
 	if err != nil {
-		return contract.Result{State: change.Prior}, err
+		return contract.Result{}, err
 	}
 	return r.readBack(ctx, c, change, edit, nil)
 }
 
 // delete removes the object. That it is gone already is no error.
-func (r *Resource) delete(ctx context.Context, c *Cluster, prior option.Value, managed Managed) (contract.Problems, error) {
+func (r *Resource) delete(ctx context.Context, c *Cluster, prior, successor option.Value, managed Managed) (contract.Problems, error) {
 	var edit Edit
 	err := r.retryFromRead(ctx, c, prior, func(have option.Config) error {
-		edit = Edit{Object: r.canonical(prior), Have: have, Want: have.Clone(), warnings: new([]string)}
+		edit = Edit{Object: r.canonical(prior), Successor: r.canonical(successor), Have: have, Want: have.Clone(), warnings: new([]string)}
 		for _, f := range r.fields(prior) {
 			if slices.Contains(managed, f.Path.String()) || f.Row.IsRepeated() {
 				f.Write(edit.Want, f.Row.Spec.Initial)

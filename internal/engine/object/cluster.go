@@ -15,6 +15,8 @@ type Cluster struct {
 	*pve.Client
 	// Password is that of the client's own login. PVE asks for it again before it changes a password.
 	Password string
+	// Session is the plan or apply that the cluster is used for.
+	Session *contract.Run
 
 	// applying lets one transaction run at a time. An SDN apply takes every
 	// node's staged edits with it, and nodes that reload together can lose quorum.
@@ -25,7 +27,7 @@ type Cluster struct {
 
 // ClusterOf returns the run's one Cluster.
 func ClusterOf(run *contract.Run) *Cluster {
-	return contract.Shared(run, func() *Cluster { return &Cluster{Client: run.Client, Password: run.Password} })
+	return contract.Shared(run, func() *Cluster { return &Cluster{Client: run.Client, Password: run.Password, Session: run} })
 }
 
 // Transaction is a part of PVE whose edits are staged, and take effect together.

@@ -14,6 +14,10 @@ import (
 type Edit struct {
 	// Object is the plan, or for a deletion the state.
 	Object option.Value
+	// Was is the state, in an update.
+	Was option.Value
+	// Successor is, in a deletion, the configuration of the object that replaces this one, or null.
+	Successor option.Value
 	// Have is nil for a new object. Want holds a secret only when it is to be sent.
 	Have, Want option.Config
 	// Keys are those of all the object's settings, as opposed to what PVE derives.
@@ -83,7 +87,7 @@ func (r *Resource) edit(have option.Config, change contract.Change) Edit {
 			f.Write(want, v)
 		}
 	}
-	return Edit{Object: r.canonical(change.Planned), Have: have, Want: want, Keys: keys, warnings: new([]string)}
+	return Edit{Object: r.canonical(change.Planned), Was: r.canonical(change.Prior), Have: have, Want: want, Keys: keys, warnings: new([]string)}
 }
 
 // Secret declares the three attributes of a secret that PVE never shows: the

@@ -12,7 +12,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// PrivateKey names every object's entry in private state, which holds its Managed.
+// PrivateKey names every object's entry in private state, which is a private.
 const PrivateKey = "managed"
 
 // Resources returns the types of object as an Area lists them.
@@ -20,7 +20,7 @@ func Resources(types ...*Resource) (all []*contract.Resource) {
 	for _, r := range types {
 		all = append(all, contract.NewResource(contract.Definition{
 			Schema: contract.Schema{Name: r.Name, Doc: r.Doc, Rows: r.allRows()},
-			Remark: r.replaceRemark, Identity: r.identity(), PrivateKey: PrivateKey, Provides: r.provides,
+			Remark: r.replaceRemark, Identity: r.identity(), PrivateKey: PrivateKey, Provides: r.provides, Usage: r.usage(), Steady: r.steady(),
 			Upgraders: r.Upgraders, Peers: contract.Peers{Types: r.Peers.Types, Adopt: r.adopt},
 			Timeouts: contract.Timeouts{
 				Create: cmp.Or(r.Timeouts.Create, writeTimeout), Read: cmp.Or(r.Timeouts.Read, readTimeout),
@@ -55,18 +55,39 @@ func (r *Resource) withImported(object option.Value, imported bool) option.Value
 }
 
 func (r *Resource) replaceRemark(row *option.Option) string {
-	if row.Spec.Fixed || slices.Contains(r.Identity.Names, row.Name) && r.Rows.Find(row.Name) == row {
+	if row.Spec.Fixed || slices.Contains(r.Identity.Names, row.Name) && r.Rows.Find(row.Name) == row && !r.Renames {
 		return "Changing it replaces the resource."
 	}
 	return ""
 }
 
 func (r *Resource) provides(state option.Value) []contract.Ref {
+	if r.Ref != nil {
+		return []contract.Ref{r.Ref(r.canonical(state))}
+	}
 	if r.Provides == "" {
 		return nil
 	}
 	row := cmp.Or(r.Rows.Find("name"), r.Rows.Find(r.Identity.Names[0]))
 	return []contract.Ref{{Kind: r.Provides, Name: row.Encode(state.Get(row.Name))}}
+}
+
+func (r *Resource) usage() *contract.Usage {
+	if r.Usage == nil {
+		return nil
+	}
+	usage := *r.Usage
+	usage.Users = func(ctx context.Context, run *contract.Run, state, successor option.Value) ([]contract.User, error) {
+		return r.Usage.Users(ctx, run, r.canonical(state), r.canonical(successor))
+	}
+	return &usage
+}
+
+func (r *Resource) steady() contract.Steady {
+	if r.Guest == nil {
+		return contract.Steady{}
+	}
+	return contract.SteadyGuest()
 }
 
 // Peers says which resources of the Telmate and bpg providers a type of object takes over.
@@ -92,7 +113,7 @@ func (r *Resource) adopt(_ string, old contract.PeerState) (option.Value, error)
 	return state, err
 }
 
-type request = contract.Request[Managed]
+type request = contract.Request[private]
 
 // handler serves a type of object as a resource.
 type handler struct{ *Resource }
@@ -102,19 +123,26 @@ func (h handler) Import(_ context.Context, _ *contract.Run, id string) (option.V
 }
 
 func (h handler) Read(ctx context.Context, req *request) (contract.Result, error) {
+	// A guest that cannot be read is checked again before any write.
+	if err := h.checkGuest(ctx, req, req.Prior); errors.Is(err, errOtherGuest) {
+		return contract.Result{State: req.Prior, Problems: h.otherGuest(contract.Warning, req.Prior, "This resource neither changes nor removes what the new one has. "+adoptOtherGuest)}, nil
+	}
 	state, err := h.read(ctx, ClusterOf(req.Run), req.Prior)
 	if errors.Is(err, pve.ErrGone) {
 		return contract.Result{}, nil
 	}
 	// What is back at its default has nothing to be reset.
 	set := h.managedBy(state)
-	req.Private = slices.DeleteFunc(req.Private, func(path string) bool { return !slices.Contains(set, path) })
+	req.Private.Managed = slices.DeleteFunc(req.Private.Managed, func(path string) bool { return !slices.Contains(set, path) })
 	return contract.Result{State: state}, err
 }
 
 func (h handler) Plan(ctx context.Context, req *request) (result contract.Result, _ error) {
 	if !req.Config.IsNull() {
-		result.State, result.Replace = h.plan(req.Prior, req.Config, req.Private)
+		result.State, result.Replace = h.plan(req.Prior, req.Config, req.Private.Managed)
+	}
+	if h.Uses != nil && !req.Config.IsNull() {
+		result.Uses = h.Uses(h.canonical(result.State))
 	}
 	if !req.Unknown {
 		result.Problems = h.review(ctx, ClusterOf(req.Run), contract.Change{Prior: req.Prior, Config: req.Config, Planned: result.State})
@@ -126,27 +154,40 @@ func (h handler) Plan(ctx context.Context, req *request) (result contract.Result
 }
 
 func (h handler) Create(ctx context.Context, req *request) (contract.Result, error) {
-	req.Private = h.managedBy(req.Config)
-	return h.create(ctx, ClusterOf(req.Run), req.Change)
+	req.Private.Managed = h.managedBy(req.Config)
+	if err := h.checkGuest(ctx, req, req.Planned); err != nil {
+		return contract.Result{}, err
+	}
+	return h.create(ctx, ClusterOf(req.Run), req.Change, req)
 }
 
 func (h handler) Update(ctx context.Context, req *request) (contract.Result, error) {
+	if err := h.checkGuest(ctx, req, req.Prior); errors.Is(err, errOtherGuest) {
+		return contract.Result{}, h.otherGuest(contract.Error, req.Prior, adoptOtherGuest)
+	} else if err != nil {
+		return contract.Result{}, err
+	}
 	result, err := h.update(ctx, ClusterOf(req.Run), req.Change)
 	if err == nil { // Otherwise what was to be reset may not have been.
-		req.Private = nil
+		req.Private.Managed = nil
 	}
-	req.Private = append(h.managedBy(req.Config), req.Private...)
+	req.Private.Managed = append(h.managedBy(req.Config), req.Private.Managed...)
 	return result, err
 }
 
 func (h handler) Delete(ctx context.Context, req *request) (contract.Problems, error) {
-	return h.delete(ctx, ClusterOf(req.Run), req.Prior, req.Private)
+	if err := h.checkGuest(ctx, req, req.Prior); errors.Is(err, errOtherGuest) {
+		return h.otherGuest(contract.Warning, req.Prior, "What the new one has is left alone."), nil
+	} else if err != nil {
+		return nil, err
+	}
+	return h.delete(ctx, ClusterOf(req.Run), req.Prior, req.Successor, req.Private.Managed)
 }
 
 // Make creates an object that no state will hold, such as an ephemeral token. Beside an error, it returns what came to exist.
 func (r *Resource) Make(ctx context.Context, c *Cluster, config option.Value) (option.Value, error) {
 	planned, _ := r.plan(option.Null(), config, nil)
-	result, err := r.create(ctx, c, contract.Change{Planned: planned, Config: config})
+	result, err := r.create(ctx, c, contract.Change{Planned: planned, Config: config}, unrecorded{})
 	return result.State, err
 }
 
@@ -154,7 +195,13 @@ func (r *Resource) Make(ctx context.Context, c *Cluster, config option.Value) (o
 func (r *Resource) Remove(ctx context.Context, c *Cluster, id string) error {
 	object, err := r.Import(id)
 	if err == nil {
-		_, err = r.delete(ctx, c, object, nil)
+		_, err = r.delete(ctx, c, object, option.Null(), nil)
 	}
 	return err
 }
+
+// unrecorded is the journal of an object that no later run is to take up.
+type unrecorded struct{}
+
+func (unrecorded) Begin(option.Value)         {}
+func (unrecorded) WasBegun(option.Value) bool { return false }

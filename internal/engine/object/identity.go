@@ -69,6 +69,21 @@ func (r *Resource) ID(object option.Value) option.Value {
 	return option.Of(r.Identity.Format(r.canonical(object)))
 }
 
+// isRenamed reports whether an update gives the object another identity.
+func (r *Resource) isRenamed(change contract.Change) bool {
+	return r.Renames && !change.Prior.IsNull() && !r.ID(change.Prior).Equal(r.ID(change.Planned))
+}
+
+// withIdentityOf returns a state, unless it is null, under the identity of another.
+func (r *Resource) withIdentityOf(state, other option.Value) option.Value {
+	for _, name := range r.Identity.Names {
+		if !state.IsNull() {
+			state = state.With(other.Get(name), name)
+		}
+	}
+	return state
+}
+
 // Import returns the state of an object of which only the id is known yet.
 func (r *Resource) Import(id string) (option.Value, error) {
 	object := r.Identity.Parse(strings.TrimSpace(id))

@@ -30,7 +30,7 @@ func (r *Resource) plan(prior, config option.Value, managed Managed) (planned op
 	for _, f := range r.fields(config) {
 		v := r.planField(f, prior, config, managed)
 		planned = planned.With(v, f.Path...)
-		if (f.Row.Spec.Fixed || r.identifies(f)) && !prior.IsNull() && !f.Row.Same(v, prior.Get(f.Path...)) {
+		if (f.Row.Spec.Fixed || r.identifies(f) && !r.Renames) && !prior.IsNull() && !f.Row.Same(v, prior.Get(f.Path...)) {
 			replace = append(replace, f.Path)
 		}
 	}

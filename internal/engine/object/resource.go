@@ -41,8 +41,13 @@ type Resource struct {
 	// Singleton marks settings that exist as long as their owner does. Creating the resource edits them.
 	Singleton bool
 	// Taken reports whether creating a Singleton would overwrite someone's work, and IfTaken names a way out other than importing it.
-	Taken   func(edit Edit) bool
+	Taken   func(c *Cluster, edit Edit) bool
 	IfTaken string
+
+	// Renames makes a change of the identity an update. Its Edit has the old identity in Was, and what that object has in Have.
+	Renames bool
+	// Guest returns the id of the guest that the object belongs to, or 0. Another guest with that id is left alone.
+	Guest func(object option.Value) int
 
 	// Check finds the mistakes that no single row can.
 	Check func(config option.Value) contract.Problems
@@ -51,6 +56,12 @@ type Resource struct {
 
 	// Provides is what other resources need the object as. They name it by its "name", or else by the first part of its identity.
 	Provides option.Reference
+	// Ref takes the place of that where the name is not enough.
+	Ref func(object option.Value) contract.Ref
+	// Usage keeps the object from being removed while it is in use, and Uses names the objects that it needs itself.
+	// They get it with its identity spelled as PVE does, and each takes Provides or Ref.
+	Usage *contract.Usage
+	Uses  func(object option.Value) []contract.Ref
 	// Timeouts replaces the defaults that it sets.
 	Timeouts  contract.Timeouts
 	Upgraders []contract.Upgrader

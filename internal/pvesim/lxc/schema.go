@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+
 	// A host without a time zone database must not refuse valid zones.
 	_ "time/tzdata"
 

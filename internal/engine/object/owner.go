@@ -1,0 +1,84 @@
+package object
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// private is an object's private state.
+type private struct {
+	Managed Managed `json:"managed,omitempty"`
+	// Guest is the pve.Identity of the guest that the object belongs to.
+	Guest []string `json:"guest,omitempty"`
+}
+
+// UnmarshalJSON also reads the form of release 0.1.0, which is Managed alone.
+func (p *private) UnmarshalJSON(data []byte) error {
+	type fields private
+	if data[0] == '[' {
+		return json.Unmarshal(data, &p.Managed)
+	}
+	return json.Unmarshal(data, (*fields)(p))
+}
+
+// InGuest is the Guest of an object that names it in vm_id.
+func InGuest(object option.Value) int { return object.Get("vm_id").Int() }
+
+// errOtherGuest says that the object's guest is gone, and that its id is another's.
+var errOtherGuest = errors.New("another guest has the id")
+
+// checkGuest makes sure that the guest with the object's id is still the object's own, and records which one that is.
+// It passes if the object belongs to no guest, or no guest has the id.
+func (h handler) checkGuest(ctx context.Context, req *request, object option.Value) error {
+	if h.Guest == nil || h.Guest(h.canonical(object)) == 0 {
+		return nil
+	}
+	id := h.Guest(h.canonical(object))
+	now, managed := req.Plans.Identity(id)
+	if !managed {
+		err := pve.Retry(ctx, pve.RetryPolicy(), func() error {
+			return req.Client.ReadGuest(ctx, id, func(g pve.Guest) error {
+				config, err := req.Client.GuestConfig(ctx, g)
+				now = pve.Identity(g.Type, config.Current)
+				return err
+			})
+		})
+		switch {
+		case errors.Is(err, pve.ErrGone):
+			req.Private.Guest = nil
+			return nil
+		case err != nil && req.Private.Guest == nil:
+			return nil // There is nothing to compare with.
+		case err != nil:
+			return fmt.Errorf("cannot tell whether guest %d is still the one that it was made for: %w", id, err)
+		}
+	}
+	// The guest's own resource may have replaced it, which keeps all that belongs to it.
+	if req.Private.Guest != nil && !overlap(now, req.Private.Guest) && !req.Await(ctx, func() bool {
+		ours, _ := req.Plans.Identity(id)
+		return overlap(now, ours)
+	}) {
+		return errOtherGuest
+	}
+	req.Private.Guest = now
+	return nil
+}
+
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
+}
+
+// otherGuest explains errOtherGuest.
+func (h handler) otherGuest(severity contract.Severity, object option.Value, outcome string) contract.Problems {
+	return contract.Problems{{Severity: severity, Summary: fmt.Sprintf("%s: another guest has the id %d now", h.Label(object), h.Guest(h.canonical(object))),
+		Detail: "The guest that this resource was made for is gone, or its SMBIOS UUID or MAC addresses were changed by hand. " + outcome}}
+}
+
+const adoptOtherGuest = "To manage that guest from here, remove the resource with `state rm`, and import it or apply again."
