@@ -21,6 +21,8 @@ type Instance struct {
 	// State and Identity are null while there is no object.
 	State, Identity option.Value
 	Private         []byte
+	// Tainted counts for PlanRun.
+	Tainted bool
 
 	stateType, identityType tftypes.Type
 }

@@ -69,7 +69,7 @@ func (l Life) start(t *testing.T, via path) *Instance {
 	return r.Resource(l.typeName())
 }
 
-// Run holds each of an area's resources to the rules that all resources share, on both of the provider's paths. It fails for a resource that has no case.
+// Run holds each of an area's resources to the rules that all resources share, on both of the provider's paths and under faults. It fails for a resource that has no case.
 func Run(t *testing.T, area contract.Area, lives []Life) {
 	for _, resource := range area.Resources {
 		if !slices.ContainsFunc(lives, func(l Life) bool { return l.typeName() == resource.Name }) {
@@ -80,6 +80,10 @@ func Run(t *testing.T, area contract.Area, lives []Life) {
 		t.Run(l.Name+"/direct", func(t *testing.T) { l.followSharedRules(l.start(t, direct)) })
 		t.Run(l.Name+"/framework", func(t *testing.T) { l.followSharedRules(l.start(t, framework)) })
 	}
+	t.Run("faults", func(t *testing.T) {
+		t.Parallel()
+		sweep(t, area, lives)
+	})
 }
 
 func (l Life) followSharedRules(it *Instance) {

@@ -27,6 +27,8 @@ type Rig struct {
 	path  path
 	// dataDir is the CLI's own folder.
 	dataDir string
+	// login is that of the latest Connect.
+	login string
 }
 
 // path says which of the provider's two paths gets the calls for resources.
@@ -82,6 +84,7 @@ var Schemas = sync.OnceValue(func() *tfprotov6.GetProviderSchemaResponse {
 // Connect starts the provider anew, as the CLI does for each plan and each apply.
 func (r *Rig) Connect(login string) {
 	r.t.Helper()
+	r.login = login
 	r.Server = provider.NewServer(provider.Options{Version: "test", Areas: r.areas, DataDir: r.dataDir, Transport: r.Sim.Transport()})
 	r.Quiet(Must(r.Server.GetMetadata(r.t.Context(), &tfprotov6.GetMetadataRequest{})).Diagnostics)
 	config := Encode(Schemas().Provider.ValueType(), Value(fmt.Sprintf(`{"endpoint": %q, %s}`, EndpointAddress, login)))

@@ -22,6 +22,15 @@ func (r *Resource) read(ctx context.Context, c *Cluster, prior option.Value) (op
 	return r.decode(config, prior)
 }
 
+// readAfterWrite is read, and bears a broken connection.
+func (r *Resource) readAfterWrite(ctx context.Context, c *Cluster, prior option.Value) (object option.Value, err error) {
+	err = r.retryFromRead(ctx, c, prior, func(have option.Config) (err error) {
+		object, err = r.decode(have, prior)
+		return err
+	})
+	return object, err
+}
+
 func (r *Resource) decode(config option.Config, prior option.Value) (option.Value, error) {
 	object := prior
 	if types, name := r.typeBlocks(), strings.ReplaceAll(config["type"], "-", "_"); types != nil {
@@ -87,19 +96,28 @@ func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Chang
 	if wasAbsent {
 		notes.Begin(change.Planned)
 	}
-	var shownOnce option.Config
-	var edit Edit
-	err = pve.Retry(ctx, pve.Contended, func() (err error) {
-		edit = r.edit(nil, change)
-		shownOnce, err = r.Store.Create(ctx, c, edit)
+	var result contract.Result
+	again := pve.RetryPolicy()
+	err = pve.Retry(ctx, func(err error) bool {
+		// Whose object it is cannot be told if the login could not see that there was none.
+		return result.State.IsNull() && (wasAbsent || pve.Contended(err)) && again(err)
+	}, func() (err error) {
+		result, err = r.tryCreate(ctx, c, change, wasAbsent)
 		return err
 	})
+	return result, err
+}
+
+// tryCreate sends the creation once.
+func (r *Resource) tryCreate(ctx context.Context, c *Cluster, change contract.Change, wasAbsent bool) (contract.Result, error) {
+	edit := r.edit(nil, change)
+	shownOnce, err := r.Store.Create(ctx, c, edit)
 	switch {
 	case err == nil:
 		return r.readBack(ctx, c, change, edit, shownOnce)
 	case errors.Is(err, pve.ErrAlreadyExists) && !wasAbsent:
 		return contract.Result{}, r.exists(change.Planned)
-	case errors.Is(err, pve.ErrAlreadyExists) || !wasAbsent:
+	case errors.Is(err, pve.ErrAlreadyExists) || !wasAbsent || pve.Contended(err):
 		return contract.Result{}, err
 	}
 	return r.afterFailedCreate(ctx, c, change, err)
@@ -117,17 +135,22 @@ func (r *Resource) exists(planned option.Value) error {
 		r.Name, planned.Get(ID).Text(), r.IfTaken))}
 }
 
-// afterFailedCreate reads what a failed creation left behind, so that it enters the state.
-// If only the reply was lost, it finishes the creation as an update.
+// afterFailedCreate reads what a failed creation left behind, so that it enters the state. If only a connection
+// broke, it finishes the creation as an update, or removes an object whose secret was in the lost reply.
 func (r *Resource) afterFailedCreate(ctx context.Context, c *Cluster, change contract.Change, cause error) (contract.Result, error) {
 	cleanup, cancel := pve.CleanupContext(ctx)
 	defer cancel()
-	left, err := r.read(cleanup, c, change.Planned)
-	if err != nil {
+	left, err := r.readAfterWrite(cleanup, c, change.Planned)
+	switch _, unapplied := errors.AsType[commitError](cause); {
+	case err != nil:
 		return contract.Result{}, cause
-	}
-	if _, unapplied := errors.AsType[commitError](cause); unapplied || r.showsSecretOnce(left) || ctx.Err() != nil || !errors.Is(cause, pve.ErrOutcomeUnknown) {
+	case unapplied || ctx.Err() != nil || !pve.Transient(cause):
 		return contract.Result{State: left}, cause
+	case r.showsSecretOnce(left):
+		if _, err := r.delete(ctx, c, left, change.Config, nil); err != nil {
+			return contract.Result{State: left}, errors.Join(cause, err)
+		}
+		return contract.Result{}, cause
 	}
 	result, err := r.update(ctx, c, change)
 	if err != nil {
@@ -213,7 +236,7 @@ func (r *Resource) readBack(ctx context.Context, c *Cluster, change contract.Cha
 			state = state.With(f.Read(shownOnce), f.Path...)
 		}
 	}
-	fresh, err := r.read(cleanup, c, state)
+	fresh, err := r.readAfterWrite(cleanup, c, state)
 	result := contract.Result{State: state.Fill(fresh), Problems: r.taskWarnings(edit)}
 	if err != nil {
 		return result, fmt.Errorf("reading it back: %w", err)
