@@ -25,6 +25,7 @@ func (handler) Create(ctx context.Context, req *request) (contract.Result, error
 	case err != nil && !errors.Is(err, ErrMayBeStored): // In state, a file that arrives after all is not taken for a stranger's.
 		return contract.Result{}, contract.Failed(m.label()+" cannot be stored", err)
 	}
+	m.settleRevision(req, req.Private)
 	return contract.Result{State: m.Value, Problems: warnings}, contract.Failed(m.label()+" cannot be stored", err)
 }
 
@@ -37,6 +38,7 @@ func (handler) Update(ctx context.Context, req *request) (result contract.Result
 		_, err = m.identify(ctx, &rec)
 	}
 	if err == nil {
+		m.settleRevision(req, rec)
 		result.State, req.Private = m.Value, rec
 	}
 	return result, err
@@ -53,10 +55,19 @@ func (m *model) identify(ctx context.Context, rec *record) (Identity, error) {
 		// The next plan warns of a server that cannot be followed.
 		rec.Version, _ = m.origin().Version(ctx)
 	}
-	if m.Get("revision").IsUnknown() {
+	return id, err
+}
+
+// settleRevision fills in a revision that the plan left unknown.
+func (m *model) settleRevision(req *request, rec record) {
+	switch {
+	case !m.Get("revision").IsUnknown():
+	case req.Prior.IsNull():
+		m.set("revision", rec.firstRevision(req.Run, *m))
+	default:
 		m.set("revision", rec.revision())
 	}
-	return id, err
+	publishStored(req, *m)
 }
 
 // write stores the file and fills in what the plan left unknown.
@@ -93,8 +104,12 @@ func (m *model) readDisks(ctx context.Context, files *Manager) contract.Problems
 func (handler) Read(ctx context.Context, req *request) (result contract.Result, _ error) {
 	m, rec, files := model{req.Prior}, &req.Private, managerOf(req.Run)
 	stored, exists, err := files.Stat(ctx, m.target())
-	if err != nil || !exists {
+	if err != nil {
 		return result, err
+	}
+	if !exists {
+		rec.carry(req.Run, m, m.Get("revision"))
+		return result, nil
 	}
 	files.Claim(ctx, m.target())
 	if rec.Stamp == (Stamp{}) {

@@ -29,12 +29,9 @@ func Area() contract.Area {
 	return contract.Area{Resources: []*contract.Resource{resource}, DataSources: []*contract.DataSource{files}}
 }
 
-// provides has an OVA stand for any file, because the ids of the disks in it are not known before it is stored.
+// provides names an OVA by its own id, under which guests look for the disks in it.
 func provides(state option.Value) []contract.Ref {
-	if m := (model{state}); !m.target().HasDisks() {
-		return []contract.Ref{{Kind: contract.RefFile, Name: m.text("id")}}
-	}
-	return []contract.Ref{{Kind: contract.RefFile}}
+	return []contract.Ref{fileRef(state.Get("id").Text())}
 }
 
 func contentType() *option.Option {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -15,7 +16,9 @@ import (
 type planner struct {
 	model
 	// prior is null at creation.
-	prior    model
+	prior model
+	// replaces is the state of the file that a creation replaces, or null. record is then that file's.
+	replaces model
 	record   record
 	run      *contract.Run
 	files    *Manager
@@ -23,10 +26,13 @@ type planner struct {
 
 	identity    Identity
 	identifyErr error
+	// version is Origin.Version, asked once.
+	version func() (string, error)
 }
 
 func (handler) Plan(ctx context.Context, req *request) (result contract.Result, _ error) {
-	p := planner{model: model{req.Config}, prior: model{req.Prior}, record: req.Private, run: req.Run, files: managerOf(req.Run)}
+	p := planner{model: model{req.Config}, prior: model{req.Prior}, replaces: model{req.Replaces}, record: req.Private, run: req.Run, files: managerOf(req.Run)}
+	p.version = sync.OnceValues(func() (string, error) { return p.origin().Version(ctx) })
 	switch {
 	case req.Config.IsNull():
 		return result, nil
@@ -104,16 +110,7 @@ func (p *planner) planContent(ctx context.Context) (write bool) {
 	decided := p.originKnown() && !p.Get("checksum").IsUnknown() && !p.Get("follow_changes").IsUnknown()
 	changed := p.prior.IsNull() || !decided || p.originChanged(ctx)
 	write = changed || p.mustRepair()
-
-	switch {
-	case !changed && p.prior.Get("revision").IsSet():
-		p.set("revision", p.prior.Get("revision"))
-	case decided && p.Get("source").IsNull() && !p.followsURL():
-		p.set("revision", record{Key: p.identity.Key}.revision())
-	default:
-		// The origin can change again before the apply.
-		p.set("revision", option.Unknown())
-	}
+	p.planRevision(ctx, decided, changed)
 	if !write {
 		p.set("size_bytes", p.prior.Get("size_bytes"))
 		p.set("disks", p.prior.Get("disks"))
@@ -150,7 +147,7 @@ func (p *planner) originChanged(ctx context.Context) bool {
 	case !p.followsURL():
 		return false
 	}
-	version, err := p.origin().Version(ctx)
+	version, err := p.version()
 	if err != nil {
 		p.warn(" cannot follow its url", fmt.Sprintf("Asking for %s: %v. The stored file stays as it is.", p.origin(), err))
 	}
