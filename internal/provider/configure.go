@@ -80,6 +80,8 @@ func (p *proxmox) newClient(ctx context.Context, args arguments, diags *diag.Dia
 		UserAgent:     "terraform-provider-proxmox/" + p.Version,
 		Transport:     p.Transport,
 		Log:           logLine,
+
+		TaskPollTimeout: p.TaskPollTimeout,
 	}
 	diags.Append(args.FallbackEndpoints.ElementsAs(ctx, &cfg.FallbackEndpoints, false)...)
 	diags.Append(args.Headers.ElementsAs(ctx, &cfg.Headers, false)...)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
@@ -28,6 +29,8 @@ type Options struct {
 	DataDir string
 	// Transport replaces the network, for tests in one process. It may be nil.
 	Transport http.RoundTripper
+	// TaskPollTimeout is that of pve.Config, which tests shorten.
+	TaskPollTimeout time.Duration
 }
 
 type proxmox struct {

@@ -169,9 +169,10 @@ func RunMoves(t *testing.T, area contract.Area, lives []Life, moves []Move) {
 		l := lives[slices.IndexFunc(lives, func(l Life) bool { return l.Name == move.Life })]
 		tested[l.typeName()] = true
 		t.Run(l.Name, func(t *testing.T) {
-			made := l.start(t, both)
+			made := l.start(t, direct) // A creation that is planned twice looks like two resources.
 			full, it := l.full(made.Type.Rows), made.Resource(l.typeName())
 			made.Converge(full)
+			made.path = both
 			it.Quiet(it.TakeOver(move.From, `{"later_addition": {"a": [1, null]}, `+move.State+`}`))
 			it.WroteNothing(func() { it.Converge(full) })
 			it.Has(it.State, cmp.Or(move.Keeps, "{}"))

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
@@ -85,7 +86,7 @@ var Schemas = sync.OnceValue(func() *tfprotov6.GetProviderSchemaResponse {
 func (r *Rig) Connect(login string) {
 	r.t.Helper()
 	r.login = login
-	r.Server = provider.NewServer(provider.Options{Version: "test", Areas: r.areas, DataDir: r.dataDir, Transport: r.Sim.Transport()})
+	r.Server = provider.NewServer(provider.Options{Version: "test", Areas: r.areas, DataDir: r.dataDir, Transport: r.Sim.Transport(), TaskPollTimeout: 100 * time.Millisecond})
 	r.Quiet(Must(r.Server.GetMetadata(r.t.Context(), &tfprotov6.GetMetadataRequest{})).Diagnostics)
 	config := Encode(Schemas().Provider.ValueType(), Value(fmt.Sprintf(`{"endpoint": %q, %s}`, EndpointAddress, login)))
 	r.Quiet(Must(r.Server.ConfigureProvider(r.t.Context(), &tfprotov6.ConfigureProviderRequest{Config: config})).Diagnostics)
