@@ -113,6 +113,7 @@ func forPlan(problems Problems, blocksDestroy bool) (shown Problems) {
 // Apply carries out a planned change: a creation, an update or a destruction.
 func (r *Resource) Apply(ctx context.Context, run *Run, change Change, private []byte) Reply {
 	defer run.activity.enter()()
+	defer run.followUps.call(ctx, r.provided(change.Prior))
 	op, c, plan := opCreate, call{Change: change}, open(private)
 	if !change.Prior.IsNull() {
 		op, c.private = opUpdate, plan.entryOf(r.key(change.Prior))

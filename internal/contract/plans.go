@@ -105,8 +105,12 @@ func (p *Plans) Doubts(ref Ref) bool { return p.has(doubted, ref) }
 func (p *Plans) Writes(ref Ref) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return ref.Name == "" && p.writtenKinds[ref.Kind] || (p.facts[ref]|p.facts[Ref{Kind: ref.Kind}])&written != 0
+	storage, _, _ := strings.Cut(ref.Name, ":")
+	return ref.Name == "" && p.writtenKinds[ref.Kind] || (p.facts[ref]|p.facts[Ref{Kind: ref.Kind}]|p.facts[Unnamed(ref.Kind, storage)])&written != 0
 }
+
+// Unnamed is what a file or a volume provides of which only the storage is known yet.
+func Unnamed(kind option.Reference, storage string) Ref { return Ref{kind, storage + ":"} }
 
 // Claim takes a name that the provider chose itself, such as a free guest id. It reports false if another resource of the run writes it.
 func (p *Plans) Claim(ref Ref) bool { return p.note(written, ref) }

@@ -32,8 +32,9 @@ type Run struct {
 	// Notes reach the runs that follow in the same folder.
 	Notes Notebook
 
-	activity activity
-	objects  inventory
+	activity  activity
+	objects   inventory
+	followUps followUps
 	// atClose has the functions that Close calls.
 	atClose sync.Map
 	shared  sync.Map // by type, a function that returns the one value of that type

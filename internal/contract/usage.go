@@ -33,6 +33,9 @@ type Usage struct {
 	// GoesFirst lets the object be destroyed under a user that the same plan changes to do without it.
 	// The CLI destroys a resource before it updates those that referred to it.
 	GoesFirst bool
+	// Outlives reports whether the object's Ref can name something even after the removal, such as a file's copy on
+	// another node. A plan that uses the Ref then counts only if Users lists it. It may be nil.
+	Outlives func(ctx context.Context, run *Run, state option.Value) bool
 	// Way completes the sentence "To remove it, first ...".
 	Way string
 }
@@ -49,6 +52,13 @@ type removal struct {
 	label string
 	usage *Usage
 	users []User
+	// outlived is the result of Usage.Outlives.
+	outlived bool
+}
+
+// spares reports whether a user whose plan names the object is not harmed by its removal.
+func (gone removal) spares(user User) bool {
+	return gone.outlived && !slices.ContainsFunc(gone.users, func(other User) bool { return other.Ref == user.Ref })
 }
 
 // planRemoval records that an object is to be destroyed or replaced, and holds that against its users.
@@ -70,7 +80,8 @@ func (r *Resource) planRemoval(ctx context.Context, run *Run, state, successor o
 	if stays && len(users) == 0 {
 		return nil
 	}
-	keeping := run.Plans.noteRemoval(refs[0], removal{label, r.Usage, users})
+	gone := removal{label, r.Usage, users, r.Usage.Outlives != nil && r.Usage.Outlives(ctx, run, state)}
+	keeping := slices.DeleteFunc(run.Plans.noteRemoval(refs[0], gone), gone.spares)
 	var unplanned, lettingGo []User
 	for _, user := range users {
 		switch at := slices.IndexFunc(keeping, func(other User) bool { return other.Ref == user.Ref }); {
@@ -87,7 +98,7 @@ func (r *Resource) planRemoval(ctx context.Context, run *Run, state, successor o
 		}
 	}
 	switch {
-	case keeping != nil:
+	case len(keeping) > 0:
 		problems.Add(r.Usage.inUse(Error, label, keeping, ""))
 	case unplanned != nil && r.Usage.GoesFirst:
 		problems.Add(r.Usage.inUse(ErrorAtApply, label, unplanned, " It is enough that this plan does so."))
@@ -119,6 +130,7 @@ func (r *Resource) planUses(run *Run, prior option.Value, plan Result) (problems
 	for object, gone := range run.Plans.noteUses(user, plan.Uses) {
 		at := slices.IndexFunc(gone.users, func(other User) bool { return other.Ref == user.Ref })
 		switch keeps := slices.Contains(plan.Uses, object); {
+		case gone.spares(user):
 		case keeps && at >= 0:
 			problems.Add(gone.usage.inUse(Error, gone.label, gone.users[at:at+1], ""))
 		case keeps:
