@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path"
 	"time"
@@ -53,8 +54,8 @@ func (h *Host) Write(file string, content io.Reader) error {
 	if err := h.sftp.MkdirAll(dir); err != nil {
 		return h.explain("create", dir, err)
 	}
-	// Proxmox does not list names that start with a dot.
-	partial := path.Join(dir, ".partial-"+rand.Text())
+	h.removePartials(file)
+	partial := partialPrefix(file) + rand.Text()
 	f, err := h.sftp.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return h.explain("write", file, err)
@@ -75,7 +76,29 @@ func (h *Host) Write(file string, content io.Reader) error {
 }
 
 // Remove deletes a file.
-func (h *Host) Remove(file string) error { return h.explain("delete", file, h.sftp.Remove(file)) }
+func (h *Host) Remove(file string) error {
+	h.removePartials(file)
+	return h.explain("delete", file, h.sftp.Remove(file))
+}
+
+// partialPrefix starts the path under which a file is written. Proxmox does not list names that start with a dot.
+func partialPrefix(file string) string {
+	return path.Join(path.Dir(file), fmt.Sprintf(".partial-%.8x-", sha256.Sum256([]byte(path.Base(file)))))
+}
+
+// removePartials deletes what is left of writes that were cut off, which may hold secrets.
+func (h *Host) removePartials(file string) {
+	left, _ := h.sftp.Glob(partialPrefix(file) + "*")
+	for _, partial := range left {
+		_ = h.sftp.Remove(partial)
+	}
+}
+
+// IsBroken reports whether an error of a Host is that of a connection that has ended. The pool makes it again.
+func IsBroken(err error) bool {
+	_, onSocket := errors.AsType[*net.OpError](err)
+	return onSocket || errors.Is(err, sftp.ErrSSHFxConnectionLost) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
 
 func (h *Host) explain(verb, file string, err error) error {
 	switch {
