@@ -99,3 +99,11 @@ func TestSnapshotOutlastsALockAndALostReply(t *testing.T) {
 		t.Fatalf("state holds %q", got)
 	}
 }
+
+func TestAccASnapshotIsTakenAgainOfItsReplacedGuest(t *testing.T) {
+	e := harness.New(t)
+	e.Config(stoppedVM(`disks = { scsi0 = { storage = local.dir_storage, size = "1G", format = "qcow2" } }`) +
+		strings.Replace(snapshotOf("good", 0, ""), "local.id + 0", web+".vm_id", 1)).Apply()
+	e.Converge("-replace=" + web).ExpectActions(harness.Actions{web: harness.Replace, goodSnapshot: harness.Replace}).ExpectWarning("it will be deleted")
+	expectSnapshots(t, e.Guest(e.ID), "good:")
+}

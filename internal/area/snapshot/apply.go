@@ -18,11 +18,6 @@ func createdAt(s *pve.Snapshot) option.Value {
 	return option.Of(time.Unix(int64(s.Time), 0).UTC().Format(time.RFC3339))
 }
 
-// isOurs tells the snapshot in a state from a later one of its name, which may be another guest's.
-func isOurs(s *pve.Snapshot, state option.Value) bool {
-	return state.Get("created_at").IsNull() || createdAt(s).Equal(state.Get("created_at"))
-}
-
 // observe returns the state with what Proxmox reports of the snapshot.
 func observe(s *pve.Snapshot, state option.Value) option.Value {
 	description := rows.Find("description").Keep(state.Get("description"), option.Of(strings.TrimRight(string(s.Description), "\n")))
@@ -56,32 +51,62 @@ func change(ctx context.Context, client *pve.Client, v option.Value, try func(pv
 	})
 }
 
-// Create takes a snapshot. It never takes over one that exists.
+// Create takes a snapshot. It never takes over one that somebody else took.
 func (handler) Create(ctx context.Context, req *request) (result contract.Result, err error) {
 	planned := req.Planned
-	req.Private = described(!req.Config.Get("description").IsNull())
-	var sent bool
+	req.Private.Described = !req.Config.Get("description").IsNull()
+	// sent holds once this run or a killed one may have asked for it, and taken once this run has seen its task succeed.
+	var sent, taken bool
 	err = change(ctx, req.Client, planned, func(g pve.Guest, s *pve.Snapshot) (err error) {
-		if s != nil && !sent {
-			return problem(contract.Error, planned, "name", "it exists already",
-				fmt.Sprintf("This resource did not take it, and has left it as it is. Choose another name, or import it with the id %q.", planned.Get("id").Text()))
+		if sent = sent || req.WasBegun(planned); req.Private.Guest == nil {
+			if req.Private.Guest, err = plannedGuest(ctx, req, g); err != nil {
+				return err
+			}
 		}
-		if s == nil {
+		if s != nil && s.State != "" && sent {
+			s, err = findSettled(ctx, req.Client, g, planned)
+		}
+		if s == nil && err == nil {
+			req.Begin(planned)
 			err = take(ctx, req.Client, g, planned)
-			if sent = sent || err == nil || errors.Is(err, pve.ErrOutcomeUnknown); err != nil {
-				return err
-			}
-			if _, s, err = find(ctx, req.Client, planned); err != nil {
-				return err
+			if sent, taken = sent || err == nil || errors.Is(err, pve.ErrOutcomeUnknown) || ctx.Err() != nil, err == nil; taken {
+				cleanup, cancel := pve.CleanupContext(ctx)
+				defer cancel()
+				_, s, err = find(cleanup, req.Client, planned)
 			}
 		}
-		if s == nil || s.State != "" {
+		ours := taken
+		if err == nil && s != nil && sent && !taken {
+			ours, err = wasTakenByUs(ctx, req.Client, g, s, planned)
+		}
+		switch {
+		case err != nil:
+			return err
+		case s != nil && !ours:
+			sent = false
+			return problem(contract.Error, planned, "name", "it exists already",
+				fmt.Sprintf("This resource did not take it, and has left it as it is. Choose another name, or import it with the id %q.", idOf(planned)))
+		case s == nil || s.State != "":
 			return errors.New("Proxmox did not finish it; see the guest's tasks")
 		}
 		result.State = observe(s, planned).With(planned.Get("description"), "description")
 		return nil
 	})
+	if err != nil && sent {
+		// In state, a snapshot that is there after all is not taken for a stranger's.
+		req.Private.Unproved = true
+		result.State = planned.With(option.Null(), "has_memory").With(option.Null(), "created_at")
+	}
 	return result, err
+}
+
+// findSettled is find once the guest's tasks have ended.
+func findSettled(ctx context.Context, client *pve.Client, g pve.Guest, v option.Value) (*pve.Snapshot, error) {
+	if err := client.WaitIdle(ctx, g.Node, g.ID); err != nil {
+		return nil, err
+	}
+	_, s, err := find(ctx, client, v)
+	return s, err
 }
 
 func take(ctx context.Context, client *pve.Client, g pve.Guest, v option.Value) error {
@@ -101,16 +126,34 @@ func take(ctx context.Context, client *pve.Client, g pve.Guest, v option.Value) 
 }
 
 func (handler) Read(ctx context.Context, req *request) (contract.Result, error) {
-	switch _, s, err := find(ctx, req.Client, req.Prior); {
-	case errors.Is(err, pve.ErrGone):
+	g, s, err := find(ctx, req.Client, req.Prior)
+	if errors.Is(err, pve.ErrGone) {
 		return contract.Result{}, nil
-	case err != nil || s == nil:
+	}
+	if err == nil && req.Private.Unproved {
+		s, err = findSettled(ctx, req.Client, g, req.Prior)
+	}
+	var ours bool
+	if err == nil {
+		ours, err = isOurs(ctx, req, g, s)
+	}
+	if err != nil {
 		return contract.Result{}, err
-	case !isOurs(s, req.Prior):
-		return contract.Result{Problems: stranger(req.Prior)}, nil
-	default:
+	}
+	if ours {
+		req.Private.Unproved, req.Private.OtherGuest = false, false
+		recordGuest(ctx, req, g)
 		return contract.Result{State: observe(s, req.Prior)}, nil
 	}
+	switch req.Private.OtherGuest, err = isOtherGuest(ctx, req, g); {
+	case err != nil:
+		return contract.Result{}, err
+	case req.Private.OtherGuest: // Out of state, it would be taken of that guest.
+		return contract.Result{State: req.Prior, Problems: otherGuest(contract.Warning, req.Prior, "The other one is left alone.")}, nil
+	case s != nil:
+		return contract.Result{Problems: stranger(req.Prior)}, nil
+	}
+	return contract.Result{}, nil
 }
 
 func stranger(state option.Value) contract.Problems {
@@ -121,8 +164,10 @@ func stranger(state option.Value) contract.Problems {
 func (handler) Update(ctx context.Context, req *request) (contract.Result, error) {
 	err := change(ctx, req.Client, req.Planned, func(g pve.Guest, s *pve.Snapshot) error {
 		text := req.Planned.Get("description")
-		switch {
-		case s == nil || !isOurs(s, req.Planned):
+		switch ours, err := mayChange(ctx, req, g, s); {
+		case err != nil:
+			return err
+		case !ours:
 			return errors.New("it no longer exists; plan again")
 		case rows.Find("description").Same(text, option.Of(string(s.Description))):
 			return nil
@@ -132,19 +177,30 @@ func (handler) Update(ctx context.Context, req *request) (contract.Result, error
 	if err != nil {
 		return contract.Result{}, err
 	}
-	req.Private = described(!req.Config.Get("description").IsNull())
+	req.Private.Described = !req.Config.Get("description").IsNull()
 	return contract.Result{State: req.Planned}, nil
 }
 
 // Delete removes the snapshot, unless it is gone or its name now belongs to another.
 func (handler) Delete(ctx context.Context, req *request) (warnings contract.Problems, err error) {
 	err = change(ctx, req.Client, req.Prior, func(g pve.Guest, s *pve.Snapshot) (err error) {
+		if s != nil && s.State != "" { // An earlier request may still be at work.
+			if s, err = findSettled(ctx, req.Client, g, req.Prior); err != nil {
+				return err
+			}
+		}
+		ours, err := mayChange(ctx, req, g, s)
 		switch {
-		case s == nil:
-		case !isOurs(s, req.Prior):
-			warnings = stranger(req.Prior)
-		default:
+		case err != nil:
+		case ours:
 			_, err = req.Client.Run(ctx, http.MethodDelete, g.Path("snapshot", s.Name), nil)
+		case req.Successor.Get("vm_id").Equal(req.Prior.Get("vm_id")):
+			var other bool
+			if other, err = isOtherGuest(ctx, req, g); other {
+				return otherGuest(contract.Error, req.Prior, "No snapshot is taken of the other one.")
+			}
+		case s != nil:
+			warnings = stranger(req.Prior)
 		}
 		return err
 	})

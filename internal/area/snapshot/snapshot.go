@@ -3,6 +3,7 @@ package snapshot
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -18,7 +19,8 @@ import (
 func Area() contract.Area {
 	return contract.Area{Resources: []*contract.Resource{contract.NewResource(contract.Definition{
 		Schema: contract.Schema{Name: "snapshot", Rows: rows, Doc: "A snapshot of a VM or container. It follows its guest from node to node, and never rolls back. " +
-			"A snapshot of the same name that somebody else took is neither changed nor deleted."},
+			"A snapshot of the same name that somebody else took is neither changed nor deleted, and none is taken of another guest that has got the id. " +
+			"It is taken again when its guest is replaced."},
 		Identity:   contract.Identity{Rows: option.Rows{rows.Find("vm_id"), rows.Find("name")}, ImportID: idOf},
 		Timeouts:   contract.Timeouts{Create: time.Hour, Read: 5 * time.Minute, Update: time.Hour, Delete: time.Hour},
 		PrivateKey: "described",
@@ -27,10 +29,28 @@ func Area() contract.Area {
 	}, handler{})}}
 }
 
-// described is the private state: whether the last apply had a description, so that deleting its line clears it.
-type described bool
+// private is a snapshot's private state.
+type private struct {
+	// Described says that the last apply had a description, so that deleting its line clears it.
+	Described bool `json:"described,omitempty"`
+	// Guest is the pve.Identity of the snapshot's guest.
+	Guest []string `json:"guest,omitempty"`
+	// OtherGuest is set by a refresh that found another guest to have the id.
+	OtherGuest bool `json:"other_guest,omitempty"`
+	// Unproved is set by a creation that did not learn what came of its request.
+	Unproved bool `json:"unproved,omitempty"`
+}
 
-type request = contract.Request[described]
+// UnmarshalJSON also reads the form of release 0.1.0, which is Described alone.
+func (p *private) UnmarshalJSON(data []byte) error {
+	type fields private
+	if data[0] != '{' {
+		return json.Unmarshal(data, &p.Described)
+	}
+	return json.Unmarshal(data, (*fields)(p))
+}
+
+type request = contract.Request[private]
 
 type handler struct{}
 
@@ -67,13 +87,27 @@ func problem(severity contract.Severity, v option.Value, attribute, summary, det
 }
 
 func (handler) Plan(_ context.Context, req *request) (contract.Result, error) {
-	switch {
+	switch old := req.Prior.Or(req.Replaces); {
 	case req.Config.IsNull():
-		return contract.Result{}, nil
+		return contract.Result{Problems: goes(req, old, "name", "The guest can then no longer be rolled back to it. To keep it, use a removed block.")}, nil
 	case req.Prior.IsNull():
-		return contract.Result{State: planCreate(req.Config)}, nil
+		if req.Private.OtherGuest && req.Config.Get("vm_id").Equal(old.Get("vm_id")) {
+			return contract.Result{}, otherGuest(contract.Error, old, "No snapshot is taken of the other one.")
+		}
+		expectGuest(req)
+		return contract.Result{State: planCreate(req.Config), Problems: goes(req, old, "name", takenAgain)}, nil
 	}
-	return planUpdate(req.Config, req.Prior, req.Private), nil
+	return planUpdate(req), nil
+}
+
+const takenAgain = "The snapshot that replaces it is of the guest as it is now. To keep both, declare a second proxmox_snapshot."
+
+// goes warns that the snapshot in a state is deleted, if there is one.
+func goes(req *request, state option.Value, attribute, detail string) contract.Problems {
+	if state.IsNull() || req.Private.OtherGuest {
+		return nil
+	}
+	return problem(contract.Warning, state, attribute, "it will be deleted", detail)
 }
 
 func planCreate(want option.Value) option.Value {
@@ -85,19 +119,24 @@ func planCreate(want option.Value) option.Value {
 		With(option.Unknown(), "has_memory").With(option.Unknown(), "created_at")
 }
 
-func planUpdate(want, prior option.Value, wasDescribed described) (plan contract.Result) {
+func planUpdate(req *request) (plan contract.Result) {
+	want, prior := req.Config, req.Prior
 	var replace []option.Path
 	for _, name := range []string{"vm_id", "name"} {
 		if !want.Get(name).Equal(prior.Get(name)) {
 			replace = append(replace, option.Path{name})
 		}
 	}
+	if guest := contract.GuestRef(prior.Get("vm_id").Int()); req.Plans.Destroys(guest) && (replace != nil || req.Plans.Writes(guest)) {
+		// The CLI replaces only for an attribute that changes.
+		return contract.Result{State: planCreate(want), Replace: append(replace, option.Path{"created_at"}),
+			Problems: goes(req, prior, "vm_id", "This plan destroys its guest. The snapshot that replaces it is of the new one.")}
+	}
 	if replace != nil {
-		return contract.Result{State: planCreate(want), Replace: replace, Problems: problem(contract.Warning, prior, replace[0][0], "it will be deleted",
-			"The snapshot that replaces it is of the guest as it is now. To keep both, declare a second proxmox_snapshot.")}
+		return contract.Result{State: planCreate(want), Replace: replace, Problems: goes(req, prior, replace[0][0], takenAgain)}
 	}
 	plan.State = prior.With(want.Get("include_memory"), "include_memory")
-	if text := want.Get("description"); (bool(wasDescribed) || !text.IsNull()) && !rows.Find("description").Same(text, prior.Get("description")) {
+	if text := want.Get("description"); (req.Private.Described || !text.IsNull()) && !rows.Find("description").Same(text, prior.Get("description")) {
 		plan.State = plan.State.With(text.Or(option.Of("")), "description")
 	}
 	if memory := want.Get("include_memory"); memory.Bool() != prior.Get("include_memory").Bool() && memory.Bool() != prior.Get("has_memory").Bool() {
