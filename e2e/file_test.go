@@ -140,8 +140,9 @@ func TestAnImageThatChangesLaterReplacesNoVM(t *testing.T) {
 	expectBytes(t, e, id, first)
 
 	_, moved := server.publish("other-name.qcow2", second)
-	e.Config(fileNamed("image", moved)+importingVM).Apply().ExpectOnly(harness.Update, imageFile)
-	expectBytes(t, e, id, second)
+	e.Config(fileNamed("image", moved) + importingVM).Apply().ExpectActions(harness.Actions{imageFile: harness.Update, web: harness.Update})
+	expectBytes(t, e, id, nil)
+	expectBytes(t, e, "local:import/other-name.qcow2", second)
 	e.Guest(e.ID).ExpectKept(marks, "scsi0")
 	if e.State(imageFile).Get("revision") == revision {
 		t.Fatal("the revision stayed")
@@ -252,4 +253,48 @@ func TestAppliancesTemplatesAndOCIImagesAreUsable(t *testing.T) {
 
 func TestASnippetWithoutSSHPointsToInlineData(t *testing.T) {
 	harness.New(t).Config(fileNamed("image", `content = "#cloud-config\n"`)).PlanFails("user_data", "ssh block")
+}
+
+func TestAnISOInADriveIsRenamedReplacedAndRemoved(t *testing.T) {
+	const drive = "cdroms = { ide2 = { file = proxmox_file.image.id } }"
+	e, server := harness.New(t), serveImages(t)
+	first, _ := server.publish("22.04.iso", []byte("first"))
+	server.publish("24.04.iso", []byte("second"))
+	e.Config(fileNamed("image", first) + stoppedVM(drive)).Apply()
+
+	e.Edit("22.04", "24.04").Converge().ExpectActions(harness.Actions{imageFile: harness.Update, web: harness.Update})
+	e.Guest(e.ID).Expect("ide2.0=local:iso/24.04.iso")
+	expectBytes(t, e, "local:iso/22.04.iso", nil)
+	expectBytes(t, e, "local:iso/24.04.iso", []byte("second"))
+
+	if got := e.Apply("-replace=" + imageFile).Requests.Writes(); len(got) != 1 || len(got.Matching("/upload")) != 1 {
+		t.Fatalf("the file should only be overwritten:\n%s", got)
+	}
+	e.Config(stoppedVM(`cdroms = { ide2 = { file = "local:iso/24.04.iso" } }`)).PlanFails("is still in use", "ide2")
+	e.Config(stoppedVM("")).Apply()
+	expectBytes(t, e, "local:iso/24.04.iso", nil)
+}
+
+func TestFilesTakeOverEachOthersIDs(t *testing.T) {
+	e, server := harness.New(t), serveImages(t)
+	file := func(label, name string) string {
+		url, _ := server.publish(name, []byte(name))
+		return fileNamed(label, url)
+	}
+	e.Config(file("a", "v1/talos.iso")+file("b", "v2/talos.iso")).PlanFails("local:iso/talos.iso is declared twice", "v1", "v2")
+
+	e.Config(file("a", "v1/talos.iso") + file("current", "2.iso") + file("previous", "1.iso")).Apply()
+	// One at a time, no resource can wait for another.
+	e.Config(file("b", "v2/talos.iso") + file("current", "3.iso") + file("previous", "2.iso")).Converge("-parallelism=1").ExpectNoWarning("exists already")
+	for name, text := range map[string][]byte{"talos.iso": []byte("v2/talos.iso"), "1.iso": nil, "2.iso": []byte("2.iso"), "3.iso": []byte("3.iso")} {
+		expectBytes(t, e, "local:iso/"+name, text)
+	}
+}
+
+func TestAFileLeavesOneNodeWhileAGuestUsesAnothersCopy(t *testing.T) {
+	e := harness.NewWith(t, pvesim.Options{Nodes: 2})
+	e.WriteFile("a.iso", "a")
+	stays := fileNamed("image", `source = "a.iso"`) + stoppedVM("cdroms = { ide2 = { file = proxmox_file.image.id } }")
+	e.Config(stays + strings.Replace(fileNamed("copy", `source = "a.iso"`), "local.node", `"pve2"`, 1)).Apply()
+	e.Config(stays).Apply().ExpectOnly(harness.Delete, "proxmox_file.copy").ExpectWrites(1)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/contract"
@@ -17,31 +18,52 @@ type handler struct{}
 func (handler) Label(v option.Value) string { return model{v}.label() }
 
 func (handler) Create(ctx context.Context, req *request) (contract.Result, error) {
-	m := model{req.Planned}
-	warnings, err := m.write(ctx, managerOf(req.Run), &req.Private, m.Get("overwrite").Bool())
-	switch {
-	case errors.Is(err, ErrExists):
-		return contract.Result{}, contract.Problem{Summary: m.label() + " exists already", Detail: "This resource did not create it, and has left it as it is. " + m.waysAround()}
-	case err != nil && !errors.Is(err, ErrMayBeStored): // In state, a file that arrives after all is not taken for a stranger's.
-		return contract.Result{}, contract.Failed(m.label()+" cannot be stored", err)
+	m, files := model{req.Planned}, managerOf(req.Run)
+	warnings, err := m.write(ctx, req, &req.Private)
+	if err != nil {
+		tr, traced := files.trace(ctx, m.target())
+		if !traced {
+			return contract.Result{}, err
+		}
+		// In state, a file that is there after all is not taken for a stranger's.
+		req.Private.Traces = []trace{tr}
 	}
 	m.settleRevision(req, req.Private)
-	return contract.Result{State: m.Value, Problems: warnings}, contract.Failed(m.label()+" cannot be stored", err)
+	return contract.Result{State: m.Value, Problems: warnings}, err
 }
 
 func (handler) Update(ctx context.Context, req *request) (result contract.Result, err error) {
-	m, rec := model{req.Planned}, req.Private
-	if m.Get("size_bytes").IsUnknown() {
-		rec = record{}
-		result.Problems, err = m.write(ctx, managerOf(req.Run), &rec, true)
-	} else if rec.Key == "" {
-		_, err = m.identify(ctx, &rec)
+	m, prior, files := model{req.Planned}, model{req.Prior}, managerOf(req.Run)
+	onlyFormer := req.Private.OnlyFormer
+	req.Private.OnlyFormer = false
+	rec := req.Private
+	files.remember(ctx, rec)
+	if m.Get("size_bytes").IsUnknown() && !onlyFormer {
+		rec = record{Traces: rec.Traces}
+		if result.Problems, err = m.write(ctx, req, &rec); err != nil {
+			if tr, traced := files.trace(ctx, m.target()); traced {
+				req.Private.Traces = append(req.Private.without(m.target()), tr)
+			}
+			return result, err
+		}
+	} else if m.set("size_bytes", prior.Get("size_bytes")); rec.Key == "" {
+		if _, err = m.identify(ctx, &rec); err != nil {
+			return result, err
+		}
 	}
-	if err == nil {
-		m.settleRevision(req, rec)
-		result.State, req.Private = m.Value, rec
+	former := slices.DeleteFunc(slices.Clone(rec.Traces), func(tr trace) bool { return files.succeeds(ctx, m, tr.target()) })
+	if !files.succeeds(ctx, m, prior.target()) && !m.keepsFormer(prior) {
+		tr, err := files.lastTrace(ctx, prior.target(), req.Private)
+		if err != nil {
+			result.Problems.Add(stillThere(tr, err.Error()+"."))
+		}
+		former = append(record{Traces: former}.without(prior.target()), tr)
 	}
-	return result, err
+	left, warnings := files.removeFormer(ctx, former)
+	m.settleRevision(req, rec)
+	rec.Traces = left
+	req.Private = rec
+	return contract.Result{State: m.Value, Problems: append(result.Problems, warnings...)}, nil
 }
 
 // identify notes in the record, and in the revision, what the origin is now.
@@ -71,23 +93,25 @@ func (m *model) settleRevision(req *request, rec record) {
 }
 
 // write stores the file and fills in what the plan left unknown.
-func (m *model) write(ctx context.Context, files *Manager, rec *record, overwrite bool) (contract.Problems, error) {
+func (m *model) write(ctx context.Context, req *request, rec *record) (contract.Problems, error) {
+	files, prior := managerOf(req.Run), model{req.Prior}
 	id, err := m.identify(ctx, rec)
-	if err != nil {
-		return nil, err
-	}
-	if m.Get("id").IsUnknown() {
+	if err == nil && m.Get("id").IsUnknown() {
 		var t Target
-		if t.Content, t.Name, err = m.origin().Resolve(ctx, m.text("name"), m.contentType()); err != nil {
-			return nil, err
-		}
+		t, err = model{req.Config}.resolveAfter(ctx, prior)
 		m.setTarget(t)
 	}
-	rec.Stamp, err = files.Put(ctx, m.origin(), id, m.target(), overwrite)
+	if err == nil {
+		overwrite := m.Get("overwrite").Bool() || !prior.IsNull() && files.succeeds(ctx, *m, prior.target())
+		rec.Stamp, err = files.Put(ctx, write{origin: m.origin(), identity: id, target: m.target(), revision: rec.revision().Text()}, overwrite)
+	}
 	m.set("size_bytes", option.Of(rec.Stamp.Size))
 	m.set("disks", option.ListOf())
-	if err != nil {
-		return nil, err
+	switch {
+	case errors.Is(err, ErrExists):
+		return nil, contract.Problem{Summary: m.label() + " exists already", Detail: "This resource did not create it, and has left it as it is. " + m.waysAround()}
+	case err != nil:
+		return nil, contract.Failed(m.label()+" cannot be stored", err)
 	}
 	return m.readDisks(ctx, files), nil
 }
@@ -103,43 +127,65 @@ func (m *model) readDisks(ctx context.Context, files *Manager) contract.Problems
 
 func (handler) Read(ctx context.Context, req *request) (result contract.Result, _ error) {
 	m, rec, files := model{req.Prior}, &req.Private, managerOf(req.Run)
-	stored, exists, err := files.Stat(ctx, m.target())
+	f, err := files.examine(ctx, m.target(), files.traceFor(ctx, m.target(), *rec))
 	if err != nil {
 		return result, err
 	}
-	if !exists {
+	former, warnings, err := files.reviewFormer(ctx, m, *rec)
+	switch stored := f.stamp; {
+	case err != nil:
+		return result, err
+	case f.running != nil: // The next write waits for it.
+		rec.Unfinished = true
+		return contract.Result{State: m.Value}, nil
+	case !f.exists && former != nil: // Out of state, it would lose track of them.
+		rec.Traces, rec.Unfinished = former, true
+		return contract.Result{State: m.Value, Problems: warnings}, nil
+	case !f.exists || rec.awaits(m.target()) && !f.ours:
 		rec.carry(req.Run, m, m.Get("revision"))
 		return result, nil
+	case rec.Stamp == Stamp{}:
+		rec.Stamp = stored
+	case f.arrived && !rec.Stamp.sameFile(stored):
+		rec.Stamp, rec.Unfinished = stored, true
 	}
 	files.Claim(ctx, m.target())
-	if rec.Stamp == (Stamp{}) {
-		rec.Stamp = stored
-	}
+	rec.Traces, result.Problems = former, warnings
 	// A state from another provider says what the file was made from. A local source may have changed since.
 	if rec.Key == "" && m.Get("source").IsNull() {
 		_, _ = m.identify(ctx, rec) // The plan reports an origin that cannot be used.
 	}
-	rec.Drifted = !rec.Stamp.SameContent(stored)
-	m.set("size_bytes", option.Of(stored.Size))
+	rec.Drifted = !rec.Stamp.SameContent(f.stamp)
+	m.set("size_bytes", option.Of(f.stamp.Size))
 	if len(m.Get("disks").Items()) == 0 {
-		result.Problems = m.readDisks(ctx, files)
+		result.Problems = append(result.Problems, m.readDisks(ctx, files)...)
 	}
 	m.setTarget(m.target())
 	result.State = m.Value
 	return result, nil
 }
 
-func (handler) Delete(ctx context.Context, req *request) (contract.Problems, error) {
+func (handler) Delete(ctx context.Context, req *request) (warnings contract.Problems, _ error) {
 	m, files := model{req.Prior}, managerOf(req.Run)
-	if m.Get("keep_on_destroy").Bool() {
+	left, warnings := files.removeFormer(ctx, req.Private.without(m.target()))
+	for _, tr := range left {
+		warnings.Add(stillThere(tr, "A guest uses it. Unless this apply ends that, delete it by hand later."))
+	}
+	switch tr, err := files.lastTrace(ctx, m.target(), req.Private); {
+	case err != nil:
+		return warnings, err
+	case files.succeeds(ctx, model{req.Successor}, m.target()):
+		files.HandOver(ctx, tr)
+	case m.Get("keep_on_destroy").Bool():
 		files.Claim(ctx, m.target())
-		return nil, nil
+	default:
+		changed, err := files.Remove(ctx, tr)
+		if changed {
+			warnings.Add(contract.Problem{Summary: m.label() + " was not deleted", Detail: "It has been written again since this resource stored it, so it may be somebody else's."})
+		}
+		return warnings, err
 	}
-	changed, err := files.Remove(ctx, m.target(), req.Private.Stamp)
-	if changed {
-		return contract.Problems{{Summary: m.label() + " was not deleted", Detail: "It has been written again since this resource stored it, so it may be somebody else's."}}, nil
-	}
-	return nil, err
+	return warnings, nil
 }
 
 // Import reads "node/storage:type/name". The node may be left out where that is not ambiguous.

@@ -15,7 +15,8 @@ import (
 func Area() contract.Area {
 	resource := contract.NewResource(contract.Definition{
 		Schema: contract.Schema{Name: "file", Rows: rows, Doc: "A disk image, ISO image, container template or snippet on a storage. " +
-			"A change of `url`, `source`, `content` or `checksum` updates the file under the same `id`, so it replaces no guest. Only snippets need SSH."},
+			"Every change is made in place. If it gives the file another `id` or node, the new file is stored first, and the former one is deleted once no guest uses it. " +
+			"An ISO image or snippet that a guest uses is not destroyed. Only snippets need SSH."},
 		Identity: contract.Identity{
 			Rows:     option.Rows{option.String("id").Required().Doc("The volume id."), option.String("node").Doc("The node. It may be left out if the cluster has only one, or the storage is shared.")},
 			ImportID: func(v option.Value) string { return strings.TrimPrefix(model{v}.importID(), "/") },
@@ -25,13 +26,24 @@ func Area() contract.Area {
 		PrivateKey: "file",
 		Peers:      contract.Peers{Types: []string{"file", "download_file", "oci_image", "storage_iso", "cloud_init_disk"}, Adopt: adopt},
 		Provides:   provides,
+		Usage:      usage,
+		Resembles:  resembles,
 	}, handler{})
 	return contract.Area{Resources: []*contract.Resource{resource}, DataSources: []*contract.DataSource{files}}
 }
 
 // provides names an OVA by its own id, under which guests look for the disks in it.
 func provides(state option.Value) []contract.Ref {
+	if storage := state.Get("storage"); !state.Get("id").IsSet() && storage.IsSet() {
+		return []contract.Ref{contract.Unnamed(contract.RefFile, storage.Text())}
+	}
 	return []contract.Ref{fileRef(state.Get("id").Text())}
+}
+
+// resembles does without the id, which a configuration lacks.
+func resembles(config, state option.Value) bool {
+	c, s := model{config}, model{state}
+	return c.agrees(s, "node", "storage") && (c.agrees(s, "name") || c.Get("name").IsNull() && c.agrees(s, originAttributes...))
 }
 
 func contentType() *option.Option {
@@ -67,20 +79,20 @@ var rows = option.Rows{
 	option.Map("cloud_init_files", option.String("")).Input().
 		Doc("Texts by name (`user-data`, `meta-data`, `vendor-data`, `network-config`) to store as a NoCloud ISO image, for a VM's `cdroms`. " +
 			"It takes the place of Telmate's `proxmox_cloud_init_disk`; for a new VM, inline `user_data` is simpler."),
-	nonEmpty("name").Doc("File name. By default it is taken from `url` or `source` at creation, and then kept. " +
+	nonEmpty("name").Doc("File name. By default it is taken from `url` or `source`, and changes with them. Set it to keep one `id`. " +
 		"The stored name, which `id` shows, loses a compression suffix, has `_` for characters that Proxmox does not allow, " +
 		"and for a disk image has the real format in place of `.img`."),
-	contentType().Doc("What kind of file it is. By default that follows from the name at creation, and is then kept. Disk images and OVAs are `import`."),
+	contentType().Doc("What kind of file it is. By default that follows from the name, and is kept for as long as the name allows. Disk images and OVAs are `import`."),
 	option.String("checksum").Input().Doc("`algorithm:hex` of the file as published, before unpacking. The algorithm is `md5`, `sha1`, `sha224`, `sha256`, `sha384` or `sha512`. " +
 		"A file that does not match is not stored."),
 	flag("insecure").Doc("Accept any TLS certificate from `url`."),
 	flag("follow_changes").Doc("Download again when the file behind `url` changes its date or size, or the stored copy its size. " +
 		"Each plan then asks the server. With `checksum`, only the stored copy is watched."),
 	flag("overwrite").Doc("Replace a file of this name that exists already. Without it, such a file is an error and stays as it is."),
-	flag("keep_on_destroy").Doc("Leave the file on the storage when the resource is destroyed. It must have been applied before."),
+	flag("keep_on_destroy").Doc("Leave the file on the storage when the resource is destroyed, or gets another `id`. It must have been applied before."),
 	option.String("id").Output().Doc("Volume id, such as `local:import/debian.qcow2`. It is known at plan time."),
-	option.String("revision").Output().Doc("Changes when the file does. For `replace_triggered_by`."),
-	option.Int("size_bytes").Output().Doc("Size of the stored file. It is unknown exactly when the plan writes the file."),
+	option.String("revision").Output().Doc("Changes when the file's content does, and not when the same content is stored again. For `replace_triggered_by`."),
+	option.Int("size_bytes").Output().Doc("Size of the stored file. It is unknown exactly when the plan writes the file, or deletes a former one."),
 	option.List("disks", option.String("")).Output().Doc("For an OVA, the volume ids of the disks in it, for `import_from`. Otherwise empty."),
 }
 

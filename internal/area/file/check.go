@@ -40,7 +40,7 @@ func (m *Manager) CheckTarget(ctx context.Context, o Origin, t Target) error {
 	case t.Content == pve.ContentImport && (!version.AtLeast(8, 3) || !isOVA && !version.AtLeast(8, 4)):
 		return fmt.Errorf("disk images need Proxmox VE 8.4 or later, and OVAs 8.3; this is %s", version.Version)
 	}
-	// A file keeps its name when its origin changes, and the name decides how a template is unpacked.
+	// A name that is set stays when the origin changes, and it decides how a template is unpacked.
 	if own, err := storedName(o.baseName(), pve.ContentTemplate, nil); err == nil && (t.Content == pve.ContentTemplate || o.ociReference() != "") && path.Ext(own) != path.Ext(t.Name) {
 		return fmt.Errorf("%s is not the kind of archive that the name %s promises. Set name = %q", o, t.Name, own)
 	}

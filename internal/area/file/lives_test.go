@@ -16,9 +16,22 @@ var lives = []areatest.Life{{
 	Name: "file/seed", ID: "pve/local:iso/seed.iso", At: "/nodes/pve/storage/local/content content=iso",
 	Least: `{"node": "pve", "storage": "local", "name": "seed.iso", "cloud_init_files": {"user-data": "#cloud-config", "vendor-data": null}}`,
 	More:  `{"cloud_init_files": {"user-data": "#cloud-config", "meta-data": "instance-id: a"}}`, Facts: areatest.Facts(`"volid":"local:iso/seed.iso"`),
+}, {
+	// Only the node can fetch an OCI image, and it cannot overwrite.
+	Name: "file/oci", ID: "pve/local:vztmpl/app.tar", At: "/nodes/pve/storage/local/content content=vztmpl",
+	Least: `{"node": "pve", "storage": "local", "name": "app.tar", "url": "oci://registry.example.com/app:1"}`,
+	More:  `{"url": "oci://registry.example.com/app:2"}`, Facts: areatest.Facts(`"volid":"local:vztmpl/app.tar"`),
 }}
 
-func TestLives(t *testing.T) { areatest.Run(t, file.Area(), lives) }
+// The faults strike only the first case of each call.
+func TestLives(t *testing.T) {
+	for _, l := range lives {
+		t.Run(l.Name, func(t *testing.T) {
+			t.Parallel()
+			areatest.Run(t, file.Area(), []areatest.Life{l})
+		})
+	}
+}
 
 func TestAnotherProvidersStateIsTakenOverWithoutAWrite(t *testing.T) {
 	areatest.RunMoves(t, file.Area(), lives, []areatest.Move{

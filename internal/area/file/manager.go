@@ -14,9 +14,6 @@ import (
 // ErrExists is a file in the way that is not ours to overwrite.
 var ErrExists = errors.New("a file of that name exists already, and this resource did not create it")
 
-// ErrMayBeStored is a transfer whose end could not be learnt.
-var ErrMayBeStored = errors.New("the file may be stored all the same")
-
 // Stamp tells one stored file from a later one of the same name. The zero value
 // stands for a file that has not been looked at yet.
 type Stamp struct {
@@ -39,9 +36,10 @@ func (s Stamp) sameFile(other Stamp) bool {
 
 // Manager stores and removes files for one run of the provider.
 type Manager struct {
+	run    *contract.Run
 	client *pve.Client
 	ssh    *sshfile.Pool // nil unless configured
-	seen   sync.Map      // Target to *history
+	seen   sync.Map      // key to *history
 }
 
 // history is what this run knows of one stored name. With create_before_destroy
@@ -50,24 +48,32 @@ type history struct {
 	sync.Mutex
 	claimed bool // a resource in state stands for it
 	written bool // this run stored it
+	// holders and leaving are what the plans say: who will have it, and the stamp of one that a resource gives up.
+	holders []holder
+	leaving Stamp
 }
 
 // managerOf returns the run's one manager. Without SSH it cannot write snippets.
 func managerOf(run *contract.Run) *Manager {
 	return contract.Shared(run, func() *Manager {
 		if run.SSH == nil {
-			return &Manager{client: run.Client}
+			return &Manager{run: run, client: run.Client}
 		}
-		return &Manager{client: run.Client, ssh: sshfile.NewPool(*run.SSH)}
+		return &Manager{run: run, client: run.Client, ssh: sshfile.NewPool(*run.SSH)}
 	})
+}
+
+// key is the same for targets that are one file.
+func (m *Manager) key(ctx context.Context, t Target) string {
+	if m.Shared(ctx, t) {
+		t.Node = ""
+	}
+	return t.Node + "/" + string(t.ID())
 }
 
 // lock returns the target's history, locked.
 func (m *Manager) lock(ctx context.Context, t Target) *history {
-	if m.Shared(ctx, t) {
-		t.Node = ""
-	}
-	entry, _ := m.seen.LoadOrStore(t, &history{})
+	entry, _ := m.seen.LoadOrStore(m.key(ctx, t), &history{})
 	h, _ := entry.(*history)
 	h.Lock()
 	return h
@@ -75,7 +81,7 @@ func (m *Manager) lock(ctx context.Context, t Target) *history {
 
 // Shared reports whether every node sees the same file under the target's id.
 func (m *Manager) Shared(ctx context.Context, t Target) bool {
-	storage, _, err := m.client.Storage(ctx, t.Node, t.Storage)
+	storage, _, err := m.client.Storage(pve.Stale(ctx), t.Node, t.Storage)
 	return err == nil && storage.Shared
 }
 
@@ -87,15 +93,24 @@ func (m *Manager) Claim(ctx context.Context, t Target) {
 	h.claimed = true
 }
 
-// Taken reports whether a file that no resource has claimed is in the way.
-func (m *Manager) Taken(ctx context.Context, t Target) (bool, error) {
+func (m *Manager) isClaimed(ctx context.Context, t Target) bool {
 	h := m.lock(ctx, t)
 	defer h.Unlock()
-	if h.claimed {
-		return false, nil
-	}
-	_, found, err := m.Stat(ctx, t)
-	return found, err
+	return h.claimed
+}
+
+// Taken reports whether a stranger's file is in the way. It may turn out to be that of a resource which has not had its turn.
+func (m *Manager) Taken(ctx context.Context, t Target) (taken bool, err error) {
+	m.run.Await(ctx, func() bool {
+		var f finding
+		if !m.isClaimed(ctx, t) {
+			tr, _ := m.trace(ctx, t)
+			f, err = m.examine(ctx, t, tr)
+		}
+		taken = f.exists && !f.ours && f.running == nil
+		return !taken
+	})
+	return taken, err
 }
 
 // Stat looks at a stored file.
@@ -116,59 +131,85 @@ func (m *Manager) Stat(ctx context.Context, t Target) (Stamp, bool, error) {
 	return Stamp{Size: volume.Size, Changed: volume.Created}, found, err
 }
 
-// Put stores the file that o.Identify described as id. Unless overwrite is set,
-// it refuses with ErrExists to replace one that is not claimed. A failed
-// transfer leaves the old file as it was.
-func (m *Manager) Put(ctx context.Context, o Origin, id Identity, t Target, overwrite bool) (Stamp, error) {
+// Put stores a file. Unless overwrite is set, it refuses with ErrExists to replace a stranger's. A failed transfer
+// leaves the old file as it was. If a file of the caller's may be there after a failure, the target has a trace.
+func (m *Manager) Put(ctx context.Context, w write, overwrite bool) (stamp Stamp, err error) {
 	m.client.Forget()
-	if err := m.CheckTarget(ctx, o, t); err != nil {
+	if err := m.CheckTarget(ctx, w.origin, w.target); err != nil {
 		return Stamp{}, err
 	}
-	h := m.lock(ctx, t)
+	if !overwrite {
+		_, _ = m.Taken(ctx, w.target) // It waits for a resource that gives the name up. Each try looks again.
+	}
+	h := m.lock(ctx, w.target)
 	defer h.Unlock()
-	_, exists, err := m.Stat(ctx, t)
-	if err != nil {
+	w.Manager, w.key = m, m.key(ctx, w.target)
+	err = pve.Retry(ctx, pve.RetryPolicy(), func() error {
+		may := overwrite || h.claimed && !h.written
+		if stamp, err = w.try(ctx, may); errors.Is(err, pve.ErrAlreadyExists) { // An earlier try may have arrived late.
+			stamp, err = w.try(ctx, may)
+		}
+		return err
+	})
+	if errors.Is(err, pve.ErrAlreadyExists) {
+		return Stamp{}, ErrExists
+	} else if err != nil {
 		return Stamp{}, err
 	}
-	if exists && !overwrite && (!h.claimed || h.written) {
-		return Stamp{}, ErrExists
+	h.written, h.holders = true, nil
+	if w.trace = traceOf(w.target, Stamp{}); stamp.Changed != 0 {
+		w.begin("", stamp)
 	}
-	err = m.transfer(ctx, o, id, t, exists)
-	switch failure, _ := errors.AsType[*pve.Error](err); {
-	case errors.Is(err, pve.ErrAlreadyExists):
-		return Stamp{}, ErrExists
-	case errors.Is(err, pve.ErrOutcomeUnknown) && !failure.Task.IsZero():
-		return Stamp{}, errors.Join(err, ErrMayBeStored)
-	case err != nil:
-		return Stamp{}, err
-	}
-	h.written = true
-	ctx, cancel := pve.CleanupContext(ctx)
-	defer cancel()
-	// The file is stored, so this is no failure: the next refresh stamps it.
-	stamp, _, _ := m.Stat(ctx, t)
+	// Until then, a kill can keep the file out of state.
+	done, _ := traces.Get(m.run, w.key)
+	m.run.AtClose(func() {
+		if latest, _ := traces.Get(m.run, w.key); latest == done {
+			traces.Drop(m.run, w.key)
+		}
+	})
 	return stamp, nil
 }
 
-// Remove deletes the file that has the stamp. One that somebody has written
-// since is theirs: it stays, and changed is true.
-func (m *Manager) Remove(ctx context.Context, t Target, ours Stamp) (changed bool, err error) {
+// HandOver leaves a file in place for the resource's replacement to overwrite.
+func (m *Manager) HandOver(ctx context.Context, tr trace) {
+	h := m.lock(ctx, tr.target())
+	defer h.Unlock()
+	// Whoever has written the file since, the user has asked for a new copy.
+	if h.claimed = h.claimed || tr.Kept != (Stamp{}); !h.written {
+		traces.Put(m.run, m.key(ctx, tr.target()), tr)
+	}
+}
+
+// Remove deletes the file that the trace accounts for. One that somebody has written since is theirs: it stays, and changed is true.
+func (m *Manager) Remove(ctx context.Context, tr trace) (changed bool, err error) {
+	t := tr.target()
 	h := m.lock(ctx, t)
 	defer h.Unlock()
 	if h.written {
 		return false, nil
 	}
-	m.client.Forget()
-	stored, exists, err := m.Stat(ctx, t)
-	switch {
-	case err != nil || !exists:
-		return false, err
-	case ours != Stamp{} && !ours.sameFile(stored):
-		// If this is half of a replacement, the user has asked for a new copy.
-		h.claimed = true
-		return true, nil
-	case m.overSFTP(t):
-		return false, m.removeSnippet(ctx, t)
+	err = pve.Retry(ctx, pve.RetryPolicy(), func() error {
+		f, err := m.settle(ctx, t, tr, true)
+		if err == nil {
+			err = m.removeTrial(ctx, t)
+		}
+		switch changed = f.exists && !f.ours; {
+		case err != nil || !f.ours:
+			return err
+		case m.overSFTP(t):
+			return m.removeSnippet(ctx, t)
+		}
+		return m.removeVolume(ctx, t)
+	})
+	if err == nil {
+		traces.Drop(m.run, m.key(ctx, t))
 	}
-	return false, m.client.DeleteVolume(ctx, t.Node, t.ID())
+	return changed, err
+}
+
+func (m *Manager) removeVolume(ctx context.Context, t Target) error {
+	if err := m.client.DeleteVolume(ctx, t.Node, t.ID()); !errors.Is(err, pve.ErrNotFound) {
+		return err
+	}
+	return nil
 }

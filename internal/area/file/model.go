@@ -1,6 +1,7 @@
 package file
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,9 +59,29 @@ func (m model) contentType() pve.ContentType {
 }
 
 // target is valid only if id and node are known.
-func (m model) target() Target {
-	id := pve.VolumeID(m.text("id"))
-	return Target{Node: m.text("node"), Storage: id.Storage(), Content: id.FileContent(), Name: id.FileName()}
+func (m model) target() Target { return targetAt(m.text("node"), m.text("id")) }
+
+// resolve returns the content type and stored name that a configuration leads to, or none while they cannot be known.
+func (m model) resolve(ctx context.Context, content pve.ContentType) (t Target, err error) {
+	switch name := m.text("name"); {
+	case m.Get("name").IsUnknown() || m.Get("content_type").IsUnknown():
+	case !m.originKnown() && !NameSuffices(name) && (name == "" || !m.Get("content").IsUnknown()):
+	default:
+		if t.Content, t.Name, err = m.origin().Resolve(ctx, name, content); err != nil {
+			return Target{}, err
+		}
+	}
+	return t, nil
+}
+
+// resolveAfter is resolve for a file whose state may be null. An ISO image named .img stays one.
+func (m model) resolveAfter(ctx context.Context, prior model) (Target, error) {
+	if m.Get("content_type").IsNull() && prior.contentType() == pve.ContentISO {
+		if t, err := m.resolve(ctx, pve.ContentISO); err == nil {
+			return t, nil
+		}
+	}
+	return m.resolve(ctx, m.contentType())
 }
 
 // setTarget sets id, and name and content_type unless they are set. They become unknown if the target has no name.
@@ -110,6 +131,12 @@ type record struct {
 	Stamp   Stamp  `json:"stamp"`
 	// Drifted is set by a refresh that found other bytes than Stamp's.
 	Drifted bool `json:"drifted,omitempty"`
+	// Unfinished is set by a refresh that found the file of a write that the state never heard of.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Traces has the resource's former files, and those of writes whose end is not known.
+	Traces []trace `json:"traces,omitempty"`
+	// OnlyFormer is set by a plan that deletes former files, and does not write the present one.
+	OnlyFormer bool `json:"only_former,omitempty"`
 }
 
 func (r record) revision() option.Value { return option.Of(Digest(r.Key, r.Version)[:16]) }

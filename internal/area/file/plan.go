@@ -35,6 +35,7 @@ func (handler) Plan(ctx context.Context, req *request) (result contract.Result, 
 	p.version = sync.OnceValues(func() (string, error) { return p.origin().Version(ctx) })
 	switch {
 	case req.Config.IsNull():
+		p.files.giveUp(ctx, p.prior, p.record)
 		return result, nil
 	case !p.hasOrigin() && p.prior.IsNull():
 		return result, needsOrigin
@@ -44,17 +45,27 @@ func (handler) Plan(ctx context.Context, req *request) (result contract.Result, 
 	if err := p.planName(ctx); err != nil {
 		return result, contract.Failed(p.label()+" cannot be named", err)
 	}
-	if !p.prior.IsNull() {
-		p.files.Claim(ctx, p.prior.target())
-		result.Replace = p.replacedBy(ctx)
+	if old := p.old(); !old.IsNull() && !p.record.awaits(old.target()) {
+		p.files.Claim(ctx, old.target())
 	}
-	// A replacement is planned once more, as a creation.
-	if p.planContent(ctx) && len(result.Replace) == 0 {
+	p.files.remember(ctx, p.record)
+	if p.Get("id").IsSet() && p.moves(ctx) {
+		p.files.giveUp(ctx, p.prior, p.record)
+	}
+	p.checkClash(ctx)
+	write := p.planContent(ctx)
+	if write {
 		p.checkWrite(ctx)
+	} else {
+		traces.Drop(p.run, p.files.key(ctx, p.prior.target()))
 	}
+	req.Private.OnlyFormer = p.planFormer() && !write
 	result.State, result.Problems = p.Value, p.problems
 	return result, nil
 }
+
+// old is the state of the file that is updated or replaced, or null.
+func (p *planner) old() model { return model{p.prior.Or(p.replaces.Value)} }
 
 // warn adds a warning. The summary continues the file's name.
 func (p *planner) warn(summary, detail string) {
@@ -70,36 +81,47 @@ func (p *planner) planName(ctx context.Context) error {
 	stays := func(name string) bool {
 		return p.Get(name).IsNull() || rows.Find(name).Same(p.Get(name), p.prior.Get(name))
 	}
-	var t Target
-	switch name := p.text("name"); {
-	case !p.prior.IsNull() && stays("name") && stays("content_type"):
-		t = p.prior.target()
+	if !p.prior.IsNull() && stays("name") && stays("content_type") && !p.nameFollows() {
 		p.set("name", p.prior.Get("name"))
 		p.set("content_type", p.prior.Get("content_type"))
-	case p.Get("name").IsUnknown() || p.Get("content_type").IsUnknown():
-	case !p.originKnown() && !NameSuffices(name) && (name == "" || !p.Get("content").IsUnknown()):
-	default:
-		var err error
-		if t.Content, t.Name, err = p.origin().Resolve(ctx, name, p.contentType()); err != nil {
-			return err
-		}
-		// The format of an .img that is yet to be made cannot be known.
-		if errors.Is(p.identifyErr, fs.ErrNotExist) && t.Content == pve.ContentImport && !NameSuffices(name) && !NameSuffices(p.text("source")) {
-			t = Target{}
-		}
+		p.setTarget(p.prior.target())
+		return nil
+	}
+	t, err := p.resolveAfter(ctx, p.prior)
+	// The format of an .img that is yet to be made cannot be known.
+	if errors.Is(p.identifyErr, fs.ErrNotExist) && t.Content == pve.ContentImport && !NameSuffices(p.text("name")) && !NameSuffices(p.text("source")) {
+		t = Target{}
 	}
 	p.setTarget(t)
-	return nil
+	return err
 }
 
-func (p *planner) replacedBy(ctx context.Context) (paths []option.Path) {
-	if !p.agrees(p.prior, "id") {
-		paths = []option.Path{{"id"}, {"storage"}, {"name"}, {"content_type"}}
+// nameFollows reports whether a name that is not written must be inferred again, so that it does not name another release than the file holds.
+func (p *planner) nameFollows() bool {
+	switch {
+	case !p.Get("name").IsNull() || !p.prior.hasOrigin():
+		return false
+	case p.Get("source").IsSet() && p.prior.Get("source").IsSet():
+		return p.origin().baseName() != p.prior.origin().baseName()
 	}
-	if !p.agrees(p.prior, "node") && (paths != nil || p.Get("node").IsUnknown() || !p.files.Shared(ctx, p.target())) {
-		paths = append(paths, option.Path{"node"})
+	return !p.agrees(p.prior, "url", "source")
+}
+
+// moves reports whether an update may lead to another file than the one in state.
+func (p *planner) moves(ctx context.Context) bool {
+	return !p.prior.IsNull() && !p.agrees(p.prior, "id", "node") && !p.files.succeeds(ctx, p.model, p.prior.target())
+}
+
+// planFormer reports whether former files are deleted.
+func (p *planner) planFormer() (deletes bool) {
+	for _, tr := range p.record.Traces {
+		if tr.Unused && !p.prior.IsNull() && tr.target() != p.target() {
+			p.problems.Add(contract.Problem{Summary: fmt.Sprintf("The former file %s will be deleted from node %s", tr.ID, tr.Node), Detail: "No guest uses it any more."})
+			p.set("size_bytes", option.Unknown())
+			deletes = true
+		}
 	}
-	return paths
+	return deletes
 }
 
 // planContent plans the read-only attributes, and reports whether the file is written.
@@ -109,7 +131,7 @@ func (p *planner) planContent(ctx context.Context) (write bool) {
 	}
 	decided := p.originKnown() && !p.Get("checksum").IsUnknown() && !p.Get("follow_changes").IsUnknown()
 	changed := p.prior.IsNull() || !decided || p.originChanged(ctx)
-	write = changed || p.mustRepair()
+	write = changed || p.moves(ctx) || p.record.Unfinished || p.mustRepair()
 	p.planRevision(ctx, decided, changed)
 	if !write {
 		p.set("size_bytes", p.prior.Get("size_bytes"))
@@ -121,7 +143,10 @@ func (p *planner) planContent(ctx context.Context) (write bool) {
 	if p.Get("id").IsSet() && !p.target().HasDisks() {
 		p.set("disks", option.ListOf())
 	}
-	if changed && p.agrees(p.prior, "id") && p.target().Content == pve.ContentSnippets {
+	if p.moves(ctx) && p.Get("id").IsSet() && !p.keepsFormer(p.prior) {
+		p.warn(fmt.Sprintf(" takes the place of %s on node %s", p.prior.text("id"), p.prior.text("node")), "That file is deleted when the new one is stored, and no guest uses it any more.")
+	}
+	if changed && !p.keepsContent(ctx) && p.agrees(p.prior, "id") && p.target().Content == pve.ContentSnippets {
 		p.warn(" will change", "No VM is replaced. But one that has it as user_data_file or network_data_file gets a new instance id "+
 			"at its next start and runs first boot again, which makes new SSH host keys. Inline user_data avoids that.")
 	}
@@ -171,10 +196,19 @@ func (p *planner) mustRepair() bool {
 
 // checkWrite reports what will keep the file from being stored.
 func (p *planner) checkWrite(ctx context.Context) {
-	if p.identifyErr != nil && p.Get("source").IsNull() {
+	switch {
+	case !p.hasOrigin():
+		p.problems.Add(needsOrigin)
+	case p.identifyErr != nil && p.Get("source").IsNull():
 		p.refuse(p.identifyErr)
-	} else if p.identifyErr != nil {
-		p.warn(": its source is not usable", p.identifyErr.Error()+". The apply will fail unless it makes that file first.")
+	case p.identifyErr != nil:
+		p.problems.Add(contract.Problem{Severity: contract.ErrorAtApply, Path: option.Path{"source"}, Summary: p.label() + ": its source is not usable",
+			Detail: p.identifyErr.Error() + ". Correct source, unless the apply makes that file first."})
+	case p.Get("url").IsSet() && !p.Get("insecure").IsUnknown() && p.Get("node").IsSet():
+		if err := p.files.Probe(ctx, p.origin(), p.target()); err != nil {
+			p.problems.Add(contract.Problem{Severity: contract.ErrorAtApply, Path: option.Path{"url"}, Summary: p.label() + ": its url gives no file",
+				Detail: err.Error() + ". Correct url, unless the apply publishes that file first."})
+		}
 	}
 	if p.run.Unknown || !p.Get("id").IsSet() || !p.Get("node").IsSet() || p.run.SSHUnknown && p.target().Content == pve.ContentSnippets {
 		return
@@ -187,7 +221,7 @@ func (p *planner) checkWrite(ctx context.Context) {
 		p.notYet(err, contract.Ref{})
 	case err != nil:
 		p.refuse(err)
-	case p.prior.IsNull() && !p.Get("overwrite").IsUnknown():
+	case (p.prior.IsNull() || p.moves(ctx)) && !p.Get("overwrite").IsUnknown():
 		p.checkTaken(ctx)
 	}
 }
@@ -204,6 +238,6 @@ func (p *planner) checkTaken(ctx context.Context) {
 	case taken && p.Get("overwrite").Bool():
 		p.warn(" will be overwritten", "It exists already, and overwrite is set.")
 	case taken:
-		p.warn(" exists already", "The apply will fail unless it removes that file first. "+p.waysAround())
+		p.problems.Add(contract.Problem{Severity: contract.ErrorAtApply, Summary: p.label() + " exists already", Detail: "This resource did not create it. " + p.waysAround()})
 	}
 }

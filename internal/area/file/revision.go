@@ -38,7 +38,7 @@ func (r record) firstRevision(run *contract.Run, m model) option.Value {
 
 // planRevision plans the attribute, and tells the run's other resources. changed says that the origin is not the recorded one.
 func (p *planner) planRevision(ctx context.Context, decided, changed bool) {
-	now, next := p.prior.Or(p.replaces.Value).Get("revision"), record{Key: p.identity.Key}
+	now, next := p.old().Get("revision"), record{Key: p.identity.Key}
 	if decided && changed && p.followsURL() {
 		next.Version, _ = p.version()
 	}
@@ -68,7 +68,7 @@ func (p *planner) planRevision(ctx context.Context, decided, changed bool) {
 
 // keepsContent reports whether a file that is written again gets the bytes that it had, as far as can be told.
 func (p *planner) keepsContent(ctx context.Context) bool {
-	old := model{p.prior.Or(p.replaces.Value)}
+	old := p.old()
 	if old.IsNull() || p.identity.Key == "" {
 		return false
 	}

@@ -71,7 +71,7 @@ func (m *Manager) statSnippet(ctx context.Context, t Target) (Stamp, bool, error
 	if errors.Is(err, fs.ErrNotExist) {
 		return Stamp{}, false, nil
 	}
-	return Stamp{Size: info.Size, Changed: info.Modified.Unix(), SHA256: info.SHA256}, err == nil, err
+	return Stamp{Size: info.Size, Changed: info.Modified.Unix(), SHA256: info.SHA256}, err == nil, mayRetry(err)
 }
 
 func (m *Manager) putSnippet(ctx context.Context, t Target, s staged) error {
@@ -91,7 +91,7 @@ func (m *Manager) putSnippet(ctx context.Context, t Target, s staged) error {
 	}
 	defer func() { _ = content.Close() }()
 	defer m.client.Forget()
-	return host.Write(file, content)
+	return mayRetry(host.Write(file, content))
 }
 
 func (m *Manager) removeSnippet(ctx context.Context, t Target) error {
@@ -100,5 +100,13 @@ func (m *Manager) removeSnippet(ctx context.Context, t Target) error {
 		return err
 	}
 	defer m.client.Forget()
-	return host.Remove(file)
+	return mayRetry(host.Remove(file))
+}
+
+// mayRetry marks a broken connection as the API's client does, for pve.RetryPolicy.
+func mayRetry(err error) error {
+	if sshfile.IsBroken(err) {
+		return fmt.Errorf("%w: %w", pve.ErrOutcomeUnknown, err)
+	}
+	return err
 }

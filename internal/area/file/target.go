@@ -25,10 +25,15 @@ func (t Target) ID() pve.VolumeID {
 	return pve.VolumeID(t.Storage + ":" + string(t.Content) + "/" + t.Name)
 }
 
+func targetAt(node, volume string) Target {
+	id := pve.VolumeID(volume)
+	return Target{Node: node, Storage: id.Storage(), Content: id.FileContent(), Name: id.FileName()}
+}
+
 // TargetOf returns the target that a volume id names on a node.
 func TargetOf(node, volume string) (Target, error) {
 	id, err := pve.ParseVolumeID(volume)
-	t := Target{Node: node, Storage: id.Storage(), Content: id.FileContent(), Name: id.FileName()}
+	t := targetAt(node, string(id))
 	if err != nil || !slices.Contains(ContentTypes, t.Content) || t.ID() != id || strings.Trim(t.Name, ".") == "" {
 		return Target{}, fmt.Errorf(`%q is not a file's volume id, such as "local:iso/debian.iso" or "local:import/debian.qcow2"`, volume)
 	}

@@ -2,7 +2,6 @@ package file
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,11 +12,66 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
+// write is the storing of one file.
+type write struct {
+	origin   Origin
+	identity Identity
+	target   Target
+	// revision follows from the origin.
+	revision string
+
+	// Put sets these.
+	*Manager
+	key string
+	// trace is that of the present try.
+	trace trace
+}
+
+// try stores the file, unless an earlier try, of this run or another, turns out to have done so.
+func (w *write) try(ctx context.Context, overwrite bool) (Stamp, error) {
+	earlier, _ := traces.Get(w.run, w.key)
+	f, err := w.settle(ctx, w.target, earlier, earlier.Revision != w.revision)
+	if err == nil {
+		err = w.removeTrial(ctx, w.target)
+	}
+	switch {
+	case err != nil:
+		return Stamp{}, err
+	case f.arrived && earlier.Revision == w.revision:
+		return f.stamp, nil
+	case f.exists && !f.ours && !overwrite:
+		traces.Drop(w.run, w.key)
+		return Stamp{}, ErrExists
+	}
+	w.trace = traceOf(w.target, Stamp{})
+	if w.trace.Before = f.stamp; f.ours {
+		w.trace.Kept = f.stamp
+	}
+	if err = w.transfer(ctx, f.exists); err != nil {
+		if !f.ours && ctx.Err() == nil && !pve.Transient(err) && !errors.Is(err, pve.ErrAlreadyExists) {
+			traces.Drop(w.run, w.key)
+		}
+		return Stamp{}, err
+	}
+	ctx, cancel := pve.CleanupContext(ctx)
+	defer cancel()
+	// The file is stored, so this is no failure: the next refresh stamps it.
+	stamp, _, _ := w.Stat(ctx, w.target)
+	return stamp, nil
+}
+
+// begin leaves a trace of the request that is about to be sent.
+func (w *write) begin(task string, sent Stamp) {
+	w.trace.Revision, w.trace.Task, w.trace.Sent = w.revision, task, sent
+	traces.Put(w.run, w.key, w.trace)
+}
+
 // transfer stores the file by the first route that works.
-func (m *Manager) transfer(ctx context.Context, o Origin, id Identity, t Target, exists bool) error {
-	byProvider := func() error { return m.viaProvider(ctx, o, id, t) }
+func (w *write) transfer(ctx context.Context, exists bool) error {
+	o, t := w.origin, w.target
+	byProvider := func() error { return w.viaProvider(ctx) }
 	byNode := func() error {
-		if err := m.viaNode(ctx, o, t, exists); err != nil {
+		if err := w.viaNode(ctx, exists); err != nil {
 			return fmt.Errorf("node %s could not download it: %w", t.Node, withoutURL{err, o})
 		}
 		return nil
@@ -61,55 +115,104 @@ func nodeCanDownload(o Origin, t Target) bool {
 	return path.Ext(t.Name) != ".raw" || strings.EqualFold(path.Ext(o.baseName()), ".raw")
 }
 
-func (m *Manager) viaProvider(ctx context.Context, o Origin, id Identity, t Target) error {
-	s, err := stage(ctx, o, id, t)
+func (w *write) viaProvider(ctx context.Context) error {
+	t := w.target
+	s, err := stage(ctx, w.origin, w.identity, t)
 	if err != nil {
-		return fmt.Errorf("reading %s: %w", o, err)
+		return fmt.Errorf("reading %s: %w", w.origin, err)
 	}
 	defer s.discard()
 	if t.Content == pve.ContentSnippets {
-		return m.putSnippet(ctx, t, s)
+		sent := Stamp{Size: s.size}
+		if s.sum.Algorithm == "sha256" {
+			sent.SHA256 = s.sum.Hex
+		}
+		w.begin("", sent)
+		return w.putSnippet(ctx, t, s)
 	}
-	return m.client.Store(ctx, pve.Upload{
+	w.begin(taskUpload, Stamp{Size: s.size})
+	return w.client.Store(ctx, pve.Upload{
 		Node: t.Node, Storage: t.Storage, Content: t.Content, Name: t.Name,
 		ChecksumAlgorithm: s.sum.Algorithm, Checksum: s.sum.Hex, Size: s.size, Open: s.open,
 	})
 }
 
-func (m *Manager) viaNode(ctx context.Context, o Origin, t Target, exists bool) error {
-	if exists {
-		// The node can neither overwrite nor rename. A trial proves that the
-		// new file is to be had before the old one goes.
-		trial := t
-		trial.Name = "trial-" + strings.ToLower(rand.Text()[:6]) + "-" + t.Name
-		if err := m.download(ctx, o, trial); err != nil {
-			return err
-		}
-		cleanup, cancel := pve.CleanupContext(ctx)
-		defer cancel()
-		if err := m.client.DeleteVolume(cleanup, t.Node, trial.ID()); err != nil {
-			return err
-		}
-		if err := m.client.DeleteVolume(ctx, t.Node, t.ID()); err != nil {
+func (w *write) viaNode(ctx context.Context, exists bool) error {
+	o, t, task := w.origin, w.target, taskDownload
+	if o.ociReference() != "" {
+		task = taskPull
+	}
+	w.begin(task, Stamp{})
+	if !exists {
+		return w.download(ctx, o, t)
+	}
+	// Given a checksum, the node passes a file that has it already.
+	if o.Checksum.Hex != "" && nodeCompression(o, t) == "" {
+		if err := w.download(ctx, o, t); !errors.Is(err, ErrChecksum) {
 			return err
 		}
 	}
-	return m.download(ctx, o, t)
+	// The node can neither overwrite nor rename.
+	if users, err := w.users(ctx, t); err != nil {
+		return err
+	} else if users != nil {
+		return fmt.Errorf("it would have to delete the stored file first. %s Give the new file another name, or let this machine reach url", usedBy(users))
+	}
+	// A trial proves that the new file is to be had before the old one goes.
+	if err := w.download(ctx, o, trialOf(t)); err != nil {
+		return err
+	}
+	cleanup, cancel := pve.CleanupContext(ctx)
+	defer cancel()
+	if err := w.removeVolume(cleanup, trialOf(t)); err != nil {
+		return err
+	}
+	if err := w.removeVolume(ctx, t); err != nil {
+		return err
+	}
+	w.trace.Before, w.trace.Kept = Stamp{}, Stamp{}
+	w.begin(task, Stamp{})
+	return w.download(ctx, o, t)
 }
 
-func (m *Manager) download(ctx context.Context, o Origin, t Target) error {
+// trialOf is always the same for a file, so that a later run finds a trial that was left behind.
+func trialOf(t Target) Target {
+	t.Name = "trial-" + Digest(string(t.ID()))[:6] + "-" + t.Name
+	return t
+}
+
+func (m *Manager) removeTrial(ctx context.Context, t Target) error {
+	if t.Content == pve.ContentSnippets {
+		return nil
+	}
+	if _, exists, err := m.Stat(ctx, trialOf(t)); err != nil || !exists {
+		return err
+	}
+	return m.removeVolume(ctx, trialOf(t))
+}
+
+// nodeParams name the URL to the node.
+func (o Origin) nodeParams() (pve.Params, error) {
+	u, err := url.Parse(o.URL)
+	if err != nil {
+		return nil, o.Check()
+	}
+	params := pve.Params{"url": {u.String()}}
+	if o.Insecure {
+		params.SetBool("verify-certificates", false)
+	}
+	return params, nil
+}
+
+func (m *Manager) download(ctx context.Context, o Origin, t Target) (err error) {
 	call, params := "oci-registry-pull", pve.Params{"reference": {o.ociReference()}, "filename": {strings.TrimSuffix(t.Name, ".tar")}}
 	if o.ociReference() == "" {
-		u, err := url.Parse(o.URL)
-		if err != nil {
-			return o.Check()
+		if params, err = o.nodeParams(); err != nil {
+			return err
 		}
-		call, params = "download-url", pve.Params{"url": {u.String()}, "content": {string(t.Content)}, "filename": {t.Name}}
+		call = "download-url"
+		params.Set("content", string(t.Content)).Set("filename", t.Name).SetNonEmpty("compression", nodeCompression(o, t))
 		params.SetNonEmpty("checksum-algorithm", o.Checksum.Algorithm).SetNonEmpty("checksum", o.Checksum.Hex)
-		params.SetNonEmpty("compression", nodeCompression(o, t))
-		if o.Insecure {
-			params.SetBool("verify-certificates", false)
-		}
 	}
 	task, err := m.client.Start(ctx, http.MethodPost, pve.Path("nodes", t.Node, "storage", t.Storage, call), params)
 	if err != nil {

@@ -40,9 +40,28 @@ func (o Origin) request(ctx context.Context, method string) (*http.Response, err
 	}
 	if resp.StatusCode != http.StatusOK {
 		_ = resp.Body.Close()
-		return nil, fmt.Errorf("the server answered %s", resp.Status)
+		return nil, statusError{resp.StatusCode, resp.Status}
 	}
 	return resp, nil
+}
+
+// statusError is an answer that brings no file.
+type statusError struct {
+	code int
+	text string
+}
+
+func (e statusError) Error() string { return "the server answered " + e.text }
+
+// ask requests the URL, and reads none of the file. Signed URLs refuse HEAD.
+func (o Origin) ask(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	resp, err := o.request(ctx, http.MethodGet)
+	if err == nil {
+		_ = resp.Body.Close()
+	}
+	return err
 }
 
 func (o Origin) get(ctx context.Context) (io.ReadCloser, error) {
