@@ -27,6 +27,9 @@ func (req *Request[P]) WasBegun(object option.Value) bool {
 	return req.begun == key
 }
 
+// StayBegun keeps the note of Begin although the creation fails, because the object may be there.
+func (req *Request[P]) StayBegun() { req.begun = "" }
+
 // endCreation drops the note of Begin once the CLI has the object, or there is known to be none.
 func endCreation(ctx context.Context, run *Run, key string, state option.Value, err error) {
 	switch {

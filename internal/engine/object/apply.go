@@ -66,6 +66,7 @@ func (r *Resource) decode(config option.Config, prior option.Value) (option.Valu
 type journal interface {
 	Begin(object option.Value)
 	WasBegun(object option.Value) bool
+	StayBegun()
 }
 
 // create makes the object, or finishes the one that an earlier run began. After an error, State holds what came to exist.
@@ -81,6 +82,9 @@ func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Chang
 		return contract.Result{}, cmp.Or(ctx.Err(), r.exists(change.Planned))
 	}
 	wasAbsent := errors.Is(err, pve.ErrGone)
+	if resumes && err != nil && !wasAbsent {
+		notes.StayBegun()
+	}
 	switch {
 	case err == nil && r.showsSecretOnce(change.Planned):
 		if _, err := r.delete(ctx, c, change.Planned, change.Config, nil); err != nil {
@@ -89,7 +93,11 @@ func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Chang
 		wasAbsent = true
 	case err == nil:
 		notes.Begin(change.Planned)
-		return r.update(ctx, c, change)
+		result, err := r.update(ctx, c, change)
+		if resumes && err != nil {
+			notes.StayBegun()
+		}
+		return result, err
 	case r.Singleton || !wasAbsent && !errors.Is(err, pve.ErrForbidden):
 		return contract.Result{}, err
 	}
@@ -102,14 +110,14 @@ func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Chang
 		// Whose object it is cannot be told if the login could not see that there was none.
 		return result.State.IsNull() && (wasAbsent || pve.Contended(err)) && again(err)
 	}, func() (err error) {
-		result, err = r.tryCreate(ctx, c, change, wasAbsent)
+		result, err = r.tryCreate(ctx, c, change, notes, wasAbsent)
 		return err
 	})
 	return result, err
 }
 
 // tryCreate sends the creation once.
-func (r *Resource) tryCreate(ctx context.Context, c *Cluster, change contract.Change, wasAbsent bool) (contract.Result, error) {
+func (r *Resource) tryCreate(ctx context.Context, c *Cluster, change contract.Change, notes journal, wasAbsent bool) (contract.Result, error) {
 	edit := r.edit(nil, change)
 	shownOnce, err := r.Store.Create(ctx, c, edit)
 	switch {
@@ -120,7 +128,7 @@ func (r *Resource) tryCreate(ctx context.Context, c *Cluster, change contract.Ch
 	case errors.Is(err, pve.ErrAlreadyExists) || !wasAbsent || pve.Contended(err):
 		return contract.Result{}, err
 	}
-	return r.afterFailedCreate(ctx, c, change, err)
+	return r.afterFailedCreate(ctx, c, change, notes, err)
 }
 
 // showsSecretOnce reports whether only the reply to the object's creation has one of its attributes.
@@ -137,12 +145,15 @@ func (r *Resource) exists(planned option.Value) error {
 
 // afterFailedCreate reads what a failed creation left behind, so that it enters the state. If only a connection
 // broke, it finishes the creation as an update, or removes an object whose secret was in the lost reply.
-func (r *Resource) afterFailedCreate(ctx context.Context, c *Cluster, change contract.Change, cause error) (contract.Result, error) {
+func (r *Resource) afterFailedCreate(ctx context.Context, c *Cluster, change contract.Change, notes journal, cause error) (contract.Result, error) {
 	cleanup, cancel := pve.CleanupContext(ctx)
 	defer cancel()
 	left, err := r.readAfterWrite(cleanup, c, change.Planned)
 	switch _, unapplied := errors.AsType[commitError](cause); {
+	case errors.Is(err, pve.ErrGone):
+		return contract.Result{}, cause
 	case err != nil:
+		notes.StayBegun()
 		return contract.Result{}, cause
 	case unapplied || ctx.Err() != nil || !pve.Transient(cause):
 		return contract.Result{State: left}, cause

@@ -204,4 +204,5 @@ func (r *Resource) Remove(ctx context.Context, c *Cluster, id string) error {
 type unrecorded struct{}
 
 func (unrecorded) Begin(option.Value)         {}
+func (unrecorded) StayBegun()                 {}
 func (unrecorded) WasBegun(option.Value) bool { return false }
