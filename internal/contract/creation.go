@@ -30,6 +30,16 @@ func (req *Request[P]) WasBegun(object option.Value) bool {
 // StayBegun keeps the note of Begin although the creation fails, because the object may be there.
 func (req *Request[P]) StayBegun() { req.begun = "" }
 
+// HandOver lets the next creation of an object, in this run or a later one, take up the one that is there.
+// It takes the type's name without "proxmox_", and the id that imports the object.
+func (r *Run) HandOver(typeName, id string) { begun.Put(r, typeName+" "+id, "") }
+
+// IsHandedOver reports whether HandOver or Begin has noted the object, and no state has had it since.
+func (r *Run) IsHandedOver(typeName, id string) bool {
+	_, found := begun.Get(r, typeName+" "+id)
+	return found
+}
+
 // endCreation drops the note of Begin once the CLI has the object, or there is known to be none.
 func endCreation(ctx context.Context, run *Run, key string, state option.Value, err error) {
 	switch {

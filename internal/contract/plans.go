@@ -19,7 +19,7 @@ const (
 	RefStorage    option.Reference = "storage"
 	RefBridge     option.Reference = "bridge" // a vnet too
 	RefPool       option.Reference = "pool"
-	RefACL        option.Reference = "ACL" // by path
+	RefACL        option.Reference = "ACL" // by id
 	RefPCIMapping option.Reference = "pci"
 	RefUSBMapping option.Reference = "usb"
 	RefDirMapping option.Reference = "dir"

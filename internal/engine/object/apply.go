@@ -72,11 +72,12 @@ type journal interface {
 // create makes the object, or finishes the one that an earlier run began. After an error, State holds what came to exist.
 func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Change, notes journal) (contract.Result, error) {
 	var err error
-	resumes := notes.WasBegun(change.Planned)
-	// What is in the way may belong to a resource that this run is about to destroy.
+	var resumes bool
+	// What is in the way may belong to a resource that this run is about to destroy, or to hand over.
 	if !c.Session.Await(ctx, func() bool {
 		var have option.Config
 		err = r.retryFromRead(ctx, c, change.Planned, func(now option.Config) error { have = now; return nil })
+		resumes = notes.WasBegun(change.Planned)
 		return err != nil || resumes || r.Singleton && (r.Taken == nil || !r.Taken(c, r.edit(have, change)))
 	}) {
 		return contract.Result{}, cmp.Or(ctx.Err(), r.exists(change.Planned))
@@ -174,7 +175,7 @@ func (r *Resource) afterFailedCreate(ctx context.Context, c *Cluster, change con
 func (r *Resource) update(ctx context.Context, c *Cluster, change contract.Change) (contract.Result, error) {
 	var edit Edit
 	write := func(have option.Config) error {
-		if edit = r.edit(have, change); len(edit.Changed()) > 0 || r.isRenamed(change) {
+		if edit = r.edit(have, change); len(edit.Changed()) > 0 || r.isRenamed(change) || r.takesUp(change) {
 			return r.Store.Update(ctx, c, edit)
 		}
 		return nil

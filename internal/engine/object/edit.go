@@ -74,7 +74,7 @@ func (r *Resource) edit(have option.Config, change contract.Change) Edit {
 		}
 		v, spec := change.Planned.Get(f.Path...), f.Row.Spec
 		switch {
-		case spec.WriteOnly && (have == nil || secretChanges(f, change)):
+		case spec.WriteOnly && (have == nil || r.takesUp(change) || secretChanges(f, change)):
 			want.Put(f.Key, secretOf(f, change.Config))
 		case !r.stores(f) || v.HasUnknown():
 		case have == nil && spec.Initial.IsSet():

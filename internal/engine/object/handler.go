@@ -141,6 +141,9 @@ func (h handler) Plan(ctx context.Context, req *request) (result contract.Result
 	if !req.Config.IsNull() {
 		result.State, result.Replace = h.plan(req.Prior, req.Config, req.Private.Managed)
 	}
+	if h.takesUp(req.Change) && (h.lastsInto(req.Replaces, req.Config) || req.WasBegun(req.Config)) {
+		result.State = h.withUnwrittenUnknown(result.State, req.Config)
+	}
 	if h.Uses != nil && !req.Config.IsNull() {
 		result.Uses = h.Uses(h.canonical(result.State))
 	}
@@ -180,6 +183,9 @@ func (h handler) Delete(ctx context.Context, req *request) (contract.Problems, e
 		return h.otherGuest(contract.Warning, req.Prior, "What the new one has is left alone."), nil
 	} else if err != nil {
 		return nil, err
+	}
+	if h.lastsInto(req.Prior, req.Successor) {
+		return nil, h.handOver(ctx, req)
 	}
 	return h.delete(ctx, ClusterOf(req.Run), req.Prior, req.Successor, req.Private.Managed)
 }

@@ -46,6 +46,9 @@ type Resource struct {
 
 	// Renames makes a change of the identity an update. Its Edit has the old identity in Was, and what that object has in Have.
 	Renames bool
+	// Lasting keeps an object that is replaced under its own identity, because deleting it would take others along.
+	// A creation that takes an object up always calls Store.Update, with a null Was and with the secrets.
+	Lasting bool
 	// Guest returns the id of the guest that the object belongs to, or 0. Another guest with that id is left alone.
 	Guest func(object option.Value) int
 
