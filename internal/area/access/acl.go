@@ -2,6 +2,8 @@ package access
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"path"
 	"strings"
 
@@ -11,10 +13,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-const aclPath = "/access/acl"
-
-// subjects gives PVE's type for each attribute that can name who gets the role.
-var subjects = map[string]string{"user_id": "user", "group": "group", "token_id": "token"}
+const aclType, aclPath = "acl", "/access/acl"
 
 func grantPath(name string) *option.Option {
 	return option.String(name).Normalize(func(text string) string { return path.Clean("/" + text) }).
@@ -24,12 +23,16 @@ func grantPath(name string) *option.Option {
 
 // ACL is one role for one user, group or token on one path.
 var ACL = &object.Resource{
-	Name: "acl", Noun: "ACL entry", Authoritative: true, Store: acls{},
-	Provides: contract.RefACL,
+	Name: aclType, Noun: "ACL entry", Authoritative: true, Lasting: true, Store: acls{}, Review: reviewEntry,
+	Ref:   func(v option.Value) contract.Ref { return entryOf(v).ref() },
+	Uses:  func(v option.Value) []contract.Ref { return []contract.Ref{{Kind: refRole, Name: entryOf(v).Role}} },
+	Guest: func(v option.Value) int { return entryOf(v).guest() },
 	Peers: object.Peers{Types: []string{"acl"}, ID: func(old contract.PeerState) string {
 		return old.Text("path") + "," + old.Text("user_id", "group_id", "token_id") + "," + old.Text("role_id")
 	}},
-	Doc: "One role for one user, group or token on one path. An entry on a deeper path replaces the roles that the same subject inherits there.",
+	Doc: "One role for one user, group or token on one path. An entry on a deeper path replaces the roles that the same subject inherits there. " +
+		"An entry on `/vms/ID` belongs to the guest that has the id, and is neither granted on nor removed from another that takes the id over. " +
+		"A change that the provider's own login could not undo is refused.",
 	Rows: option.Rows{
 		grantPath("path").Required().Doc("Where the role applies, such as `/pool/web`, `/storage/local` or `/sdn/zones/localnetwork/vmbr0`."),
 		plainName("role").Required().Doc("The role to grant."),
@@ -40,27 +43,20 @@ var ACL = &object.Resource{
 	},
 	Identity: object.Identity{
 		Names: []string{"path", "role", "user_id", "group", "token_id"}, Form: "PATH,USER_OR_GROUP_OR_TOKEN,ROLE",
-		Format: func(entry option.Value) string {
-			_, subject := subjectOf(entry)
-			return entry.Get("path").Text() + "," + subject + "," + entry.Get("role").Text()
-		},
-		Parse: parseEntry,
+		Format: func(v option.Value) string { return entryOf(v).id() },
+		Parse:  parseEntry,
 	},
 	Check: func(config option.Value) contract.Problems {
-		if config.Get("user_id").Text() == "root@pam" {
+		if config.Get("user_id").Text() == root {
 			return contract.Invalid("user_id", "cannot be root@pam, which has every right and for which Proxmox keeps no entries")
 		}
 		return object.ExactlyOne(config, "user_id", "group", "token_id")
 	},
 }
 
-func subjectOf(entry option.Value) (kind, name string) {
-	for attribute, kind := range subjects {
-		if name := entry.Get(attribute).Text(); name != "" {
-			return kind, name
-		}
-	}
-	return "", ""
+func entryOf(v option.Value) entry {
+	g, _ := grantOf(v)
+	return g.entry
 }
 
 func parseEntry(id string) option.Value {
@@ -77,16 +73,57 @@ func parseEntry(id string) option.Value {
 	return entry.Without("subject").With(subject, attribute)
 }
 
-type acls struct{}
-
-func (acls) Read(ctx context.Context, c *object.Cluster, entry option.Value) (option.Config, error) {
-	kind, subject := subjectOf(entry)
-	return c.Find(ctx, aclPath, nil, option.Config{"path": entry.Get("path").Text(), "roleid": entry.Get("role").Text(), "type": kind, "ugid": subject})
+func reviewEntry(ctx context.Context, c *object.Cluster, change contract.Change) (problems contract.Problems) {
+	old, existed := grantOf(change.Prior)
+	planned, known := grantOf(change.Planned)
+	if existed && known && old.entry != planned.entry {
+		problems = reviewReferences(ctx, c, planned.entry)
+	}
+	if !mayBeOwn(c, old.entry, planned.entry) {
+		return problems
+	}
+	return append(problems, reviewRights(ctx, c, func(r *rights) {
+		if old.removed(r); known {
+			planned.added(r)
+		}
+	})...)
 }
 
-func entryParams(entry option.Value) pve.Params {
-	kind, subject := subjectOf(entry)
-	return pve.Params{}.Set("path", entry.Get("path").Text()).Set("roles", entry.Get("role").Text()).Set(kind+"s", subject)
+// reviewReferences keeps an entry from being destroyed for one that cannot be made.
+func reviewReferences(ctx context.Context, c *object.Cluster, e entry) (problems contract.Problems) {
+	paths := map[contract.Ref]string{{Kind: refRole, Name: e.Role}: rolesPath + pve.Path(e.Role)}
+	switch subject := (contract.Ref{Kind: option.Reference(e.Kind), Name: e.Subject}); e.Kind {
+	case ofUser:
+		paths[subject] = usersPath + pve.Path(e.Subject)
+	case ofGroup:
+		paths[subject] = groupsPath + pve.Path(e.Subject)
+	case ofToken:
+		paths[subject] = tokenPath(e.Subject)
+	}
+	for ref, path := range paths {
+		// The resource that makes it need not be one that this one refers to.
+		if missing, _ := isMissing(ctx, c, path); missing && !c.Session.Await(ctx, func() bool { return c.Session.Plans.Writes(ref) }) {
+			problems = append(problems, object.Refuse(fmt.Sprintf("there is no %s %q", ref.Kind, ref.Name),
+				"The old entry would be removed, and the new one could not be made. Correct the name, or create the %s.", ref.Kind)...)
+		}
+	}
+	return problems
+}
+
+type acls struct{}
+
+func (acls) Read(ctx context.Context, c *object.Cluster, v option.Value) (option.Config, error) {
+	e := entryOf(v)
+	config, err := c.Find(ctx, aclPath, nil, option.Config{"path": e.Path, "roleid": e.Role, "type": string(e.Kind), "ugid": e.Subject})
+	if c.Session.Plans.InState(e.ref()) { // Then its resource decides, whatever an earlier run has noted.
+		g := guardOf(c)
+		g.Lock()
+		defer g.Unlock()
+		if dropSuccessions(c, e.isOld); errors.Is(err, pve.ErrGone) {
+			e.stopCarrying(c)
+		}
+	}
+	return config, err
 }
 
 func (a acls) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
@@ -94,9 +131,19 @@ func (a acls) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (
 }
 
 func (acls) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return c.Put(ctx, aclPath, entryParams(edit.Object).Set("propagate", edit.Want["propagate"]), nil)
+	g, _ := grantOf(edit.Object)
+	return g.succeed(ctx, c)
 }
 
 func (acls) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return c.Put(ctx, aclPath, entryParams(edit.Object).SetBool("delete", true), nil)
+	e := entryOf(edit.Object)
+	if successor, known := grantOf(edit.Successor); known {
+		if stays, err := e.stayFor(ctx, c, successor); stays || err != nil {
+			return err
+		}
+	}
+	if !mayBeOwn(c, e) {
+		return e.revoke(ctx, c)
+	}
+	return guarded(ctx, c, e.removed, func() error { return e.revoke(ctx, c) })
 }

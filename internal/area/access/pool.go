@@ -2,7 +2,9 @@ package access
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -17,9 +19,17 @@ const poolPath = "/pools"
 
 // Pool is a resource pool.
 var Pool = &object.Resource{
-	Name: "pool", Noun: "Pool", Identity: object.Named("name"), Store: pools{},
+	Name: "pool", Noun: "Pool", Identity: object.Named("name"), Store: pools{}, Lasting: true,
 	Provides: contract.RefPool, Peers: object.PeersByID([]string{"pool"}, "pool_id", "poolid"),
-	Doc: "A pool of guests and storages, on which rights can be granted together. A guest joins it through its own `pool`.",
+	Usage: &contract.Usage{Users: poolUsers, Way: "move its guests to another pool, remove the pools in it, and let the backup jobs select something else"},
+	Uses: func(pool option.Value) []contract.Ref {
+		if name := pool.Get("name").Text(); strings.Contains(name, "/") {
+			return []contract.Ref{{Kind: contract.RefPool, Name: path.Dir(name)}}
+		}
+		return nil
+	},
+	Doc: "A pool of guests and storages, on which rights can be granted together. A guest joins it through its own `pool`. " +
+		"It cannot be destroyed or renamed while it holds guests or other pools, or a backup job selects it.",
 	Rows: option.Rows{
 		object.Pool("name").Key("poolid").Required().Doc("The pool's name. A nested pool, such as `teams/web`, needs its parent to exist."),
 		comment(),
@@ -53,6 +63,42 @@ func readPool(ctx context.Context, c *object.Cluster, name string) (option.Confi
 		storages, guests = append(storages, string(member.Storage)), append(guests, string(member.VMID))
 	}
 	return option.Config{"poolid": name, "comment": string(reply[0].Comment), "storages": strings.Join(storages, " "), "vm_ids": strings.Join(guests, " ")}, nil
+}
+
+// poolUsers lists a pool's guests, the pools in it, and the backup jobs that select it.
+func poolUsers(ctx context.Context, run *contract.Run, pool, successor option.Value) (users []contract.User, _ error) {
+	c, name := object.ClusterOf(run), pool.Get("name").Text()
+	if successor.Get("name").Text() == name {
+		return nil, nil
+	}
+	config, err := readPool(ctx, c, name)
+	if errors.Is(err, pve.ErrGone) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, id := range pve.SplitList(config["vm_ids"]) {
+		users = append(users, contract.User{Ref: contract.Ref{Kind: contract.RefGuest, Name: id}, Label: "guest " + id})
+	}
+	all, err := c.List(ctx, poolPath, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, other := range all {
+		if id := other["poolid"]; strings.HasPrefix(id, name+"/") {
+			users = append(users, contract.User{Ref: contract.Ref{Kind: contract.RefPool, Name: id}, Label: "pool " + id})
+		}
+	}
+	jobs, err := c.List(ctx, "/cluster/backup", nil)
+	if err != nil && !errors.Is(err, pve.ErrForbidden) {
+		return nil, err
+	}
+	for _, job := range jobs {
+		if job["pool"] == name {
+			users = append(users, contract.User{Ref: contract.Ref{Kind: "backup job", Name: job["id"]}, Label: "backup job " + job["id"]})
+		}
+	}
+	return users, nil
 }
 
 type pools struct{}
@@ -95,9 +141,6 @@ func (pools) Update(ctx context.Context, c *object.Cluster, edit object.Edit) er
 }
 
 func (pools) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	if guests := pve.SplitList(edit.Have["vm_ids"]); len(guests) > 0 {
-		return fmt.Errorf("it still holds the guests %s; move them to another pool or destroy them first", option.Enumerate(guests, "and"))
-	}
 	if err := release(ctx, c, edit, pve.SplitList(edit.Have["storages"])); err != nil {
 		return err
 	}

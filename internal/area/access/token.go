@@ -2,11 +2,13 @@ package access
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 func tokenName(name string) *option.Option {
@@ -21,13 +23,14 @@ var (
 
 // Token is an API token.
 var Token = &object.Resource{
-	Name: "user_token", Noun: "Token", Identity: object.Joined("!", "user_id", "name"),
-	Store: tokens{object.Endpoint{Path: "/access/users/{user_id}/token", Name: "{name}", Blank: true}},
+	Name: "user_token", Noun: "Token", Identity: object.Joined("!", "user_id", "name"), Ref: refByID(ofToken),
+	Store: tokens{object.Endpoint{Path: usersPath + "/{user_id}/token", Name: "{name}", Blank: true}},
 	Peers: object.Peers{
 		Types: []string{"user_token"}, Keep: keepSecret,
 		ID: func(old contract.PeerState) string { return old.Text("user_id") + "!" + old.Text("token_name") },
 	},
 	Doc: "An API token. Proxmox shows its secret once, so it is kept in state, and an imported token has none. " +
+		"Replacing it under its name gives it a new secret and keeps its ACL entries. " +
 		"The ephemeral resource of the same name makes a token that never enters state.",
 	Rows: option.Rows{
 		tokenOwner,
@@ -36,9 +39,43 @@ var Token = &object.Resource{
 			Doc("With it the token has only the rights that ACL entries give to both the token and its user. Without, it has all of its user's."),
 		expires(), comment(), tokenValue, tokenSecret,
 	},
-	Review: func(_ context.Context, c *object.Cluster, change contract.Change) contract.Problems {
-		return warnOfLockout(change, c.Identity())
-	},
+	Review: reviewToken,
+}
+
+const tokenRemoved = "that token would be removed"
+
+func reviewToken(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
+	was, id := change.Prior.Get(object.ID).Text(), change.Planned.Get(object.ID).Text()
+	switch {
+	case was == c.Identity() && id != was:
+		return object.Refuse(lockoutSummary, "%s", barred(c, tokenRemoved))
+	case was == c.Identity():
+		return reviewRights(ctx, c, ownTokenSet(change.Planned))
+	case was != "" || id == "":
+		return nil
+	// A creation may be the second half of a replacement, whose plan these stop.
+	case id == c.Identity():
+		return contract.Problems{{Severity: contract.ErrorAtApply, Summary: lockoutSummary, Detail: barred(c, "replacing that token would end its secret").Error()}}
+	}
+	var token struct{ Privsep pve.Bool }
+	err := c.Get(ctx, tokenPath(id), nil, &token)
+	if err == nil {
+		_, err = entriesToCarry(ctx, c, id, bool(token.Privsep))
+	}
+	if why, refused := errors.AsType[cannotCarry](err); refused {
+		return contract.Problems{{Severity: contract.ErrorAtApply, Summary: "its replacement would lose ACL entries", Detail: why.Error()}}
+	}
+	return nil
+}
+
+// ownTokenSet is the step that gives the login's token the planned settings that are known.
+func ownTokenSet(token option.Value) step {
+	return func(r *rights) {
+		if separated := token.Get("privilege_separation"); separated.IsSet() {
+			r.separated = separated.Bool()
+		}
+		r.barIfExpired("that token", token.Get("expires"))
+	}
 }
 
 // keepSecret carries a token's secret over. Proxmox never shows it again, so the old state has the only copy.
@@ -53,8 +90,48 @@ func keepSecret(old contract.PeerState, state option.Value) option.Value {
 
 type tokens struct{ object.Endpoint }
 
+func (t tokens) Read(ctx context.Context, c *object.Cluster, token option.Value) (option.Config, error) {
+	config, err := t.Endpoint.Read(ctx, c, token)
+	if err == nil {
+		finish(c, idOf(token))
+	}
+	return config, err
+}
+
 func (t tokens) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
 	var reply object.FlatObject
-	err := c.Post(ctx, t.At(edit.Object), edit.Params(), &reply)
+	err := createNoted(c, idOf(edit.Object), func() error {
+		if err := c.Post(ctx, t.At(edit.Object), edit.Params(), &reply); err != nil {
+			return err
+		}
+		return restoreEntries(ctx, c, idOf(edit.Object))
+	})
 	return option.Config{"value": reply["full-tokenid"] + "=" + reply["value"], "secret": reply["value"]}, err
+}
+
+func (t tokens) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	if idOf(edit.Object) != c.Identity() {
+		return t.Endpoint.Update(ctx, c, edit)
+	}
+	return guarded(ctx, c, ownTokenSet(edit.Object), func() error { return t.Endpoint.Update(ctx, c, edit) })
+}
+
+func (t tokens) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	id := idOf(edit.Object)
+	if id == c.Identity() {
+		return barred(c, tokenRemoved)
+	}
+	mayStay := func(name string) bool {
+		return edit.Successor.Get(name).IsUnknown() || edit.Successor.Get(name).Equal(edit.Object.Get(name))
+	}
+	if !mayStay("user_id") || !mayStay("name") {
+		carried.Drop(c.Session, id)
+		return t.Endpoint.Delete(ctx, c, edit)
+	}
+	entries, err := entriesToCarry(ctx, c, id, edit.Have["privsep"] == "1")
+	if err != nil {
+		return err
+	}
+	carried.Put(c.Session, id, entries)
+	return t.Endpoint.Delete(ctx, c, edit)
 }

@@ -18,7 +18,15 @@ const (
 	realmPattern = `[A-Za-z][A-Za-z0-9._-]+`
 	userPattern  = `[^\s:/,;]+@` + realmPattern
 	never        = "never"
+	usersPath    = "/access/users"
 )
+
+func idOf(v option.Value) string { return v.Get(object.ID).Text() }
+
+// refByID lets an ACL entry tell that the run creates its subject.
+func refByID(kind subjectKind) func(option.Value) contract.Ref {
+	return func(v option.Value) contract.Ref { return contract.Ref{Kind: option.Reference(kind), Name: idOf(v)} }
+}
 
 func userID(name string) *option.Option {
 	return option.String(name).Pattern(userPattern, `a name with its realm, such as "ops@pve"`).Check(object.AtMost(64))
@@ -74,9 +82,9 @@ var userSettings = option.Rows{
 
 // User is a login.
 var User = &object.Resource{
-	Name: "user", Noun: "User", Identity: object.Named("user_id"),
+	Name: "user", Noun: "User", Identity: object.Named("user_id"), Lasting: true, Ref: refByID(ofUser),
 	Peers: object.PeersByID([]string{"user"}, "user_id", "id"),
-	Doc:   "A user. Destroying it also removes its tokens and ACL entries.",
+	Doc:   "A user. Destroying or renaming it also removes its tokens and ACL entries. Replacing it under its name keeps them, and its groups.",
 	Rows: append(object.Secret("password", "password",
 		"The password. Proxmox lets a token set it only on a new user; changing it takes a provider that logs in with `username` and `password`.",
 		func(v option.Value) error {
@@ -85,57 +93,115 @@ var User = &object.Resource{
 			}
 			return nil
 		}), userSettings...),
-	Store: users{object.Endpoint{Path: "/access/users", Param: "userid", Blank: true}},
-	Review: func(_ context.Context, c *object.Cluster, change contract.Change) contract.Problems {
-		if object.SendsSecret(change, "password") && !change.Alters("user_id") && strings.Contains(c.Identity(), "!") {
-			return object.Refuse("a token cannot change a password",
-				"Proxmox changes passwords only for a login with a password. Set the provider's username and password, or undo this change and run `pveum passwd %s` on a node.",
-				change.Prior.Get("user_id").Text())
-		}
-		owner, _, _ := strings.Cut(c.Identity(), "!")
-		return warnOfLockout(change, owner)
-	},
+	Store:  users{object.Endpoint{Path: usersPath, Param: "userid", Blank: true}},
+	Review: reviewUser,
 }
 
-// warnOfLockout warns before the provider removes its own login.
-func warnOfLockout(change contract.Change, own string) contract.Problems {
-	if change.Prior.Get(object.ID).Text() != own || !change.Planned.IsNull() && !change.Alters(object.ID) {
+const (
+	userRemoved     = "that user would be removed"
+	tokenOnPassword = "a token cannot change a password"
+)
+
+func logsInWithToken(c *object.Cluster) bool { return c.Identity() != loginUser(c) }
+
+// isRemovableLogin reports whether deleting a user ends the login. Proxmox puts root back, without its tokens.
+func isRemovableLogin(c *object.Cluster, user option.Value) bool {
+	return idOf(user) == loginUser(c) && !c.IsRoot()
+}
+
+func reviewUser(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
+	id := idOf(change.Planned)
+	switch hasPassword := !change.Config.Get("password").Or(change.Config.Get("password_wo")).IsNull(); {
+	case isRemovableLogin(c, change.Prior) && id != idOf(change.Prior):
+		return object.Refuse(lockoutSummary, "%s", barred(c, userRemoved))
+	case !logsInWithToken(c):
+	case object.SendsSecret(change, "password") && !change.Alters("user_id"):
+		return object.Refuse(tokenOnPassword,
+			"Proxmox changes passwords only for a login with a password. Set the provider's username and password, or undo this change and run `pveum passwd %s` on a node.", id)
+	case change.Prior.IsNull() && hasPassword && id != "" && !isUnfinished(c, id) && c.Get(ctx, usersPath+pve.Path(id), nil, nil) == nil:
+		return contract.Problems{{Severity: contract.ErrorAtApply, Summary: tokenOnPassword, Detail: keptWithPassword}}
+	}
+	if id != loginUser(c) {
 		return nil
 	}
-	return contract.Problems{{Summary: "the provider logs in with it", Detail: "Every request after its removal will be refused, also those of this run."}}
+	if change.Prior.IsNull() { // It is there, so it keeps what is not written.
+		return reviewRights(ctx, c, ownUserSet(change.Config))
+	}
+	return reviewRights(ctx, c, ownUserSet(change.Planned))
+}
+
+const keptWithPassword = "A user that is replaced under its name is kept, with its tokens and ACL entries, and only a login with a password can set its password. " +
+	"Set the provider's username and password, or do without the replacement: leave out -replace, or run `untaint`."
+
+// ownUserSet is the step that gives the login's user the settings that are known.
+func ownUserSet(user option.Value) step {
+	return func(r *rights) {
+		if groups := user.Get("groups"); groups.IsSet() && !groups.HasUnknown() {
+			r.groups = groups.Texts()
+		}
+		if enabled := user.Get("enabled"); enabled.IsSet() && !enabled.Bool() {
+			r.barred = "that user would be disabled"
+		}
+		r.barIfExpired("that user", user.Get("expires"))
+	}
 }
 
 type users struct{ object.Endpoint }
 
+func (u users) Read(ctx context.Context, c *object.Cluster, user option.Value) (option.Config, error) {
+	config, err := u.Endpoint.Read(ctx, c, user)
+	if err == nil {
+		finish(c, idOf(user))
+	}
+	return config, err
+}
+
+func (u users) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
+	return nil, createNoted(c, idOf(edit.Object), func() error {
+		_, err := u.Endpoint.Create(ctx, c, edit)
+		return err
+	})
+}
+
 func (u users) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	id := idOf(edit.Object)
+	resumes := edit.Was.IsNull() && isUnfinished(c, id)
+	if edit.Was.IsNull() && edit.Want["password"] != "" && logsInWithToken(c) {
+		if !resumes {
+			return errors.New(keptWithPassword)
+		}
+		edit = edit.Except("password")
+	}
+	write := func() error { return u.write(ctx, c, edit) }
+	switch {
+	case id == loginUser(c):
+		return guarded(ctx, c, ownUserSet(edit.Object), write)
+	case resumes:
+		return createNoted(c, id, write)
+	}
+	return write()
+}
+
+func (u users) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	if isRemovableLogin(c, edit.Object) {
+		return barred(c, userRemoved)
+	}
+	return u.Endpoint.Delete(ctx, c, edit)
+}
+
+func (u users) write(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	if err := u.Endpoint.Update(ctx, c, edit.Except("password")); err != nil || edit.Want["password"] == "" {
 		return err
 	}
-	params := pve.Params{}.Set("userid", edit.Object.Get(object.ID).Text()).Set("password", edit.Want["password"])
+	params := pve.Params{}.Set("userid", idOf(edit.Object)).Set("password", edit.Want["password"])
 	if !c.IsRoot() {
 		params.SetNonEmpty("confirmation-password", c.Password)
 	}
 	return c.Put(ctx, "/access/password", params, nil)
 }
 
-// Group is a set of users.
-var Group = &object.Resource{
-	Name: "group", Noun: "Group", Identity: object.Named("name"),
-	Peers: object.PeersByID([]string{"group"}, "group_id", "id"),
-	Doc:   "A group of users. Each user names its own groups.",
-	Rows:  option.Rows{plainName("name").Key("groupid").Required().Doc("The group's name."), comment()},
-	Store: object.Endpoint{Path: "/access/groups", Param: "groupid", Blank: true},
-}
-
 // Users lists the users.
 var Users = &object.Listing{
 	Name: "users", Attribute: "users", Doc: "The users that the provider's login may see.", Rows: userSettings,
-	Path: "/access/users", Params: pve.Params{}.SetBool("full", true),
-}
-
-// Groups lists the groups.
-var Groups = &object.Listing{
-	Name: "groups", Attribute: "groups", Doc: "The groups that the provider's login may see.",
-	Rows: append(Group.Rows, option.Set("members", option.String("")).Key("users").Doc("The ids of the users in it.")),
-	Path: "/access/groups",
+	Path: usersPath, Params: pve.Params{}.SetBool("full", true),
 }
