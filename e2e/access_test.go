@@ -53,13 +53,20 @@ func TestARotatedTokenKeepsItsRights(t *testing.T) {
 		t.Error("the token has its old secret")
 	}
 
-	gate := e.Hold(`POST .*/token/ci`)
-	killed := e.StartApply("-replace=proxmox_user_token.ci")
-	gate.Wait(killed)
-	killed.Kill()
-	gate.Drop()
-	e.Converge()
-	expectEntries(t, e, entries...)
+	for _, request := range []string{`POST .*/token/ci`, `PUT /access/acl`} {
+		state, gate := e.StateFile(), e.Hold(request)
+		secret = e.State("proxmox_user_token.ci").Get("secret")
+		killed := e.StartApply("-replace=proxmox_user_token.ci")
+		gate.Wait(killed)
+		killed.Kill()
+		gate.Drop()
+		e.WriteFile("terraform.tfstate", state.String()) // The CLI need not have saved the destruction.
+		e.Converge()
+		expectEntries(t, e, entries...)
+		if e.State("proxmox_user_token.ci").Get("secret") == secret {
+			t.Errorf("after a kill at %s, the state has the secret of the deleted token", request)
+		}
+	}
 }
 
 func TestTheProvidersOwnRightsAreReorganisedInOneApply(t *testing.T) {

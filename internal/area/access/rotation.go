@@ -15,6 +15,16 @@ import (
 // carried notes, by a token's id, the ACL entries that Proxmox removes with it, and that its replacement is to get.
 const carried contract.Note[[]grant] = "token-entries"
 
+// retired notes the secret of a token that was deleted to be replaced. A note's key is kept only as a hash.
+const retired contract.Note[bool] = "retired-token"
+
+// isOutdated reports whether a state has the predecessor of the token that is there, because the
+// run that replaced it was killed before the CLI had saved either half.
+func isOutdated(c *object.Cluster, token option.Value) bool {
+	_, found := retired.Get(c.Session, token.Get("value").Text())
+	return found && isUnfinished(c, idOf(token))
+}
+
 // cannotCarry says why a token's replacement would lose ACL entries.
 type cannotCarry string
 

@@ -21,9 +21,11 @@ var (
 	tokenSecret = option.String("secret").Output().Sensitive().Doc("The secret alone.")
 )
 
+const tokenType = "user_token"
+
 // Token is an API token.
 var Token = &object.Resource{
-	Name: "user_token", Noun: "Token", Identity: object.Joined("!", "user_id", "name"), Ref: refByID(ofToken),
+	Name: tokenType, Noun: "Token", Identity: object.Joined("!", "user_id", "name"), Ref: refByID(ofToken),
 	Store: tokens{object.Endpoint{Path: usersPath + "/{user_id}/token", Name: "{name}", Blank: true}},
 	Peers: object.Peers{
 		Types: []string{"user_token"}, Keep: keepSecret,
@@ -92,6 +94,10 @@ type tokens struct{ object.Endpoint }
 
 func (t tokens) Read(ctx context.Context, c *object.Cluster, token option.Value) (option.Config, error) {
 	config, err := t.Endpoint.Read(ctx, c, token)
+	if err == nil && isOutdated(c, token) {
+		c.Session.HandOver(tokenType, idOf(token))
+		return nil, pve.ErrGone
+	}
 	if err == nil {
 		finish(c, idOf(token))
 	}
@@ -133,5 +139,8 @@ func (t tokens) Delete(ctx context.Context, c *object.Cluster, edit object.Edit)
 		return err
 	}
 	carried.Put(c.Session, id, entries)
+	if value := edit.Object.Get("value"); value.IsSet() {
+		retired.Put(c.Session, value.Text(), true)
+	}
 	return t.Endpoint.Delete(ctx, c, edit)
 }

@@ -6,6 +6,7 @@ import (
 
 	"terraform.local/pve/proxmox/internal/area/areatest"
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
 func TestAPoolInUseIsNeitherRenamedNorDestroyed(t *testing.T) {
@@ -60,4 +61,14 @@ func TestAnEntryStaysWithItsGuest(t *testing.T) {
 	if got := r.Look("/access/acl"); !strings.Contains(got, "/vms/100") {
 		t.Fatalf("the new guest's entry is gone: %s", got)
 	}
+}
+
+func TestARenameOfARoleThatFailsHalfwayIsFinished(t *testing.T) {
+	r := areatest.Simple(t)
+	role, renamed := r.Resource("role"), config(`{"name": "Viewer", "privileges": ["VM.Audit"]}`)
+	role.Converge(config(`{"name": "Watcher", "privileges": []}`))
+	r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Method: "DELETE", Message: "broken"})
+	r.Says(role.ApplyRun(t.Context(), role.PlanRun(renamed)), "ERROR", "broken")
+	run(t, role, role.PlanRun(renamed))
+	r.Holds("/access/roles/Viewer & /access/roles/Watcher", `{"VM.Audit":1}`, "absent")
 }
