@@ -95,6 +95,10 @@ func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Chang
 	case err == nil:
 		notes.Begin(change.Planned)
 		result, err := r.update(ctx, c, change)
+		// What was handed over may have been removed meanwhile.
+		if wasAbsent = r.Lasting && result.State.IsNull() && errors.Is(err, pve.ErrGone); wasAbsent {
+			break
+		}
 		if resumes && err != nil {
 			notes.StayBegun()
 		}
