@@ -116,6 +116,15 @@ func TestAFileInUseIsReplacedWithoutAGap(t *testing.T) {
 	}
 }
 
+func TestAFileInUseThatOnlyTheNodeCanFetchIsNotDeletedForIt(t *testing.T) {
+	r := areatest.Simple(t)
+	// The simulator answers for this host itself, and only to the node.
+	it, config := r.Resource("file"), onLocal(`"name": "a.iso", "url": %q`, strings.Replace(pvesim.ImageURL, "debian-13.qcow2", "tiny.iso", 1))
+	apply(t, it, config)
+	r.Admin(withISO("pve", "100", "local:iso/a.iso"))
+	r.Says(it.PlanReplacement(config).Diags, "ERROR", "VM 100 (desk) in ide2", "another name")
+}
+
 func TestTwoFilesCannotShareAnID(t *testing.T) {
 	r, www := areatest.New(t, pvesim.Options{Nodes: 2}, areatest.AsToken), newSite(t)
 	plan := func(config option.Value) areatest.Diagnostics { return r.Resource("file").Plan(config).Diags }

@@ -32,6 +32,9 @@ func (m *Manager) reviewFormer(ctx context.Context, present model, rec record) (
 			warnings.Add(stillThere(tr, err.Error()+"."))
 		case f.running != nil:
 		case !f.ours:
+			if noted, _ := m.trace(ctx, t); noted == tr {
+				traces.Drop(m.run, m.key(ctx, t))
+			}
 			continue
 		case users != nil:
 			warnings.Add(stillThere(tr, usedBy(users)+" The first apply after that has ended deletes it."))

@@ -208,6 +208,8 @@ func (p *planner) checkWrite(ctx context.Context) {
 		if err := p.files.Probe(ctx, p.origin(), p.target()); err != nil {
 			p.problems.Add(contract.Problem{Severity: contract.ErrorAtApply, Path: option.Path{"url"}, Summary: p.label() + ": its url gives no file",
 				Detail: err.Error() + ". Correct url, unless the apply publishes that file first."})
+		} else {
+			p.checkOverwrite(ctx)
 		}
 	}
 	if p.run.Unknown || !p.Get("id").IsSet() || !p.Get("node").IsSet() || p.run.SSHUnknown && p.target().Content == pve.ContentSnippets {
@@ -223,6 +225,19 @@ func (p *planner) checkWrite(ctx context.Context) {
 		p.refuse(err)
 	case (p.prior.IsNull() || p.moves(ctx)) && !p.Get("overwrite").IsUnknown():
 		p.checkTaken(ctx)
+	}
+}
+
+// checkOverwrite reports a file in use that only the node could download again.
+func (p *planner) checkOverwrite(ctx context.Context) {
+	o, t, old := p.origin(), p.target(), p.old()
+	if old.IsNull() || !p.files.succeeds(ctx, p.model, old.target()) || !nodeCanDownload(o, t) || nodeCanVerify(o, t) && p.keepsContent(ctx) {
+		return
+	}
+	if err := p.files.checkGap(ctx, t); err != nil && o.ask(ctx) != nil {
+		if _, exists, _ := p.files.Stat(ctx, t); exists {
+			p.notYet(err, contract.Ref{})
+		}
 	}
 }
 

@@ -146,17 +146,13 @@ func (w *write) viaNode(ctx context.Context, exists bool) error {
 	if !exists {
 		return w.download(ctx, o, t)
 	}
-	// Given a checksum, the node passes a file that has it already.
-	if o.Checksum.Hex != "" && nodeCompression(o, t) == "" {
+	if nodeCanVerify(o, t) {
 		if err := w.download(ctx, o, t); !errors.Is(err, ErrChecksum) {
 			return err
 		}
 	}
-	// The node can neither overwrite nor rename.
-	if users, err := w.users(ctx, t); err != nil {
+	if err := w.checkGap(ctx, t); err != nil {
 		return err
-	} else if users != nil {
-		return fmt.Errorf("it would have to delete the stored file first. %s Give the new file another name, or let this machine reach url", usedBy(users))
 	}
 	// A trial proves that the new file is to be had before the old one goes.
 	if err := w.download(ctx, o, trialOf(t)); err != nil {
@@ -173,6 +169,20 @@ func (w *write) viaNode(ctx context.Context, exists bool) error {
 	w.trace.Before, w.trace.Kept = Stamp{}, Stamp{}
 	w.begin(task, Stamp{})
 	return w.download(ctx, o, t)
+}
+
+// nodeCanVerify reports whether the node's download passes a stored file that has the checksum already.
+func nodeCanVerify(o Origin, t Target) bool {
+	return o.Checksum.Hex != "" && nodeCompression(o, t) == ""
+}
+
+// checkGap refuses to have the node download over a file that is in use. It can neither overwrite nor rename.
+func (m *Manager) checkGap(ctx context.Context, t Target) error {
+	users, err := m.users(ctx, t)
+	if users != nil {
+		return fmt.Errorf("to download it again, the node would have to delete the stored file first. %s Give the new file another name, or let this machine reach url", usedBy(users))
+	}
+	return err
 }
 
 // trialOf is always the same for a file, so that a later run finds a trial that was left behind.
