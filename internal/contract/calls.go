@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -86,7 +87,7 @@ func (r *Resource) Plan(ctx context.Context, run *Run, config, prior option.Valu
 		if len(result.Problems.Blocking()) > 0 {
 			run.Plans.note(doubted, r.provided(result.State)...)
 		}
-		result.Problems = append(result.Problems, r.planUses(run, prior, result)...)
+		result.Problems = slices.Concat(result.Problems, r.planRename(run, prior, result.State), r.planUses(run, prior, result))
 	}
 	result.Problems = forPlan(result.Problems, !config.IsNull())
 	r.notePlanned(run, prior)

@@ -61,6 +61,19 @@ func (gone removal) spares(user User) bool {
 	return gone.outlived && !slices.ContainsFunc(gone.users, func(other User) bool { return other.Ref == user.Ref })
 }
 
+// planRename refuses an update that renames an object which a planned user goes on using by its old name.
+func (r *Resource) planRename(run *Run, prior, planned option.Value) (problems Problems) {
+	if r.Usage == nil {
+		return nil
+	}
+	if was, is := r.provided(prior)[0], r.provided(planned)[0]; was != is && is.Name != "" {
+		if keeping := run.Plans.noteRemoval(was, removal{label: r.label(prior), usage: r.Usage}); keeping != nil {
+			problems.Add(r.Usage.inUse(Error, r.label(prior), keeping, ""))
+		}
+	}
+	return problems
+}
+
 // planRemoval records that an object is to be destroyed or replaced, and holds that against its users.
 func (r *Resource) planRemoval(ctx context.Context, run *Run, state, successor option.Value) (problems Problems) {
 	refs, label := r.provided(state), r.label(state)
