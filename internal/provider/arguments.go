@@ -23,6 +23,7 @@ type arguments struct {
 	Fingerprint       types.String `tfsdk:"fingerprint"`
 	Insecure          types.Bool   `tfsdk:"insecure"`
 	Headers           types.Map    `tfsdk:"headers"`
+	ClientAddress     types.String `tfsdk:"client_address"`
 	MaxRequests       types.Int64  `tfsdk:"max_requests"`
 	MaxRestarts       types.Int64  `tfsdk:"max_restarts"`
 	SSH               types.Object `tfsdk:"ssh"`
@@ -66,6 +67,9 @@ func (*proxmox) Schema(_ context.Context, _ provider.SchemaRequest, resp *provid
 				Optional: true, Sensitive: true, ElementType: types.StringType, Validators: []validator.Map{mapvalidator.NoNullValues()},
 				MarkdownDescription: "HTTP headers added to every request, for an access gateway. Environment: `PM_HTTP_HEADERS`, as `Name,value,Other-Name,value`.",
 			},
+			"client_address": text("The IP address that the node sees the provider's requests come from, or `127.0.0.1` if they come from the node itself. " +
+				"A firewall edit that would block it is refused. It is needed only behind a router, a proxy or a tunnel, and only for an edit that blocks some address. " +
+				"Environment: `PROXMOX_VE_CLIENT_ADDRESS`."),
 			"max_requests": limit("Most requests in flight. By default each node gets three writes or guest agent calls at a time, " +
 				"one for each of its API workers, and reads go up to 32."),
 			"max_restarts": limit("Most guests that restart at the same time to apply changes. By default there is no limit."),

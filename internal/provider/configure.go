@@ -76,6 +76,7 @@ func (p *proxmox) newClient(ctx context.Context, args arguments, diags *diag.Dia
 		CACertificate: args.CACertificate.ValueString(),
 		Fingerprint:   args.Fingerprint.ValueString(),
 		Insecure:      args.Insecure.ValueBool(),
+		ClientAddress: args.ClientAddress.ValueString(),
 		MaxRequests:   int(args.MaxRequests.ValueInt64()),
 		UserAgent:     "terraform-provider-proxmox/" + p.Version,
 		Transport:     p.Transport,

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,8 @@ type Config struct {
 	Endpoint string
 	// FallbackEndpoints are other nodes, used while Endpoint is down.
 	FallbackEndpoints []string
+	// ClientAddress is the address that the node sees the requests come from. It may be empty.
+	ClientAddress string
 
 	// APIToken is "user@realm!name=secret". It wins over Username.
 	APIToken string
@@ -62,6 +65,7 @@ type Client struct {
 	transport       http.RoundTripper
 	endpoints       []Endpoint
 	current         atomic.Int32 // index of the endpoint in use
+	address         netip.Addr
 	header          http.Header
 	secrets         []string
 	login           *login
@@ -98,6 +102,9 @@ func New(cfg Config) (*Client, error) {
 		timeout:         cmp.Or(cfg.RequestTimeout, 90*time.Second),
 		taskPollTimeout: cmp.Or(cfg.TaskPollTimeout, 2*time.Minute),
 		logger:          cfg.Log,
+	}
+	if c.address, err = parseClientAddress(cfg.ClientAddress); err != nil {
+		return nil, &ConfigError{"client_address", err}
 	}
 	if err := c.addHeaders(cfg.Headers); err != nil {
 		return nil, &ConfigError{"headers", err}

@@ -13,6 +13,7 @@ import (
 // that cfg has chosen is never overruled by another from the environment.
 func (cfg Config) WithEnvironment(getenv func(string) string) (Config, error) {
 	cfg.Endpoint = cmp.Or(cfg.Endpoint, getenv("PROXMOX_VE_ENDPOINT"), getenv("PM_API_URL"))
+	cfg.ClientAddress = cmp.Or(cfg.ClientAddress, getenv("PROXMOX_VE_CLIENT_ADDRESS"))
 	if err := cfg.readLogin(getenv); err != nil {
 		return cfg, &ConfigError{"api_token", err}
 	}
