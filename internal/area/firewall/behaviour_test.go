@@ -5,6 +5,7 @@ import (
 
 	"terraform.local/pve/proxmox/internal/area/areatest"
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
 func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
@@ -21,6 +22,7 @@ func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
 	r.Refuses("firewall_rules", rule(accept+`"interface": "eth0"`), "net0")
 	r.Refuses("firewall_rules", rule(accept+`"macro": "SHH"`), "SSH")
 	r.Refuses("firewall_rules", rule(`"group": "web", "source": "10.0.0.1"`), "together with group")
+	r.Refuses("firewall_ipset", `{"name": "s1", "entry": [{"cidr": "guest/gw"}]}`, "Only a guest's")
 	r.Refuses("firewall_ipset", `{"name": "s1", "entry": [{"cidr": "0.0.0.0/0"}]}`, "whole address space")
 }
 
@@ -39,10 +41,10 @@ func TestRulesThatAreThereAreNotOverwrittenUnasked(t *testing.T) {
 }
 
 func TestFirewallOptionsLeaveAloneWhatTheyDoNotManage(t *testing.T) {
-	r := areatest.Simple(t)
+	r := areatest.New(t, pvesim.Options{}, from("192.0.2.77"))
 	r.Admin("PUT /cluster/firewall/options policy_out=DROP")
 	options := r.Resource("firewall_options")
-	r.Says(options.Apply(areatest.Value(`{"enabled": true, "log_burst": 9}`)), "WARNING", "will start to filter")
+	options.Converge(areatest.Value(`{"enabled": true, "log_burst": 9}`))
 	r.Holds("/cluster/firewall/options", `"enable":1`, "burst=9", "enable=1")
 	r.Quiet(options.Destroy())
 	r.Holds("/cluster/firewall/options", `{"policy_out":"DROP"}`)

@@ -57,6 +57,7 @@ const seenRules = `"macro":"SSH","pos":0,"source":"10.0.0.0/8,192.0.2.7" | "dpor
 
 func (f firewallOf) rules() areatest.Life {
 	l := f.life("firewall_rules", ``, someRules+`, {"group": "Web", "interface": "net0"}]`, "~/rules", seenRules+` | {"action":"web","enable":1,"iface":"net0","pos":4,"type":"group"}`)
+	l.Setup = append(l.Setup, "POST /cluster/firewall/groups group=web")
 	l.Edit = areatest.Calls("PUT "+l.At+"/0 moveto=3", "POST "+l.At+" type=in action=ACCEPT enable=1", "PUT "+l.At+"/1 enable=0")
 	l.Remove = slices.Repeat(areatest.Calls("DELETE "+l.At+"/0"), 5)
 	return l

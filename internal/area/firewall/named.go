@@ -18,21 +18,19 @@ import (
 const (
 	namedForm  = "cluster/NAME or guest/ID/NAME"
 	entriesKey = "entries"
+	groupType  = "firewall_group"
 )
 
 // Group is a security group.
 var Group = &object.Resource{
-	Name: "firewall_group", Noun: "Security group", Identity: object.Named("name"),
-	Peers:  object.PeersByID([]string{"cluster_firewall_security_group"}, "name", "id"),
-	Doc:    "A security group: a named list of rules that a rule's `group` applies, on any firewall.",
-	Rows:   option.Rows{name("name", 18).Required().Doc("The group's name."), object.Comment(), ruleBlocks()},
-	Check:  func(config option.Value) contract.Problems { return checkRules(config, true) },
-	Review: reviewMacros,
-	Store: namedLists{collection: "groups", param: "group", key: rulesKey, write: writeRules,
-		read: func(ctx context.Context, c *object.Cluster, path string) ([]option.Config, error) {
-			rules, _, err := readRules(ctx, c, path)
-			return rules, err
-		}},
+	Name: groupType, Noun: string(groupKind), Identity: object.Named("name"),
+	Peers:   object.PeersByID([]string{"cluster_firewall_security_group"}, "name", "id"),
+	Doc:     "A security group: a named list of rules that a rule's `group` applies, on any firewall.",
+	Rows:    option.Rows{name("name", 18).Required().Doc("The group's name. Changing it renames the group in place, and the rules that apply it follow."), object.Comment(), ruleBlocks()},
+	Check:   func(config option.Value) contract.Problems { return checkRules(config, true) },
+	Review:  review(groupKind, reviewMacros, reviewRename),
+	Renames: true, Ref: refTo(groupKind), Uses: uses, Usage: usage(groupKind, "change those rules. One that refers to this resource's name follows a rename"),
+	Store: namedLists{kind: groupKind, collection: "groups", param: "group", key: rulesKey, read: showRules},
 }
 
 // network spells an address or a network as PVE stores it.
@@ -78,26 +76,34 @@ var entryRows = option.Rows{
 
 // IPSet is a named set of addresses.
 var IPSet = &object.Resource{
-	Name: "firewall_ipset", Noun: "IP set", Identity: scoped(namedForm, "vm_id", "name"),
+	Name: "firewall_ipset", Noun: string(setKind), Identity: scoped(namedForm, "vm_id", "name"),
 	Peers: object.Peers{Types: []string{"firewall_ipset"}, ID: peerName},
 	Doc:   "A named set of addresses and networks, of the cluster or with `vm_id` of one guest. A rule names it as `+NAME`.",
 	Rows: option.Rows{
 		name("name", 64).Required().Doc("The set's name."), guestRow, object.Comment(),
 		object.UniqueBy(object.Collection("entry", entryRows...), "cidr").Key(entriesKey).Doc("One member of the set."),
 	},
-	Store: namedLists{collection: "ipset", param: "name", key: entriesKey, write: writeEntries,
+	Review: review(setKind),
+	Guest:  object.InGuest, Ref: refTo(setKind), Uses: uses, Usage: usage(setKind, "change those rules. For a new name, add a second set and point them at that"),
+	Store: namedLists{kind: setKind, collection: "ipset", param: "name", key: entriesKey,
 		read: func(ctx context.Context, c *object.Cluster, path string) ([]option.Config, error) {
 			entries, err := c.List(ctx, path, nil)
-			return entries, object.GoneIfMissing(err)
+			return markSkipped(entries), object.GoneIfMissing(err)
 		}},
 }
 
-// writeEntries adds exceptions first and removes them last, and removes nothing
-// before all is added, so that no address that stays in or out is ever the other.
-func writeEntries(ctx context.Context, c *object.Cluster, path string, want []option.Config) error {
+// writeEntries adds the narrowest entries first, and then removes the widest first. The narrowest entry that has
+// an address decides, so no address that stays in or out is ever the other.
+func writeEntries(ctx context.Context, c *object.Cluster, v option.Value, path string, want []option.Config) error {
 	have, err := c.List(ctx, path, nil)
-	slices.SortStableFunc(want, func(a, b option.Config) int { return strings.Compare(b["nomatch"], a["nomatch"]) })
-	slices.SortStableFunc(have, func(a, b option.Config) int { return strings.Compare(a["nomatch"], b["nomatch"]) })
+	if all := slices.Concat(have, want); slices.ContainsFunc(all, func(entry option.Config) bool { return entry["nomatch"] == "1" }) {
+		bits := map[string]int{}
+		for _, entry := range all {
+			bits[entry["cidr"]] = prefixLength(ctx, c, v, entry["cidr"])
+		}
+		slices.SortStableFunc(want, func(a, b option.Config) int { return bits[b["cidr"]] - bits[a["cidr"]] })
+		slices.SortStableFunc(have, func(a, b option.Config) int { return bits[a["cidr"]] - bits[b["cidr"]] })
+	}
 	for _, entry := range want {
 		at := slices.IndexFunc(have, func(old option.Config) bool { return network(old["cidr"]) == entry["cidr"] })
 		params := object.Edit{Want: entry}.Params()
@@ -119,11 +125,23 @@ func writeEntries(ctx context.Context, c *object.Cluster, path string, want []op
 	return err
 }
 
+// prefixLength returns that of an entry of the set v. It is -1 for an alias that cannot be read.
+func prefixLength(ctx context.Context, c *object.Cluster, v option.Value, cidr string) int {
+	if m, isName := parseMention(cidr); isName {
+		for _, part := range m.meanings(idOf(v)) {
+			if alias, err := (aliases{}).Read(ctx, c, scoped(namedForm, "vm_id", "name").Parse(part.Name)); err == nil {
+				return parseNet(alias["cidr"]).Bits()
+			}
+		}
+	}
+	return parseNet(cidr).Bits()
+}
+
 // namedLists is the store of security groups or of IP sets: a name, a comment, and items below it.
 type namedLists struct {
+	kind                   option.Reference
 	collection, param, key string
 	read                   func(ctx context.Context, c *object.Cluster, path string) ([]option.Config, error)
-	write                  func(ctx context.Context, c *object.Cluster, path string, want []option.Config) error
 }
 
 func (n namedLists) Read(ctx context.Context, c *object.Cluster, v option.Value) (option.Config, error) {
@@ -146,30 +164,62 @@ func (n namedLists) Create(ctx context.Context, c *object.Cluster, edit object.E
 }
 
 func (n namedLists) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	path, err := pathOf(ctx, c, edit.Object, n.collection)
-	name := edit.Object.Get("name").Text()
-	if err == nil && (edit.Have == nil || edit.Have["comment"] != edit.Want["comment"]) {
-		params := pve.Params{}.Set(n.param, name).Set("comment", edit.Want["comment"])
-		if edit.Have != nil {
-			// Renaming it to itself is how PVE edits the comment.
-			params.Set("rename", name)
-		}
-		err = c.Post(ctx, path, params, nil)
+	v, name, want := edit.Object, edit.Object.Get("name").Text(), object.SplitItems(edit.Want[n.key])
+	renames := n.kind == groupKind && isRenamed(edit.Was, v)
+	path, err := pathOf(ctx, c, v, n.collection)
+	if err == nil {
+		err = checkNames(ctx, c, n.kind, v)
+	}
+	if err == nil && renames {
+		err = checkRename(ctx, c, edit.Was.Get("name").Text(), name)
 	}
 	if err != nil {
 		return err
 	}
-	return pve.Retry(ctx, pve.Contended, func() error {
-		return n.write(ctx, c, path+pve.Path(name), object.SplitItems(edit.Want[n.key]))
+	holding := func(items []option.Config) parts {
+		return parts{refOf(n.kind, edit.Was.Or(v)): items, refOf(n.kind, v): items}
+	}
+	return guarded(ctx, c, n.kind, v, holding(allOnWire(want)), func(isSafe func(parts) bool) (err error) {
+		defer readingsOf(c).Clear()
+		if renames {
+			err = renameGroup(ctx, c, edit.Was, name)
+		}
+		if err == nil && (edit.Have == nil || edit.Have["comment"] != edit.Want["comment"]) {
+			params := pve.Params{}.Set(n.param, name).Set("comment", edit.Want["comment"])
+			if edit.Have != nil {
+				// Renaming it to itself is how PVE edits the comment.
+				params.Set("rename", name)
+			}
+			err = c.Post(ctx, path, params, nil)
+		}
+		if err != nil {
+			return err
+		}
+		return pve.Retry(ctx, pve.Contended, func() error {
+			if n.kind == setKind {
+				return writeEntries(ctx, c, v, path+pve.Path(name), slices.Clone(want))
+			}
+			return writeSafely(ctx, c, path+pve.Path(name), want, func(rules []option.Config) bool { return isSafe(holding(rules)) })
+		})
 	})
 }
 
 func (n namedLists) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	path, err := pathOf(ctx, c, edit.Object, n.collection, edit.Object.Get("name").Text())
-	if err == nil {
-		err = n.write(ctx, c, path, nil)
-	}
 	if err != nil {
+		return err
+	}
+	return guarded(ctx, c, n.kind, edit.Object, parts{refOf(n.kind, edit.Object): nil}, func(func(parts) bool) error {
+		if n.kind == groupKind {
+			return removeGroup(ctx, c, path)
+		}
+		return c.Delete(ctx, path, pve.Params{}.Set("force", "1"), nil)
+	})
+}
+
+// removeGroup empties a group from the bottom, so that a packet meets either the rule that it did, or none.
+func removeGroup(ctx context.Context, c *object.Cluster, path string) error {
+	if err := writeRules(ctx, c, path, nil); err != nil {
 		return err
 	}
 	return c.Delete(ctx, path, nil, nil)
@@ -177,7 +227,7 @@ func (n namedLists) Delete(ctx context.Context, c *object.Cluster, edit object.E
 
 // Alias is a name for an address or a network.
 var Alias = &object.Resource{
-	Name: "firewall_alias", Noun: "Firewall alias", Identity: scoped(namedForm, "vm_id", "name"), Store: aliases{},
+	Name: "firewall_alias", Noun: string(aliasKind), Identity: scoped(namedForm, "vm_id", "name"), Store: aliases{},
 	Peers: object.Peers{Types: []string{"firewall_alias"}, ID: peerName},
 	Doc:   "A name for an address or a network in rules and IP sets, of the cluster or with `vm_id` of one guest.",
 	Rows: option.Rows{
@@ -185,6 +235,8 @@ var Alias = &object.Resource{
 		option.String("cidr").Required().Normalize(network).Check(checkNetwork).Doc("The address or network."),
 		object.Comment(),
 	},
+	Review: review(aliasKind),
+	Guest:  object.InGuest, Ref: refTo(aliasKind), Usage: usage(aliasKind, "change those. For a new name, add a second alias and point them at that"),
 }
 
 type aliases struct{}
@@ -206,17 +258,22 @@ func (a aliases) Read(ctx context.Context, c *object.Cluster, v option.Value) (c
 	return config, err
 }
 
+// write runs a call that leaves the alias as items has it.
+func (a aliases) write(ctx context.Context, c *object.Cluster, v option.Value, items []option.Config, call func(object.Endpoint) error) error {
+	return guarded(ctx, c, aliasKind, v, parts{refOf(aliasKind, v): items}, func(func(parts) bool) error { return a.at(ctx, c, v, call) })
+}
+
 func (a aliases) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
-	return nil, a.at(ctx, c, edit.Object, func(e object.Endpoint) error {
+	return nil, a.write(ctx, c, edit.Object, []option.Config{edit.Want}, func(e object.Endpoint) error {
 		_, err := e.Create(ctx, c, edit)
 		return err
 	})
 }
 
 func (a aliases) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return a.at(ctx, c, edit.Object, func(e object.Endpoint) error { return e.Update(ctx, c, edit) })
+	return a.write(ctx, c, edit.Object, []option.Config{edit.Want}, func(e object.Endpoint) error { return e.Update(ctx, c, edit) })
 }
 
 func (a aliases) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return a.at(ctx, c, edit.Object, func(e object.Endpoint) error { return e.Delete(ctx, c, edit) })
+	return a.write(ctx, c, edit.Object, nil, func(e object.Endpoint) error { return e.Delete(ctx, c, edit) })
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 )
@@ -99,28 +98,23 @@ func allOptions() option.Rows {
 			all = append(all, &described)
 		}
 	}
-	return all
+	return append(all, overwriteOptions)
 }
+
+var overwriteOptions = object.Explicit("overwrite").Input().
+	Doc("Whether creating the resource may take over options that someone has set already. A guest of the same configuration does not need it.")
 
 const levelForm = "cluster, node/NAME or guest/ID"
 
 // Options is the settings of one firewall.
 var Options = &object.Resource{
-	Name: "firewall_options", Noun: "Firewall options of", Identity: scoped(levelForm, "node", "vm_id"), Singleton: true, Store: settings{},
+	Name: oneOptions.name, Noun: string(optionsKind), Identity: scoped(levelForm, "node", "vm_id"), Singleton: true, Store: settings{},
 	Peers:   object.Peers{Types: []string{"firewall_options", "cluster_firewall", "node_firewall"}, ID: peerScope},
 	Doc:     "The settings of the cluster's firewall, or with `node` or `vm_id` of a node's or a guest's. Destroying it resets those that it manages.",
 	Rows:    allOptions(),
-	RowsFor: func(v option.Value) option.Rows { return optionsAt[levelOf(v)] },
-	Review: func(_ context.Context, _ *object.Cluster, change contract.Change) contract.Problems {
-		if levelOf(change.Planned) != ofCluster || !change.Alters("enabled") || !change.Planned.Get("enabled").Bool() || strings.EqualFold(change.Planned.Get("policy_in").Text(), "ACCEPT") {
-			return nil
-		}
-		return contract.Problems{{
-			Summary: "the nodes will start to filter",
-			Detail: "Unless a rule allows more, the API and SSH will be reachable only from the nodes' own network and the IP set \"management\". " +
-				"If you connect from elsewhere, make this resource depend on one that lets you in.",
-		}}
-	},
+	RowsFor: func(v option.Value) option.Rows { return append(slices.Clip(optionsAt[levelOf(v)]), overwriteOptions) },
+	Guest:   object.InGuest, Ref: refTo(optionsKind), Taken: optionsTaken, IfTaken: oneOptions.ifTaken,
+	Review: review(optionsKind, oneOptions.reviewCreation),
 }
 
 type settings struct{}
@@ -155,7 +149,9 @@ func (s settings) Update(ctx context.Context, c *object.Cluster, edit object.Edi
 	case len(limit) > 0 && limit.Get("enable", "") == "":
 		edit.Want[rateLimit] = limit.With("1", "enable").String()
 	}
-	return endpoint.Update(ctx, c, edit)
+	return guarded(ctx, c, optionsKind, edit.Object, parts{refOf(optionsKind, edit.Object): {edit.Want}}, func(func(parts) bool) error {
+		return endpoint.Update(ctx, c, edit)
+	})
 }
 
 func (s settings) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {

@@ -156,23 +156,17 @@ func reviewMacros(ctx context.Context, c *object.Cluster, change contract.Change
 
 // Rules is the whole list of rules of one firewall.
 var Rules = &object.Resource{
-	Name: "firewall_rules", Noun: "Firewall rules of", Identity: scoped(levelForm, "node", "vm_id"), Singleton: true, Store: lists{},
+	Name: oneRules.name, Noun: string(rulesKind), Identity: scoped(levelForm, "node", "vm_id"), Singleton: true, Store: lists{},
 	Peers: object.Peers{Types: []string{"firewall_rules"}, ID: peerScope},
 	Doc: "All rules of the cluster's firewall, or with `node` or `vm_id` of a node's or a guest's. " +
 		"A rule that stays is never absent during a change, and a new one is switched on only when it is in its place.",
 	Rows: option.Rows{
 		nodeRow, guestRow, ruleBlocks(),
-		object.Explicit("overwrite").Input().Doc("Whether creating the resource may remove rules that are there already, such as those that a clone got from its template."),
+		object.Explicit("overwrite").Input().Doc("Whether creating the resource may take over or remove rules that are there already. A guest of the same configuration needs it only to remove rules, such as those that it got from its template."),
 	},
 	Check:  func(config option.Value) contract.Problems { return checkRules(config, false) },
-	Review: reviewMacros,
-	Taken: func(_ *object.Cluster, edit object.Edit) bool {
-		want := object.SplitItems(edit.Want[rulesKey])
-		return !edit.Object.Get("overwrite").Bool() && slices.ContainsFunc(object.SplitItems(edit.Have[rulesKey]), func(rule option.Config) bool {
-			return !slices.ContainsFunc(want, func(other option.Config) bool { return traffic(rule) == traffic(other) })
-		})
-	},
-	IfTaken: "To replace the rules that are there instead, set overwrite = true.",
+	Review: review(rulesKind, reviewMacros, oneRules.reviewCreation),
+	Guest:  object.InGuest, Ref: refTo(rulesKind), Uses: uses, Taken: rulesTaken, IfTaken: oneRules.ifTaken,
 }
 
 type lists struct{}
@@ -182,7 +176,7 @@ func (lists) Read(ctx context.Context, c *object.Cluster, v option.Value) (optio
 	if err != nil {
 		return nil, err
 	}
-	rules, _, err := readRules(ctx, c, path)
+	rules, err := showRules(ctx, c, path)
 	return option.Config{rulesKey: object.JoinItems(rules)}, err
 }
 
@@ -190,14 +184,31 @@ func (l lists) Create(ctx context.Context, c *object.Cluster, edit object.Edit) 
 	return nil, l.Update(ctx, c, edit)
 }
 
-func (lists) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+func (l lists) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	if err := checkNames(ctx, c, rulesKind, edit.Object); err != nil {
+		return err
+	}
+	return l.write(ctx, c, edit, edit.Was.IsNull())
+}
+
+func (l lists) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	return l.write(ctx, c, edit, false)
+}
+
+func (lists) write(ctx context.Context, c *object.Cluster, edit object.Edit, creates bool) error {
 	path, err := pathOf(ctx, c, edit.Object, "rules")
 	if err != nil {
 		return err
 	}
-	return writeRules(ctx, c, path, object.SplitItems(edit.Want[rulesKey]))
-}
-
-func (l lists) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return l.Update(ctx, c, edit)
+	part, want := refOf(rulesKind, edit.Object), object.SplitItems(edit.Want[rulesKey])
+	return guarded(ctx, c, rulesKind, edit.Object, parts{part: allOnWire(want)}, func(isSafe func(parts) bool) error {
+		defer readingsOf(c).Delete(path)
+		err := writeSafely(ctx, c, path, want, func(rules []option.Config) bool { return isSafe(parts{part: rules}) })
+		if creates && err != nil {
+			halfWritten.Put(c.Session, part.Name, true)
+		} else {
+			halfWritten.Drop(c.Session, part.Name)
+		}
+		return err
+	})
 }

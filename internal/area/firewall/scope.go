@@ -20,6 +20,12 @@ const (
 	ofGuest   level = "guest"
 )
 
+const (
+	clusterPath = "/cluster/firewall"
+	groupsPath  = clusterPath + "/groups"
+	vnetsPath   = "/cluster/sdn/vnets"
+)
+
 var (
 	nodeRow  = object.Node("node").Input().Excludes("vm_id").Doc("The node whose firewall this is.")
 	guestRow = option.GuestID("vm_id").Input().Doc("The VM or container whose firewall this is, wherever it runs. Leave it out for the cluster's.")

@@ -17,9 +17,21 @@ import (
 // readRules returns a list in the form of ruleRows, with its digest.
 func readRules(ctx context.Context, c *object.Cluster, path string) (rules []option.Config, digest string, err error) {
 	rules, err = c.List(ctx, path, nil)
+	if len(rules) > 0 {
+		digest = rules[0]["digest"]
+	}
+	return fromWire(rules), digest, object.GoneIfMissing(err)
+}
+
+// showRules is readRules for a state.
+func showRules(ctx context.Context, c *object.Cluster, path string) ([]option.Config, error) {
+	rules, err := c.List(ctx, path, nil)
+	return fromWire(markSkipped(rules)), object.GoneIfMissing(err)
+}
+
+func fromWire(rules []option.Config) []option.Config {
 	slices.SortFunc(rules, func(a, b option.Config) int { return option.Of(a["pos"]).Int() - option.Of(b["pos"]).Int() })
 	for i, rule := range rules {
-		digest = rule["digest"]
 		if rule["type"] == "group" {
 			rule["group"], rule["type"], rule["action"] = rule["action"], "", ""
 		}
@@ -27,7 +39,15 @@ func readRules(ctx context.Context, c *object.Cluster, path string) (rules []opt
 		item := object.DecodeItem(ruleRows, rule)
 		rules[i] = object.EncodeItem(ruleRows, item)
 	}
-	return rules, digest, object.GoneIfMissing(err)
+	return rules
+}
+
+func allOnWire(rules []option.Config) []option.Config {
+	wire := make([]option.Config, len(rules))
+	for i, rule := range rules {
+		wire[i] = onWire(rule)
+	}
+	return wire
 }
 
 // onWire returns a rule under the API's keys.
@@ -111,6 +131,60 @@ func nextStep(have, want []option.Config) step {
 		}
 	}
 	return step{}
+}
+
+// on returns the list after the step.
+func (s step) on(rules []option.Config) []option.Config {
+	rules = slices.Clone(rules)
+	switch s.verb {
+	case insert:
+		return slices.Insert(rules, 0, s.rule)
+	case move:
+		if rules = slices.Insert(rules, s.to, rules[s.at]); s.to <= s.at {
+			s.at++
+		}
+		return slices.Delete(rules, s.at, s.at+1)
+	case rewrite:
+		rules[s.at] = s.rule
+	case remove:
+		return slices.Delete(rules, s.at, s.at+1)
+	}
+	return rules
+}
+
+func stepLimit(have, want []option.Config) int { return 4*len(want) + len(have) + 4 }
+
+// isSafeThroughout reports whether every list that nextStep leads through is safe.
+func isSafeThroughout(have, want []option.Config, isSafe func([]option.Config) bool) bool {
+	for range stepLimit(have, want) {
+		next := nextStep(have, want)
+		if next.verb == finished {
+			break
+		}
+		if have = next.on(have); !isSafe(allOnWire(have)) {
+			return false
+		}
+	}
+	return true
+}
+
+// stacked returns more steps than nextStep takes, but every packet meets either its old or its new fate after each.
+// The new list is put above the old one and switched on from the top, and the old one is removed from the bottom.
+func stacked(have, want []option.Config) (steps []step) {
+	for _, rule := range slices.Backward(want) {
+		off := rule.Clone()
+		off["enable"] = "0"
+		steps = append(steps, step{verb: insert, rule: off})
+	}
+	for i, rule := range want {
+		if rule["enable"] != "0" {
+			steps = append(steps, step{verb: rewrite, at: i, rule: rule})
+		}
+	}
+	for i := range slices.Backward(have) {
+		steps = append(steps, step{verb: remove, at: len(want) + i})
+	}
+	return steps
 }
 
 // pair finds, for each wanted rule, the position of the rule that will become
@@ -199,19 +273,33 @@ func commonRules(have, want []key) []int {
 // writeRules brings a list to want. Rules have no id but their position, so
 // each write is worked out from a fresh read and carries its digest.
 func writeRules(ctx context.Context, c *object.Cluster, path string, want []option.Config) error {
+	return writeSafely(ctx, c, path, want, func([]option.Config) bool { return true })
+}
+
+// writeSafely is writeRules that takes the detour if a list on the short way, under the API's keys, is not safe.
+func writeSafely(ctx context.Context, c *object.Cluster, path string, want []option.Config, isSafe func([]option.Config) bool) error {
 	var last step
+	var detour []step
+	var expected []option.Config
 	for budget := -1; budget != 0; budget-- {
 		have, digest, err := readRules(ctx, c, path)
 		if err != nil {
 			return err
 		}
 		if budget < 0 {
-			budget = 4*len(want) + len(have) + 4
+			if budget, expected = stepLimit(have, want), have; !isSafeThroughout(have, want, isSafe) {
+				detour = stacked(have, want)
+			}
 		}
 		if last.rule != nil && !slices.ContainsFunc(have, func(rule option.Config) bool { return identical(rule, last.rule) }) {
 			return fmt.Errorf("Proxmox did not keep this rule as written, or someone else is editing the list: %s", describe(last.rule))
 		}
-		last = nextStep(have, want)
+		if last = nextStep(have, want); len(detour) > 0 {
+			if !slices.EqualFunc(have, expected, identical) {
+				break
+			}
+			last, detour, expected = detour[0], detour[1:], detour[0].on(have)
+		}
 		at := path + "/" + strconv.Itoa(last.at)
 		switch last.verb {
 		case finished:

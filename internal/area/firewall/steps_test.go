@@ -129,3 +129,41 @@ func TestAnEditInBetweenNeverHitsTheWrongRule(t *testing.T) {
 		t.Fatalf("the list went through %q: %v", moments, err)
 	}
 }
+
+func TestOnTheDetourEveryPacketMeetsItsOldOrItsNewFate(t *testing.T) {
+	// A rule is for some of the ports 1 to 3.
+	list := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) option.Config {
+		return option.Config{"type": "in", "proto": "tcp", "log": "nolog", "action": rapid.SampledFrom([]string{"ACCEPT", "DROP"}).Draw(t, "action"),
+			"dport": rapid.StringMatching(`[1-3](,[1-3])?`).Draw(t, "ports"), "enable": rapid.SampledFrom([]string{"1", "1", "0"}).Draw(t, "enable")}
+	}), 0, 5)
+	fate := func(rules []option.Config, port string) string {
+		for _, rule := range rules {
+			if rule["enable"] == "1" && strings.Contains(rule["dport"], port) {
+				return rule["action"]
+			}
+		}
+		return "policy"
+	}
+	s := newServer(t)
+	var have []option.Config
+	rapid.Check(t, func(t *rapid.T) {
+		old, want, before := have, list.Draw(t, "rules"), len(s.RuleHistory("cluster"))
+		isSafe := func(rules []option.Config) bool {
+			return !slices.ContainsFunc([]string{"1", "2", "3"}, func(port string) bool {
+				return fate(rules, port) != fate(old, port) && fate(rules, port) != fate(want, port)
+			})
+		}
+		if have = want; writeSafely(s.t.Context(), s.c, listPath, want, isSafe) != nil {
+			t.Fatal("it was not written")
+		}
+		for _, moment := range s.RuleHistory("cluster")[before:] {
+			var rules []option.Config
+			for _, rule := range moment {
+				rules = append(rules, option.Config(rule))
+			}
+			if !isSafe(rules) {
+				t.Fatalf("%v became %v through %v", old, want, rules)
+			}
+		}
+	})
+}
