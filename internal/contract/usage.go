@@ -103,7 +103,7 @@ func (r *Resource) planRemoval(ctx context.Context, run *Run, state, successor o
 		case run.Plans.Destroys(user.Ref):
 		case !successor.IsNull():
 			keeping = append(keeping, user)
-		case run.Plans.isPlanned(user.Ref):
+		case run.Plans.isPlanned(user.Ref) && !run.Plans.Doubts(user.Ref):
 			released.Put(run, releaseKey(run.ID(), refs[0], user.Ref), true)
 			lettingGo = append(lettingGo, user)
 		default:
@@ -148,7 +148,7 @@ func (r *Resource) planUses(run *Run, prior option.Value, plan Result) (problems
 			problems.Add(gone.usage.inUse(Error, gone.label, gone.users[at:at+1], ""))
 		case keeps:
 			problems.Add(gone.usage.inUse(Error, gone.label, []User{user}, ""))
-		case at >= 0:
+		case at >= 0 && !run.Plans.Doubts(user.Ref):
 			released.Put(run, releaseKey(run.ID(), object, user.Ref), true)
 		}
 	}

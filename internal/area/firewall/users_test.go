@@ -162,3 +162,12 @@ func TestARenameThatWasCutShortIsFinished(t *testing.T) {
 		expectRenamed(t, group)
 	})
 }
+
+func TestASetStaysIfItsRulesWillFailToLetGo(t *testing.T) {
+	r := withGuests(t)
+	set := made(t, r, "firewall_ipset", `{"name": "bad"}`)
+	rules := made(t, r, "firewall_rules", `{"rule": [{"direction": "in", "action": "DROP", "source": "+bad"}]}`)
+	plans, _ := planTogether(r, areatest.AsToken, edit{set, "null"}, edit{rules, `{"rule": [{"direction": "in", "action": "DROP", "source": "+misspelled"}]}`})
+	r.Connect(areatest.AsToken)
+	r.WroteNothing(func() { r.Says(set.CarryOut(t.Context(), plans[0]), "ERROR", "still in use") })
+}
