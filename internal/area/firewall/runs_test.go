@@ -35,13 +35,6 @@ func refused(t *testing.T, it *areatest.Instance, config string, words ...string
 	it.WroteNothing(func() { it.Says(run(t, it, config), append(words, "ERROR")...) })
 }
 
-// imported returns a resource for what is there.
-func imported(r *areatest.Rig, name, id string) *areatest.Instance {
-	it := r.Resource(name)
-	r.Quiet(it.Import(id))
-	return it
-}
-
 // edit is a resource with its next configuration.
 type edit struct {
 	it     *areatest.Instance
