@@ -7,7 +7,10 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,13 +48,35 @@ type Resource struct {
 	served  *contract.Resource
 	private []byte
 	tainted bool
+	// notes is the folder in which runs leave notes for each other.
+	notes string
 }
 
 // New returns a resource with a configuration, as Parse reads it.
 func New(t TB, sim *pvesim.Sim, kind guest.Kind, config string) *Resource {
 	t.Helper()
 	area := map[pve.GuestType]func() contract.Area{pve.QEMU: vm.Area, pve.LXC: container.Area}[kind.Traits().Type]()
-	return &Resource{Sim: sim, Kind: kind, Config: Parse(t, config), t: t, served: area.Resources[0]}
+	return &Resource{Sim: sim, Kind: kind, Config: Parse(t, config), t: t, served: area.Resources[0], notes: newFolder(t)}
+}
+
+// newFolder returns the name of a folder that is removed after the test, if anything makes it.
+func newFolder(t TB) string {
+	dir := filepath.Join(os.TempDir(), "engine-"+rand.Text())
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// CopyNotes goes on with a copy of the notes, which nothing that a fork does from now on can change.
+func (r *Resource) CopyNotes() {
+	copied := newFolder(r.t)
+	_ = os.CopyFS(copied, os.DirFS(r.notes)) // There may be none.
+	r.notes = copied
+}
+
+// Elsewhere goes on with the same state in a folder that has no notes, as a fresh checkout does.
+func (r *Resource) Elsewhere() *Resource {
+	r.notes = newFolder(r.t)
+	return r
 }
 
 // Set changes an attribute, named by a dotted path, to an HCL expression. "null" deletes its line or entry.
@@ -97,7 +122,7 @@ func (r *Resource) NewRun(maxRestarts int) *contract.Run {
 	if err != nil {
 		r.t.Fatalf("making a client: %v", err)
 	}
-	return &contract.Run{Client: client, MaxRestarts: maxRestarts}
+	return &contract.Run{Client: client, MaxRestarts: maxRestarts, Notes: contract.Notebook{Dir: r.notes}}
 }
 
 // save stores a reply as the CLI does, and returns its errors.
@@ -233,11 +258,12 @@ func (r *Resource) PlanUnknown(real Plan, paths ...string) Plan {
 func (r *Resource) TryApply(ctx context.Context, plan Plan) error {
 	r.t.Helper()
 	run := cmp.Or(r.Run, r.NewRun(0))
+	defer run.Close()
 	switch plan.Action {
 	case None:
 		return nil
 	case Replace:
-		if err := r.destroy(ctx, run); err != nil {
+		if err := r.destroy(ctx, run, plan.Private); err != nil {
 			return err
 		}
 	}
@@ -247,13 +273,15 @@ func (r *Resource) TryApply(ctx context.Context, plan Plan) error {
 }
 
 // TryDestroy destroys the guest.
-func (r *Resource) TryDestroy(ctx context.Context) error { return r.destroy(ctx, r.NewRun(0)) }
+func (r *Resource) TryDestroy(ctx context.Context) error {
+	return r.destroy(ctx, r.NewRun(0), r.private)
+}
 
-func (r *Resource) destroy(ctx context.Context, run *contract.Run) error {
+func (r *Resource) destroy(ctx context.Context, run *contract.Run, private []byte) error {
 	if r.State.IsNull() {
 		return nil
 	}
-	err := r.save(r.served.Apply(ctx, run, contract.Change{Prior: r.State}, r.private))
+	err := r.save(r.served.Apply(ctx, run, contract.Change{Prior: r.State}, private))
 	r.tainted = r.tainted && err != nil
 	return err
 }

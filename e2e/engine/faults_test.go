@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,6 +57,15 @@ func scenarios(name string) map[string]scenario {
 				Set("mounts.mp3", `{ moved_from = "mp2" }`).Set("mounts.mp4", `{ size = "1G", path = "/d" }`)
 			return r, map[string]string{"rootfs": data["rootfs"], "mp0": data["mp0"], "mp3": data["mp2"]}
 		},
+		"seed": func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
+			r := engine.New(t, sim, k.kind, k.base)
+			if !isVM {
+				r.Converge()
+				return r.Set("dns_domain", `"example.org"`), r.Mark()
+			}
+			r.Set("cloud_init.user_data", `"#!/bin/sh\necho old secret\n"`).Converge()
+			return r.Set("cloud_init.user_data", `"#!/bin/sh\necho new secret\n"`), r.Mark()
+		},
 		"migrate": func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
 			r, data := existing(t, sim)
 			return r.Set("node", `"pve2"`).Set("description", `"new"`), data
@@ -79,7 +88,11 @@ func mishaps() map[string]mishap {
 		},
 		// The run ends at this request, and saves no state.
 		"kill": func(r *engine.Resource, skip int, cancel func()) (*pvesim.Injection, *engine.Resource) {
-			return r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Message: "killed", Skip: skip, Times: pvesim.Always, Do: cancel}), r.Fork()
+			doomed := r.Fork()
+			return r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Message: "killed", Skip: skip, Times: pvesim.Always, Do: sync.OnceFunc(func() {
+				r.CopyNotes()
+				cancel()
+			})}), doomed
 		},
 	}
 	for _, kind := range pvesim.FaultKinds() {
@@ -126,6 +139,9 @@ func strike(t *testing.T, name, fault string, prepare scenario, arm mishap, skip
 		err = run.TryApply(ctx, plan)
 	}
 	struck := injection.Hits() > 0
+	if !struck {
+		r = run
+	}
 	sim.ClearFaults()
 	sim.WaitForTasks()
 	t.Logf("first apply: %v\nrequests: %v", err, sim.Requests())
@@ -138,16 +154,9 @@ func strike(t *testing.T, name, fault string, prepare scenario, arm mishap, skip
 			t.Fatalf("second destroy: %v", err)
 		}
 	} else {
-		// Once the mark is off the guest is whole, and only its import can bring it into a state that was never saved.
-		if guests := sim.Guests(); r.State.IsNull() && len(guests) > others && !strings.Contains(guests[len(guests)-1].Config["description"], "Mark:") {
-			if fault != "kill" {
-				t.Fatalf("guest %d is in no state, and has no mark", guests[len(guests)-1].ID)
-			}
-			r.Import(guests[len(guests)-1].ID)
-		}
 		r.Converge()
 		r.ExpectData(data)
-		if others++; !r.Server().Running && fault != "kill" {
+		if others++; !r.Server().Running {
 			t.Fatalf("the guest is left off")
 		}
 		if unused := slices.DeleteFunc(slices.Collect(maps.Keys(r.Server().Config)), func(key string) bool { return option.Bus(key) != "unused" }); len(unused) > 0 {

@@ -74,7 +74,7 @@ func (r *Resource) Plan(ctx context.Context, run *Run, config, prior option.Valu
 		assumed.Put(run, r.key(prior), true)
 		result.State = result.State.With(option.Unknown(), r.Steady.Output)
 	}
-	switch result.Problems = run.Plans.withoutMissing(result.Problems); {
+	switch result.Problems, _ = run.Plans.withoutMissing(result.Problems); {
 	case config.IsNull():
 		result = Result{Problems: append(result.Problems, r.planRemoval(ctx, run, prior, config)...)}
 	case len(result.Replace) > 0: // The CLI plans it once more, as a creation.
@@ -115,7 +115,8 @@ func forPlan(problems Problems, blocksDestroy bool) (shown Problems) {
 func (r *Resource) Apply(ctx context.Context, run *Run, change Change, private []byte) Reply {
 	defer run.activity.enter()()
 	defer run.followUps.call(ctx, r.provided(change.Prior))
-	op, c, plan := opCreate, call{Change: change}, open(private)
+	plan := open(private)
+	op, c := opCreate, call{Change: change, plan: plan}
 	if !change.Prior.IsNull() {
 		op, c.private = opUpdate, plan.entryOf(r.key(change.Prior))
 	}

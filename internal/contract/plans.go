@@ -20,6 +20,7 @@ const (
 	RefBridge     option.Reference = "bridge" // a vnet too
 	RefPool       option.Reference = "pool"
 	RefACL        option.Reference = "ACL" // by id
+	RefBackupJob  option.Reference = "backup job"
 	RefPCIMapping option.Reference = "pci"
 	RefUSBMapping option.Reference = "usb"
 	RefDirMapping option.Reference = "dir"
@@ -64,7 +65,8 @@ const (
 	destroyed
 	created   // it is written, and not in its resource's state
 	replacing // it is created by the resource that destroys its predecessor
-	doubted   // its apply will fail, as things stand
+	takenOver
+	doubted // its apply will fail, as things stand
 )
 
 // note records a fact about each object, and reports whether it was new for all of them.
@@ -98,6 +100,15 @@ func (p *Plans) Destroys(ref Ref) bool { return p.has(destroyed, ref) }
 // Creates reports whether the run creates the object with a resource other than the one that has it in state.
 func (p *Plans) Creates(ref Ref) bool { return p.has(created, ref) && !p.has(replacing, ref) }
 
+// IsNew reports whether the run creates the object, which may be in place of another.
+func (p *Plans) IsNew(ref Ref) bool { return p.has(created, ref) }
+
+// NoteTakenOver records that a resource's guest is gone, and that its id is another's.
+func (p *Plans) NoteTakenOver(id int) { p.note(takenOver, GuestRef(id)) }
+
+// IsTakenOver returns what NoteTakenOver has recorded.
+func (p *Plans) IsTakenOver(id int) bool { return p.has(takenOver, GuestRef(id)) }
+
 // Doubts reports whether the plan of the object found something that will stop its apply.
 func (p *Plans) Doubts(ref Ref) bool { return p.has(doubted, ref) }
 
@@ -115,9 +126,16 @@ func Unnamed(kind option.Reference, storage string) Ref { return Ref{kind, stora
 // Claim takes a name that the provider chose itself, such as a free guest id. It reports false if another resource of the run writes it.
 func (p *Plans) Claim(ref Ref) bool { return p.note(written, ref) }
 
-// withoutMissing drops the problems about a missing object that the run creates.
-func (p *Plans) withoutMissing(problems Problems) Problems {
-	return slices.DeleteFunc(slices.Clone(problems), func(problem Problem) bool { return problem.Missing.Kind != "" && p.Writes(problem.Missing) })
+// withoutMissing drops the problems about a missing object that the run creates, and returns those objects too.
+func (p *Plans) withoutMissing(problems Problems) (rest Problems, awaited []Ref) {
+	for _, problem := range problems {
+		if problem.Missing.Kind != "" && p.Writes(problem.Missing) {
+			awaited = append(awaited, problem.Missing)
+		} else {
+			rest = append(rest, problem)
+		}
+	}
+	return rest, awaited
 }
 
 // Revision tells one content of an object from another. Now is null for a new object, and Planned may be unknown.
@@ -160,6 +178,12 @@ func (p *Plans) noteUses(user User, uses []Ref) map[Ref]removal {
 	return maps.Clone(p.removals)
 }
 
+func (p *Plans) removalsSoFar() map[Ref]removal {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return maps.Clone(p.removals)
+}
+
 // noteRemoval records a removal, and returns the users that were planned before it and go on using the object.
 func (p *Plans) noteRemoval(object Ref, gone removal) (keeping []User) {
 	p.mu.Lock()
@@ -174,12 +198,20 @@ func (p *Plans) noteRemoval(object Ref, gone removal) (keeping []User) {
 	return keeping
 }
 
-// isPlanned reports whether the plan of a user is known.
-func (p *Plans) isPlanned(user Ref) bool {
+// IsPlanned reports whether the plan of a user is known.
+func (p *Plans) IsPlanned(user Ref) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_, planned := p.uses[user]
 	return planned
+}
+
+// LetsGo reports whether the plan destroys a user, or changes it to do without an object.
+func (p *Plans) LetsGo(user, object Ref) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	uses, planned := p.uses[user]
+	return (planned || p.facts[user]&destroyed != 0) && !slices.Contains(uses.objects, object)
 }
 
 type usesOf struct {

@@ -25,6 +25,8 @@ type envelope struct {
 	// The plan of a creation has its configuration, without secrets, and the entries of the objects that it may replace, by key.
 	Successor    option.Value               `json:"successor,omitzero"`
 	Predecessors map[string]json.RawMessage `json:"predecessors,omitempty"`
+	// Awaited are the objects that the creation needs, and that the same plan creates.
+	Awaited []Ref `json:"awaited,omitempty"`
 }
 
 func (e envelope) seal() []byte {
@@ -143,7 +145,8 @@ func (r *Resource) planCreation(ctx context.Context, run *Run, config option.Val
 		return Reply{Result: Result{Problems: r.explain(opPlan, config, err)}}
 	}
 	result.State = result.State.With(config.Get(TimeoutsBlock), TimeoutsBlock)
-	result.Problems = run.Plans.withoutMissing(result.Problems)
+	var awaited []Ref
+	result.Problems, awaited = run.Plans.withoutMissing(result.Problems)
 	if isReplacement := !replaced.state.IsNull(); isReplacement {
 		result.Problems = slices.Concat(r.beforeDestruction(replaced.state, result.Problems), r.planRemoval(ctx, run, replaced.state, result.State))
 		run.Plans.note(replacing, r.provided(result.State)...)
@@ -155,7 +158,7 @@ func (r *Resource) planCreation(ctx context.Context, run *Run, config option.Val
 	run.Plans.note(written|created, r.provided(result.State)...)
 	result.Problems = forPlan(result.Problems, !replaced.state.IsNull())
 
-	sealed := envelope{Plan: run.ID(), Successor: r.Rows.Omit(config, func(row *option.Option) bool { return row.Spec.Sensitive }), Predecessors: map[string]json.RawMessage{}}
+	sealed := envelope{Plan: run.ID(), Awaited: awaited, Successor: r.Rows.Omit(config, func(row *option.Option) bool { return row.Spec.Sensitive }), Predecessors: map[string]json.RawMessage{}}
 	for _, object := range candidates {
 		if len(object.private) > 0 {
 			sealed.Predecessors[r.key(object.state)] = object.private
@@ -175,4 +178,9 @@ func (r *Resource) beforeDestruction(replaced option.Value, problems Problems) P
 		}
 	}
 	return problems
+}
+
+// WithoutAwaited drops, in a destruction, the problems about a missing object that the plan creates for the successor.
+func (req *Request[P]) WithoutAwaited(problems Problems) Problems {
+	return slices.DeleteFunc(problems, func(p Problem) bool { return p.Missing.Kind != "" && slices.Contains(req.plan.Awaited, p.Missing) })
 }

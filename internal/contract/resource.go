@@ -124,6 +124,7 @@ type call struct {
 	Refreshed bool
 
 	private []byte
+	plan    envelope
 }
 
 // Resource is a type of resource, ready to be served. Its methods answer the CLI's calls.

@@ -36,6 +36,8 @@ type Usage struct {
 	// Outlives reports whether the object's Ref can name something even after the removal, such as a file's copy on
 	// another node. A plan that uses the Ref then counts only if Users lists it. It may be nil.
 	Outlives func(ctx context.Context, run *Run, state option.Value) bool
+	// AwaitsReplacedUsers lets the plan of its replacement pass with users that come later in the plan. Each must be replaced or destroyed.
+	AwaitsReplacedUsers bool
 	// Way completes the sentence "To remove it, first ...".
 	Way string
 }
@@ -45,6 +47,27 @@ const released Note[bool] = "released"
 
 func releaseKey(plan string, object, user Ref) string {
 	return fmt.Sprintf("%s %q %q", plan, object, user)
+}
+
+// contested notes, under releaseKey without a user, the users of an object that were not planned when its replacement was.
+const contested Note[contest] = "contested"
+
+type contest struct {
+	Label, Way string
+	Users      []User
+}
+
+// Blocked returns, in a destruction, why the plan's replacement of another object is bound to be refused later in the apply.
+func (req *Request[P]) Blocked(object Ref) Problems {
+	c, _ := contested.Get(req.Run, releaseKey(req.plan.Plan, object, Ref{}))
+	users := slices.DeleteFunc(c.Users, func(user User) bool {
+		_, planned := released.Get(req.Run, releaseKey(req.plan.Plan, object, user.Ref))
+		return planned
+	})
+	if len(users) == 0 {
+		return nil
+	}
+	return Problems{(&Usage{Way: c.Way}).inUse(Error, c.Label, users, "")}
 }
 
 // removal is an object that the plan destroys or replaces, with the users that it has now.
@@ -77,7 +100,13 @@ func (r *Resource) planRename(run *Run, prior, planned option.Value) (problems P
 // planRemoval records that an object is to be destroyed or replaced, and holds that against its users.
 func (r *Resource) planRemoval(ctx context.Context, run *Run, state, successor option.Value) (problems Problems) {
 	refs, label := r.provided(state), r.label(state)
-	run.Plans.note(destroyed, refs...)
+	if run.Plans.note(destroyed, refs...); successor.IsNull() && len(refs) > 0 {
+		for object, gone := range run.Plans.removalsSoFar() {
+			if slices.ContainsFunc(gone.users, func(user User) bool { return user.Ref == refs[0] }) {
+				released.Put(run, releaseKey(run.ID(), object, refs[0]), true)
+			}
+		}
+	}
 	if r.Usage == nil || run.Unknown {
 		return nil
 	}
@@ -87,7 +116,7 @@ func (r *Resource) planRemoval(ctx context.Context, run *Run, state, successor o
 	}
 	// A user that the plan destroys or changes too may have its turn any moment.
 	run.Await(ctx, func() bool {
-		return !slices.ContainsFunc(users, func(user User) bool { return !run.Plans.isPlanned(user.Ref) && !run.Plans.Destroys(user.Ref) })
+		return !slices.ContainsFunc(users, func(user User) bool { return !run.Plans.IsPlanned(user.Ref) && !run.Plans.Destroys(user.Ref) })
 	})
 	stays := slices.Contains(r.provided(successor), refs[0])
 	if stays && len(users) == 0 {
@@ -101,20 +130,24 @@ func (r *Resource) planRemoval(ctx context.Context, run *Run, state, successor o
 		case at >= 0:
 			keeping[at] = user
 		case run.Plans.Destroys(user.Ref):
-		case !successor.IsNull():
+		case !successor.IsNull() && !r.Usage.AwaitsReplacedUsers:
 			keeping = append(keeping, user)
-		case run.Plans.isPlanned(user.Ref) && !run.Plans.Doubts(user.Ref):
+		case run.Plans.IsPlanned(user.Ref) && !run.Plans.Doubts(user.Ref):
 			released.Put(run, releaseKey(run.ID(), refs[0], user.Ref), true)
 			lettingGo = append(lettingGo, user)
 		default:
 			unplanned = append(unplanned, user)
 		}
 	}
+	if unplanned != nil && r.Usage.AwaitsReplacedUsers {
+		contested.Put(run, releaseKey(run.ID(), refs[0], Ref{}), contest{label, r.Usage.Way, unplanned})
+	}
 	switch {
 	case len(keeping) > 0:
 		problems.Add(r.Usage.inUse(Error, label, keeping, ""))
 	case unplanned != nil && r.Usage.GoesFirst:
 		problems.Add(r.Usage.inUse(ErrorAtApply, label, unplanned, " It is enough that this plan does so."))
+	case !successor.IsNull(): // Each user's own plan decides.
 	case !r.Usage.GoesFirst && len(unplanned)+len(lettingGo) > 0:
 		problems.Add(r.Usage.inUse(ErrorAtApply, label, append(unplanned, lettingGo...), " If the configuration does so already, keep this resource for one more apply."))
 	}
@@ -164,7 +197,9 @@ func (r *Resource) checkUnused(ctx context.Context, run *Run, state option.Value
 	var others []User
 	run.Await(ctx, func() bool {
 		var users []User
-		run.Client.Forget()
+		if others != nil {
+			run.Client.Forget()
+		}
 		err = pve.Retry(ctx, pve.RetryPolicy(), func() (err error) {
 			users, err = r.Usage.Users(ctx, run, state, plan.Successor)
 			return err

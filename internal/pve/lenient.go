@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Proxmox does not check its replies against its schema: one field can be a
@@ -125,4 +127,20 @@ func ParseBool(text string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("%q is neither true nor false", text)
+}
+
+// RepairUTF8 undoes PVE's reading of UTF-8 as Latin-1, which befalls every entry of
+// some files once one of them has a character beyond Latin-1.
+func RepairUTF8(text string) string {
+	var raw []byte
+	for _, r := range text {
+		if r > unicode.MaxLatin1 {
+			return text
+		}
+		raw = append(raw, byte(r))
+	}
+	if len(raw) == len(text) || !utf8.Valid(raw) {
+		return text
+	}
+	return RepairUTF8(string(raw))
 }

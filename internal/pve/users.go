@@ -34,6 +34,14 @@ func (u GuestUse) String() string {
 	return text
 }
 
+// Volumes returns the volumes and files under the keys.
+func (u GuestUse) Volumes() (volumes []VolumeID) {
+	for _, key := range u.Keys {
+		volumes = slices.Concat(volumes, VolumesIn(key, u.Config.Current[key]), VolumesIn(key, u.Config.Pending[key]))
+	}
+	return volumes
+}
+
 // Match says whether an entry of a guest's config uses the thing that is looked for.
 type Match func(key, text string) bool
 
@@ -103,13 +111,18 @@ func (c *Client) GuestsUsing(ctx context.Context, node string, match Match) ([]G
 	return c.search(ctx, resources, func(g Guest) bool { return node == "" || g.Node == node }, match)
 }
 
-// OtherGuestsUsing is GuestsUsing for a guest that asks about its own volumes. Many do in one run, so it bears an older list of guests.
-func (c *Client) OtherGuestsUsing(ctx context.Context, id int, node string, match Match) ([]GuestUse, error) {
+// GuestsBorrowing returns the other guests that have a volume of the guest attached, or are its linked clones.
+// Each guest that is destroyed asks this, so it bears an older list of guests, and costs next to nothing after the first time.
+func (c *Client) GuestsBorrowing(ctx context.Context, id int) ([]GuestUse, error) {
 	resources, err := c.Resources(Stale(ctx))
 	if err != nil {
 		return nil, err
 	}
-	return c.search(ctx, resources, func(g Guest) bool { return g.ID != id && (node == "" || g.Node == node) }, match)
+	return c.search(ctx, resources, func(g Guest) bool { return g.ID != id && !c.readings.borrowsNothing(g.ID) }, func(key, text string) bool {
+		return slices.ContainsFunc(VolumesIn(key, text), func(v VolumeID) bool {
+			return v.Template() == id || v.Owner() == id && !strings.HasPrefix(key, "unused")
+		})
+	})
 }
 
 func (c *Client) search(ctx context.Context, resources Resources, among func(Guest) bool, match Match) ([]GuestUse, error) {
@@ -156,6 +169,9 @@ func (c *Client) useBy(ctx context.Context, guest Guest, match Match) (GuestUse,
 		return GuestUse{}, err
 	}
 	r.config, r.at = config, time.Now()
+	r.borrows = len(config.keysMatching(func(key, text string) bool {
+		return slices.ContainsFunc(VolumesIn(key, text), func(v VolumeID) bool { return v.IsLinked() || v.Owner() != 0 && v.Owner() != guest.ID })
+	})) > 0
 	return GuestUse{guest, config, config.keysMatching(match)}, nil
 }
 
@@ -181,6 +197,8 @@ type reading struct {
 	sync.Mutex
 	config GuestConfig
 	at     time.Time
+	// borrows says that the guest has a volume of another id.
+	borrows bool
 }
 
 func (r *reading) rulesOut(match Match) bool {
@@ -190,6 +208,15 @@ func (r *reading) rulesOut(match Match) bool {
 func (all *readings) of(id int) *reading {
 	stored, _ := all.LoadOrStore(id, &reading{})
 	return stored.(*reading)
+}
+
+func (all *readings) borrowsNothing(id int) bool {
+	r := all.of(id)
+	if !r.TryLock() {
+		return false
+	}
+	defer r.Unlock()
+	return time.Since(r.at) < readingLifetime && !r.borrows
 }
 
 func (all *readings) rulesOut(id int, match Match) bool {

@@ -87,7 +87,8 @@ func (l Life) strike(it *Instance, config option.Value, mishap string, at int, w
 	defer cancel()
 	fault, left := pvesim.Fault{Skip: at, Kind: pvesim.FailBefore, Message: mishap, Times: pvesim.Always}, it.dataDir
 	switch mishap {
-	case outage:
+	case outage: // The wait for a task would sit out minutes of it.
+		fault.Do = func() { time.AfterFunc(time.Second, cancel) }
 	case interrupt:
 		fault = pvesim.Fault{Skip: at, Do: cancel}
 	case kill: // What the provider does from then on must not reach the next run.
@@ -106,7 +107,7 @@ func (l Life) strike(it *Instance, config option.Value, mishap string, at int, w
 	it.Sim.Inject(fault)
 	diags := run.ApplyRun(ctx, plan)
 	it.Sim.ClearFaults()
-	it.Sim.WaitForTasks()
+	it.Sim.Settle()
 	t.Logf("the first run says:\n%s\nrequests: %v", Render(diags), it.Sim.Requests())
 	if fault.For > 0 && Failed(diags) {
 		t.Fatal("one broken request failed the apply")
@@ -117,11 +118,15 @@ func (l Life) strike(it *Instance, config option.Value, mishap string, at int, w
 		t.Fatalf("the next plan is not empty: %s", next.Reply)
 	}
 	it.NothingIsStaged()
-	if got := it.Look(l.At); withoutTimes(got) != withoutTimes(want) {
-		t.Fatalf("the server has\n%s\nand not\n%s", got, want)
+	// Proxmox's scheduler may have yet to do its part.
+	for start := time.Now(); steady(it.Look(l.At)) != steady(want); time.Sleep(50 * time.Millisecond) {
+		if time.Since(start) > 5*time.Second {
+			t.Fatalf("the server has\n%s\nand not\n%s", it.Look(l.At), want)
+		}
 	}
 }
 
-var times = regexp.MustCompile(`"(ctime|snaptime|next-run)":"?\d+`)
+// generated matches the times, MAC addresses and UUIDs that differ from one cluster to the next.
+var generated = regexp.MustCompile(`(ctime|snaptime|next-run)("?:"?|=)\d+|BC:24:11[:0-9A-F]+|[0-9a-f]{8}-[-0-9a-f]{27}`)
 
-func withoutTimes(answer string) string { return times.ReplaceAllString(answer, "") }
+func steady(answer string) string { return generated.ReplaceAllString(answer, "") }

@@ -37,40 +37,6 @@ func isBindMount(drive string) bool { return strings.HasPrefix(string(guest.Volu
 // Canonical implements guest.Kind. It drops the raw "lxc" lines, which the API cannot write.
 func (Kind) Canonical(config option.Config) { delete(config, "lxc") }
 
-// Fingerprints implements guest.Kind. A container has no UUID, so its MAC addresses stand in.
-func (k Kind) Fingerprints(config option.Config) []string {
-	var fingerprints []string
-	for _, key := range guest.NICKeys(config) {
-		if mac := k.NIC(config, key).MAC; mac != "" {
-			fingerprints = append(fingerprints, strings.ToUpper(mac))
-		}
-	}
-	return fingerprints
-}
-
-// IsOtherGuest implements guest.Kind. An admin may replace the NICs or rename the
-// container, so it counts as another only if both changed, or one did and the node's log shows a destruction.
-func (Kind) IsOtherGuest(ctx context.Context, client *pve.Client, now guest.Observed, record guest.Record) bool {
-	rewired, renamed := len(record.Fingerprints) > 0, now.Current["hostname"] != record.Seen.Current["hostname"]
-	if rewired == renamed {
-		return rewired
-	}
-	var tasks []struct {
-		Start  pve.Int `json:"starttime"`
-		Status string  `json:"status"`
-	}
-	params := pve.Params{}.SetInt("vmid", now.ID()).Set("typefilter", "vzdestroy")
-	if client.Get(ctx, pve.Path("nodes", record.Seen.Node(), "tasks"), params, &tasks) != nil {
-		return false
-	}
-	for _, task := range tasks {
-		if int64(task.Start) >= record.KnownSince && (task.Status == "OK" || strings.HasPrefix(task.Status, "WARNINGS")) {
-			return true
-		}
-	}
-	return false
-}
-
 // Satisfies implements guest.Kind. Proxmox uses no spelling for a container that the rows do not know.
 func (Kind) Satisfies(option.Field, option.Value, option.Config) bool { return false }
 
@@ -141,3 +107,8 @@ func (Kind) Ready(context.Context, *guest.Handle, string) (bool, error) { return
 
 // TempFiles implements guest.Kind. The provider makes no files for a container.
 func (Kind) TempFiles(option.Config) []pve.VolumeID { return nil }
+
+// Strays implements guest.Kind. The provider makes no files for a container.
+func (Kind) Strays(context.Context, *pve.Client, guest.Observed, guest.Observed) []pve.VolumeID {
+	return nil
+}

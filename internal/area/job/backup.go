@@ -20,7 +20,13 @@ var Backup = &object.Resource{
 	Store: object.Endpoint{Path: "/cluster/backup", Param: "id", Arrays: []string{"exclude-path"}, Needs: map[string]string{"notes-template": "storage", "protected": "storage"}},
 	MutuallyExclusive: append(object.RetentionExclusions(),
 		[2]string{"vm_ids", "pool"}, [2]string{"vm_ids", "all"}, [2]string{"pool", "all"}, [2]string{"vm_ids", "exclude"}, [2]string{"pool", "exclude"}),
-	Check: checkBackup,
+	Check: checkBackup, Provides: contract.RefBackupJob,
+	Uses: func(job option.Value) []contract.Ref {
+		return []contract.Ref{
+			{Kind: contract.RefStorage, Name: job.Get("storage").Text()}, {Kind: contract.RefStorage, Name: job.Get("fleecing_storage").Text()},
+			{Kind: contract.RefPool, Name: job.Get("pool").Text()},
+		}
+	},
 	Rows: append(option.Rows{
 		object.Name("name").Required().Check(object.AtMost(50)).Doc("The job's id in Proxmox."),
 		schedule().Required(),

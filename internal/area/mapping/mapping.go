@@ -61,6 +61,12 @@ var Directory = newMapping("directory_mapping", "Directory mapping", contract.Re
 func newMapping(name, noun string, of option.Reference, doc string, entries *option.Option, own ...*option.Option) *object.Resource {
 	return &object.Resource{
 		Name: name, Noun: noun, Doc: doc, Identity: object.Named("name"),
+		Usage: &contract.Usage{GoesFirst: true, Way: "remove those devices", Users: func(ctx context.Context, run *contract.Run, mapping, _ option.Value) ([]contract.User, error) {
+			return contract.GuestUsers(run.Client.GuestsUsing(ctx, "", func(key, text string) bool {
+				kind, name := pve.MappingIn(key, text)
+				return string(kind) == string(of) && name == mapping.Get("name").Text()
+			}))
+		}},
 		Provides: of, Peers: object.PeersByID([]string{"hardware_mapping_" + string(of)}, "name", "id"),
 		Rows: append(option.Rows{
 			object.Name("name").Required().Doc("The mapping's name."),

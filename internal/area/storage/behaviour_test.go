@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"terraform.local/pve/proxmox/internal/area/areatest"
+	"terraform.local/pve/proxmox/internal/option"
 )
 
 func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
@@ -47,7 +48,11 @@ func TestDestroyingAStorageKeepsItsData(t *testing.T) {
 	it, config := r.Resource("storage"), areatest.Value(`{"name": "extra", "dir": {"path": "/a"}}`)
 	it.Converge(config)
 	r.Admin(areatest.MakeVM + " scsi0=extra:1")
-	r.Quiet(it.Destroy())
+	r.WroteNothing(func() {
+		r.Says(it.ApplyRun(t.Context(), it.PlanRun(option.Null())), "ERROR", "still in use", "VM 100 in scsi0")
+	})
+	r.Admin("DELETE /nodes/pve/qemu/100", "POST /nodes/pve/storage/extra/content vmid=100 filename=vm-100-disk-0.raw size=1G")
+	r.Quiet(it.ApplyRun(t.Context(), it.PlanRun(option.Null())))
 	it.Converge(config)
 	r.Holds("/nodes/pve/storage/extra/content", "vm-100-disk-0")
 }

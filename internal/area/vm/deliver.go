@@ -78,6 +78,14 @@ func (d deliverStep) Preflight(ctx context.Context, p *guest.Preflight) {
 	}
 }
 
+// uploadID names the upload of a seed. That of a disk has no tag, so that the next apply replaces one that a killed apply left.
+func uploadID(storage string, content pve.ContentType, id int, tag string) pve.VolumeID {
+	if content == pve.ContentISO {
+		return pve.VolumeID(fmt.Sprintf("%s:iso/cidata-%d-%s.iso", storage, id, tag))
+	}
+	return pve.VolumeID(fmt.Sprintf("%s:import/cidata-%d.raw", storage, id))
+}
+
 func (d deliverStep) Run(ctx context.Context, h *guest.Handle) error {
 	seen := h.Record.Seen
 	old := seen.Effective()[d.Slot]
@@ -92,12 +100,8 @@ func (d deliverStep) Run(ctx context.Context, h *guest.Handle) error {
 	if err != nil {
 		return err
 	}
-	// The name of a disk's upload is fixed, so that the next apply replaces one that a killed apply left.
-	tag, name := d.Generation+d.Seed.Digest()[:10], fmt.Sprintf("cidata-%d.raw", seen.ID())
-	if content == pve.ContentISO {
-		name = fmt.Sprintf("cidata-%d-%s.iso", seen.ID(), tag)
-	}
-	uploaded := pve.VolumeID(fmt.Sprintf("%s:%s/%s", storage, content, name))
+	tag := d.Generation + d.Seed.Digest()[:10]
+	uploaded := uploadID(storage, content, seen.ID(), tag)
 	drive := fmt.Sprintf("%s,media=cdrom", uploaded)
 	if content == pve.ContentImport {
 		drive = fmt.Sprintf("%s:0,import-from=%s,ro=1,serial=cidata%s", d.Storage, uploaded, tag)
@@ -105,10 +109,10 @@ func (d deliverStep) Run(ctx context.Context, h *guest.Handle) error {
 			drive += ",format=" + d.Format
 		}
 	}
-	h.Record.AddTempVolume(seen.Node(), uploaded)
+	h.AddTempFile(uploaded)
 	deleteSeedLater(h.Record, old)
 	err = h.Client.Store(ctx, pve.Upload{
-		Node: seen.Node(), Storage: storage, Content: content, Name: name, Size: int64(len(image)),
+		Node: seen.Node(), Storage: storage, Content: content, Name: uploaded.FileName(), Size: int64(len(image)),
 		ChecksumAlgorithm: "sha256", Checksum: fmt.Sprintf("%x", sha256.Sum256(image)),
 		Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(image)), nil },
 	})

@@ -3,7 +3,6 @@
 package vm
 
 import (
-	"context"
 	"encoding/base64"
 	"slices"
 	"strings"
@@ -64,19 +63,6 @@ func canonicalNIC(props pve.Props) pve.Props {
 		}
 	}
 	return props
-}
-
-// Fingerprints implements guest.Kind.
-func (Kind) Fingerprints(config option.Config) []string {
-	if id := config.Props("smbios1").Get("uuid"); id != "" {
-		return []string{strings.ToLower(id)}
-	}
-	return nil
-}
-
-// IsOtherGuest implements guest.Kind. Only a VM that never had a UUID cannot be told by it.
-func (Kind) IsOtherGuest(_ context.Context, _ *pve.Client, _ guest.Observed, record guest.Record) bool {
-	return len(record.Fingerprints) > 0
 }
 
 // Satisfies implements guest.Kind: for Windows, Proxmox pins a machine type to its latest version.

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"regexp"
 	"strings"
@@ -53,6 +54,27 @@ func (Kind) TempFiles(config option.Config) []pve.VolumeID {
 		return []pve.VolumeID{guest.VolumeOf(config[slot])}
 	}
 	return nil
+}
+
+// Strays implements guest.Kind. If the seed is another than at the last reading, they are the old one and the upload of the new one.
+func (Kind) Strays(ctx context.Context, client *pve.Client, before, now guest.Observed) (strays []pve.VolumeID) {
+	old, seed := before.Effective()[firstDrive(before.Effective(), isSeed)], now.Effective()[firstDrive(now.Effective(), isSeed)]
+	oldTag, _ := tagOf(old)
+	if tag, _ := tagOf(seed); before.Current == nil || tag == oldTag {
+		return nil
+	}
+	if old != "" && (!isOptical(old) || ownsFile(now.Current, old)) {
+		strays = append(strays, guest.VolumeOf(old))
+	}
+	storages, _ := client.Storages(ctx, now.Node())
+	for _, storage := range storages {
+		if upload := uploadID(storage.Name, pve.ContentImport, now.ID(), ""); storage.Active && storage.Holds(pve.ContentImport) {
+			if _, found, _ := client.Volume(ctx, now.Node(), upload, pve.ContentImport); found {
+				strays = append(strays, upload)
+			}
+		}
+	}
+	return strays
 }
 
 func deleteSeedLater(record *guest.Record, drive string) {

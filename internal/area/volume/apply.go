@@ -30,7 +30,7 @@ func (m manager) stat(ctx context.Context, node string, id pve.VolumeID) (size o
 	return option.Size(bytes), err == nil, err
 }
 
-// Create allocates a blank volume. It never takes over one that exists.
+// Create allocates a blank volume. It takes over one that exists only if a killed run began it.
 func (handler) Create(ctx context.Context, req *request) (contract.Result, error) {
 	m := manager{req.Client}
 	state, problems := m.planCreate(ctx, req.Config)
@@ -38,17 +38,30 @@ func (handler) Create(ctx context.Context, req *request) (contract.Result, error
 		return contract.Result{}, blocking
 	}
 	node, id, size := state.Get("node").Text(), idOf(state), state.Get("size").Size()
-	if _, _, err := m.Client.Storage(ctx, node, state.Get("storage").Text()); err != nil || id == "" {
-		return contract.Result{}, errors.Join(errors.New("its storage cannot be read"), err)
-	}
-	if _, exists, err := m.stat(ctx, node, id); err != nil {
+	var exists bool
+	err := pve.Retry(ctx, pve.RetryPolicy(), func() (err error) {
+		if _, _, err = m.Client.Storage(ctx, node, state.Get("storage").Text()); err != nil || id == "" {
+			return errors.Join(errors.New("its storage cannot be read"), err)
+		}
+		_, exists, err = m.stat(ctx, node, id)
+		return err
+	})
+	switch {
+	case err != nil:
 		return contract.Result{}, err
-	} else if exists {
-		return contract.Result{}, contract.Problems{problem(contract.Error, state, "name", "it exists already",
-			fmt.Sprintf("This resource did not create it, and has left it as it is. Choose another name, or import it with the id %q.", node+"/"+string(id)))}
+	case exists && !req.WasBegun(state):
+		return contract.Result{}, inTheWay(state)
 	}
-	if err := m.allocate(ctx, node, id, size); err != nil {
-		return contract.Result{}, err
+	// Allocating is quick, so an interruption waits for its end.
+	ctx, cancel := pve.CleanupContext(ctx)
+	defer cancel()
+	if req.Begin(state); !exists {
+		if sent, err := m.allocate(ctx, node, id, size); err != nil && sent {
+			req.Private.Unconfirmed = true
+			return contract.Result{State: state.With(option.Of(size.String()), "current_size")}, err
+		} else if err != nil {
+			return contract.Result{}, err
+		}
 	}
 	// Failing now would taint the volume, and the next refresh corrects the size.
 	if have, exists, _ := m.stat(ctx, node, id); exists {
@@ -57,10 +70,10 @@ func (handler) Create(ctx context.Context, req *request) (contract.Result, error
 	return contract.Result{State: state.With(option.Of(size.String()), "current_size")}, nil
 }
 
-func (m manager) allocate(ctx context.Context, node string, id pve.VolumeID, size option.Size) error {
+// allocate reports, beside an error, whether a request may have made the volume all the same.
+func (m manager) allocate(ctx context.Context, node string, id pve.VolumeID, size option.Size) (unsure bool, err error) {
 	params := pve.Params{}.Set("filename", id.FileName()).SetInt("vmid", id.Owner()).Set("format", id.Format()).Set("size", fmt.Sprint(int64(size/option.KiB)))
-	var unsure bool
-	return pve.Retry(ctx, pve.RetryPolicy(), func() error {
+	err = pve.Retry(ctx, pve.RetryPolicy(), func() error {
 		err := m.Client.Post(ctx, pve.Path("nodes", node, "storage", id.Storage(), "content"), params, nil)
 		if unsure && err != nil {
 			if _, exists, _ := m.stat(ctx, node, id); exists {
@@ -70,6 +83,7 @@ func (m manager) allocate(ctx context.Context, node string, id pve.VolumeID, siz
 		unsure = unsure || errors.Is(err, pve.ErrOutcomeUnknown)
 		return err
 	})
+	return unsure, err
 }
 
 func (handler) Read(ctx context.Context, req *request) (contract.Result, error) {
@@ -139,7 +153,7 @@ func (handler) Update(ctx context.Context, req *request) (result contract.Result
 	if planned.Get("current_size").IsUnknown() {
 		planned = planned.With(option.Of(have.String()), "current_size")
 	}
-	result.State = planned
+	result.State, req.Private = planned, private{}
 	return result, nil
 }
 
@@ -149,7 +163,8 @@ func (m manager) addNote(ctx context.Context, node string, id pve.VolumeID, size
 	if err != nil {
 		return err
 	}
-	return m.allocate(ctx, node, idOn(storage, id.Owner(), guest.GrowthNoteName(id, size), "raw"), option.MiB)
+	_, err = m.allocate(ctx, node, idOn(storage, id.Owner(), guest.GrowthNoteName(id, size), "raw"), option.MiB)
+	return err
 }
 
 func (m manager) dropNotes(ctx context.Context, node string, id pve.VolumeID) error {
@@ -162,22 +177,22 @@ func (m manager) dropNotes(ctx context.Context, node string, id pve.VolumeID) er
 	})
 }
 
-// Delete frees a volume once no guest has it attached. PVE would free it under a running guest.
+// Delete frees a volume. It first detaches it from the guests that the plan takes it from, as the CLI updates those only afterwards.
 func (handler) Delete(ctx context.Context, req *request) (contract.Problems, error) {
 	m, node, id := manager{req.Client}, req.Prior.Get("node").Text(), idOf(req.Prior)
-	err := pve.Retry(ctx, pve.RetryPolicy(), func() error {
-		if _, exists, err := m.stat(ctx, node, id); err != nil || !exists {
-			return err
+	return nil, pve.Retry(ctx, pve.RetryPolicy(), func() error {
+		_, exists, err := m.stat(ctx, node, id)
+		if err == nil && exists {
+			err = m.release(ctx, node, id, req.LettingGo)
 		}
-		if err := m.release(ctx, node, id); err != nil {
+		if err == nil {
+			err = m.dropNotes(ctx, node, id)
+		}
+		if err != nil || !exists {
 			return err
 		}
 		return m.Client.DeleteVolume(ctx, node, id)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return nil, m.dropNotes(ctx, node, id)
 }
 
 // Import reads "node/storage:name". The node may be left out where there is only one.

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -18,6 +20,15 @@ func (m manager) holders(ctx context.Context, node string, id pve.VolumeID) ([]p
 		return nil, fmt.Errorf("cannot tell whether a guest holds it: %w", err)
 	}
 	return holders, nil
+}
+
+func users(ctx context.Context, run *contract.Run, state, _ option.Value) ([]contract.User, error) {
+	holders, err := run.Client.Holders(ctx, state.Get("node").Text(), idOf(state))
+	var uses []pve.GuestUse
+	for _, h := range holders {
+		uses = append(uses, pve.GuestUse{Guest: h.Guest, Config: h.Config, Keys: []string{h.Key}})
+	}
+	return contract.GuestUsers(uses, err)
 }
 
 // canGrow reports whether a guest can resize the volume. A pending change of its slot would bring the old size back.
@@ -49,8 +60,8 @@ func (m manager) send(ctx context.Context, h pve.Holder, what, method, call stri
 	return nil
 }
 
-// release detaches a volume from every guest, or fails and leaves no removal pending.
-func (m manager) release(ctx context.Context, node string, id pve.VolumeID) error {
+// release detaches a volume from the guests that are letting go of it, or fails and leaves no removal pending.
+func (m manager) release(ctx context.Context, node string, id pve.VolumeID, lettingGo []contract.User) error {
 	m.Client.Forget()
 	if err := m.checkSnapshots(ctx, node, id); err != nil {
 		return err
@@ -60,6 +71,11 @@ func (m manager) release(ctx context.Context, node string, id pve.VolumeID) erro
 		holders, err := m.holders(ctx, node, id)
 		if err != nil || len(holders) == 0 {
 			return err
+		}
+		for _, h := range holders {
+			if !slices.ContainsFunc(lettingGo, func(user contract.User) bool { return user.Ref == contract.GuestRef(h.Guest.ID) }) {
+				return fmt.Errorf("guest %d has just attached it in %s. Detach it there first", h.Guest.ID, h.Key)
+			}
 		}
 		h := holders[0]
 		slot := fmt.Sprint(h.Guest.ID, h.Key)

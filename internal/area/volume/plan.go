@@ -19,13 +19,56 @@ func problem(severity contract.Severity, v option.Value, attribute, summary, det
 
 func (handler) Plan(ctx context.Context, req *request) (plan contract.Result, _ error) {
 	switch {
+	case req.Config.IsNull() && req.Plans.Creates(onNode(req.Prior)):
+		plan.Problems = refuseRemaking(req.Prior)
 	case req.Config.IsNull():
+		plan.Problems = warnOfLoss(req.Prior)
 	case req.Prior.IsNull():
 		plan.State, plan.Problems = manager{req.Client}.planCreate(ctx, req.Config)
+		plan.Problems = append(plan.Problems, checkFree(ctx, req, plan.State)...)
+		plan.Uses = []contract.Ref{{Kind: contract.RefStorage, Name: req.Config.Get("storage").Text()}}
 	default:
 		plan.State, plan.Problems = planUpdate(req.Config, req.Prior)
+		plan.Uses = []contract.Ref{{Kind: contract.RefStorage, Name: req.Prior.Get("storage").Text()}}
 	}
 	return plan, nil
+}
+
+func warnOfLoss(state option.Value) contract.Problems {
+	return contract.Problems{{Summary: handler{}.Label(state) + " will be freed", Detail: fmt.Sprintf("Its %s of data are lost. To keep the volume and stop managing it, use a removed block or `state rm`.", state.Get("current_size").Text())}}
+}
+
+func refuseRemaking(v option.Value) contract.Problems {
+	return contract.Problems{{Severity: contract.Error, Summary: handler{}.Label(v) + " would be freed and made again, empty", Detail: "The plan destroys one resource and creates another for the same volume. " +
+		"If only the label or the key has changed, keep the data with:\n\n  moved {\n    from = proxmox_volume.OLD\n    to   = proxmox_volume.NEW\n  }\n\n" +
+		"OLD is its address in `state list`, with its key if it has one. To empty it on purpose, destroy it with -target first."}}
+}
+
+// checkFree looks at a volume that is in the way of a planned one.
+func checkFree(ctx context.Context, req *request, planned option.Value) contract.Problems {
+	switch old := req.Replaces; {
+	case req.Private.Unconfirmed:
+		return nil
+	case !old.IsNull():
+		return contract.Problems{{Severity: contract.Error, Summary: handler{}.Label(old) + " would be freed and made again, empty",
+			Detail: "A volume is never replaced. If it is tainted, run `untaint`. To empty it on purpose, destroy it with -target first."}}
+	case !planned.Get("id").IsSet() || req.WasBegun(planned):
+		return nil
+	}
+	if _, exists, _ := (manager{req.Client}).stat(ctx, planned.Get("node").Text(), idOf(planned)); !exists {
+		return nil
+	}
+	if req.Await(ctx, func() bool {
+		return req.Plans.Destroys(contract.Ref{Kind: contract.RefVolume, Name: planned.Get("id").Text()})
+	}) {
+		return refuseRemaking(planned)
+	}
+	return inTheWay(planned)
+}
+
+func inTheWay(planned option.Value) contract.Problems {
+	return contract.Problems{problem(contract.ErrorAtApply, planned, "name", "it exists already", fmt.Sprintf(
+		"This resource did not create it, and leaves it as it is. Choose another name, or import it:\n\n  import {\n    to = proxmox_volume.NAME\n    id = %q\n  }", onNode(planned).Name))}
 }
 
 // planCreate returns the state that a new volume will have. It skips the checks that the cluster cannot answer.

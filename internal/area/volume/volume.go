@@ -20,7 +20,7 @@ import (
 func Area() contract.Area {
 	return contract.Area{Resources: []*contract.Resource{contract.NewResource(contract.Definition{
 		Schema: contract.Schema{Name: "volume", Rows: rows, Doc: "A disk that outlives any guest. It grows in place and is never replaced: any other change is refused. " +
-			"Deleting it detaches it first, and fails if a guest does not let go or a snapshot holds it."},
+			"Destroying it frees its data, and is refused while a guest that is to keep it has it attached, or a snapshot holds it."},
 		Identity: contract.Identity{
 			Rows: option.Rows{option.String("id").Required().Doc("The volume id."), option.String("node").Doc("The node. It may be left out if the cluster has only one.")},
 			ImportID: func(v option.Value) string {
@@ -31,13 +31,26 @@ func Area() contract.Area {
 		PrivateKey: "volume",
 		WasRead:    func(state option.Value) bool { return state.Get("size").IsSet() },
 		Provides: func(v option.Value) []contract.Ref {
-			return []contract.Ref{{Kind: contract.RefVolume, Name: v.Get("id").Text()}}
+			return []contract.Ref{{Kind: contract.RefVolume, Name: v.Get("id").Text()}, onNode(v)}
+		},
+		Usage: &contract.Usage{Users: users, GoesFirst: true, Way: "detach it from those guests"},
+		Resembles: func(config, state option.Value) bool {
+			return !slices.ContainsFunc([]string{"node", "storage", "name"}, func(name string) bool { return !rows.Find(name).Same(config.Get(name), state.Get(name)) })
 		},
 	}, handler{})}}
 }
 
-// A volume needs no private state.
-type request = contract.Request[struct{}]
+// onNode tells apart the volumes of one id on the local storages of several nodes.
+func onNode(v option.Value) contract.Ref {
+	return contract.Ref{Kind: "volume of a node", Name: v.Get("node").Text() + "/" + v.Get("id").Text()}
+}
+
+type private struct {
+	// Unconfirmed says that the reply to its creation never came. It is blank, so it may be replaced.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+}
+
+type request = contract.Request[private]
 
 type handler struct{}
 

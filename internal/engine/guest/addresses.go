@@ -20,13 +20,13 @@ var families = []family{
 	{"ipv6_address", "ipv6_addresses", func(n NIC) string { return n.IPv6 }, netip.Addr.Is6},
 }
 
-// addresses returns the four address attributes. With unreported, those that the guest has yet to report are unknown.
-func addresses(kind Kind, config option.Config, leases Leases, unreported bool) option.Fields {
+// addresses returns the four address attributes. Those of a NIC that is unreported are unknown, unless they are static.
+func addresses(kind Kind, config option.Config, leases Leases, unreported func(key string) bool) option.Fields {
 	fields := option.Fields{}
 	for _, f := range families {
 		bySlot, first := option.Fields{}, option.Null()
 		for i, key := range NICKeys(config) {
-			list := f.of(kind.NIC(config, key), leases, unreported)
+			list := f.of(kind.NIC(config, key), leases, unreported(key))
 			bySlot[key] = list
 			switch {
 			case i > 0:

@@ -19,6 +19,10 @@ import (
 // Create makes a guest, or resumes one that a killed apply left half made, and then reconciles it.
 func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result, error) {
 	traits := m.Kind.Traits()
+	inherited, inherits := m.inheritance(want)
+	if m.applying = true; inherits {
+		want = inPool(want, inherited.Pool)
+	}
 	c := &creation{m: m, want: withoutBlanks(traits.Rows, want), marker: newCreationMarker(traits, want, rand.Text())}
 	creating.Store(c.marker.token, true)
 	defer creating.Delete(c.marker.token)
@@ -28,20 +32,29 @@ func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result
 	c.h = m.handle(&record, traits.LabelOf(want))
 	err := c.begin(ctx)
 	if record.Seen.ID() == 0 {
+		if inherits {
+			c.h.Warn("the guest that it replaces is gone", "Its firewall, ACL entries, HA entry and replication jobs are noted in the CLI's data folder. Apply again in this folder, and the new guest gets them.")
+		}
 		return Result{Warnings: c.h.warnings}, err
 	}
 	m.created.Store(record.Seen.ID(), c.marker.token)
 	record.Notes.CreatedBy = c.marker.token
 	c.h.label = traits.Label(record.Seen.ID(), want.Get("name").Text())
 	j := &job{m: m, h: c.h, in: Input{Kind: m.Kind, Phase: Creating, Want: want, Node: c.node, Nonce: c.marker.token}}
+	if err == nil && inherits {
+		err = m.restoreAccess(ctx, c.h, inherited)
+	}
 	if err == nil {
 		err = j.reconcile(ctx)
+	}
+	if err == nil && inherits {
+		err = m.restoreJobs(ctx, c.h, inherited, !want.Get("running").IsNull())
 	}
 	if err != nil {
 		j.cleanUp(ctx)
 		return Result{State: stateOf(m.Kind, planned.Fill(option.Null()), record), Record: record, Warnings: c.h.warnings}, err
 	}
-	return j.finish(want, planned), nil
+	return j.finish(ctx, want, planned), nil
 }
 
 // creation is the working state of Create until the guest exists.
@@ -73,8 +86,14 @@ func (c *creation) begin(ctx context.Context) error {
 	}
 	if resumed != nil {
 		c.h.Warn(fmt.Sprintf("took up guest %d", resumed.ID()), "An earlier apply was cut short while it created that guest.")
-		marker, _ := readCreationMarker(resumed.Current)
+		marker, marked := readCreationMarker(resumed.Current)
 		c.h.Record.CreationToken, c.h.Record.Seen = marker.token, *resumed
+		if !marked { // It is whole, so nothing that cannot be read back is sent again.
+			c.h.Record.update(c.m.Kind, *resumed)
+			for key := range resumed.Current {
+				c.h.Sent[key], c.h.Sent[converted(key)] = true, true
+			}
+		}
 		// Writing this run's marker keeps other runs from resuming the guest too.
 		return pve.Retry(ctx, pve.RetryPolicy(), func() error {
 			if err := c.m.reread(ctx, c.h); err != nil {
@@ -100,25 +119,40 @@ func (c *creation) begin(ctx context.Context) error {
 func (c *creation) findResumable(ctx context.Context) (*Observed, error) {
 	m, id := c.m, c.want.Get("vm_id").Int()
 	if id == 0 {
-		for _, found := range m.findHalfMade(ctx, c.want.Get("name").Text()) {
-			switch marker, _ := readCreationMarker(found.Current); {
+		var doubled error
+		for _, found := range m.findNamesakes(ctx, c.want.Get("name").Text()) {
+			_, isWhole := m.wasFinished(c.want, found)
+			switch marker, marked := readCreationMarker(found.Current); {
+			case !marked && isWhole:
+				if m.plans.Claim(contract.GuestRef(found.ID())) {
+					return &found, nil
+				}
+			case !marked:
+				if !m.plans.Writes(contract.GuestRef(found.ID())) && m.wouldBeCopy(c.want, found) {
+					doubled = m.refuseCopy(c.want, found)
+				}
 			case marker.isUnderWay():
 			case marker.sourceDigest == c.marker.sourceDigest && marker.host == thisHost():
 				if m.plans.Claim(contract.GuestRef(found.ID())) {
 					return &found, nil
 				}
-			default:
+			case c.want.Get("name").Text() == "":
 				c.h.Warn(fmt.Sprintf("guest %d is half made, and may be an earlier try at this one", found.ID()), fmt.Sprintf(
-					"It was begun on another machine or from another source, and that apply may still be running, so a new guest is made. If it is not, destroy guest %d by hand.", found.ID()))
+					"It was begun on another machine or from another source, and has no name to tell whose it is, so a new guest is made. If no apply is working on guest %d, destroy it by hand.", found.ID()))
+			default:
+				doubled = contract.Problems{{Severity: contract.Error, Summary: fmt.Sprintf("%s: guest %d is half made, and may be an earlier try at this one", c.h.label, found.ID()), Detail: fmt.Sprintf(
+					"It was begun on another machine or from another source, and that apply may still be running. If it is not, set vm_id = %d to finish that guest, or destroy it by hand. "+
+						"To make another guest all the same, give this one another name, or a free vm_id.", found.ID())}}
 			}
 		}
-		return nil, nil
+		return nil, doubled
 	}
 	if free, err := m.client.IDIsFree(ctx, id); err != nil || free {
 		return nil, contract.Failed(c.h.label+": cannot create it", err)
 	}
 	occupant, err := m.readCreated(ctx, id)
 	marker, marked := readCreationMarker(occupant.Current)
+	_, isWhole := m.wasFinished(c.want, occupant)
 	switch {
 	case errors.Is(err, pve.ErrGone):
 		return nil, nil
@@ -126,6 +160,7 @@ func (c *creation) findResumable(ctx context.Context) (*Observed, error) {
 		return nil, contract.Failed(c.h.label+": cannot read the guest that has its id", err)
 	case isCreationLock(occupant.Current[KeyLock]):
 		return nil, contract.Failed(c.h.label+": cannot create it", errAbandoned(occupant))
+	case !marked && isWhole:
 	case !marked || marker.isUnderWay():
 		return nil, m.refuseID(c.want, occupant, err)
 	case marker.sourceDigest != c.marker.sourceDigest:
@@ -188,7 +223,7 @@ func (c *creation) tryID(ctx context.Context, id int) error {
 	record.Seen = Observed{Current: option.Config{KeyID: strconv.Itoa(id), KeyNode: node, KeyRunning: "0"}}
 	record.Seen.Current.Put(KeyPool, params.Get("pool"))
 	result, err := c.m.client.Run(ctx, http.MethodPost, path, params)
-	if len(result.Warnings) > 0 {
+	if record.Notes.KnownTask = result.UPID.String(); len(result.Warnings) > 0 {
 		c.h.Warn("its creation ended with warnings", strings.Join(result.Warnings, "\n"))
 	}
 	switch {

@@ -60,7 +60,9 @@ func search(kind Kind) *contract.Search {
 func oneGuest(kind Kind) *contract.DataSource {
 	traits := kind.Traits()
 	arguments := append(filters(option.Stored, option.Set), option.GuestID("vm_id").Doc("The guest's id."))
-	reported := slices.DeleteFunc(readable(traits.Rows), func(row *option.Option) bool { return row.Name == "planned_actions" || arguments.Find(row.Name) != nil })
+	reported := slices.DeleteFunc(readable(traits.Rows), func(row *option.Option) bool {
+		return row.Name == "planned_actions" || row.Name == attributeUnlisted || arguments.Find(row.Name) != nil
+	})
 	return &contract.DataSource{
 		Schema: contract.Schema{
 			Name: traits.TypeName(), Rows: slices.Concat(arguments, reported),

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,24 +17,31 @@ import (
 // shortShutdown is how long a guest gets to shut down when none of its data outlives it.
 const shortShutdown = 10 * time.Second
 
-// Delete destroys a guest, unless it is gone or its id now belongs to another.
-func (m Manager) Delete(ctx context.Context, state option.Value, record Record) (contract.Problems, error) {
-	record = record.clone()
+// delete destroys a guest, unless it is gone or its id now belongs to another.
+func (m Manager) delete(ctx context.Context, req *request) (contract.Problems, error) {
+	state, record := req.Prior, req.Private.clone()
 	id := state.Get("vm_id").Int()
 	h := m.handle(&record, m.Kind.Traits().LabelOf(state))
 	// Under create_before_destroy, the id may already be that of the guest's successor.
 	if token, found := m.created.Load(id); found && token != record.Notes.CreatedBy {
 		return nil, nil
 	}
+	if keepsID(req.Successor, id) {
+		m.plans.Claim(contract.GuestRef(id)) // No other guest of this run may take it meanwhile.
+	}
+	d := destruction{m: m, h: h, req: req}
 	var outcomeUnknown bool
 	err := pve.Retry(ctx, pve.RetryPolicy(), func() error {
 		if outcomeUnknown {
 			_ = m.client.WaitIdle(ctx, record.Seen.Node(), id) // If the wait fails, reading the guest reports why.
 		}
-		err := m.destroy(ctx, h, state)
+		err := d.run(ctx)
 		outcomeUnknown = errors.Is(err, pve.ErrOutcomeUnknown)
 		return err
 	})
+	if err != nil && !errors.Is(err, pve.ErrGone) && !errors.Is(err, ErrOtherGuest) && !outcomeUnknown {
+		d.undo(ctx)
+	}
 	switch _, refused := errors.AsType[contract.Problems](err); {
 	case errors.Is(err, ErrOtherGuest):
 		h.Warn("it is already gone, and another guest has its id", "That guest is left alone.")
@@ -42,6 +50,9 @@ func (m Manager) Delete(ctx context.Context, state option.Value, record Record) 
 		return h.warnings, err
 	case err != nil && !errors.Is(err, pve.ErrGone):
 		return h.warnings, contract.Failed(h.label+": cannot destroy it", err)
+	}
+	if !keepsID(req.Successor, id) {
+		carried.Drop(m.run, strconv.Itoa(id))
 	}
 	for _, file := range m.tempFiles(record) {
 		if err := pve.Retry(ctx, pve.RetryPolicy(), func() error { return deleteTempStep{TempVolume: file}.Run(ctx, h) }); err != nil {
@@ -64,17 +75,21 @@ func (m Manager) tempFiles(record Record) []TempVolume {
 	return files
 }
 
-func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) error {
-	var err error
-	if h.Record.Seen.Current == nil {
-		err = m.findOwn(ctx, state.Get("vm_id").Int(), h.Record)
-	} else {
-		err = m.reread(ctx, h)
-	}
-	if err != nil {
+// destruction is the working state of delete.
+type destruction struct {
+	m   Manager
+	h   *Handle
+	req *request
+	// checked says that all is known to be ready for the guest's replacement, if it has one.
+	checked bool
+}
+
+func (d *destruction) run(ctx context.Context) error {
+	m, h := d.m, d.h
+	if err := d.identify(ctx); err != nil {
 		return err
 	}
-	seen := h.Record.Seen
+	seen, state := h.Record.Seen, d.req.Prior
 	if h.Record.KnownSince == 0 { // Its creation is still running, and the guest may turn out to be another client's.
 		switch now, err := m.readCreated(ctx, seen.ID()); {
 		case err != nil:
@@ -82,23 +97,84 @@ func (m Manager) destroy(ctx context.Context, h *Handle, state option.Value) err
 		case now.Current[KeyLock] != "":
 			return errAbandoned(now)
 		}
-		return m.destroy(ctx, h, state)
+		return d.run(ctx)
 	}
 	if seen.Current[KeyProtection] == "1" {
 		return contract.Problems{{Severity: contract.Error, Path: option.Path{KeyProtection}, Summary: h.label + " is protected",
 			Detail: "Proxmox does not destroy a guest while its protection is on, so it is left as it is. Apply protection = false first."}}
+	}
+	if problems := d.prepareReplacement(ctx); len(problems) > 0 {
+		return problems
 	}
 	if seen.Running() {
 		if err := (shutdownStep{Timeout: m.finalShutdownTime(state, seen)}).Run(ctx, h); err != nil {
 			return err
 		}
 	}
-	// purge also edits backup jobs, so it is sent only where Proxmox insists on it.
-	err = h.task(ctx, http.MethodDelete, pve.Params{}.SetBool("purge", seen.HA))
-	if err != nil && !seen.HA && (strings.Contains(err.Error(), "purge") || strings.Contains(err.Error(), "replication job")) {
-		err = h.task(ctx, http.MethodDelete, pve.Params{}.SetBool("purge", true))
+	var err error
+	if !seen.HA {
+		if err = h.task(ctx, http.MethodDelete, nil); err == nil || !strings.Contains(err.Error(), "purge") && !strings.Contains(err.Error(), "replication job") {
+			return err
+		}
+	}
+	sameID := keepsID(d.req.Successor, seen.ID())
+	err = m.leaveJobs(ctx, h.Record.Seen, sameID)
+	// A login that may destroy a guest, but not edit HA or replication, has only Proxmox's own way.
+	purge := errors.Is(err, pve.ErrForbidden) && !sameID
+	if err != nil && !purge {
+		return err
+	}
+	return h.task(ctx, http.MethodDelete, pve.Params{}.SetBool("purge", purge))
+}
+
+// identify reads the guest, and fails unless it is proved to be the one in state.
+func (d *destruction) identify(ctx context.Context) error {
+	m, record := d.m, d.h.Record
+	if record.Seen.Current == nil {
+		now, err := m.find(ctx, d.req.Prior.Get("vm_id").Int(), Observed{})
+		if err == nil {
+			err = m.proveByState(d.req.Prior, now)
+		}
+		if err != nil {
+			return err
+		}
+		return m.checkIdentity(ctx, record, now)
+	}
+	err := m.reread(ctx, d.h)
+	// A guest without a fingerprint is otherwise known by its name alone.
+	if err == nil && record.KnownSince != 0 && len(record.Fingerprints) == 0 && errors.Is(m.consultTaskLog(ctx, *record, record.Seen, ""), ErrOtherGuest) {
+		return ErrOtherGuest
 	}
 	return err
+}
+
+// prepareReplacement checks the creation that is to follow, and notes what the new guest is to keep.
+func (d *destruction) prepareReplacement(ctx context.Context) contract.Problems {
+	m, record, successor := d.m, *d.h.Record, d.req.Successor
+	if d.checked || successor.IsNull() {
+		return nil
+	}
+	if problems := m.checkSuccessor(ctx, d.req, record.Seen); len(problems) > 0 {
+		return problems
+	}
+	if keepsID(successor, record.Seen.ID()) {
+		s, problems := m.checkSurroundings(ctx, record, successor)
+		if problems != nil {
+			return problems
+		}
+		carried.Put(m.run, strconv.Itoa(record.Seen.ID()), s)
+	}
+	d.checked = true
+	return nil
+}
+
+// undo puts a guest that could not be destroyed back under HA and replication. If that fails, the next apply does it.
+func (d *destruction) undo(parent context.Context) {
+	ctx, cancel := pve.CleanupContext(parent)
+	defer cancel()
+	if s, found := d.m.leftBehind(d.h.Record.Seen); found && d.checked && d.h.Record.Applied != nil && d.m.client.WaitIdle(ctx, d.h.Record.Seen.Node(), d.h.Record.Seen.ID()) == nil && d.m.reread(ctx, d.h) == nil {
+		_ = d.m.restoreJobs(ctx, d.h, s, false)
+	}
 }
 
 // finalShutdownTime gives a guest its full time to shut down if one of its volumes outlives it.

@@ -63,6 +63,7 @@ type Delta struct {
 	Record Record
 
 	attributes attributes
+	grown      []growStep
 }
 
 // Diff compares a configuration with a guest. It does no I/O, and leaves its input as it is.
@@ -74,7 +75,7 @@ func Diff(in Input) Delta {
 	for _, key := range s.restoreAfter {
 		record.RestoreAfter[key] = t.Target[key]
 	}
-	return Delta{t.Comparison, t.findings.join(s.findings), s.steps, s.power, record, t.attributes}
+	return Delta{t.Comparison, t.findings.join(s.findings), s.steps, s.power, record, t.attributes, t.requests.grows}
 }
 
 // isDrift reports whether the configuration is the one last applied, so that any difference is somebody else's doing.

@@ -18,10 +18,6 @@ type Kind interface {
 
 	// Canonical rewrites a config as Proxmox reports it into the spelling that the rows read.
 	Canonical(config option.Config)
-	// Fingerprints returns the values that tell the guest from a later one with its id.
-	Fingerprints(config option.Config) []string
-	// IsOtherGuest reports whether a guest with none of the recorded fingerprints has replaced the recorded one.
-	IsOtherGuest(ctx context.Context, client *pve.Client, now Observed, record Record) bool
 	// Satisfies reports whether the config has the value in a spelling that Proxmox gave it.
 	Satisfies(field option.Field, want option.Value, config option.Config) bool
 	// BootDisk returns the key of the disk that the guest starts from, or "".
@@ -49,6 +45,8 @@ type Kind interface {
 	Ready(ctx context.Context, h *Handle, word string) (bool, error)
 	// TempFiles lists the files that belong to the guest, but that Proxmox would not destroy with it.
 	TempFiles(config option.Config) []pve.VolumeID
+	// Strays lists the files and volumes that an apply which was killed between two readings may have left behind.
+	Strays(ctx context.Context, client *pve.Client, before, now Observed) []pve.VolumeID
 }
 
 // Traits are the constant facts of a Kind.

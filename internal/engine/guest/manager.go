@@ -13,6 +13,7 @@ import (
 
 // shared is what the guests of one run share. It is safe for concurrent use.
 type shared struct {
+	run    *contract.Run
 	client *pve.Client
 	plans  *contract.Plans
 	// restarts is nil without a limit.
@@ -30,13 +31,17 @@ type shared struct {
 	// attaching holds the token of the apply that is attaching each volume.
 	attaching map[pve.VolumeID]string
 	agents    map[string]*agentGate
-	halfMade  map[string]func() []Observed
+	// namesakes holds, by type and name, the guests that may have been made for a new one. sources holds the configs of clone sources.
+	namesakes map[string]func() []Observed
+	sources   map[int]func() (pve.GuestConfig, error)
+	haRules   sync.Mutex
 }
 
 func newShared(run *contract.Run) *shared {
 	s := &shared{
-		client: run.Client, plans: &run.Plans, placed: map[string]int64{}, free: map[string]int64{},
-		attaching: map[pve.VolumeID]string{}, agents: map[string]*agentGate{}, halfMade: map[string]func() []Observed{},
+		run: run, client: run.Client, plans: &run.Plans, placed: map[string]int64{}, free: map[string]int64{},
+		attaching: map[pve.VolumeID]string{}, agents: map[string]*agentGate{}, namesakes: map[string]func() []Observed{},
+		sources: map[int]func() (pve.GuestConfig, error){},
 	}
 	if run.MaxRestarts > 0 {
 		s.restarts = semaphore.NewWeighted(int64(run.MaxRestarts))
@@ -58,11 +63,16 @@ func getOrSet[K comparable, V any](r *shared, m map[K]V, key K, value V) V {
 type Manager struct {
 	*shared
 	Kind Kind
+
+	// predecessor is the id of the guest that the planned one replaces, or 0. beforeDestruction says that its apply is about to destroy it.
+	predecessor       int
+	beforeDestruction bool
+	applying          bool
 }
 
 // NewManager returns the manager of a kind in a run.
 func NewManager(run *contract.Run, kind Kind) Manager {
-	return Manager{contract.Shared(run, func() *shared { return newShared(run) }), kind}
+	return Manager{shared: contract.Shared(run, func() *shared { return newShared(run) }), Kind: kind}
 }
 
 // Result is what became of a guest. It is valid beside an error too.
@@ -74,5 +84,5 @@ type Result struct {
 }
 
 func (m Manager) handle(record *Record, label string) *Handle {
-	return &Handle{Client: m.client, Traits: m.Kind.Traits(), Record: record, Sent: map[string]bool{}, label: label}
+	return &Handle{Client: m.client, Traits: m.Kind.Traits(), Record: record, Sent: map[string]bool{}, run: m.run, label: label}
 }

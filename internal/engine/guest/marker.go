@@ -82,16 +82,16 @@ func (c creationMarker) isUnderWay() bool {
 	return (err == nil || errors.Is(err, syscall.EPERM)) && !strings.Contains(string(stat), ") Z ")
 }
 
-// findHalfMade returns the guests of a name that were half made when this run first looked.
-func (m Manager) findHalfMade(ctx context.Context, name string) []Observed {
-	scan := sync.OnceValue(func() []Observed { return m.scanHalfMade(ctx, name) })
-	return getOrSet(m.shared, m.halfMade, string(m.Kind.Traits().Type)+"/"+name, scan)()
+// findNamesakes returns the guests of a name that an earlier apply may have made, as they were when this run first looked.
+func (m Manager) findNamesakes(ctx context.Context, name string) []Observed {
+	scan := sync.OnceValue(func() []Observed { return m.scanNamesakes(ctx, name) })
+	return getOrSet(m.shared, m.namesakes, string(m.Kind.Traits().Type)+"/"+name, scan)()
 }
 
 // defaultName matches the names under which Proxmox lists a guest that has none.
 var defaultName = regexp.MustCompile(`^((VM ?|CT)\d+|Copy-of-.*|)$`)
 
-func (m Manager) scanHalfMade(ctx context.Context, name string) []Observed {
+func (m Manager) scanNamesakes(ctx context.Context, name string) []Observed {
 	var found []Observed
 	guests, _ := m.client.Guests(pve.Stale(ctx), m.Kind.Traits().Type)
 	for _, g := range guests {
@@ -103,7 +103,7 @@ func (m Manager) scanHalfMade(ctx context.Context, name string) []Observed {
 		if _, marked := readCreationMarker(now.Current); err == nil && !marked && unfinished {
 			now, _ = m.readCreated(ctx, g.ID)
 		}
-		if _, marked := readCreationMarker(now.Current); marked {
+		if _, marked := readCreationMarker(now.Current); marked || err == nil && !unfinished {
 			found = append(found, now)
 		}
 	}

@@ -20,6 +20,8 @@ type Observed struct {
 
 	Digest string `json:"-"`
 	HA     bool   `json:"ha,omitempty"`
+	// Restarting says that its description ends in the restart marker, which Current leaves out.
+	Restarting bool `json:"restarting,omitempty"`
 }
 
 // ID returns the guest's id, or 0 if it has none yet.

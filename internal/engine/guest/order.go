@@ -72,6 +72,9 @@ func orderSteps(t target, noRestart bool) schedule {
 	if out.power.stopsFirst() { // A stop makes all pending changes, so unwanted ones are taken back before it.
 		revert.Revert = include(revert.Revert, slices.Concat(s.unwantedPending(w.preMigration), s.unwantedPending(w.main))...)
 	}
+	if s.Seen.Restarting {
+		s.keepMarked(&w)
+	}
 	migrates := migration != nil && out.power != PowerBlocked
 	add(!revert.isEmpty(), revert)
 	add(out.power.stopsFirst(), shutdown)

@@ -56,6 +56,11 @@ func (s *scheduler) reportMigration(m *migrateStep) {
 		}
 	}
 	s.Need(path, pve.VMMigrate)
+	for _, volume := range ownVolumes(s.Seen.ID(), s.Current) {
+		if !s.Shared[volume.Storage()] && s.Phase == Existing {
+			s.found.refs = append(s.found.refs, ref{kind: refRenamed, name: string(volume), path: path})
+		}
+	}
 	s.Predict(func(outcome option.Config) {
 		for key, drive := range outcome {
 			if storage := m.Storages[VolumeOf(drive).Storage()]; storage != "" && drive == s.Current[key] && s.traits.layout.holdsData(outcome, key) {

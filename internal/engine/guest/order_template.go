@@ -47,6 +47,11 @@ func (s *scheduler) reportTemplate() {
 		}
 	}
 	s.Need(path, pve.VMAllocate)
+	for _, volume := range ownVolumes(s.Seen.ID(), s.Current) {
+		if s.Phase == Existing {
+			s.found.refs = append(s.found.refs, ref{kind: refRenamed, name: string(volume), path: path})
+		}
+	}
 	s.listAction(ActionKey{Kind: ActionTemplate}, "Convert to a template: there is no way back")
 	s.WarnOfUpdate(path, "will become a template", "Proxmox has no way back: a template never runs again, and its volumes are renamed.")
 }

@@ -108,9 +108,9 @@ func (s *scheduler) reportDetach(device Device, volume pve.VolumeID, deleted boo
 		s.reportDeletion(device.Path, volume, device.Key)
 		return
 	}
-	result := string(volume) + " keeps its data"
-	if s.Owns(volume) {
-		result += " until the guest is destroyed"
+	result := string(volume) + " keeps its data until the guest is destroyed"
+	if !s.Owns(volume) { // Its own resource may be destroyed by the same plan, and then says so.
+		result = string(volume) + " is not the guest's own, and only leaves it"
 	}
 	s.listAction(ActionKey{Kind: ActionDetach, What: device.Key}, "Detach %s: %s", device.Key, result)
 	detail := result + "."
@@ -124,7 +124,7 @@ func (s *scheduler) reportDeletion(path option.Path, volume pve.VolumeID, was st
 	s.listAction(ActionKey{Kind: ActionDelete, What: string(volume)}, "Delete %s: the data of %s is lost", volume, was)
 	s.WarnOfUpdate(path, "will lose the data of "+was, fmt.Sprintf(`%s is deleted, because its entry had on_remove = "delete".`, volume))
 	s.NeedOn(path, "/storage/"+volume.Storage(), pve.DatastoreAllocateSpace)
-	s.found.refs = append(s.found.refs, ref{kind: refNotInSnapshot, name: string(volume), path: path})
+	s.found.refs = append(s.found.refs, ref{kind: refFreed, name: string(volume), path: path})
 }
 
 // guardUnknownDisks keeps a plan that cannot show a deletion from leading to one.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -18,9 +19,11 @@ func (m Manager) planUpdate(ctx context.Context, want, prior option.Value, recor
 	if err != nil {
 		return contract.Result{}, nil, err
 	}
-	paths, notes := replacement(m.Kind, want, prior, record)
+	paths, notes := m.replacement(want, prior, record)
 	if paths != nil {
-		return contract.Result{State: Propose(Diff(newGuestInput(m.Kind, want))).State, Replace: paths, Problems: notes}, nil, nil
+		// The CLI heeds only an attribute that changes, and new content changes none but this.
+		state := Propose(Diff(newGuestInput(m.Kind, want))).State.With(option.Unknown(), "planned_actions")
+		return contract.Result{State: state, Replace: paths, Problems: notes}, nil, nil
 	}
 	in := Input{Kind: m.Kind, Want: want, Prior: prior, Record: record}
 	d := m.diff(ctx, in)
@@ -39,6 +42,10 @@ func (m Manager) planUpdate(ctx context.Context, want, prior option.Value, recor
 		for i, p := range problems {
 			problems[i].Severity = min(p.Severity, contract.ErrorAtApply)
 		}
+	}
+	if _, found := m.leftBehind(record.Seen); found {
+		plan.State = plan.State.With(option.Unknown(), "planned_actions")
+		problems.Add(contract.Problem{Summary: d.Label() + " was about to be replaced", Detail: "That apply was cut short. This one puts the guest back under HA and replication, if it was taken out."})
 	}
 	return contract.Result{State: plan.State, Uses: d.uses(), Problems: problems}, plan.Permitted, nil
 }
@@ -80,11 +87,17 @@ func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string
 }
 
 // planCreate plans a new guest. Its values depend on the configuration alone; the cluster only adds problems.
-func (m Manager) planCreate(ctx context.Context, want option.Value, check bool) contract.Result {
+func (m Manager) planCreate(ctx context.Context, want option.Value) contract.Result {
+	inherited, inherits := m.inheritance(want)
+	if inherits && m.predecessor == 0 && !inPool(want, inherited.Pool).Equal(want) {
+		plan := m.planCreate(ctx, inPool(want, inherited.Pool))
+		plan.State = plan.State.With(option.Unknown(), "pool")
+		return plan
+	}
 	d := Diff(newGuestInput(m.Kind, want))
 	plan := Propose(d)
 	proposal := contract.Result{State: plan.State, Uses: d.uses(), Problems: plan.Problems}
-	if !check || len(plan.Problems.Blocking()) > 0 {
+	if m.run.Unknown || len(plan.Problems.Blocking()) > 0 {
 		return proposal
 	}
 	// Without a connection no other check can be made. A cluster that does not answer may yet come up.
@@ -104,7 +117,12 @@ func (m Manager) planCreate(ctx context.Context, want option.Value, check bool) 
 			proposal.Problems.Add(p)
 		}
 	}
-	proposal.Problems = append(proposal.Problems, m.checkID(ctx, want)...)
+	proposal.Problems = slices.Concat(proposal.Problems, m.checkID(ctx, want))
+	if m.predecessor == 0 {
+		proposal.Problems = append(proposal.Problems, m.checkNamesakes(ctx, want)...)
+	} else if want.Get("vm_id").IsNull() {
+		namesake.Put(m.run, strconv.Itoa(m.predecessor), namesakeGuest{m.run.ID(), true})
+	}
 	return proposal
 }
 
@@ -126,6 +144,9 @@ func (m Manager) checkID(ctx context.Context, want option.Value) contract.Proble
 	if _, marked := readCreationMarker(occupant.Current); marked || isCreationLock(occupant.Current[KeyLock]) {
 		return contract.Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
 	}
+	if _, isWhole := m.wasFinished(want, occupant); isWhole {
+		return m.takingUp(want, id)
+	}
 	problems := m.refuseID(want, occupant, err)
 	// A guest of the same name may be the one that create_before_destroy has just set aside. The
 	// CLI puts that back in state after a failed creation, but not after a failed plan.
@@ -144,8 +165,8 @@ func (m Manager) refuseID(want option.Value, occupant Observed, cause error) con
 	if other, ok := errors.AsType[otherKind](cause); ok {
 		who += fmt.Sprintf(", a %s on %s", map[pve.GuestType]string{pve.QEMU: "VM", pve.LXC: "container"}[other.Type], other.Node)
 	} else {
-		way += fmt.Sprintf(` To manage the guest, import it with the id "%d"; if its resource was renamed, add a moved block. `+
-			"If it is the one that this resource replaces, create_before_destroy cannot work with a fixed vm_id.", id)
+		way += " If its resource was renamed, add a moved block. If it is the one that this resource replaces, create_before_destroy cannot work with a fixed vm_id. " +
+			"To manage the guest, import it:\n\n" + m.importBlock(id)
 	}
 	if name := occupant.Current[traits.NameKey]; name != "" {
 		who += fmt.Sprintf(", %q on %s", name, occupant.Node())

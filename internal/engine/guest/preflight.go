@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/contract"
@@ -64,7 +63,12 @@ func (m Manager) check(ctx context.Context, d Delta, planning bool) contract.Pro
 	return p.problems
 }
 
-func (r ref) object() contract.Ref { return contract.Ref{Kind: r.kind, Name: r.name} }
+func (r ref) object() contract.Ref {
+	if r.kind == refImage {
+		return contract.Ref{Kind: contract.RefFile, Name: string(storedFile(pve.VolumeID(r.name)))}
+	}
+	return contract.Ref{Kind: r.kind, Name: r.name}
+}
 
 // add's summary names the cause, and the detail the way out.
 func (p *Preflight) add(severity contract.Severity, path option.Path, summary, detail string) {
@@ -105,8 +109,11 @@ func (p *Preflight) Need(ctx context.Context, need Need) {
 	}
 	permissions, _ := p.Client.Permissions(ctx)
 	path, pool := need.ACLPath, ""
-	if path == "" {
-		path, pool = "/vms/"+strconv.Itoa(cmp.Or(p.d.Seen.ID(), p.d.Want.Get("vm_id").Int())), p.d.Target[KeyPool]
+	if id := cmp.Or(p.d.Seen.ID(), p.d.Want.Get("vm_id").Int()); path == "" {
+		if id == p.m.predecessor {
+			id = 0 // The entries on its own path go with it.
+		}
+		path, pool = aclPathOf(id), p.d.Target[KeyPool]
 	}
 	if option.HasUnknown(pool) || path == "/vms/0" && p.d.Want.Get("vm_id").IsUnknown() ||
 		slices.ContainsFunc(need.AnyOf, func(one pve.Privilege) bool { return permissions.AllowsInPool(path, pool, one) != pve.Denied }) {
@@ -149,6 +156,9 @@ func (p *Preflight) usablePools(ctx context.Context) []string {
 }
 
 func (p *Preflight) object(ctx context.Context, r ref) {
+	if object := r.object(); p.m.predecessor != 0 && p.m.plans.Doubts(object) {
+		p.add(contract.ErrorAtApply, r.path, object.Name+" will not be ready", "The plan of its own resource has found something that would stop the apply.")
+	}
 	switch r.kind {
 	case contract.RefStorage:
 		p.storage(ctx, r)
@@ -164,8 +174,11 @@ func (p *Preflight) object(ctx context.Context, r ref) {
 		p.pool(ctx, r)
 	case refCPUs:
 		p.cpus(ctx, r)
-	case refNotInSnapshot:
+	case refRenamed:
+		p.notBorrowed(ctx, r)
+	case refFreed:
 		p.notInSnapshot(ctx, r)
+		p.notBorrowed(ctx, r)
 	default:
 		p.mapping(ctx, r)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -50,9 +49,7 @@ func (p *Preflight) file(ctx context.Context, r ref) bool {
 			return false
 		}
 	}
-	if archive, _, inside := strings.Cut(r.name, ".ova/"); inside {
-		id = pve.VolumeID(archive + ".ova")
-	}
+	id = storedFile(id)
 	storage, hasStorage, err := p.Client.Storage(ctx, p.Node, id.Storage())
 	if err != nil {
 		return false
@@ -121,14 +118,26 @@ func (p *Preflight) volume(ctx context.Context, r ref) {
 		}
 	}
 	const way = "One volume in two guests would be corrupted. Remove it from the other guest first."
-	holders, err := p.Client.Holders(ctx, p.Node, id)
-	if err != nil && !p.planning {
+	var holders []pve.Holder
+	var err error
+	// Another guest of this run may let go of it, and be planned or changed at the same time.
+	p.m.run.Await(ctx, func() bool {
+		if holders == nil || !p.planning || p.m.beforeDestruction {
+			holders, err = p.Client.Holders(ctx, p.Node, id)
+		}
+		holders = slices.DeleteFunc(holders, func(holder pve.Holder) bool {
+			other := holder.Guest.ID
+			return other == p.d.Seen.ID() || other == p.m.predecessor || p.planning && p.m.plans.LetsGo(contract.GuestRef(other), r.object())
+		})
+		return len(holders) == 0
+	})
+	if err != nil && (!p.planning || p.m.beforeDestruction) {
 		p.add(contract.ErrorAtApply, r.path, "cannot tell whether another guest holds "+r.name, err.Error())
 	}
 	for _, holder := range holders {
-		// A holder in state may be the guest that this one replaces, or may detach the volume in the same run.
-		if other := holder.Guest.ID; other != p.d.Seen.ID() && !(p.planning && p.m.plans.InState(contract.GuestRef(other))) {
-			p.add(contract.ErrorAtApply, r.path, fmt.Sprintf("guest %d holds %s in %s", other, id, holder.Key), way)
+		// One that is in state and has not been planned may be the tainted guest that this one replaces.
+		if other := contract.GuestRef(holder.Guest.ID); !p.planning || p.m.predecessor != 0 || !p.m.plans.InState(other) || p.m.plans.IsPlanned(other) {
+			p.add(contract.ErrorAtApply, r.path, fmt.Sprintf("guest %d holds %s in %s", holder.Guest.ID, id, holder.Key), way)
 		}
 	}
 	if !p.planning && getOrSet(p.m.shared, p.m.attaching, id, p.d.Nonce) != p.d.Nonce {
@@ -150,5 +159,23 @@ func (p *Preflight) notInSnapshot(ctx context.Context, r ref) {
 	if name, _ := p.Client.SnapshotHolding(ctx, pve.Guest{ID: seen.ID(), Node: seen.Node(), Type: p.d.traits.Type}, pve.VolumeID(r.name)); name != "" {
 		p.add(contract.ErrorAtApply, r.path, fmt.Sprintf("snapshot %s holds %s", name, r.name),
 			"Proxmox neither moves nor deletes a volume that a snapshot holds. Delete the snapshot first.")
+	}
+}
+
+// notBorrowed refuses to free or rename one of the guest's volumes while another guest has it attached.
+func (p *Preflight) notBorrowed(ctx context.Context, r ref) {
+	if p.d.Phase != Existing {
+		return
+	}
+	var uses []pve.GuestUse
+	p.m.run.Await(ctx, func() bool {
+		uses, _ = p.Client.GuestsBorrowing(ctx, p.d.Seen.ID())
+		uses = slices.DeleteFunc(p.m.seeing(ctx, p.d.Seen.Node(), uses, func(volume pve.VolumeID) bool { return string(volume) == r.name }), func(use pve.GuestUse) bool {
+			return p.planning && p.m.plans.LetsGo(contract.GuestRef(use.Guest.ID), contract.Ref{Kind: contract.RefVolume, Name: r.name})
+		})
+		return len(uses) == 0
+	})
+	for _, use := range uses {
+		p.add(contract.ErrorAtApply, r.path, r.name+" is in use", fmt.Sprintf("It is used by %s, which would lose it. Detach it there first.", use))
 	}
 }

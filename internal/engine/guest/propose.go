@@ -42,11 +42,12 @@ func Propose(d Delta) Plan {
 	}
 	p.addresses = p.plannedAddresses()
 	state := stateBuilder{leaf: p.leaf}.object(d.traits.Rows, d.Want, nil, "")
+	state = state.With(p.plannedUnlisted(), attributeUnlisted)
 	plan, actions := Plan{Problems: d.Problems}, option.Unknown()
 	switch {
 	case d.Phase == NotCreated:
 		actions = option.ListOf()
-	case d.traits.Rows.Omit(d.Want, func(row *option.Option) bool { return row.Spec.WriteOnly }).HasUnknown():
+	case p.hasUnknowns():
 		plan.Problems = slices.Concat(d.Problems, p.risksOfUnknowns())
 	default:
 		actions = p.plannedActions(state)
@@ -56,6 +57,10 @@ func Propose(d Delta) Plan {
 	}
 	plan.State = state.With(actions, "planned_actions")
 	return plan
+}
+
+func (p *planner) hasUnknowns() bool {
+	return p.Want.HasUnknown() && p.traits.Rows.Omit(p.Want, func(row *option.Option) bool { return row.Spec.WriteOnly }).HasUnknown()
 }
 
 func (p *planner) leaf(field option.Field) option.Value {
@@ -169,16 +174,23 @@ func (p *planner) risksOfUnknowns() contract.Problems {
 		Detail: fmt.Sprintf("Not known: %s. At worst %s.", strings.Join(names, ", "), option.Enumerate(risks, "and"))}}
 }
 
-func (p *planner) mayChangeAddresses() bool {
-	return p.Power.starts() || option.HasUnknown(p.outcome[KeyRunning]) || slices.ContainsFunc(slices.Concat(NICKeys(p.effective), NICKeys(p.outcome)), func(key string) bool {
-		return p.Changes(key) || p.Kind.NIC(p.effective, key) != p.Kind.NIC(p.outcome, key)
-	})
+// mayGetOtherLease reports whether a NIC is to report an address that is not known. After a
+// restart a DHCP server hands out the same one again, so only an edit of the NIC's network counts.
+func (p *planner) mayGetOtherLease(key string) bool {
+	was, will := p.effective.Props(key), p.outcome.Props(key)
+	nic := p.Kind.NIC(p.outcome, key)
+	if nic != p.Kind.NIC(p.effective, key) || slices.ContainsFunc([]string{"bridge", "tag", "trunks", "link_down"}, func(sub string) bool { return was.Get(sub) != will.Get(sub) }) {
+		return true
+	}
+	return len(p.Record.Leases[strings.ToUpper(nic.MAC)]) == 0 && (p.Power.starts() || p.hasUnknowns())
 }
 
 func (p *planner) plannedAddresses() option.Fields {
-	unknownNICs := p.isNewClone() || p.DevicesUnknown && (p.IsRunning() || p.Want.Get("nics").HasUnknown() || p.Want.Get("cloud_init").HasUnknown() || p.Power.starts())
-	unreported := unknownNICs || p.mayChangeAddresses() && isRunning(p.outcome) && p.Kind.CanReport(p.outcome)
-	fields := addresses(p.Kind, p.outcome, p.Record.Leases, unreported)
+	unknownNICs := p.isNewClone() || p.DevicesUnknown && (p.Want.Get("nics").HasUnknown() || p.Want.Get("cloud_init").IsUnknown() || p.Want.Get("cloud_init", "ip_configs").HasUnknown() ||
+		p.Want.Get("absent_devices").HasUnknown())
+	fields := addresses(p.Kind, p.outcome, p.Record.Leases, func(key string) bool {
+		return unknownNICs || p.mayGetOtherLease(key) && isRunning(p.outcome) && p.Kind.CanReport(p.outcome)
+	})
 	for _, f := range families {
 		if unknownNICs {
 			fields[f.all] = option.Unknown()

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,9 +14,6 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
-
-// ErrOtherGuest says that the id now belongs to another guest.
-var ErrOtherGuest = errors.New("another guest has taken over its id")
 
 // otherKind is the ErrOtherGuest of a VM's id that is a container's, or the reverse.
 type otherKind struct{ pve.Guest }
@@ -50,16 +46,21 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 	record = record.clone()
 	h := m.handle(&record, label)
 
+	before := record.Seen
 	switch err := m.findOwn(ctx, id, &record); {
 	case errors.Is(err, pve.ErrGone):
 		return Result{}, nil
 	case errors.Is(err, ErrOtherGuest) && record.Seen.Current != nil:
+		m.plans.NoteTakenOver(id)
 		h.Warn("it is gone, and another guest has its id", "That guest is left alone. To manage it instead, import it.")
 		return Result{Warnings: h.warnings}, nil
 	case err != nil:
 		return Result{}, contract.Failed(label+": cannot read it", err)
 	}
 	m.refreshLeases(ctx, h)
+	m.refreshExtras(ctx, &record)
+	m.followContent(ctx, state, &record)
+	m.findStrays(ctx, h, before)
 	return Result{State: stateOf(m.Kind, state, record), Record: record, Warnings: h.warnings}, nil
 }
 
@@ -70,30 +71,6 @@ func (m Manager) findOwn(ctx context.Context, id int, record *Record) error {
 		return err
 	}
 	return m.checkIdentity(ctx, record, now)
-}
-
-// checkIdentity brings the record up to date with a guest that was just read, or returns ErrOtherGuest.
-func (m Manager) checkIdentity(ctx context.Context, record *Record, now Observed) error {
-	known := len(record.Fingerprints) == 0 && record.Seen.Current == nil || record.matches(m.Kind, now.Current) || record.matches(m.Kind, now.Effective())
-	switch marker, marked := readCreationMarker(now.Current); {
-	case record.CreationToken != "" && marked:
-		if marker.token != record.CreationToken {
-			return ErrOtherGuest
-		}
-	case record.CreationToken != "" && record.KnownSince == 0: // Its creation was cut short before it could be read.
-		if now.Current[KeyLock] == "" {
-			return ErrOtherGuest
-		}
-		record.Seen = now
-		return nil
-	case !known && m.Kind.IsOtherGuest(ctx, m.client, now, *record):
-		return ErrOtherGuest
-	}
-	if record.KnownSince == 0 {
-		record.KnownSince = time.Now().Unix()
-	}
-	record.update(m.Kind, now)
-	return nil
 }
 
 // find reads a guest wherever it is, with one request of its own beside the cluster's cached lists.
@@ -199,6 +176,7 @@ func (m Manager) readConfig(ctx context.Context, node string, id int) (Observed,
 		return Observed{}, err
 	}
 	now := Observed{Current: config.Current, Pending: config.Pending, Removing: config.Removing, Digest: config.Digest}
+	now.Restarting = takeRestartMarker(now.Current)
 	m.normalize(now.Current)
 	m.normalize(now.Pending)
 	now.Current[KeyID], now.Current[KeyNode] = strconv.Itoa(id), node

@@ -34,6 +34,10 @@ type Record struct {
 	// Disks are the named volumes, by key.
 	Disks map[string]Disk `json:"disks,omitempty"`
 
+	// Contents has what the files and the clone source that replace_on follows held, by kind and name.
+	Contents map[string]Content `json:"contents,omitempty"`
+	Extras   Extras             `json:"extras,omitzero"`
+
 	// Leases are the last addresses that the guest reported. NoAnswer says that it did not answer the last time.
 	Leases   Leases `json:"leases,omitempty"`
 	NoAnswer bool   `json:"silent,omitempty"`
@@ -53,6 +57,9 @@ type Record struct {
 	// HeldBySnapshot lists such files that a snapshot may need for a rollback. They are deleted with the guest.
 	HeldBySnapshot []TempVolume `json:"kept,omitempty"`
 	Notes          Notes        `json:"notes,omitzero"`
+
+	// changingFingerprints says that the step under way may change them all.
+	changingFingerprints bool
 }
 
 // SavedValues are values of a guest's config by key, and its power state under KeyRunning.
@@ -68,6 +75,8 @@ func (s SavedValues) restarting() bool { return s[KeyRunning] == "1" }
 type Notes struct {
 	// CreatedBy is the token of the apply that created the guest. It outlives the creation marker.
 	CreatedBy string `json:"token,omitempty"`
+	// KnownTask is the UPID of the guest's latest task. While the task log has it, the log has all that came after.
+	KnownTask string `json:"task,omitempty"`
 	// DefaultStorage is set by Draft.PinDefaultStorage, and cleared when the apply ends.
 	DefaultStorage string `json:"default-storage,omitempty"`
 
@@ -123,8 +132,8 @@ func (r Record) clone() Record {
 	return r
 }
 
-func cloneMap[V any](m map[string]V) map[string]V {
-	clone := make(map[string]V, len(m))
+func cloneMap[K comparable, V any](m map[K]V) map[K]V {
+	clone := make(map[K]V, len(m))
 	maps.Copy(clone, m)
 	return clone
 }
@@ -136,14 +145,18 @@ func (r *Record) AddTempVolume(node string, volume pve.VolumeID) {
 
 // matches reports whether a config has one of the recorded fingerprints.
 func (r *Record) matches(kind Kind, config option.Config) bool {
-	return slices.ContainsFunc(kind.Fingerprints(config), func(f string) bool { return slices.Contains(r.Fingerprints, f) })
+	return slices.ContainsFunc(pve.Fingerprints(kind.Traits().Type, config), func(f string) bool { return slices.Contains(r.Fingerprints, f) })
 }
 
 // update brings the record up to date with a new reading of its guest.
 func (r *Record) update(kind Kind, now Observed) {
-	r.Seen = now
-	effective := now.Effective()
-	r.Fingerprints = slices.Compact(slices.Sorted(slices.Values(append(kind.Fingerprints(now.Current), kind.Fingerprints(effective)...))))
+	r.Seen, r.changingFingerprints = now, false
+	effective, typ := now.Effective(), kind.Traits().Type
+	if now.Restarting && !now.Running() {
+		r.RestoreAfter = cloneMap(r.RestoreAfter)
+		r.RestoreAfter[KeyRunning] = "1"
+	}
+	r.Fingerprints = slices.Compact(slices.Sorted(slices.Values(append(pve.Fingerprints(typ, now.Current), pve.Fingerprints(typ, effective)...))))
 	r.OwnPendingKeys = slices.DeleteFunc(r.OwnPendingKeys, func(key string) bool { return !now.IsPending(key) })
 	maps.DeleteFunc(r.Moving, func(key, drive string) bool { return VolumeOf(effective[key]) == VolumeOf(drive) })
 	for key, disk := range r.Disks {

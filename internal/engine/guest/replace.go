@@ -3,6 +3,7 @@ package guest
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -10,19 +11,19 @@ import (
 
 // replacement returns the attributes whose change replaces the guest, and the
 // warnings that say why, or why a change does nothing.
-func replacement(kind Kind, want, prior option.Value, record Record) ([]option.Path, contract.Problems) {
-	traits := kind.Traits()
+func (m Manager) replacement(want, prior option.Value, record Record) ([]option.Path, contract.Problems) {
+	traits := m.Kind.Traits()
 	want = withoutBlanks(traits.Rows, want)
 	var paths []option.Path
-	var causes, notes contract.Problems
+	var causes []string
+	var notes contract.Problems
 	label := traits.LabelOf(prior)
 	replace := func(path option.Path, cause string) {
-		paths = append(paths, path)
-		causes.Add(contract.Problem{Path: path, Summary: label + " will be replaced", Detail: cause + ". The guest is destroyed with its disks, and a new one is made."})
+		paths, causes = append(paths, path), include(causes, cause+".")
 	}
 
 	if id := want.Get("vm_id"); !id.IsNull() && !id.Equal(prior.Get("vm_id")) {
-		replace(option.Path{"vm_id"}, "Proxmox cannot change a guest's id")
+		replace(option.Path{"vm_id"}, "Proxmox cannot change a guest's vm_id")
 	}
 	template := want.Get(KeyTemplate)
 	if prior.Get(KeyTemplate).Bool() && (template.Text() == "0" || template.IsNull() && slices.Contains(record.Written, KeyTemplate)) {
@@ -35,27 +36,24 @@ func replacement(kind Kind, want, prior option.Value, record Record) ([]option.P
 	}
 	if record.Managed {
 		notes = findTriggers(traits, want, prior, record, replace)
+		for _, cause := range m.findNewContent(want, prior, record) {
+			replace(option.Path{"planned_actions"}, cause)
+		}
 	}
 	if paths == nil {
 		return nil, notes
 	}
-	if prior.Get(KeyProtection).Bool() {
-		causes.Add(contract.Problem{Severity: contract.Error, Path: paths[0], Summary: fmt.Sprintf("%s is protected, and the change of %s would replace it", label, paths[0]),
-			Detail: "Proxmox does not destroy a guest while its protection is on. Take the change back, or apply protection = false first."})
+	problems := m.planDestruction(prior, record, "replaced", strings.Join(causes, " "))
+	if problems[0].Severity == contract.ErrorAtApply {
+		problems[0].Severity = contract.Error
 	}
-	return paths, causes
+	return paths, problems
 }
 
 // findTriggers calls replace for each edit that replace_on names, and warns of the edits that only a replacement would make.
 func findTriggers(traits *Traits, want, prior option.Value, record Record, replace func(option.Path, string)) (notes contract.Problems) {
-	words := want.Get("replace_on")
-	asked := func(word string) bool {
-		return slices.ContainsFunc(words.Items(), func(item option.Value) bool {
-			return traits.Rows.Find("replace_on").Spec.Elem.Same(item, option.Of(word))
-		})
-	}
 	var now map[string]string
-	if len(words.Items()) > 0 {
+	if len(want.Get("replace_on").Items()) > 0 {
 		now = digests(traits.Rows, want)
 	}
 	eachValue(traits.Rows, want, nil, func(row *option.Option, path option.Path, v option.Value) {
@@ -65,7 +63,7 @@ func findTriggers(traits *Traits, want, prior option.Value, record Record, repla
 		}
 		switch {
 		// Drift makes state and configuration differ too, and never replaces.
-		case asked(word) && (row.Spec.Sensitive || now[word] != record.Applied[word]):
+		case asksFor(traits, want, word) && (row.Spec.Sensitive || now[word] != record.Applied[word]):
 			replace(path, fmt.Sprintf("%s changes, and replace_on has %q", path, word))
 		case word == TriggerSource && !v.HasUnknown():
 			notes.Add(contract.Problem{Path: path, Summary: fmt.Sprintf("%s: the change of %s does not reach the guest", traits.LabelOf(prior), path),

@@ -21,6 +21,7 @@ func NewArea(kind Kind, doc string, peerTypes ...string) contract.Area {
 	resource := contract.NewResource(contract.Definition{
 		Schema: contract.Schema{Name: traits.TypeName(), Doc: doc, Rows: traits.Rows},
 		Remark: restartRemark, Timeouts: timeouts, PrivateKey: "guest", Provides: provides, Search: search(kind),
+		Usage: usage(kind), Resembles: resembles,
 		Steady: contract.Steady{Attributes: steadyAttributes(traits), Output: "planned_actions"},
 		// The node is left out, because a guest can move.
 		Identity: contract.Identity{
@@ -115,16 +116,22 @@ func (h handler) Import(_ context.Context, _ *contract.Run, text string) (option
 }
 
 func (h handler) Read(ctx context.Context, req *request) (contract.Result, error) {
-	result, err := NewManager(req.Run, h.kind).Refresh(ctx, req.Prior, req.Private.Record)
+	m := NewManager(req.Run, h.kind)
+	m.noteInState(req.Prior.Get("vm_id").Int())
+	result, err := m.Refresh(ctx, req.Prior, req.Private.Record)
 	return h.keep(req, result), err
 }
 
 func (h handler) Plan(ctx context.Context, req *request) (contract.Result, error) {
-	switch m := NewManager(req.Run, h.kind); {
+	m := NewManager(req.Run, h.kind)
+	m.noteInState(req.Prior.Get("vm_id").Int())
+	switch {
 	case req.Config.IsNull():
-		return contract.Result{}, nil
+		return contract.Result{Problems: m.planDestruction(req.Prior, req.Private.Record, "destroyed", "")}, nil
+	case !req.Replaces.IsNull():
+		return m.planSuccessor(ctx, req.Config, req.Replaces, req.Private.Record), nil
 	case req.Prior.IsNull():
-		return m.planCreate(ctx, req.Config, !req.Unknown), nil
+		return m.planCreate(ctx, req.Config), nil
 	default:
 		req.Private.Want = h.kind.Traits().Rows.Omit(req.Config, func(row *option.Option) bool { return row.Spec.Sensitive })
 		result, permitted, err := m.planUpdate(ctx, req.Config, req.Prior, req.Private.Record)
@@ -145,7 +152,7 @@ func (h handler) Update(ctx context.Context, req *request) (contract.Result, err
 
 func (h handler) Delete(ctx context.Context, req *request) (contract.Problems, error) {
 	req.Plans.SetIdentity(req.Prior.Get("vm_id").Int(), nil)
-	return NewManager(req.Run, h.kind).Delete(ctx, req.Prior, req.Private.Record)
+	return NewManager(req.Run, h.kind).delete(ctx, req)
 }
 
 // keep saves a result's record in private state, and returns the rest.

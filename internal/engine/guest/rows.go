@@ -49,9 +49,10 @@ const (
 
 // What a plan can depend on, beside the objects that contract names.
 const (
-	refImage         option.Reference = "image" // a file or volume to import a disk from
-	refCPUs          option.Reference = "CPUs"
-	refNotInSnapshot option.Reference = "unsnapped" // a volume that no snapshot may hold
+	refImage   option.Reference = "image" // a file or volume to import a disk from
+	refCPUs    option.Reference = "CPUs"
+	refRenamed option.Reference = "renamed" // a volume that no other guest may hold
+	refFreed   option.Reference = "freed"   // a volume that no snapshot and no other guest may hold
 )
 
 // NICSlots are the slots of every guest's network devices.
@@ -96,7 +97,7 @@ func CommonRows(waitChoices ...string) option.Rows {
 
 		option.Bool("allow_restart").Input().Default(option.Of(true)).Doc("Whether an apply may restart the guest. If not, changes that need a restart stay pending, and each plan lists them."),
 		option.Set("replace_on", option.Enum("", TriggerSource, TriggerUserData)).Input().
-			Doc("Changes that are to replace the guest, which by default none does: what it was made from, or its first-boot user data."),
+			Doc("Changes that are to replace the guest, which by default none does: what it was made from, or its first-boot user data. New content under the same name counts too."),
 		option.Set("absent_devices", option.String("")).Input().
 			Doc("Slots that must be empty. The only way to remove an inherited device, the boot disk or the last NIC. A disk is detached and keeps its data."),
 		option.Enum("wait_for", waitChoices...).Input().
@@ -109,6 +110,8 @@ func CommonRows(waitChoices ...string) option.Rows {
 
 		option.List("planned_actions", option.String("")).Output().
 			Doc("Each step of the latest planned update that interrupts the guest, or detaches, moves or frees a volume."),
+		option.List(attributeUnlisted, option.String("")).Output().
+			Doc("What destroying or replacing the guest would free beside the disks in its configuration: its other disks and its detached volumes, with their sizes, and its snapshots."),
 		option.String("ipv4_address").Output().Doc("The first IPv4 address of the first NIC. A configured static address always wins."),
 		option.String("ipv6_address").Output().Doc("The first IPv6 address of the first NIC that is not link-local."),
 		option.Map("ipv4_addresses", addresses).Output().Doc("IPv4 addresses by NIC slot."),
@@ -125,7 +128,7 @@ func description() *option.Option {
 		}
 		return ""
 	}).Check(func(v option.Value) error {
-		if utf8.RuneCountInString(v.Text()) > 8192 {
+		if utf8.RuneCountInString(v.Text()) > longestDescription {
 			return errors.New("is longer than the 8192 characters that Proxmox takes")
 		}
 		return nil

@@ -142,6 +142,7 @@ func (m Manager) readSource(ctx context.Context, s *source, snapshot string) (op
 			config[key] = string(text)
 		}
 	}
+	takeRestartMarker(config)
 	m.normalize(config)
 	return config, nil
 }

@@ -13,7 +13,7 @@ func stateOf(kind Kind, model option.Value, record Record) option.Value {
 	if !record.Managed {
 		model = withAllDevices(traits, model, config)
 	}
-	reported := addresses(kind, config, record.Leases, false)
+	reported := addresses(kind, config, record.Leases, func(string) bool { return false })
 	state := stateBuilder{
 		leaf: func(field option.Field) option.Value {
 			prior := model.Get(field.Path...)
@@ -31,6 +31,7 @@ func stateOf(kind Kind, model option.Value, record Record) option.Value {
 	}.object(traits.Rows, model, nil, "")
 
 	state = state.With(option.TextsOf(model.Get("planned_actions").Texts()...), "planned_actions")
+	state = state.With(unlistedData(traits, record, state), attributeUnlisted)
 	for _, key := range model.Get("extra_config").Names() {
 		if have := config[key]; have != "" && !traits.layout.same(key, have, model.Get("extra_config", key).Text()) {
 			state = state.With(option.Of(have), "extra_config", key)

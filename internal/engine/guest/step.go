@@ -29,6 +29,7 @@ type Handle struct {
 	// Sent holds the keys that this apply has written.
 	Sent map[string]bool
 
+	run      *contract.Run
 	label    string
 	warnings contract.Problems
 	// hotplugError is why a change stayed pending, unless the guest has been shut down since.
@@ -48,6 +49,9 @@ func (h *Handle) Warn(summary, detail string) {
 // task runs a call below the guest's path, and waits for its task if it has one.
 func (h *Handle) task(ctx context.Context, method string, params pve.Params, parts ...string) error {
 	result, err := h.Client.Run(ctx, method, h.Path(parts...), params)
+	if !result.UPID.IsZero() {
+		h.Record.Notes.KnownTask = result.UPID.String()
+	}
 	if len(result.Warnings) > 0 {
 		h.Warn("task "+result.UPID.Type+" ended with warnings", strings.Join(result.Warnings, "\n"))
 	}
@@ -154,7 +158,7 @@ type deleteTempStep struct {
 
 func (s deleteTempStep) String() string { return "delete " + string(s.Volume) }
 
-// Run only warns if Proxmox refuses, as it does for a volume in a snapshot.
+// Run only warns where trying again would not help, as for a volume in a snapshot.
 func (s deleteTempStep) Run(ctx context.Context, h *Handle) error {
 	var err error
 	if s.Key != "" {
@@ -162,7 +166,7 @@ func (s deleteTempStep) Run(ctx context.Context, h *Handle) error {
 	} else {
 		err = deleteFile(ctx, h, s.TempVolume)
 	}
-	if err != nil && (pve.Transient(err) || pve.Contended(err) || ctx.Err() != nil) {
+	if err != nil && !errors.Is(err, pve.ErrForbidden) && !strings.Contains(err.Error(), "in use") {
 		return err
 	}
 	if err != nil {
@@ -180,7 +184,7 @@ func deleteFile(ctx context.Context, h *Handle, file TempVolume) error {
 			return err
 		}
 		if len(holders) > 0 {
-			return fmt.Errorf("guest %d uses it", holders[0].Guest.ID)
+			return fmt.Errorf("it is in use by guest %d", holders[0].Guest.ID)
 		}
 	}
 	return h.Client.DeleteVolume(ctx, file.Node, file.Volume)

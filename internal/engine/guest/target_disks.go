@@ -153,7 +153,7 @@ func (b *builder) move(device Device, move moveStep) {
 	b.requests.moves = append(b.requests.moves, move)
 	b.UseStorage(device.Path.Child("storage"), move.Storage, move.Format)
 	b.Need(device.Path, pve.ConfigDisk)
-	b.found.refs = append(b.found.refs, ref{kind: refNotInSnapshot, name: string(volume), path: device.Path})
+	b.found.refs = append(b.found.refs, ref{kind: refFreed, name: string(volume), path: device.Path})
 	b.Predict(func(outcome option.Config) {
 		outcome[move.Key] = outcome.Props(move.Key).With(UnnamedOn(move.Storage), "").With(cmp.Or(move.Format, option.Unknown().PlannedText()), "format").String()
 	})

@@ -15,6 +15,7 @@ import (
 // update reconciles a guest that is in state, as its plan left it in private state.
 func (m Manager) update(ctx context.Context, change contract.Change, saved private) (Result, error) {
 	traits := m.Kind.Traits()
+	m.applying = true
 	record, err := m.ensureSeen(ctx, change.Prior, saved.clone(), "cannot read it")
 	want := withSecrets(traits.Rows, saved.Want.Or(change.Config), change.Planned, change.Config)
 	j := &job{
@@ -25,9 +26,12 @@ func (m Manager) update(ctx context.Context, change contract.Change, saved priva
 	if err == nil {
 		err = j.reconcile(ctx)
 	}
+	if s, found := m.leftBehind(record.Seen); found && err == nil {
+		err = m.restoreJobs(ctx, j.h, s, !want.Get("running").IsNull())
+	}
 	switch {
 	case err == nil:
-		return j.finish(change.Config, change.Planned), nil
+		return j.finish(ctx, change.Config, change.Planned), nil
 	case !j.wrote:
 		return Result{State: change.Prior, Record: saved.Record, Warnings: j.h.warnings}, err
 	}
@@ -49,7 +53,7 @@ type job struct {
 	// permitted are the actions that the plan listed.
 	permitted []ActionKey
 
-	checked, wrote bool
+	checked, wrote, marked bool
 	// outcomeUnknown says that the last step may still be running on the node.
 	outcomeUnknown bool
 	// restarting says that the job holds one of the max_restarts places, and starting that it has yet to wait for the guest.
@@ -172,12 +176,19 @@ func (j *job) run(ctx context.Context, step Step) error {
 			}
 			return err
 		}
+		if step.Restart && j.in.Phase == Existing && !j.h.Record.Seen.Restarting && !j.marked {
+			j.wrote = true
+			err := markRestart(ctx, j.h)
+			j.marked = err == nil
+			return err
+		}
 	case startStep:
 		j.starting = true
 	}
 	j.wrote = true
-	if !j.h.Record.matches(j.m.Kind, j.delta.Target) {
-		j.h.Record.Fingerprints = nil // The steps change them all, and the guest must not pass for another afterwards.
+	j.h.Record.changingFingerprints = !j.h.Record.matches(j.m.Kind, j.delta.Target)
+	if write, _ := step.(Write); j.in.Phase == Creating && slices.Contains(write.keys(), KeyDescription) {
+		j.m.noteFinished(j.in.Want, j.h.Record.Seen)
 	}
 	err := step.Run(ctx, j.h)
 	j.outcomeUnknown = errors.Is(err, pve.ErrOutcomeUnknown)
@@ -203,8 +214,16 @@ func (j *job) releaseRestart() {
 	}
 }
 
-func (j *job) finish(written, planned option.Value) Result {
+func (j *job) finish(ctx context.Context, written, planned option.Value) Result {
 	record := j.h.Record.applied(&j.delta, written)
+	j.m.refreshExtras(ctx, &record)
+	j.m.followContent(ctx, planned, &record)
+	state := stateOf(j.m.Kind, planned, record)
+	for _, f := range families {
+		if was, is := planned.Get(f.first), state.Get(f.first); was.IsSet() && is.IsSet() && !was.Equal(is) {
+			j.h.Warn("it has another address now", fmt.Sprintf("It was %s, and is %s. Apply again to pass that on to what uses it.", was.Text(), is.Text()))
+		}
+	}
 	if j.h.hotplugError != nil {
 		j.h.Warn("a change could not be made while it runs", j.h.hotplugError.Error())
 	}
@@ -212,7 +231,7 @@ func (j *job) finish(written, planned option.Value) Result {
 	if j.in.NoRestart {
 		warnings = slices.Concat(warnings, j.delta.Problems)
 	}
-	return Result{State: planned.Fill(stateOf(j.m.Kind, planned, record)), Record: record, Warnings: warnings}
+	return Result{State: planned.Fill(state), Record: record, Warnings: warnings}
 }
 
 // cleanUp reads a guest again after a failed apply. It removes the creation marker, or starts a guest that was off for a restart.
@@ -235,6 +254,8 @@ func (j *job) cleanUp(parent context.Context) {
 		if _, err := j.m.client.Start(ctx, "POST", j.h.Path("status", "start"), nil); err == nil {
 			_ = j.m.client.WaitIdle(ctx, record.Seen.Node(), record.Seen.ID())
 		}
+	case record.Seen.Restarting && record.Seen.Running():
+		_ = describe(record.Seen.Current[KeyDescription]).Run(ctx, j.h)
 	default:
 		return
 	}

@@ -1,6 +1,8 @@
 package guest
 
 import (
+	"cmp"
+
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -25,6 +27,9 @@ func (d *Delta) uses() (refs []contract.Ref) {
 			}
 			if d.Phase == Existing && volume.Template() != 0 {
 				refs = include(refs, contract.GuestRef(volume.Template()))
+			}
+			if owner := volume.Owner(); option.Bus(key) != "unused" && owner != 0 && owner != cmp.Or(d.Seen.ID(), d.Want.Get("vm_id").Int()) {
+				refs = include(refs, contract.GuestRef(owner))
 			}
 		}
 		add(contract.RefBridge, pve.BridgeIn(key, text))

@@ -41,6 +41,9 @@ func (h handler) checkGuest(ctx context.Context, req *request, object option.Val
 		return nil
 	}
 	id := h.Guest(h.canonical(object))
+	if req.Private.Guest == nil && !req.Prior.IsNull() && req.Plans.IsTakenOver(id) {
+		req.Private.Guest = []string{"gone"} // Release 0.1.0 did not record which guest it was.
+	}
 	now, managed := req.Plans.Identity(id)
 	if !managed {
 		err := pve.Retry(ctx, pve.RetryPolicy(), func() error {

@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -65,25 +63,9 @@ func (f *flat) UnmarshalJSON(data []byte) (err error) {
 		}
 	default:
 		err = json.Unmarshal(data, (*pve.Text)(f))
-		*f = flat(repairUTF8(string(*f)))
+		*f = flat(pve.RepairUTF8(string(*f)))
 	}
 	return err
-}
-
-// repairUTF8 undoes PVE's reading of UTF-8 as Latin-1, which befalls every entry of
-// some files once one of them has a character beyond Latin-1.
-func repairUTF8(text string) string {
-	var raw []byte
-	for _, r := range text {
-		if r > unicode.MaxLatin1 {
-			return text
-		}
-		raw = append(raw, byte(r))
-	}
-	if len(raw) == len(text) || !utf8.Valid(raw) {
-		return text
-	}
-	return repairUTF8(string(raw))
 }
 
 func propertyString(config option.Config) string {

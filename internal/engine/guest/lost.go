@@ -1,0 +1,132 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// OpenTofu saves its state only now and then, so a kill can lose guests whose creation had finished, and which have no
+// creation marker any more. In the folder of the killed run a note names them, and the next apply takes them up. Elsewhere
+// they are known by their name and their config, and the apply stops.
+
+// finished notes, by id, a guest that a run has created, until the CLI is known to have it in state.
+const finished contract.Note[finishedGuest] = "created"
+
+type finishedGuest struct {
+	Run string `json:"run"`
+	// Design is the digest of its configuration, and Identity its pve.Identity.
+	Design   string   `json:"design"`
+	Identity []string `json:"identity"`
+}
+
+// namesake notes, by id, a guest with the name of one that a plan creates. Only a plan hears of all that is in state.
+const namesake contract.Note[namesakeGuest] = "namesake"
+
+type namesakeGuest struct {
+	Run     string `json:"run"`
+	InState bool   `json:"in_state"`
+}
+
+func designOf(traits *Traits, want option.Value) string {
+	return digests(traits.Rows, withoutBlanks(traits.Rows, want))[""]
+}
+
+// noteFinished is called before the creation marker is removed.
+func (m Manager) noteFinished(want option.Value, seen Observed) {
+	traits, key := m.Kind.Traits(), strconv.Itoa(seen.ID())
+	finished.Put(m.run, key, finishedGuest{m.run.ID(), designOf(traits, want), pve.Identity(traits.Type, seen.Effective())})
+	namesake.Drop(m.run, key)
+	m.run.AtClose(func() { finished.Drop(m.run, key) })
+}
+
+// noteInState corrects the notes of a guest that turns out to be in state.
+func (m Manager) noteInState(id int) {
+	key := strconv.Itoa(id)
+	finished.Drop(m.run, key)
+	if note, found := namesake.Get(m.run, key); found && !note.InState {
+		namesake.Put(m.run, key, namesakeGuest{m.run.ID(), true})
+	}
+}
+
+// wasFinished reports whether a killed run made the guest, and whether it made it from this configuration.
+func (m Manager) wasFinished(want option.Value, now Observed) (byKilledRun, fromWant bool) {
+	note, found := finished.Get(m.run, strconv.Itoa(now.ID()))
+	byKilledRun = found && note.Run != m.run.ID() && slices.Equal(note.Identity, pve.Identity(m.Kind.Traits().Type, now.Effective()))
+	return byKilledRun, byKilledRun && note.Design == designOf(m.Kind.Traits(), want)
+}
+
+// matches reports whether importing a guest into a configuration would change nothing.
+func (m Manager) matches(want option.Value, now Observed) bool {
+	record := Record{}.clone()
+	record.update(m.Kind, now)
+	want = want.With(option.Null(), "running").With(option.Null(), "node").With(option.Null(), "nodes")
+	d := Diff(Input{Kind: m.Kind, Want: want, Prior: stateOf(m.Kind, imported(now.ID()), record), Record: record})
+	return len(d.Steps) == 0 && len(d.Problems.Blocking()) == 0
+}
+
+// checkNamesakes looks, in the plan of a guest without a vm_id, for one that an earlier apply may have made for it.
+func (m Manager) checkNamesakes(ctx context.Context, want option.Value) (problems contract.Problems) {
+	name := want.Get("name").Text()
+	if name == "" || !want.Get("vm_id").IsNull() {
+		return nil
+	}
+	guests, _ := m.client.Guests(pve.Stale(ctx), m.Kind.Traits().Type)
+	for _, g := range guests {
+		key, ref := strconv.Itoa(g.ID), contract.GuestRef(g.ID)
+		if g.Name != name {
+			continue
+		}
+		note, noted := namesake.Get(m.run, key)
+		if note.InState || m.plans.Writes(ref) && !m.plans.InState(ref) {
+			continue
+		}
+		if !noted {
+			m.run.Await(ctx, func() bool { return m.plans.InState(ref) })
+			namesake.Put(m.run, key, namesakeGuest{Run: m.run.ID()})
+		}
+		if m.plans.InState(ref) {
+			m.noteInState(g.ID)
+			continue
+		}
+		now, err := m.readAt(ctx, g.Node, g.ID, g.Pool)
+		if _, marked := readCreationMarker(now.Current); err != nil || marked {
+			continue
+		}
+		if byKilledRun, fromWant := m.wasFinished(want, now); fromWant {
+			return m.takingUp(want, g.ID)
+		} else if byKilledRun || m.matches(want, now) {
+			problems = m.refuseCopy(want, now)
+		}
+	}
+	return problems
+}
+
+func (m Manager) takingUp(want option.Value, id int) contract.Problems {
+	return contract.Problems{{Summary: fmt.Sprintf("%s is there already, as guest %d", m.Kind.Traits().LabelOf(want), id),
+		Detail: "An earlier apply created it, and was cut short before the state was saved. This one takes it up."}}
+}
+
+// wouldBeCopy reports whether a guest that is in no state would be doubled by a creation.
+func (m Manager) wouldBeCopy(want option.Value, now Observed) bool {
+	note, noted := namesake.Get(m.run, strconv.Itoa(now.ID()))
+	byKilledRun, _ := m.wasFinished(want, now)
+	// A note of this run is from the CLI's second plan, which cannot tell a guest in state from another.
+	return noted && !note.InState && note.Run != m.run.ID() && (byKilledRun || m.matches(want, now))
+}
+
+func (m Manager) refuseCopy(want option.Value, now Observed) contract.Problems {
+	return contract.Problems{{Severity: contract.ErrorAtApply, Path: option.Path{"name"},
+		Summary: fmt.Sprintf("%s would be a second copy of guest %d on %s", m.Kind.Traits().LabelOf(want), now.ID(), now.Node()),
+		Detail: "That guest has this name and these settings, and is not in this state. An apply that was killed may have made it. To manage it, import it:\n\n" +
+			m.importBlock(now.ID()) + "\n\nTo make another guest all the same, give this one another name, or a vm_id."}}
+}
+
+func (m Manager) importBlock(id int) string {
+	return fmt.Sprintf("  import {\n    to = proxmox_%s.NAME\n    id = \"%d\"\n  }", m.Kind.Traits().TypeName(), id)
+}
