@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -113,4 +114,59 @@ func TestFallbackEndpointsTakeOverInMidApply(t *testing.T) {
 	expectAllInState(t, sim, 2, e.StateFile())
 	e.Guest(e.ID).Status().Expect("status=running")
 	e.Guest(e.ID + 1).Status().Expect("status=running")
+}
+
+func TestGuestsThatAKillLostFromTheStateAreNeverMadeTwice(t *testing.T) {
+	e := harness.New(t)
+	goldenTemplate(e)
+	config := `resource "proxmox_vm" "web" {
+	  count = 3
+	  name  = "web-${count.index}"
+	  cloud_init { user_data = "#cloud-config\n" }
+	  ` + cloneOfGolden + "}\n" + strings.Replace(boxContainer("depends_on = [proxmox_vm.web]"), "vm_id = local.id + 1", "", 1)
+	gate := e.Config(config).Hold("POST .*/lxc$")
+	apply := e.StartApply()
+	gate.Wait(apply)
+	apply.Kill()
+	gate.Drop()
+	e.WriteFile("terraform.tfstate", "") // Terraform would have saved them, and OpenTofu may have.
+
+	fresh := e.Colleague().Config(config).ApplyFails("second copy", "import {", "to = proxmox_vm.NAME").ExpectNoWrites()
+	fresh.ExpectWarning("second copy")
+
+	if again := e.Converge().Requests.Writes().Matching("/clone|/upload|/qemu/.*/status/"); len(again) > 0 {
+		t.Errorf("the guests were not taken up as they are:\n%s", again)
+	}
+	expectAllInState(t, e.Sim(), 4, e.StateFile())
+}
+
+func TestGuestsOfOneNameInOneStateAreNoCopies(t *testing.T) {
+	e := harness.New(t)
+	e.Config(`resource "proxmox_vm" "web" {
+	  count   = 1
+	  name    = "web"
+	  running = false
+	  lifecycle { create_before_destroy = true }
+	}`).Apply()
+	e.Edit("count   = 1", "count = 3").Apply().ExpectNoWarning("copy")
+	e.Apply("-replace=proxmox_vm.web[1]").ExpectNoWarning("copy")
+	e.Edit(`"proxmox_vm" "web"`, `"proxmox_vm" "app"`).Converge().ExpectNoWarning("copy")
+	expectAllInState(t, e.Sim(), 3, e.StateFile())
+}
+
+func TestAccAGuestThatAKilledRestartLeftOffIsStartedFromAnyFolder(t *testing.T) {
+	e := harness.New(t)
+	goldenTemplate(e)
+	e.Config(runningVM("description = \"notes\"\ncores = 1")).Apply()
+	gate := e.Edit("cores = 1", "cores = 2").Hold("POST .*/status/start")
+	other := e.Colleague().Config(runningVM("description = \"notes\"\ncores = 2"))
+	other.WriteFile("terraform.tfstate", e.StateFile().String())
+	apply := e.StartApply()
+	gate.Wait(apply)
+	apply.Kill()
+	gate.Drop()
+
+	other.Converge().ExpectPower(e.ID, "start")
+	e.Guest(e.ID).Expect("description=notes", "cores=2")
+	e.Guest(e.ID).Status().Expect("status=running")
 }

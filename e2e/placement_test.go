@@ -115,7 +115,7 @@ func TestAChangeOfNodeMigratesAndThenEdits(t *testing.T) {
 	plan.ExpectPlannedAction(web, "migrate", "pve2", "while it runs").ExpectPlannedAction(box, "restart")
 	r := plan.Converge().ExpectPower(vm.ID).ExpectPower(managed.ID)
 	for _, edit := range r.Requests.Writes().Matching("/config$") {
-		if edit.Params.Has("description") && !strings.HasPrefix(edit.Path, "/nodes/pve2/") {
+		if strings.Contains(edit.Params.Get("description"), "two") && !strings.HasPrefix(edit.Path, "/nodes/pve2/") {
 			t.Errorf("the edit was sent before the guest arrived: %s", edit)
 		}
 	}

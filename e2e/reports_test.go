@@ -87,7 +87,7 @@ func TestAccReportTheOrderOfDisksMeansNothing(t *testing.T) {
 	slices.Reverse(parts)
 	e.Config(stoppedVM(strings.Join(parts, "\n"))).ExpectEmptyPlan()
 
-	plan := e.Edit(middle, "").Plan().ExpectUpdate(web, "disks.virtio1").ExpectPlannedAction(web, "detach", "virtio1")
+	plan := e.Edit(middle, "").Plan().ExpectUpdate(web, "disks.virtio1", "unlisted_data").ExpectPlannedAction(web, "detach", "virtio1")
 	plan.ExpectWarning("virtio1")
 	plan.Converge().ExpectWrites(1)
 	vm.Expect("virtio1=").ExpectSame(before, "scsi0", "scsi2", "scsi10", "sata0", "sata1", "ide0", "ide2")

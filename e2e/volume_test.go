@@ -120,12 +120,17 @@ func TestVolumeStaysWhileAGuestNeedsIt(t *testing.T) {
 	e := harness.New(t)
 	e.Config(ownVolume("local.storage")).Apply()
 	id := e.State(dataVolume).Get("id")
-	vm := e.CreateVM(e.ID, "hotplug=network", "scsi1="+id)
+	e.Config(ownVolume("local.storage") + webVM("hotplug = [\"network\"]\ndisks = { scsi0 = { storage = local.storage, size = \"1G\" }, "+dataDisk+" }")).Apply()
+	vm := e.Guest(e.ID)
 	marks := vm.Mark("scsi1")
-	vm.Post("/status/start")
-	e.Config("").ApplyFails("does not let go while it runs")
+	e.Edit(ownVolume("local.storage"), "").Edit(dataDisk, "").ApplyFails("does not let go while it runs")
 	vm.ExpectKept(marks, "scsi1")
 	vm.ExpectPending()
+
+	// The guest is another configuration's from here on.
+	e.Run("state", "rm", web).ExpectSuccess()
+	e.Config("").ApplyFails(id, "still in use", fmt.Sprintf("VM %d (web) in scsi1", e.ID)).ExpectNoWrites()
+	vm.ExpectKept(marks, "scsi1")
 
 	vm.Post("/status/stop")
 	vm.Post("/snapshot", "snapname=keep")

@@ -112,6 +112,18 @@ func (p *Plans) IsTakenOver(id int) bool { return p.has(takenOver, GuestRef(id))
 // Doubts reports whether the plan of the object found something that will stop its apply.
 func (p *Plans) Doubts(ref Ref) bool { return p.has(doubted, ref) }
 
+// DoubtsUnnamed is Doubts for any object of a kind whose name is not known yet.
+func (p *Plans) DoubtsUnnamed(kind option.Reference) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for ref, facts := range p.facts {
+		if ref.Kind == kind && facts&doubted != 0 && (ref.Name == "" || strings.HasSuffix(ref.Name, ":")) {
+			return true
+		}
+	}
+	return false
+}
+
 // Writes reports whether the run creates or changes the object, or one of its kind whose name is not known yet.
 func (p *Plans) Writes(ref Ref) bool {
 	p.mu.Lock()

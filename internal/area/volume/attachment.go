@@ -31,6 +31,12 @@ func users(ctx context.Context, run *contract.Run, state, _ option.Value) ([]con
 	return contract.GuestUsers(uses, err)
 }
 
+// isLocal reports whether other nodes can have a volume with the same id.
+func isLocal(ctx context.Context, run *contract.Run, state option.Value) bool {
+	storage, _, _ := run.Client.Storage(ctx, state.Get("node").Text(), state.Get("storage").Text())
+	return !storage.Shared
+}
+
 // canGrow reports whether a guest can resize the volume. A pending change of its slot would bring the old size back.
 func canGrow(h pve.Holder) bool { return h.InEffect && !h.Config.IsPending(h.Key) }
 

@@ -33,7 +33,7 @@ func Area() contract.Area {
 		Provides: func(v option.Value) []contract.Ref {
 			return []contract.Ref{{Kind: contract.RefVolume, Name: v.Get("id").Text()}, onNode(v)}
 		},
-		Usage: &contract.Usage{Users: users, GoesFirst: true, Way: "detach it from those guests"},
+		Usage: &contract.Usage{Users: users, GoesFirst: true, Outlives: isLocal, Way: "detach it from those guests"},
 		Resembles: func(config, state option.Value) bool {
 			return !slices.ContainsFunc([]string{"node", "storage", "name"}, func(name string) bool { return !rows.Find(name).Same(config.Get(name), state.Get(name)) })
 		},

@@ -103,10 +103,20 @@ func (m Manager) followFile(ctx context.Context, f followed, node string, conten
 		content.Size = cmp.Or(content.Size, file.Size)
 		content.Changed = content.Size != file.Size
 	}
-	if revision, _ := m.plans.Revision(f.Ref); !content.Changed && !m.applying {
+	if revision, _ := m.revisionOf(f, node); m.applying {
+		content.Revision = revision.Planned.Text()
+	} else if !content.Changed {
 		content.Revision = revision.Now.Text()
 	}
 	return content
+}
+
+// revisionOf prefers the file on the guest's node, as other nodes can have another under the same id.
+func (m Manager) revisionOf(f followed, node string) (contract.Revision, bool) {
+	if revision, found := m.plans.Revision(contract.Ref{Kind: f.Kind, Name: node + "/" + f.Name}); found {
+		return revision, true
+	}
+	return m.plans.Revision(f.Ref)
 }
 
 func (m Manager) followSource(ctx context.Context, f followed, content Content) Content {
@@ -141,7 +151,7 @@ func (m Manager) findNewContent(want, prior option.Value, record Record) (causes
 		}
 		content, what := record.Contents[f.key()], f.Name+" has new content"
 		changes := content.Changed
-		if revision, managed := m.plans.Revision(f.Ref); managed {
+		if revision, managed := m.revisionOf(f, record.Seen.Node()); managed {
 			made := option.OrNull(content.Revision).Or(revision.Now)
 			changes = changes || made.IsSet() && (revision.Planned.IsSet() && !revision.Planned.Equal(made) || revision.Planned.IsUnknown() && revision.Now.IsSet())
 		}

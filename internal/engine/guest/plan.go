@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -117,12 +116,7 @@ func (m Manager) planCreate(ctx context.Context, want option.Value) contract.Res
 			proposal.Problems.Add(p)
 		}
 	}
-	proposal.Problems = slices.Concat(proposal.Problems, m.checkID(ctx, want))
-	if m.predecessor == 0 {
-		proposal.Problems = append(proposal.Problems, m.checkNamesakes(ctx, want)...)
-	} else if want.Get("vm_id").IsNull() {
-		namesake.Put(m.run, strconv.Itoa(m.predecessor), namesakeGuest{m.run.ID(), true})
-	}
+	proposal.Problems = slices.Concat(proposal.Problems, m.checkID(ctx, want), m.checkNamesakes(ctx, want))
 	return proposal
 }
 

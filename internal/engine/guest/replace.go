@@ -17,7 +17,6 @@ func (m Manager) replacement(want, prior option.Value, record Record) ([]option.
 	var paths []option.Path
 	var causes []string
 	var notes contract.Problems
-	label := traits.LabelOf(prior)
 	replace := func(path option.Path, cause string) {
 		paths, causes = append(paths, path), include(causes, cause+".")
 	}

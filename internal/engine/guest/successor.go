@@ -43,6 +43,10 @@ func (m Manager) planSuccessor(ctx context.Context, want, old option.Value, reco
 		plan.State = plan.State.With(option.Unknown(), "pool")
 	}
 	plan.Problems = append(plan.Problems, m.planDestruction(old, record, "replaced", "")...)
+	if want.HasUnknown() && m.plans.DoubtsUnnamed(contract.RefFile) {
+		plan.Problems.Add(contract.Problem{Severity: contract.ErrorAtApply, Summary: m.Kind.Traits().LabelOf(want) + ": a file that it may need will not be ready",
+			Detail: "The plan of a proxmox_file whose id is not known yet has found something that would stop the apply."})
+	}
 	if sameID && record.Seen.Current != nil && !m.run.Unknown && len(plan.Problems.Blocking()) == 0 {
 		_, problems := m.checkSurroundings(ctx, record, want)
 		plan.Problems = append(plan.Problems, problems...)
