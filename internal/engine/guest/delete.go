@@ -119,12 +119,14 @@ func (d *destruction) run(ctx context.Context) error {
 	}
 	sameID := keepsID(d.req.Successor, seen.ID())
 	err = m.leaveJobs(ctx, h.Record.Seen, sameID)
-	// A login that may destroy a guest, but not edit HA or replication, has only Proxmox's own way.
-	purge := errors.Is(err, pve.ErrForbidden) && !sameID
-	if err != nil && !purge {
+	var params pve.Params
+	switch {
+	case errors.Is(err, pve.ErrForbidden) && !sameID: // A login that may not edit HA or replication has only Proxmox's own way.
+		params = pve.Params{}.SetBool("purge", true)
+	case err != nil:
 		return err
 	}
-	return h.task(ctx, http.MethodDelete, pve.Params{}.SetBool("purge", purge))
+	return h.task(ctx, http.MethodDelete, params)
 }
 
 // identify reads the guest, and fails unless it is proved to be the one in state.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,12 +56,23 @@ func (m Manager) compareWithoutFingerprint(ctx context.Context, record Record, n
 	switch renamed := now.Current[traits.NameKey] != record.Seen.Current[traits.NameKey]; {
 	case had && (traits.Type == pve.QEMU || renamed):
 		return ErrOtherGuest
+	case m.isLaterCreation(record, now):
+		return ErrOtherGuest
 	case !had && !has && !renamed:
 		return nil
 	case renamed:
 		return m.consultTaskLog(ctx, record, now, "it has another name")
 	}
 	return m.consultTaskLog(ctx, record, now, "it has other MAC addresses or another UUID")
+}
+
+// isLaterCreation reports whether another apply than the record's is creating the guest, or was killed after it had.
+func (m Manager) isLaterCreation(record Record, now Observed) bool {
+	if marker, marked := readCreationMarker(now.Current); marked {
+		return marker.token != record.Notes.CreatedBy && record.Notes.CreatedBy != ""
+	}
+	note, found := finished.Get(m.run, strconv.Itoa(now.ID()))
+	return found && note.Token != record.Notes.CreatedBy && record.Applied != nil
 }
 
 // consultTaskLog returns ErrOtherGuest if a node has destroyed a guest with the id since the record began. That none has is

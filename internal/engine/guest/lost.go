@@ -19,7 +19,8 @@ import (
 const finished contract.Note[finishedGuest] = "created"
 
 type finishedGuest struct {
-	Run string `json:"run"`
+	Run   string `json:"run"`
+	Token string `json:"token"`
 	// Design is the digest of its configuration, and Identity its pve.Identity.
 	Design   string   `json:"design"`
 	Identity []string `json:"identity"`
@@ -38,11 +39,16 @@ func designOf(traits *Traits, want option.Value) string {
 }
 
 // noteFinished is called before the creation marker is removed.
-func (m Manager) noteFinished(want option.Value, seen Observed) {
+func (m Manager) noteFinished(want option.Value, seen Observed, token string) {
 	traits, key := m.Kind.Traits(), strconv.Itoa(seen.ID())
-	finished.Put(m.run, key, finishedGuest{m.run.ID(), designOf(traits, want), pve.Identity(traits.Type, seen.Effective())})
+	finished.Put(m.run, key, finishedGuest{m.run.ID(), token, designOf(traits, want), pve.Identity(traits.Type, seen.Effective())})
 	namesake.Drop(m.run, key)
 	m.run.AtClose(func() { finished.Drop(m.run, key) })
+}
+
+// hasInState reports whether the guest that has the id now is known to be in this run's state.
+func (m Manager) hasInState(id int) bool {
+	return m.plans.InState(contract.GuestRef(id)) && !m.plans.IsTakenOver(id)
 }
 
 // noteInState corrects the notes of a guest that turns out to be in state.
@@ -83,14 +89,14 @@ func (m Manager) checkNamesakes(ctx context.Context, want option.Value) (problem
 			continue
 		}
 		note, noted := namesake.Get(m.run, key)
-		if note.InState || m.plans.Writes(ref) && !m.plans.InState(ref) {
+		if note.InState || m.plans.Writes(ref) && !m.hasInState(g.ID) {
 			continue
 		}
 		if !noted {
-			m.run.Await(ctx, func() bool { return m.plans.InState(ref) })
+			m.run.Await(ctx, func() bool { _, proved := m.plans.Identity(g.ID); return proved })
 			namesake.Put(m.run, key, namesakeGuest{Run: m.run.ID()})
 		}
-		if m.plans.InState(ref) {
+		if m.hasInState(g.ID) {
 			m.noteInState(g.ID)
 			continue
 		}

@@ -124,7 +124,7 @@ func (m Manager) planCreate(ctx context.Context, want option.Value) contract.Res
 // A guest that is in state passes: it is being replaced, which the CLI plans as a creation.
 func (m Manager) checkID(ctx context.Context, want option.Value) contract.Problems {
 	id := want.Get("vm_id").Int()
-	if id == 0 || m.plans.InState(contract.GuestRef(id)) {
+	if id == 0 || m.hasInState(id) {
 		return nil
 	}
 	resources, err := m.client.Resources(pve.Stale(ctx))

@@ -117,8 +117,10 @@ func (h handler) Import(_ context.Context, _ *contract.Run, text string) (option
 
 func (h handler) Read(ctx context.Context, req *request) (contract.Result, error) {
 	m := NewManager(req.Run, h.kind)
-	m.noteInState(req.Prior.Get("vm_id").Int())
 	result, err := m.Refresh(ctx, req.Prior, req.Private.Record)
+	if !result.State.IsNull() {
+		m.noteInState(req.Prior.Get("vm_id").Int())
+	}
 	return h.keep(req, result), err
 }
 

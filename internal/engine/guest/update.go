@@ -188,7 +188,7 @@ func (j *job) run(ctx context.Context, step Step) error {
 	j.wrote = true
 	j.h.Record.changingFingerprints = !j.h.Record.matches(j.m.Kind, j.delta.Target)
 	if write, _ := step.(Write); j.in.Phase == Creating && slices.Contains(write.keys(), KeyDescription) {
-		j.m.noteFinished(j.in.Want, j.h.Record.Seen)
+		j.m.noteFinished(j.in.Want, j.h.Record.Seen, j.in.Nonce)
 	}
 	err := step.Run(ctx, j.h)
 	j.outcomeUnknown = errors.Is(err, pve.ErrOutcomeUnknown)
