@@ -162,6 +162,10 @@ func (c *creation) findResumable(ctx context.Context) (*Observed, error) {
 		return nil, contract.Failed(c.h.label+": cannot create it", errAbandoned(occupant))
 	case !marked && isWhole:
 	case !marked || marker.isUnderWay():
+		// It may belong to a resource that this run is destroying, as after a change of label without a moved block.
+		if m.run.Await(ctx, func() bool { free, _ := m.client.IDIsFree(ctx, id); return free }) {
+			return nil, nil
+		}
 		return nil, m.refuseID(c.want, occupant, err)
 	case marker.sourceDigest != c.marker.sourceDigest:
 		return nil, contract.Problems{{Severity: contract.Error, Summary: fmt.Sprintf("%s: guest %d is half made, from another source or under another name", c.h.label, id),
