@@ -17,7 +17,8 @@ const (
 	RefFile       option.Reference = "file"       // by volume id
 	RefVolume     option.Reference = "volume"     // by volume id
 	RefStorage    option.Reference = "storage"
-	RefBridge     option.Reference = "bridge" // a vnet too
+	RefBridge     option.Reference = "bridge"    // a vnet too
+	RefInterface  option.Reference = "interface" // see InterfaceRef
 	RefPool       option.Reference = "pool"
 	RefACL        option.Reference = "ACL" // by id
 	RefBackupJob  option.Reference = "backup job"
@@ -34,6 +35,18 @@ type Ref struct {
 
 // GuestRef names the guest with an id.
 func GuestRef(id int) Ref { return Ref{RefGuest, strconv.Itoa(id)} }
+
+// InterfaceRef names a bridge, bond or VLAN of one node. Among the objects that something uses, the node may be EveryNode.
+func InterfaceRef(node, name string) Ref { return Ref{RefInterface, node + "/" + name} }
+
+// EveryNode stands for all nodes in an InterfaceRef.
+const EveryNode = "*"
+
+// isAmong reports whether the object is one of those that something uses.
+func (r Ref) isAmong(uses []Ref) bool {
+	_, name, _ := strings.Cut(r.Name, "/")
+	return slices.Contains(uses, r) || r.Kind == RefInterface && slices.Contains(uses, InterfaceRef(EveryNode, name))
+}
 
 // UnnumberedGuest is what a new guest provides whose id is not known yet.
 var UnnumberedGuest = Ref{Kind: "guest without an id"}
@@ -202,7 +215,7 @@ func (p *Plans) noteRemoval(object Ref, gone removal) (keeping []User) {
 	defer p.mu.Unlock()
 	put(&p.removals, object, gone)
 	for _, uses := range p.uses {
-		if slices.Contains(uses.objects, object) {
+		if object.isAmong(uses.objects) {
 			keeping = append(keeping, uses.user)
 		}
 	}

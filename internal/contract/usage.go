@@ -175,7 +175,7 @@ func (r *Resource) planUses(run *Run, prior option.Value, plan Result) (problems
 	}
 	for object, gone := range run.Plans.noteUses(user, plan.Uses) {
 		at := slices.IndexFunc(gone.users, func(other User) bool { return other.Ref == user.Ref })
-		switch keeps := slices.Contains(plan.Uses, object); {
+		switch keeps := object.isAmong(plan.Uses); {
 		case gone.spares(user):
 		case keeps && at >= 0:
 			problems.Add(gone.usage.inUse(Error, gone.label, gone.users[at:at+1], ""))

@@ -32,7 +32,10 @@ func (d *Delta) uses() (refs []contract.Ref) {
 				refs = include(refs, contract.GuestRef(owner))
 			}
 		}
-		add(contract.RefBridge, pve.BridgeIn(key, text))
+		if bridge := pve.BridgeIn(key, text); bridge != "" {
+			add(contract.RefBridge, bridge)
+			add(contract.RefInterface, contract.InterfaceRef(d.Target[KeyNode], bridge).Name)
+		}
 		kind, name := pve.MappingIn(key, text)
 		add(option.Reference(kind), name)
 	}

@@ -61,15 +61,15 @@ func (r *Resource) replaceRemark(row *option.Option) string {
 	return ""
 }
 
-func (r *Resource) provides(state option.Value) []contract.Ref {
+func (r *Resource) provides(state option.Value) (refs []contract.Ref) {
 	if r.Ref != nil {
-		return []contract.Ref{r.Ref(r.canonical(state))}
+		refs = append(refs, r.Ref(r.canonical(state)))
 	}
 	if r.Provides == "" {
-		return nil
+		return refs
 	}
 	row := cmp.Or(r.Rows.Find("name"), r.Rows.Find(r.Identity.Names[0]))
-	return []contract.Ref{{Kind: r.Provides, Name: row.Encode(state.Get(row.Name))}}
+	return append(refs, contract.Ref{Kind: r.Provides, Name: row.Encode(state.Get(row.Name))})
 }
 
 func (r *Resource) usage() *contract.Usage {

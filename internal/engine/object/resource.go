@@ -59,7 +59,7 @@ type Resource struct {
 
 	// Provides is what other resources need the object as. They name it by its "name", or else by the first part of its identity.
 	Provides option.Reference
-	// Ref takes the place of that where the name is not enough.
+	// Ref comes before that, or takes its place, where the name is not enough.
 	Ref func(object option.Value) contract.Ref
 	// Usage keeps the object from being removed while it is in use, and Uses names the objects that it needs itself.
 	// They get it with its identity spelled as PVE does, and each takes Provides or Ref.
