@@ -202,7 +202,7 @@ func (r *Resource) update(ctx context.Context, c *Cluster, change contract.Chang
 func (r *Resource) delete(ctx context.Context, c *Cluster, prior, successor option.Value, managed Managed) (contract.Problems, error) {
 	var edit Edit
 	err := r.retryFromRead(ctx, c, prior, func(have option.Config) error {
-		edit = Edit{Object: r.canonical(prior), Successor: r.canonical(successor), Have: have, Want: have.Clone(), warnings: new([]string)}
+		edit = Edit{Object: r.canonical(prior), Successor: r.canonical(successor), Have: have, Want: have.Clone(), warnings: new(contract.Problems)}
 		for _, f := range r.fields(prior) {
 			if slices.Contains(managed, f.Path.String()) || f.Row.IsRepeated() {
 				f.Write(edit.Want, f.Row.Spec.Initial)
@@ -213,14 +213,18 @@ func (r *Resource) delete(ctx context.Context, c *Cluster, prior, successor opti
 	if errors.Is(err, pve.ErrGone) {
 		err = nil
 	}
-	return r.taskWarnings(edit), err
+	return r.warningsOf(edit), err
 }
 
-func (r *Resource) taskWarnings(edit Edit) contract.Problems {
-	if edit.warnings == nil || len(*edit.warnings) == 0 {
+func (r *Resource) warningsOf(edit Edit) (problems contract.Problems) {
+	if edit.warnings == nil {
 		return nil
 	}
-	return contract.Problems{{Summary: r.Label(edit.Object) + ": its task ended with warnings", Detail: strings.Join(*edit.warnings, "\n")}}
+	for _, warning := range *edit.warnings {
+		warning.Summary = r.Label(edit.Object) + ": " + warning.Summary
+		problems = append(problems, warning)
+	}
+	return problems
 }
 
 // retryFromRead runs write on a fresh read. Every try starts from what is there, so
@@ -253,7 +257,7 @@ func (r *Resource) readBack(ctx context.Context, c *Cluster, change contract.Cha
 		}
 	}
 	fresh, err := r.readAfterWrite(cleanup, c, state)
-	result := contract.Result{State: state.Fill(fresh), Problems: r.taskWarnings(edit)}
+	result := contract.Result{State: state.Fill(fresh), Problems: r.warningsOf(edit)}
 	if err != nil {
 		return result, fmt.Errorf("reading it back: %w", err)
 	}

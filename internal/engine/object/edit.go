@@ -22,8 +22,8 @@ type Edit struct {
 	Have, Want option.Config
 	// Keys are those of all the object's settings, as opposed to what PVE derives.
 	Keys []string
-	// warnings collects those of the edit's tasks. The copies of an edit share it.
-	warnings *[]string
+	// warnings is shared by the copies of an edit.
+	warnings *contract.Problems
 }
 
 // Changed returns the keys that are set, altered or removed.
@@ -48,10 +48,17 @@ func (e Edit) Params() pve.Params {
 // Send sends one request of the edit, and waits for its task if Proxmox starts one.
 func (e Edit) Send(ctx context.Context, c *Cluster, method, path string, params pve.Params) error {
 	result, err := c.Write(ctx, method, path, params)
-	if e.warnings != nil {
-		*e.warnings = append(*e.warnings, result.Warnings...)
+	if len(result.Warnings) > 0 {
+		e.Warn("its task ended with warnings", strings.Join(result.Warnings, "\n"))
 	}
 	return err
+}
+
+// Warn tells the user something about an edit that succeeds. The object's label is put before the summary.
+func (e Edit) Warn(summary, detail string) {
+	if e.warnings != nil {
+		*e.warnings = append(*e.warnings, contract.Problem{Summary: summary, Detail: detail})
+	}
 }
 
 // Except returns the edit without the change of a key.
@@ -87,7 +94,7 @@ func (r *Resource) edit(have option.Config, change contract.Change) Edit {
 			f.Write(want, v)
 		}
 	}
-	return Edit{Object: r.canonical(change.Planned), Was: r.canonical(change.Prior), Have: have, Want: want, Keys: keys, warnings: new([]string)}
+	return Edit{Object: r.canonical(change.Planned), Was: r.canonical(change.Prior), Have: have, Want: want, Keys: keys, warnings: new(contract.Problems)}
 }
 
 // Secret declares the three attributes of a secret that PVE never shows: the

@@ -171,7 +171,7 @@ func (h handler) Update(ctx context.Context, req *request) (contract.Result, err
 		return contract.Result{}, err
 	}
 	result, err := h.update(ctx, ClusterOf(req.Run), req.Change)
-	if err == nil { // Otherwise what was to be reset may not have been.
+	if err == nil && len(result.Problems) == 0 { // Otherwise what was to be reset may not have been.
 		req.Private.Managed = nil
 	}
 	req.Private.Managed = append(h.managedBy(req.Config), req.Private.Managed...)
