@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"testing"
 
 	"terraform.local/pve/proxmox/internal/area/areatest"
-	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
@@ -96,7 +94,7 @@ func TestAFailedReloadLeavesNothingStagedOrLocked(t *testing.T) {
 	for kind, config := range map[string]string{"bridge": bridge7, "sdn_zone": labZone} {
 		for _, method := range []string{http.MethodPost, http.MethodPut} {
 			it := r.Resource(kind)
-			r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Method: method, Message: "no luck", Match: func(q pvesim.Request) bool { return !strings.HasSuffix(q.Path, "/lock") }})
+			r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Method: method, Message: "no luck"})
 			r.Says(it.Apply(areatest.Value(config)), "no luck")
 			if r.NothingIsStaged(); !it.State.IsNull() {
 				t.Fatalf("a %s that was rolled back is in state", kind)
@@ -106,13 +104,13 @@ func TestAFailedReloadLeavesNothingStagedOrLocked(t *testing.T) {
 	}
 }
 
-func TestAnInterruptionReleasesTheSDNLock(t *testing.T) {
+func TestAnInterruptionLeavesTheSDNAsItWas(t *testing.T) {
 	r := areatest.Simple(t)
 	it := r.Resource("sdn_zone")
 	p := it.Plan(areatest.Value(labZone))
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	r.Sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/lock", Do: interrupt})
+	r.Sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/zones", Do: interrupt})
 	r.Says(it.CarryOut(ctx, p), "interrupted")
 	r.NothingIsStaged()
 }
@@ -120,7 +118,7 @@ func TestAnInterruptionReleasesTheSDNLock(t *testing.T) {
 func TestAnotherRunsSDNLockIsWaitedFor(t *testing.T) {
 	r := areatest.Simple(t)
 	r.Admin("POST /cluster/sdn/lock")
-	r.Sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/lock", Skip: 2, Do: func() { areatest.Must(r.Try("DELETE /cluster/sdn/lock force=1")) }})
+	r.Sim.Inject(pvesim.Fault{Method: http.MethodPost, Path: "/zones", Skip: 2, Do: func() { areatest.Must(r.Try("DELETE /cluster/sdn/lock force=1")) }})
 	r.Resource("sdn_zone").Converge(areatest.Value(labZone))
 }
 
@@ -132,24 +130,6 @@ func TestAVnetThatDoesNotComeUpIsAnError(t *testing.T) {
 	if r.Says(vnet.Apply(config), "ERROR", "not up on node pve"); vnet.State.IsNull() {
 		t.Fatal("the vnet exists, and is not in state")
 	}
-}
-
-func TestEditingWhatTheProviderTalksThroughWarns(t *testing.T) {
-	r := areatest.Simple(t)
-	bond, bridge, other := r.Resource("bond"), r.Resource("bridge"), r.Resource("bridge")
-	bondConfig := areatest.Value(`{"node": "pve", "name": "bond0", "ports": ["eno2"]}`)
-	bridgeConfig := areatest.Value(`{"node": "pve", "name": "vmbr8", "ports": ["bond0.5"], "ipv4": "` + areatest.EndpointAddress + `/24"}`)
-	bond.Converge(bondConfig)
-	bridge.Converge(bridgeConfig)
-	other.Converge(areatest.Value(bridge7))
-
-	const warning = "the provider's own connection runs over it"
-	r.Says(bridge.Plan(bridgeConfig.With(option.Of(1400), "mtu")).Diags, "WARNING", warning, areatest.EndpointAddress)
-	r.Says(bridge.Plan(option.Null()).Diags, warning)
-	r.Says(bond.Plan(bondConfig.With(option.TextsOf("eno3"), "ports")).Diags, warning)
-	r.Quiet(other.Plan(areatest.Value(bridge7).With(option.Of(1400), "mtu")).Diags)
-	bridge.Converge(bridgeConfig.With(option.Of("A note"), "comment"))
-	r.Holds("/nodes/pve/network/vmbr8", `"method":"static"`)
 }
 
 func TestAFailedReadKeepsTheObjectInState(t *testing.T) {

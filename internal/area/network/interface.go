@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	appliesItself = " A change takes effect during the apply, by reloading the node's network. It is refused while the node has staged edits of anyone else's."
-	allVLANs      = "2-4094"
+	appliesItself = " A change takes effect during the apply, by reloading the node's network. Changes that keep the node reachable only together share one reload. " +
+		"A change is refused if it would cut the node off, or while the node has staged edits of anyone else's."
+	allVLANs = "2-4094"
 )
 
 func interfaceName(name string) *option.Option {
@@ -25,23 +26,26 @@ func interfaceName(name string) *option.Option {
 func ports(name string) *option.Option { return option.Set(name, interfaceName("")).Joined(" ") }
 
 func newInterface(kind, noun, doc string, provides option.Reference, check func(option.Value) contract.Problems, name *option.Option, own ...*option.Option) *object.Resource {
+	store := interfaces{kind, append(option.Rows{
+		object.Node("node").Required().Doc("The node that has it."),
+		name.Required().Check(object.AtMost(15)),
+		option.CIDR("ipv4", option.IPv4).Key("cidr").Doc("The node's IPv4 address on it, with its prefix length."),
+		option.Address("gateway4", option.IPv4).Key("gateway").Doc("The node's default IPv4 gateway. Only one interface can have it."),
+		option.CIDR("ipv6", option.IPv6).Key("cidr6").Check(checkHostIPv6).Doc("The node's IPv6 address on it, with its prefix length."),
+		option.Address("gateway6", option.IPv6).Doc("The node's default IPv6 gateway."),
+		option.Int("mtu").Range(1280, 65520).Doc("The largest packet, in bytes."),
+		option.Bool("autostart").Initial(option.Of(true)).Doc("Whether it is brought up."),
+		object.Remark("comment").Key("comments").Coded(
+			func(v option.Value) string { return strings.TrimSpace(strings.ReplaceAll(v.Text(), "\r\n", "\n")) },
+			func(text string) option.Value { return option.Of(strings.TrimSpace(text)) }).Doc("A note."),
+	}, own...)}
 	return &object.Resource{
 		Name: kind, Noun: noun, Doc: doc + appliesItself, Identity: object.Joined("/", "node", "name"),
-		Store: interfaces{kind}, Review: warnOfLockout, Provides: provides,
+		Store: store, Review: store.review, Ref: interfaceRef, Provides: provides, Usage: interfaceUsage, Uses: store.uses,
 		Peers: object.Peers{Types: []string{"network_linux_" + kind}, ID: func(old contract.PeerState) string { return old.Text("node_name") + "/" + old.Text("name") }},
-		Rows: append(option.Rows{
-			object.Node("node").Required().Doc("The node that has it."),
-			name.Required().Check(object.AtMost(15)),
-			option.CIDR("ipv4", option.IPv4).Key("cidr").Doc("The node's IPv4 address on it, with its prefix length."),
-			option.Address("gateway4", option.IPv4).Key("gateway").Doc("The node's default IPv4 gateway. Only one interface can have it."),
-			option.CIDR("ipv6", option.IPv6).Key("cidr6").Check(checkHostIPv6).Doc("The node's IPv6 address on it, with its prefix length."),
-			option.Address("gateway6", option.IPv6).Doc("The node's default IPv6 gateway."),
-			option.Int("mtu").Range(1280, 65520).Doc("The largest packet, in bytes."),
-			option.Bool("autostart").Initial(option.Of(true)).Doc("Whether it is brought up."),
-			object.Remark("comment").Key("comments").Coded(
-				func(v option.Value) string { return strings.TrimSpace(strings.ReplaceAll(v.Text(), "\r\n", "\n")) },
-				func(text string) option.Value { return option.Of(strings.TrimSpace(text)) }).Doc("A note."),
-		}, own...),
+		Rows: append(slices.Clone(store.rows), option.Set(allowDisconnect, option.Address("", option.AnyIP)).Input().Doc(
+			"Addresses of the node that a change of this interface may remove, or cut off from their NIC or gateway. Without it, such a change is refused "+
+				"for the endpoint's address and for the one that the cluster knows the node by. To change the node's address, list the old one here.")),
 		Check: func(config option.Value) contract.Problems {
 			return slices.Concat(object.Requires(config, "gateway4", "ipv4"), object.Requires(config, "gateway6", "ipv6"), check(config))
 		},

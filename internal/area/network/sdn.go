@@ -53,6 +53,7 @@ func checkPeers(block string) func(option.Value) contract.Problems {
 // Zone is an SDN zone.
 var Zone = &object.Resource{
 	Name: "sdn_zone", Noun: "SDN zone", Identity: object.Named("name"), Store: sdnObjects{"zone"},
+	Provides: refZone, Usage: zoneUsage, Uses: zoneUses,
 	Peers:             object.PeersByID([]string{"sdn_zone_evpn", "sdn_zone_qinq", "sdn_zone_simple", "sdn_zone_vlan", "sdn_zone_vxlan"}, "id"),
 	Doc:               "An SDN zone, with exactly one block for its type." + liveAtOnce,
 	MutuallyExclusive: [][2]string{{"peers", "fabric"}},
@@ -92,8 +93,9 @@ var Zone = &object.Resource{
 // Vnet is a virtual network in a zone.
 var Vnet = &object.Resource{
 	Name: "sdn_vnet", Noun: "SDN vnet", Identity: object.Named("name"), Store: vnets{sdnObjects{"vnet"}},
-	Provides: contract.RefBridge, Peers: object.PeersByID([]string{"sdn_vnet"}, "id"),
-	Doc: "A virtual network in an SDN zone. A NIC names it as its `bridge`." + liveAtOnce,
+	Provides: contract.RefBridge, Usage: vnetUsage, Uses: usesNamed(refZone, "zone"),
+	Peers: object.PeersByID([]string{"sdn_vnet"}, "id"),
+	Doc:   "A virtual network in an SDN zone. A NIC names it as its `bridge`." + liveAtOnce,
 	Rows: option.Rows{
 		shortName("name").Required().Doc("The vnet's name."),
 		shortName("zone").Required().Doc("Its zone. Proxmox cannot change that while the vnet has subnets."),
@@ -107,6 +109,7 @@ var Vnet = &object.Resource{
 // Subnet is an address range on a vnet.
 var Subnet = &object.Resource{
 	Name: "sdn_subnet", Noun: "SDN subnet", Identity: object.Joined("/", "vnet", "cidr"), Store: subnets{},
+	Ref: subnetRef, Uses: usesNamed(contract.RefBridge, "vnet"),
 	Peers: object.Peers{Types: []string{"sdn_subnet"}, ID: func(old contract.PeerState) string { return old.Text("vnet") + "/" + old.Text("cidr") }},
 	Doc:   "An address range on an SDN vnet." + liveAtOnce, Check: checkSubnet,
 	Rows: option.Rows{
@@ -163,6 +166,7 @@ func loopback() *option.Option {
 // Controller is the routing daemon's part of the SDN.
 var Controller = &object.Resource{
 	Name: "sdn_controller", Noun: "SDN controller", Identity: object.Named("name"), Store: sdnObjects{"controller"},
+	Provides: refController, Usage: controllerUsage,
 	Peers:             object.PeersByID([]string{"sdn_controller_evpn"}, "id"),
 	Doc:               "An SDN controller, with exactly one block for its type. The nodes need FRR." + liveAtOnce,
 	MutuallyExclusive: [][2]string{{"peers", "fabric"}}, Check: checkPeers("evpn"),

@@ -19,15 +19,15 @@ func running() pve.Params { return pve.Params{}.SetBool("running", true) }
 // sdnObjects is the store of zones, vnets or controllers.
 type sdnObjects struct{ kind string }
 
-func (s sdnObjects) endpoint(extra pve.Params) object.Endpoint {
-	return object.Endpoint{Path: sdnPath + "/" + s.kind + "s", Param: s.kind, Extra: extra}
+func (s sdnObjects) endpoint() object.Endpoint {
+	return object.Endpoint{Path: sdnPath + "/" + s.kind + "s", Param: s.kind}
 }
 
 func (s sdnObjects) Read(ctx context.Context, c *object.Cluster, named option.Value) (option.Config, error) {
-	config, err := c.Find(ctx, s.endpoint(nil).Path, running(), option.Config{s.kind: named.Get("name").Text()})
+	config, err := c.Find(ctx, s.endpoint().Path, running(), option.Config{s.kind: named.Get("name").Text()})
 	if errors.Is(err, pve.ErrGone) {
 		// The list leaves out what the login may not see, so only asking by name proves it gone.
-		if err := c.Get(ctx, s.endpoint(nil).At(named), nil, nil); err != nil {
+		if err := c.Get(ctx, s.endpoint().At(named), nil, nil); err != nil {
 			return nil, object.GoneIfMissing(err)
 		}
 	}
@@ -35,24 +35,16 @@ func (s sdnObjects) Read(ctx context.Context, c *object.Cluster, named option.Va
 }
 
 func (s sdnObjects) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
-	return nil, stageSDN(ctx, c, func(token pve.Params) error {
-		_, err := s.endpoint(token).Create(ctx, c, edit)
-		return err
-	})
+	return nil, stageSDN(ctx, c, s.endpoint(), edit)
 }
 
 func (s sdnObjects) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return stageSDN(ctx, c, func(token pve.Params) error { return updateWhole(ctx, c, s.endpoint(token), edit) })
-}
-
-// updateWhole repeats the settings that stay, because PVE checks the SDN's updates as if they were the whole object.
-func updateWhole(ctx context.Context, c *object.Cluster, endpoint object.Endpoint, edit object.Edit) error {
-	endpoint.Repeat = edit.Keys
-	return endpoint.Update(ctx, c, edit)
+	return stageSDN(ctx, c, s.endpoint(), edit)
 }
 
 func (s sdnObjects) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return stageSDN(ctx, c, func(token pve.Params) error { return s.endpoint(token).Delete(ctx, c, edit) })
+	edit.Want = nil
+	return stageSDN(ctx, c, s.endpoint(), edit)
 }
 
 type vnets struct{ sdnObjects }
@@ -75,6 +67,18 @@ func (v vnets) Update(ctx context.Context, c *object.Cluster, edit object.Edit) 
 		return err
 	}
 	return awaitVnet(ctx, c, edit.Object)
+}
+
+// Delete names the subnets that keep a vnet from being renamed, as PVE does not.
+func (v vnets) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	left, err := subnetsOn(ctx, c, edit.Object.Get("name").Text())
+	if len(left) > 0 {
+		return fmt.Errorf("it is still used by %s; remove that first", left[0].Label)
+	}
+	if err != nil {
+		return err
+	}
+	return v.sdnObjects.Delete(ctx, c, edit)
 }
 
 // checkZone stands in for PVE's own "cannot lookup undefined type!".
@@ -114,15 +118,17 @@ func awaitVnet(ctx context.Context, c *object.Cluster, vnet option.Value) error 
 
 type subnets struct{}
 
-func (subnets) endpoint(name string, extra pve.Params) object.Endpoint {
-	return object.Endpoint{Path: sdnPath + "/vnets/{vnet}/subnets", Param: "subnet", Name: name, Blocks: []string{"dhcp-range"}, Extra: extra}
+var subnetBlocks = []string{"dhcp-range"}
+
+func (subnets) endpoint(name string) object.Endpoint {
+	return object.Endpoint{Path: sdnPath + "/vnets/{vnet}/subnets", Param: "subnet", Name: name, Blocks: subnetBlocks}
 }
 
 func subnetsPath(vnet string) string { return sdnPath + pve.Path("vnets", vnet, "subnets") }
 
 // Read looks in the list, because PVE's own id of a subnet has the zone in it.
 func (s subnets) Read(ctx context.Context, c *object.Cluster, subnet option.Value) (option.Config, error) {
-	endpoint := s.endpoint("", nil)
+	endpoint := s.endpoint("")
 	list, err := c.List(ctx, endpoint.Collection(subnet), running())
 	if err != nil {
 		return nil, object.GoneIfMissing(err)
@@ -137,20 +143,14 @@ func (s subnets) Read(ctx context.Context, c *object.Cluster, subnet option.Valu
 
 func (s subnets) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
 	edit.Want["type"] = "subnet"
-	return nil, stageSDN(ctx, c, func(token pve.Params) error {
-		_, err := s.endpoint("{cidr}", token).Create(ctx, c, edit)
-		return err
-	})
+	return nil, stageSDN(ctx, c, s.endpoint("{cidr}"), edit)
 }
 
 func (s subnets) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return stageSDN(ctx, c, func(token pve.Params) error {
-		return updateWhole(ctx, c, s.endpoint(edit.Have["subnet"], token), edit)
-	})
+	return stageSDN(ctx, c, s.endpoint(edit.Have["subnet"]), edit)
 }
 
 func (s subnets) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return stageSDN(ctx, c, func(token pve.Params) error {
-		return s.endpoint(edit.Have["subnet"], token).Delete(ctx, c, edit)
-	})
+	edit.Want = nil
+	return stageSDN(ctx, c, s.endpoint(edit.Have["subnet"]), edit)
 }

@@ -34,13 +34,14 @@ func ClusterOf(run *contract.Run) *Cluster {
 type Transaction interface {
 	// Begin makes sure that nothing else is staged.
 	Begin(ctx context.Context) error
-	// Params are those that each write must carry.
-	Params() pve.Params
 	// Commit puts what is staged into effect. If it fails, Abort follows.
 	Commit(ctx context.Context) error
 	// Abort drops what is still staged.
 	Abort(ctx context.Context) error
 }
+
+// ErrHeld is what a write returns that has staged nothing, and leaves its edit to a later one. The transaction's fate is not its own.
+var ErrHeld = errors.New("held for a later edit")
 
 // commitError is a failure after the object's own write, which reading it back would not show.
 type commitError struct{ error }
@@ -48,7 +49,7 @@ type commitError struct{ error }
 func (e commitError) Unwrap() error { return e.error }
 
 type stagedWrite struct {
-	write func(extra pve.Params) error
+	write func() error
 	done  chan error
 }
 
@@ -58,7 +59,7 @@ const gatherTime = 100 * time.Millisecond
 
 // Stage runs write in a transaction, and returns when that has taken effect.
 // Writes under one name that come together share the transaction of the first.
-func (c *Cluster) Stage(ctx context.Context, name string, tx Transaction, write func(extra pve.Params) error) error {
+func (c *Cluster) Stage(ctx context.Context, name string, tx Transaction, write func() error) error {
 	mine := &stagedWrite{write: write, done: make(chan error, 1)}
 	c.mu.Lock()
 	if c.waiting == nil {
@@ -92,7 +93,7 @@ func (c *Cluster) transact(ctx context.Context, name string, tx Transaction) {
 	for writes := c.take(name); writes != nil; writes = c.take(name) {
 		for _, w := range writes {
 			if results[w] = refusal; refusal == nil {
-				results[w] = w.write(tx.Params())
+				results[w] = w.write()
 				staged = staged || results[w] == nil || errors.Is(results[w], pve.ErrOutcomeUnknown)
 			}
 		}
@@ -111,7 +112,11 @@ func (c *Cluster) transact(ctx context.Context, name string, tx Transaction) {
 		failure = errors.Join(failure, tx.Abort(cleanup))
 	}
 	for w, err := range results {
-		if failure != nil {
+		switch {
+		case failure == nil, errors.Is(err, ErrHeld):
+		case errors.Is(failure, err):
+			err = commitError{failure}
+		default:
 			err = commitError{errors.Join(err, failure)}
 		}
 		w.done <- err
