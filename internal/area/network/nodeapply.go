@@ -144,7 +144,7 @@ func (n *node) write(ctx context.Context, now layout, steps ...step) error {
 	if n.failure != nil {
 		return n.failure
 	}
-	left, err := n.writeSome(ctx, now, steps)
+	left, err := n.writeSome(ctx, now, merged(steps))
 	if err != nil && len(steps) > 1 && !isCutShort(ctx, err) {
 		// Each may be waiting for what another gives up, as a bond and a bridge are for a port.
 		for i, s := range left {
@@ -158,6 +158,19 @@ func (n *node) write(ctx context.Context, now layout, steps ...step) error {
 		n.failure = err
 	}
 	return err
+}
+
+// merged turns the removal and the creation of one interface into an update, which PVE takes while others are built on it.
+func merged(steps []step) (all []step) {
+	for _, s := range steps {
+		at := slices.IndexFunc(all, func(old step) bool { return old.Name == s.Name && old.Want == nil && old.Have["type"] == s.Want["type"] })
+		if at < 0 {
+			all = append(all, s)
+		} else {
+			all[at] = step{Name: s.Name, Have: settingsOf(s.Name, all[at].Have), Want: s.Want}
+		}
+	}
+	return all
 }
 
 func isCutShort(ctx context.Context, err error) bool { return ctx.Err() != nil || pve.Transient(err) }
