@@ -82,9 +82,14 @@ func stageSDN(ctx context.Context, c *object.Cluster, endpoint object.Endpoint, 
 // sdnApply is one round of SDN edits.
 type sdnApply struct {
 	c *object.Cluster
+	// nodes are those that the apply reloads.
+	nodes []string
 }
 
-func (a *sdnApply) Begin(ctx context.Context) error {
+func (a *sdnApply) Begin(ctx context.Context) (err error) {
+	if a.nodes, err = onlineNodes(ctx, a.c); err != nil {
+		return err
+	}
 	leftovers, _ := stagedSDN.Get(a.c.Session, sdnPath)
 	if err := a.takeBack(ctx, leftovers, sdnEdit.isStagedAs); err != nil {
 		return err
@@ -94,15 +99,11 @@ func (a *sdnApply) Begin(ctx context.Context) error {
 
 // checkPending fails if an apply would put an edit into effect that is not among the noted ones.
 func (a *sdnApply) checkPending(ctx context.Context) error {
-	nodes, err := onlineNodes(ctx, a.c)
-	for i := 0; i < len(nodes) && err == nil; i++ {
+	for _, name := range a.nodes {
 		// A node that cannot be reached cannot be reloaded either.
-		if err = nodeOf(a.c, nodes[i]).clear(ctx); errors.Is(err, pve.ErrUnreachable) {
-			err = nil
+		if err := nodeOf(a.c, name).clear(ctx); err != nil && !errors.Is(err, pve.ErrUnreachable) {
+			return err
 		}
-	}
-	if err != nil {
-		return err
 	}
 	ours, _ := stagedSDN.Get(a.c.Session, sdnPath)
 	pending := pve.Params{}.SetBool("pending", true)
