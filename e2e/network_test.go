@@ -51,7 +51,7 @@ func TestTheManagementNetworkIsRebuiltInOneReload(t *testing.T) {
 	e.Config(managementNetwork).Apply()
 	e.Edit("move = false", "move = true").Converge()
 	expectNetwork(t, e, 2, "vmbr0.10")
-	e.Edit("move = true", "move = false").Apply()
+	e.Edit("move = true", "move = false").Apply().ExpectNoWarning("also removes")
 	expectNetwork(t, e, 3, "vmbr0")
 
 	e.Edit("bond = false", "bond = true").Plan().Apply()

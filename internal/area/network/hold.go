@@ -110,10 +110,11 @@ func (n *node) heldAs(name string) (last step, held bool) {
 	return last, held
 }
 
+// owedNames returns the interfaces whose removal an earlier run held, and this one has not taken up.
 func (n *node) owedNames() []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.owed.names()
+	return without(n.owed.names(), namesOf(n.held))
 }
 
 // forgive forgets that the interfaces were to be removed.

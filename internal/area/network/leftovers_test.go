@@ -35,6 +35,14 @@ func TestAMoveThatWasLeftStagedIsFinished(t *testing.T) {
 	r.Holds(network0+"/vmbr0.10 & "+network0+"/bond0", `"absent"`+"\n"+`"absent"`)
 }
 
+func TestWhatWasOnlyLeftStagedDoesNotUseABridge(t *testing.T) {
+	r := areatest.Simple(t)
+	bridge := r.Resource("bridge")
+	bridge.Converge(areatest.Value(bridge7))
+	cutShort(t, r, change{r.Resource("vlan"), `"node": "pve", "name": "vmbr7.5"`})
+	inOneReload(t, r, change{bridge, ""})
+}
+
 func TestAnothersEditBesideOurLeftoversIsLeftAlone(t *testing.T) {
 	for _, theirs := range []string{"PUT " + network0 + "/vmbr1 type=bridge mtu=1400", "PUT " + network0 + "/vmbr7 type=bridge mtu=1400", "DELETE " + network0 + "/vmbr42"} {
 		t.Run(theirs, func(t *testing.T) {

@@ -32,12 +32,18 @@ var interfaceUsage = &contract.Usage{Users: interfaceUsers, GoesFirst: true, Way
 
 func interfaceUsers(ctx context.Context, run *contract.Run, state, successor option.Value) ([]contract.User, error) {
 	n, name := nodeOf(object.ClusterOf(run), state.Get("node").Text()), state.Get("name").Text()
-	now, _, err := n.list(ctx)
+	now, changes, err := n.list(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var users []contract.User
 	if !isRenamed(state, successor, "node", "name") {
+		j, _ := stagedSteps.Get(run, n.name)
+		for name := range j.Written {
+			if changes != "" && j.wrote(name, now[name]) { // The apply takes that back.
+				now[name] = j.Before[name]
+			}
+		}
 		now = now.with(n.waiting()...)
 		for _, upper := range now.above(name) {
 			users = append(users, contract.User{Ref: contract.InterfaceRef(n.name, upper), Label: "interface " + upper})
