@@ -37,6 +37,12 @@ func (a *activity) look() (busy, ended int, lastEnd time.Time) {
 	return a.busy, a.ended, a.lastEnd
 }
 
+// IsAlone reports whether the caller's is the only call that the CLI has had under way for that long.
+func (r *Run) IsAlone(since time.Duration) bool {
+	busy, _, lastEnd := r.activity.look()
+	return busy <= 1 && time.Since(lastEnd) > since
+}
+
 const (
 	// quietTime is how long the CLI must make no call before it is taken to have none that it could make.
 	quietTime = time.Second

@@ -97,6 +97,9 @@ func (c *Cluster) transact(ctx context.Context, name string, tx Transaction) {
 				staged = staged || results[w] == nil || errors.Is(results[w], pve.ErrOutcomeUnknown)
 			}
 		}
+		if c.Session.IsAlone(gatherTime) {
+			continue
+		}
 		select {
 		case <-time.After(gatherTime):
 		case <-ctx.Done():
