@@ -163,7 +163,9 @@ func (n *node) write(ctx context.Context, now layout, steps ...step) error {
 // merged turns the removal and the creation of one interface into an update, which PVE takes while others are built on it.
 func merged(steps []step) (all []step) {
 	for _, s := range steps {
-		at := slices.IndexFunc(all, func(old step) bool { return old.Name == s.Name && old.Want == nil && old.Have["type"] == s.Want["type"] })
+		at := slices.IndexFunc(all, func(old step) bool {
+			return old.Name == s.Name && old.Want == nil && old.Have["type"] == s.Want["type"]
+		})
 		if at < 0 {
 			all = append(all, s)
 		} else {

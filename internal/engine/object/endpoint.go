@@ -3,7 +3,6 @@ package object
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -31,8 +30,6 @@ type Endpoint struct {
 	// Arrays are the keys whose lines travel as an array, and Blocks those whose
 	// repeated blocks travel as an array of property strings.
 	Arrays, Blocks []string
-	// Extra is added to every write.
-	Extra pve.Params
 }
 
 var placeholder = regexp.MustCompile(`\{\w+\}`)
@@ -98,7 +95,7 @@ func (e Endpoint) Update(ctx context.Context, c *Cluster, edit Edit) error {
 
 // Delete implements Store.
 func (e Endpoint) Delete(ctx context.Context, c *Cluster, edit Edit) error {
-	return edit.Send(ctx, c, http.MethodDelete, e.At(edit.Object), e.Extra)
+	return edit.Send(ctx, c, http.MethodDelete, e.At(edit.Object), nil)
 }
 
 // Params returns the parameters that make an edit.
@@ -129,6 +126,5 @@ func (e Endpoint) Params(edit Edit) pve.Params {
 			}
 		}
 	}
-	maps.Copy(params, e.Extra)
 	return params
 }
