@@ -94,11 +94,16 @@ type Gate struct {
 
 // Hold stops the next request whose "METHOD path" matches a regular expression.
 func (e *Env) Hold(pattern string) *Gate {
-	g := &Gate{e, make(chan Request, 1), make(chan bool, 1)}
 	re := regexp.MustCompile(pattern)
+	return e.HoldIf(func(r Request) bool { return r.matches(re) })
+}
+
+// HoldIf stops the next request that a function picks.
+func (e *Env) HoldIf(picks func(Request) bool) *Gate {
+	g := &Gate{e, make(chan Request, 1), make(chan bool, 1)}
 	var taken sync.Mutex
 	e.tap.addHook(func(r Request) bool {
-		if !r.matches(re) || !taken.TryLock() {
+		if !picks(r) || !taken.TryLock() {
 			return true
 		}
 		g.arrived <- r
@@ -115,13 +120,28 @@ func (e *Env) Hold(pattern string) *Gate {
 // Wait returns the request once it is held, and fails if the process ends without sending it.
 func (g *Gate) Wait(p *Process) Request {
 	g.e.t.Helper()
-	select {
-	case r := <-g.arrived:
-		return r
-	case <-p.done:
+	r, held := g.WaitOrEnd(p)
+	if !held {
 		p.Wait().fatalf("the request to be held never came")
-		return Request{}
 	}
+	return r
+}
+
+// WaitOrEnd is Wait for a request that may never come.
+func (g *Gate) WaitOrEnd(p *Process) (r Request, held bool) {
+	select {
+	case r = <-g.arrived:
+		return r, true
+	case <-p.done:
+		return r, false
+	}
+}
+
+// AwaitQuiet waits until the server has done all that a killed run had sent.
+func (e *Env) AwaitQuiet() {
+	e.t.Helper()
+	e.Eventually("the end of the provider's connections", func() bool { return e.tap.open.Load() == 0 })
+	e.Sim().Settle()
 }
 
 // Release lets the request go on to the server.

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -25,6 +26,8 @@ type tap struct {
 	t        *testing.T
 	listener net.Listener
 	server   server
+	// open counts the connections that are being served.
+	open atomic.Int32
 
 	mu       sync.Mutex
 	requests Requests
@@ -78,6 +81,8 @@ func (p *tap) addHook(h hook) {
 
 // relay serves one connection. Whatever goes wrong, the provider sees it closed, as it would without the tap.
 func (p *tap) relay(client net.Conn) {
+	p.open.Add(1)
+	defer p.open.Add(-1)
 	upstream, err := tls.Dial("tcp", p.server.host, p.server.tls)
 	if err != nil {
 		client.Close()
