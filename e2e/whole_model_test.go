@@ -113,7 +113,7 @@ func (d design) body(g guestDesign) string {
 		h.line(g.disk != 0, `mounts = { mp0 = { size = "%dG", path = "/data" } }`, g.disk)
 		return h.String()
 	}
-	h.line(true, "timeouts { shutdown = \"1s\" }\ndisks = {")
+	h.line(true, "disks = {")
 	h.line(!g.misspelled, `scsi0 = { storage = local.storage, size = "1G", import_from = proxmox_file.image.id }`)
 	h.line(g.misspelled, `scsi0 = { storage = local.storage, size = "1G", import_from = "local:import/misspelled.raw" }`)
 	h.line(g.disk != 0, `scsi1 = { size = "%dG" }`, g.disk)

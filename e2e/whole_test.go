@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"terraform.local/pve/proxmox/e2e/harness"
+	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
 var (
@@ -31,6 +32,7 @@ func TestRandomConfigurationsKeepThePromises(t *testing.T) {
 					t.Logf("the steps:\n%s", strings.Join(w.story, "\n"))
 				}
 			}()
+			w.e.Sim().SetBehaviour(pvesim.EveryGuest, pvesim.Behaviour{System: pvesim.SystemAlways})
 			w.e.API.Post("/access/groups", "groupid=others")
 			w.addVolume()
 			w.addGuest()

@@ -36,6 +36,8 @@ type Result struct {
 	State option.Value
 	// Replace lists, in a plan, the attributes whose change replaces the object.
 	Replace []option.Path
+	// Unread says that a refresh has kept the state as it was, because what is there now is not this resource's.
+	Unread bool
 	// Uses lists, in a plan, the objects that this one needs once the plan is applied. The plan may remove none of them.
 	Uses []Ref
 	// Problems are warnings. Those of a plan can have any severity.

@@ -44,6 +44,9 @@ func (r *Resource) Read(ctx context.Context, run *Run, state option.Value, priva
 	result, save, err := r.run(ctx, opRead, run, call{Change: Change{Prior: state}, private: private})
 	switch wasRead := len(private) > 0 || r.WasRead != nil && r.WasRead(state); {
 	case err == nil:
+		if !result.State.IsNull() && !result.Unread {
+			begun.Drop(run, r.key(state))
+		}
 		return Reply{result, save()}
 	case wasRead && errors.Is(err, pve.ErrOffline):
 		if problem, summarized := errors.AsType[Problem](err); summarized {

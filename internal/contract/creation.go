@@ -60,6 +60,5 @@ func (r *Resource) key(object option.Value) string {
 func (r *Resource) noteInState(run *Run, state option.Value) {
 	if !state.IsNull() {
 		run.Plans.note(inState, r.provided(state)...)
-		begun.Drop(run, r.key(state))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"sync"
 
 	"terraform.local/pve/proxmox/internal/option"
@@ -183,4 +184,13 @@ func (r *Resource) beforeDestruction(replaced option.Value, problems Problems) P
 // WithoutAwaited drops, in a destruction, the problems about a missing object that the plan creates for the successor.
 func (req *Request[P]) WithoutAwaited(problems Problems) Problems {
 	return slices.DeleteFunc(problems, func(p Problem) bool { return p.Missing.Kind != "" && slices.Contains(req.plan.Awaited, p.Missing) })
+}
+
+// Surroundings is the kind of note, by guest id, that holds what Proxmox removes with a guest until its replacement has it back.
+const Surroundings Note[struct{}] = "surroundings"
+
+// IsReplacing reports whether the replacement of a guest under its id has begun, and has yet to put back what belongs to it.
+func (r *Run) IsReplacing(id int) bool {
+	_, found := Surroundings.Get(r, strconv.Itoa(id))
+	return found
 }

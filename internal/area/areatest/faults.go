@@ -96,8 +96,8 @@ func (l Life) strike(it *Instance, config option.Value, mishap string, at int, w
 		run, left = &doomed, copied
 		fault.Do = func() {
 			if ctx.Err() == nil {
-				cancel()
 				Must(0, os.CopyFS(copied, os.DirFS(it.dataDir)))
+				cancel()
 			}
 		}
 	default:

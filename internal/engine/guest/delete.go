@@ -107,6 +107,12 @@ func (d *destruction) run(ctx context.Context) error {
 		return problems
 	}
 	if seen.Running() {
+		// A replacement that is cut short here may never be tried again.
+		if !d.req.Successor.IsNull() && h.Record.Applied != nil && !seen.Restarting {
+			if err := markRestart(ctx, h); err != nil {
+				return err
+			}
+		}
 		if err := (shutdownStep{Timeout: m.finalShutdownTime(state, seen)}).Run(ctx, h); err != nil {
 			return err
 		}

@@ -67,6 +67,14 @@ func (m Manager) wasFinished(want option.Value, now Observed) (byKilledRun, from
 	return byKilledRun, byKilledRun && note.Design == designOf(m.Kind.Traits(), want)
 }
 
+// isOwnSuccessor reports whether a killed run of this folder made the guest in place of the record's.
+func (m Manager) isOwnSuccessor(record Record, now Observed) bool {
+	key := m.Kind.Traits().NameKey
+	marker, marked := readCreationMarker(now.Current)
+	byKilledRun, _ := m.wasFinished(option.Null(), now)
+	return now.Current[key] == record.Seen.Current[key] && (byKilledRun || marked && marker.host == thisHost() && !marker.isUnderWay())
+}
+
 // matches reports whether importing a guest into a configuration would change nothing.
 func (m Manager) matches(want option.Value, now Observed) bool {
 	record := Record{}.clone()

@@ -52,7 +52,11 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 		return Result{}, nil
 	case errors.Is(err, ErrOtherGuest) && record.Seen.Current != nil:
 		m.plans.NoteTakenOver(id)
-		h.Warn("it is gone, and another guest has its id", "That guest is left alone. To manage it instead, import it.")
+		if now, err := m.find(ctx, id, Observed{}); err == nil && m.isOwnSuccessor(record, now) {
+			m.plans.SetIdentity(id, pve.Identity(m.Kind.Traits().Type, now.Current))
+		} else {
+			h.Warn("it is gone, and another guest has its id", "That guest is left alone. To manage it instead, import it.")
+		}
 		return Result{Warnings: h.warnings}, nil
 	case err != nil:
 		return Result{}, contract.Failed(label+": cannot read it", err)

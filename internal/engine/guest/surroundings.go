@@ -34,7 +34,7 @@ type surroundings struct {
 }
 
 // carried holds the surroundings by guest id, from before a guest's destruction until its successor has them all.
-const carried contract.Note[surroundings] = "surroundings"
+const carried = contract.Note[surroundings](contract.Surroundings)
 
 const (
 	aclPath         = "/access/acl"

@@ -123,9 +123,12 @@ func (h handler) Import(_ context.Context, _ *contract.Run, id string) (option.V
 }
 
 func (h handler) Read(ctx context.Context, req *request) (contract.Result, error) {
+	if id := h.guestOf(req.Prior); id != 0 && req.IsReplacing(id) { // The guest's own resource puts the object back.
+		return contract.Result{State: req.Prior, Unread: true}, nil
+	}
 	// A guest that cannot be read is checked again before any write.
 	if err := h.checkGuest(ctx, req, req.Prior); errors.Is(err, errOtherGuest) {
-		return contract.Result{State: req.Prior, Problems: h.otherGuest(contract.Warning, req.Prior, "This resource neither changes nor removes what the new one has. "+adoptOtherGuest)}, nil
+		return contract.Result{State: req.Prior, Unread: true, Problems: h.otherGuest(contract.Warning, req.Prior, "This resource neither changes nor removes what the new one has. "+adoptOtherGuest)}, nil
 	}
 	state, err := h.read(ctx, ClusterOf(req.Run), req.Prior)
 	if errors.Is(err, pve.ErrGone) {

@@ -31,20 +31,27 @@ func (p *private) UnmarshalJSON(data []byte) error {
 // InGuest is the Guest of an object that names it in vm_id.
 func InGuest(object option.Value) int { return object.Get("vm_id").Int() }
 
+func (r *Resource) guestOf(object option.Value) int {
+	if r.Guest == nil {
+		return 0
+	}
+	return r.Guest(r.canonical(object))
+}
+
 // errOtherGuest says that the object's guest is gone, and that its id is another's.
 var errOtherGuest = errors.New("another guest has the id")
 
 // checkGuest makes sure that the guest with the object's id is still the object's own, and records which one that is.
 // It passes if the object belongs to no guest, or no guest has the id.
 func (h handler) checkGuest(ctx context.Context, req *request, object option.Value) error {
-	if h.Guest == nil || h.Guest(h.canonical(object)) == 0 {
+	id := h.guestOf(object)
+	if id == 0 {
 		return nil
 	}
-	id := h.Guest(h.canonical(object))
-	if req.Private.Guest == nil && !req.Prior.IsNull() && req.Plans.IsTakenOver(id) {
+	now, managed := req.Plans.Identity(id)
+	if req.Private.Guest == nil && !managed && !req.Prior.IsNull() && req.Plans.IsTakenOver(id) {
 		req.Private.Guest = []string{"gone"} // Release 0.1.0 did not record which guest it was.
 	}
-	now, managed := req.Plans.Identity(id)
 	if !managed {
 		err := pve.Retry(ctx, pve.RetryPolicy(), func() error {
 			return req.Client.ReadGuest(ctx, id, func(g pve.Guest) error {
@@ -80,7 +87,7 @@ func overlap(a, b []string) bool {
 
 // otherGuest explains errOtherGuest.
 func (h handler) otherGuest(severity contract.Severity, object option.Value, outcome string) contract.Problems {
-	return contract.Problems{{Severity: severity, Summary: fmt.Sprintf("%s: another guest has the id %d now", h.Label(object), h.Guest(h.canonical(object))),
+	return contract.Problems{{Severity: severity, Summary: fmt.Sprintf("%s: another guest has the id %d now", h.Label(object), h.guestOf(object)),
 		Detail: "The guest that this resource was made for is gone, or its SMBIOS UUID or MAC addresses were changed by hand. " + outcome}}
 }
 
