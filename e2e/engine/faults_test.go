@@ -169,3 +169,20 @@ func strike(t *testing.T, name, fault string, prepare scenario, arm mishap, skip
 	engine.ExpectNoOrphans(t, sim)
 	return struck
 }
+
+func TestAKilledEditOfInlineDataLeavesNoSeedEvenWithoutTheNotes(t *testing.T) {
+	t.Parallel()
+	for skip, struck := 0, true; struck; skip++ {
+		sim := quick(t, 1)
+		r, _ := scenarios("vm")["seed"](t, sim)
+		plan := r.Plan()
+		ctx, cancel := context.WithCancel(t.Context())
+		injection, doomed := mishaps()["kill"](r, skip, cancel)
+		_ = doomed.TryApply(ctx, plan) // It fails if it is struck.
+		struck = injection.Hits() > 0
+		sim.ClearFaults()
+		sim.WaitForTasks()
+		r.Elsewhere().Converge()
+		engine.ExpectNoOrphans(t, sim)
+	}
+}

@@ -46,3 +46,13 @@ func TestABadImportIDSaysTheForm(t *testing.T) {
 	r := areatest.Simple(t)
 	r.Says(r.Resource("ha_resource").Import("web"), "ERROR", "is a number")
 }
+
+func TestAnEntryThatIsReplacedStaysInItsRules(t *testing.T) {
+	r := areatest.Simple(t)
+	r.Admin(areatest.MakeVM)
+	it, config := r.Resource("ha_resource"), areatest.Value(`{"vm_id": 100}`)
+	it.Converge(config)
+	r.Admin("POST /cluster/ha/rules rule=theirs type=node-affinity resources=vm:100 nodes=pve")
+	r.Quiet(it.ApplyRun(t.Context(), it.PlanReplacement(config)))
+	r.Holds("/cluster/ha/rules/theirs", `"resources":"vm:100"`)
+}

@@ -16,7 +16,7 @@ func comment() *option.Option { return object.Comment().Check(object.AtMost(4096
 
 // Resource is a guest under HA.
 var Resource = &object.Resource{
-	Name: "ha_resource", Noun: "HA resource", Identity: resourceIdentity(), Guest: object.InGuest,
+	Name: "ha_resource", Noun: "HA resource", Identity: resourceIdentity(), Guest: object.InGuest, Lasting: true,
 	Peers: object.PeersByID([]string{"haresource"}, "resource_id", "id"),
 	Doc:   "Puts a VM or container under high availability. Destroying it takes the guest out of HA and its rules, and leaves it as it is.",
 	Store: resources{object.Endpoint{Path: resourcePath, Param: "sid"}},

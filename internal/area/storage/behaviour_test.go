@@ -73,3 +73,20 @@ func TestAWriteOnlySecretIsSentWhenItsVersionChanges(t *testing.T) {
 		}
 	}
 }
+
+func TestAStorageReplacedUnderItsNameKeepsItsEntriesAndPools(t *testing.T) {
+	r := areatest.Simple(t)
+	it := r.Resource("storage")
+	it.Converge(areatest.Value(`{"name": "extra", "dir": {"path": "/a"}}`))
+	r.Admin("POST /access/groups groupid=ops", "PUT /access/acl path=/storage/extra groups=ops roles=PVEDatastoreUser", "POST /pools poolid=web", "PUT /pools poolid=web storage=extra")
+	r.Quiet(it.ApplyRun(t.Context(), it.PlanRun(areatest.Value(`{"name": "extra", "dir": {"path": "/b"}}`))))
+	r.Holds("/storage/extra & /access/acl & /pools poolid=web", `"path":"/b"`, `"path":"/storage/extra"`, `"storage":"extra","type":"storage"`)
+}
+
+func TestAStorageThatABackupJobWritesToIsNotRenamed(t *testing.T) {
+	r := areatest.Simple(t)
+	it := r.Resource("storage")
+	it.Converge(areatest.Value(`{"name": "extra", "content": ["backup"], "dir": {"path": "/a"}}`))
+	r.Admin("POST /cluster/backup id=nightly schedule=03:00 all=1 storage=extra")
+	r.Says(it.PlanRun(areatest.Value(`{"name": "other", "content": ["backup"], "dir": {"path": "/a"}}`)).Diags, "ERROR", "still in use", "backup job nightly")
+}

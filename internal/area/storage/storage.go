@@ -202,7 +202,7 @@ var Storage = &object.Resource{
 	Provides: contract.RefStorage, Usage: usage,
 	Peers: object.PeersByID([]string{"storage_cifs", "storage_directory", "storage_lvm", "storage_lvmthin", "storage_nfs", "storage_pbs", "storage_zfspool"}, "id"),
 	Doc:   "The definition of a storage, with exactly one block for its type. Destroying or replacing it removes the definition and never the data, and is refused while guests or backup jobs use it.",
-	Store: object.Endpoint{Path: "/storage", Param: "storage"},
+	Store: definitions{object.Endpoint{Path: "/storage", Param: "storage"}},
 	RowsFor: func(storage option.Value) option.Rows {
 		for name, table := range rowsByType {
 			if storage.Get(name).IsSet() {

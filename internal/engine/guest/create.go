@@ -19,6 +19,9 @@ import (
 // Create makes a guest, or resumes one that a killed apply left half made, and then reconciles it.
 func (m Manager) Create(ctx context.Context, want, planned option.Value) (Result, error) {
 	traits := m.Kind.Traits()
+	if former, found := m.formerIDs.LoadAndDelete(want.Get("name").Text()); found && former != want.Get("vm_id").Int() {
+		carried.Drop(m.run, fmt.Sprint(former))
+	}
 	inherited, inherits := m.inheritance(want)
 	if m.applying = true; inherits {
 		want = inPool(want, inherited.Pool)

@@ -171,6 +171,9 @@ func (d *destruction) prepareReplacement(ctx context.Context) contract.Problems 
 			return problems
 		}
 		carried.Put(m.run, strconv.Itoa(record.Seen.ID()), s)
+		if successor.Get("vm_id").IsUnknown() {
+			m.formerIDs.Store(s.Name, record.Seen.ID())
+		}
 	}
 	d.checked = true
 	return nil

@@ -126,8 +126,14 @@ func (p *planner) mayChangeUnlisted(key string) bool {
 	return leaves || returns || p.traits.IsDrive(key) && p.Seen.IsPending(key)
 }
 
-// planDestruction names all that goes with a guest. verb is "destroyed" or "replaced", and cause may be "".
-func (m Manager) planDestruction(state option.Value, record Record, verb, cause string) contract.Problems {
+// planDestruction names all that goes with a guest. successor is the configuration that replaces it, or null, and cause may be "".
+func (m Manager) planDestruction(state, successor option.Value, record Record, cause string) contract.Problems {
+	verb, surroundings := "replaced", "Its firewall, ACL entries, HA entry and replication jobs, if it has any, go too."
+	if successor.IsNull() {
+		verb = "destroyed"
+	} else if keepsID(successor, state.Get("vm_id").Int()) {
+		surroundings = "The new guest has the same id, and keeps any firewall, ACL entries, HA entry and jobs."
+	}
 	label, lines := m.Kind.Traits().LabelOf(state), losses(m.Kind.Traits(), record, option.Null())
 	detail := "These go with it, and their data is lost:\n\n  " + strings.Join(lines, "\n  ")
 	switch {
@@ -139,7 +145,7 @@ func (m Manager) planDestruction(state option.Value, record Record, verb, cause 
 	case lines == nil:
 		detail = "It has no disk of its own."
 	}
-	return contract.Problems{{Summary: label + " will be " + verb, Detail: strings.TrimSpace(cause + " " + detail)}}
+	return contract.Problems{{Summary: label + " will be " + verb, Detail: strings.TrimSpace(cause+" "+detail) + "\n\n" + surroundings}}
 }
 
 // usage keeps a guest from being destroyed while another has one of its volumes attached, or is a linked clone of it.

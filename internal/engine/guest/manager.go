@@ -23,6 +23,8 @@ type shared struct {
 	leftOff atomic.Value
 	// created holds the creation token of each guest that this run has created, by id.
 	created sync.Map
+	// formerIDs holds, by name, the id of each replaced guest whose new id the plan did not know.
+	formerIDs sync.Map
 
 	mu sync.Mutex
 	// placed is the memory in bytes that this run has put on each node.

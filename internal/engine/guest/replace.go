@@ -42,7 +42,7 @@ func (m Manager) replacement(want, prior option.Value, record Record) ([]option.
 	if paths == nil {
 		return nil, notes
 	}
-	problems := m.planDestruction(prior, record, "replaced", strings.Join(causes, " "))
+	problems := m.planDestruction(prior, want, record, strings.Join(causes, " "))
 	if problems[0].Severity == contract.ErrorAtApply {
 		problems[0].Severity = contract.Error
 	}

@@ -129,7 +129,7 @@ func (h handler) Plan(ctx context.Context, req *request) (contract.Result, error
 	m.noteInState(req.Prior.Get("vm_id").Int())
 	switch {
 	case req.Config.IsNull():
-		return contract.Result{Problems: m.planDestruction(req.Prior, req.Private.Record, "destroyed", "")}, nil
+		return contract.Result{Problems: m.planDestruction(req.Prior, req.Config, req.Private.Record, "")}, nil
 	case !req.Replaces.IsNull():
 		return m.planSuccessor(ctx, req.Config, req.Replaces, req.Private.Record), nil
 	case req.Prior.IsNull():

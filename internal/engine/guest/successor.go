@@ -20,8 +20,10 @@ func resembles(config, state option.Value) bool {
 	return config.Get("name").Text() == state.Get("name").Text() || config.Get("name").IsNull() && defaultName.MatchString(state.Get("name").Text())
 }
 
-// keepsID reports whether a guest is replaced by one with its id.
-func keepsID(successor option.Value, id int) bool { return successor.Get("vm_id").Int() == id }
+// keepsID reports whether a guest is replaced by one with its id. One that is not known yet may be the same.
+func keepsID(successor option.Value, id int) bool {
+	return successor.Get("vm_id").Int() == id || successor.Get("vm_id").IsUnknown()
+}
 
 // inPool puts a guest into the pool of the one whose id it takes, unless its configuration has a word on that.
 func inPool(want option.Value, pool string) option.Value {
@@ -42,7 +44,7 @@ func (m Manager) planSuccessor(ctx context.Context, want, old option.Value, reco
 	if !checked.Equal(want) {
 		plan.State = plan.State.With(option.Unknown(), "pool")
 	}
-	plan.Problems = append(plan.Problems, m.planDestruction(old, record, "replaced", "")...)
+	plan.Problems = append(plan.Problems, m.planDestruction(old, want, record, "")...)
 	if want.HasUnknown() && m.plans.DoubtsUnnamed(contract.RefFile) {
 		plan.Problems.Add(contract.Problem{Severity: contract.ErrorAtApply, Summary: m.Kind.Traits().LabelOf(want) + ": a file that it may need will not be ready",
 			Detail: "The plan of a proxmox_file whose id is not known yet has found something that would stop the apply."})
@@ -69,7 +71,7 @@ func (m Manager) checkSurroundings(ctx context.Context, record Record, successor
 		return s, contract.Problems{{Severity: contract.ErrorAtApply, Summary: label + ": its replacement could not keep its firewall",
 			Detail: "Proxmox marks one of its rules or IP set entries as invalid, and would not take it again. Correct or delete that one first."}}
 	}
-	if needs := m.lacking(ctx, s, record.Seen.ID(), inPool(successor, s.Pool).Get("pool").Text()); needs != nil {
+	if needs := m.lacking(ctx, s, inPool(successor, s.Pool).Get("pool").Text()); needs != nil {
 		return s, contract.Problems{{Severity: contract.ErrorAtApply, Summary: label + ": the login could not give its replacement all that it has",
 			Detail: fmt.Sprintf("Proxmox removes that with the guest. Putting it back takes %s. Grant that to %s, or remove those parts first.", strings.Join(needs, "; "), m.client.Identity())}}
 	}
