@@ -110,11 +110,11 @@ func (s *scheduler) reportDetach(device Device, volume pve.VolumeID, deleted boo
 	}
 	result := string(volume) + " keeps its data until the guest is destroyed"
 	if !s.Owns(volume) { // Its own resource may be destroyed by the same plan, and then says so.
-		result = string(volume) + " is not the guest's own, and only leaves it"
+		result = string(volume) + " is not the guest's own, so what becomes of it is up to its owner"
 	}
 	s.listAction(ActionKey{Kind: ActionDetach, What: device.Key}, "Detach %s: %s", device.Key, result)
 	detail := result + "."
-	if device.has("volume") {
+	if device.has("volume") && s.Owns(volume) {
 		detail += fmt.Sprintf(" To attach it again, write volume = %q.", volume)
 	}
 	s.WarnOfUpdate(device.Path, "will have "+device.Key+" detached", detail)
