@@ -34,6 +34,12 @@ func (req *Request[P]) StayBegun() { req.begun = "" }
 // It takes the type's name without "proxmox_", and the id that imports the object.
 func (r *Run) HandOver(typeName, id string) { begun.Put(r, typeName+" "+id, "") }
 
+// AwaitsSuccessor reports whether HandOver has noted the object, and no creation has begun to take it up.
+func (req *Request[P]) AwaitsSuccessor(object option.Value) bool {
+	by, found := begun.Get(req.Run, req.resource.key(object))
+	return found && by == ""
+}
+
 // IsHandedOver reports whether HandOver or Begin has noted the object, and no state has had it since.
 func (r *Run) IsHandedOver(typeName, id string) bool {
 	_, found := begun.Get(r, typeName+" "+id)

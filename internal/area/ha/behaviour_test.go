@@ -56,3 +56,16 @@ func TestAnEntryThatIsReplacedStaysInItsRules(t *testing.T) {
 	r.Quiet(it.ApplyRun(t.Context(), it.PlanReplacement(config)))
 	r.Holds("/cluster/ha/rules/theirs", `"resources":"vm:100"`)
 }
+
+func TestAnEntryThatAKilledRunMadeIsPlannedAlikeWhetherOrNotItsIDIsKnown(t *testing.T) {
+	r := areatest.Simple(t)
+	r.Admin(areatest.MakeVM)
+	config := areatest.Value(`{"vm_id": 100}`)
+	r.Quiet(r.Resource("ha_resource").Apply(config)) // The provider is never closed, as in a kill.
+	it := r.Resource("ha_resource")
+	early, late := it.PlanRun(areatest.Value(`{"vm_id": "?"}`)), it.PlanRun(config)
+	if !early.State.Fill(late.State).Equal(late.State) {
+		t.Errorf("the plan has\n%s\nand the apply's\n%s", areatest.Show(early.State), areatest.Show(late.State))
+	}
+	r.Quiet(it.ApplyRun(t.Context(), late))
+}
