@@ -170,3 +170,31 @@ func TestAccAGuestThatAKilledRestartLeftOffIsStartedFromAnyFolder(t *testing.T) 
 	e.Guest(e.ID).Expect("description=notes", "cores=2")
 	e.Guest(e.ID).Status().Expect("status=running")
 }
+
+// The CLI closes a provider once its last resource is done, and can be killed after that with its state unsaved.
+func TestGuestsThatTheStateLostAfterAnOrderlyEndAreNeverMadeTwice(t *testing.T) {
+	e := harness.New(t)
+	e.Config(`resource "proxmox_vm" "nameless" {
+	  count   = 2
+	  running = false
+	}
+	resource "proxmox_vm" "web" {
+	  name        = "web"
+	  running     = false
+	  description = "generated: one"
+	}`).Apply()
+	e.WriteFile("terraform.tfstate", "")
+
+	refusal := e.Edit("generated: one", "generated: two").ApplyFails().ExpectNoWrites()
+	for id := 100; id < 103; id++ {
+		refusal.ExpectError("second copy", fmt.Sprintf("id = \"%d\"", id))
+	}
+}
+
+func TestNamelessGuestsInOneStateAreNoCopies(t *testing.T) {
+	e := harness.New(t)
+	e.Config("resource \"proxmox_vm\" \"nameless\" {\n count = 1\n running = false\n}").Apply()
+	e.Edit("count = 1", "count = 2").Apply()
+	e.Edit("count = 2", "count = 3").Converge("-refresh=false")
+	expectAllInState(t, e.Sim(), 3, e.StateFile())
+}

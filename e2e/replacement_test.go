@@ -316,3 +316,22 @@ func TestAPlanNamesAllThatGoesWithAGuest(t *testing.T) {
 	e.Edit("local.id + 1", "local.id + 0").Run("taint", web).ExpectSuccess()
 	e.Run("plan").ExpectWarning(append(all, "will be replaced")...)
 }
+
+func TestAPlanDestroysNothingThatItDidNotName(t *testing.T) {
+	e := harness.New(t)
+	e.Config(stoppedVM(fromImage)).Apply()
+	vm := e.Guest(e.ID)
+	plan := e.Plan("-replace=" + web)
+	vm.Post("/config", "scsi1="+e.Storage+":7")
+	plan.ApplyFails(vm.Volume("scsi1"), "did not name").ExpectNoWrites()
+
+	plan = e.Plan("-destroy")
+	vm.Post("/snapshot", "snapname=late")
+	plan.ApplyFails("snapshot: late", "did not name").ExpectNoWrites()
+
+	// A disk that the plan named may go from any slot.
+	plan = e.Plan("-destroy")
+	vm.Set("delete=scsi1")
+	plan.Apply()
+	vm.ExpectGone()
+}

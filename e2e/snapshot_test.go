@@ -107,3 +107,13 @@ func TestAccASnapshotIsTakenAgainOfItsReplacedGuest(t *testing.T) {
 	e.Converge("-replace=" + web).ExpectActions(harness.Actions{web: harness.Replace, goodSnapshot: harness.Replace}).ExpectWarning("it will be deleted")
 	expectSnapshots(t, e.Guest(e.ID), "good:")
 }
+
+func TestASnapshotIsNotLostToANewLabel(t *testing.T) {
+	e := harness.New(t)
+	e.Config(stoppedVM(fromImage) + strings.Replace(snapshotOf("good", 0, ""), "local.id + 0", web+".vm_id", 1)).Apply()
+	e.Edit(`"proxmox_snapshot" "good"`, `"proxmox_snapshot" "better"`).ApplyFails("would be deleted and taken again", "moved {").ExpectNoWrites()
+
+	// It goes with its guest anyway.
+	e.Converge("-replace=" + web)
+	expectSnapshots(t, e.Guest(e.ID), "good:")
+}

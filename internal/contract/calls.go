@@ -67,14 +67,14 @@ func (r *Resource) Plan(ctx context.Context, run *Run, config, prior option.Valu
 	}
 	r.noteInState(run, prior)
 	private = open(private).entryOf(r.key(prior))
-	config, assumes := r.assumeSteady(run, config, prior)
+	config, steady := r.assumeSteady(run, config, prior)
 	c := call{Change: Change{Prior: prior, Config: config}, Refreshed: r.notePlanned(run, prior), private: private}
 	result, save, err := r.run(ctx, opPlan, run, c)
 	if err != nil {
 		return Reply{Result{Problems: r.explain(opPlan, config.Or(prior), err)}, private}
 	}
-	if result.Problems = append(result.Problems, r.checkAssumption(run, c, result.Replace)...); assumes {
-		assumed.Put(run, r.key(prior), true)
+	if result.Problems = append(result.Problems, r.checkAssumption(run, c, result.Replace)...); steady != nil {
+		assumed.Put(run, r.key(prior), steady)
 		result.State = result.State.With(option.Unknown(), r.Steady.Output)
 	}
 	switch result.Problems, _ = run.Plans.withoutMissing(result.Problems); {

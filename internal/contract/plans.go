@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strconv"
@@ -126,11 +127,13 @@ func (p *Plans) IsTakenOver(id int) bool { return p.has(takenOver, GuestRef(id))
 func (p *Plans) Doubts(ref Ref) bool { return p.has(doubted, ref) }
 
 // DoubtsUnnamed is Doubts for any object of a kind whose name is not known yet.
-func (p *Plans) DoubtsUnnamed(kind option.Reference) bool {
+func (p *Plans) DoubtsUnnamed(kind option.Reference) bool { return p.anyUnnamed(doubted, kind) }
+
+func (p *Plans) anyUnnamed(f fact, kind option.Reference) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for ref, facts := range p.facts {
-		if ref.Kind == kind && facts&doubted != 0 && (ref.Name == "" || strings.HasSuffix(ref.Name, ":")) {
+		if ref.Kind == kind && facts&f != 0 && (ref.Name == "" || strings.HasSuffix(ref.Name, ":")) {
 			return true
 		}
 	}
@@ -164,7 +167,30 @@ func (p *Plans) withoutMissing(problems Problems) (rest Problems, awaited []Ref)
 }
 
 // Revision tells one content of an object from another. Now is null for a new object, and Planned may be unknown.
-type Revision struct{ Now, Planned option.Value }
+type Revision struct {
+	Now, Planned option.Value
+	// Preview may be set for a file that the apply stores.
+	Preview Preview
+}
+
+// Preview reads a file from its origin, which can take minutes. It returns the size of a disk image as a
+// guest would see it, or 0 if that cannot be told, and an error only if storing the file is bound to fail.
+type Preview func(ctx context.Context) (option.Size, error)
+
+// HasNewFile reports whether the run is known to create a file, or to give one other content.
+func (p *Plans) HasNewFile() bool {
+	if p.anyUnnamed(created, RefFile) {
+		return true
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, revision := range p.revisions {
+		if revision.Planned.IsSet() && !revision.Planned.Equal(revision.Now) {
+			return true
+		}
+	}
+	return false
+}
 
 // SetRevision records the content that an object has, and that the plan gives it.
 func (p *Plans) SetRevision(ref Ref, revision Revision) {

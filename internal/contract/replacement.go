@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -193,4 +194,11 @@ const Surroundings Note[struct{}] = "surroundings"
 func (r *Run) IsReplacing(id int) bool {
 	_, found := Surroundings.Get(r, strconv.Itoa(id))
 	return found
+}
+
+// MovedBlock is the advice for a plan that would destroy an object and create it again, under another address.
+// It takes the type's name without "proxmox_".
+func MovedBlock(typeName string) string {
+	return fmt.Sprintf("The plan destroys one resource and creates another for the same %s. If only the label or the key has changed, keep the data with:\n\n"+
+		"  moved {\n    from = proxmox_%[1]s.OLD\n    to   = proxmox_%[1]s.NEW\n  }\n\nOLD is its address in `state list`, with its key if it has one.", typeName)
 }

@@ -14,6 +14,8 @@ type Steady struct {
 	Output string
 	// Unless reports whether a change is to be expected after all. It may be nil.
 	Unless func(run *Run, prior option.Value) bool
+	// More returns further values that are taken to be as in the state. It may be nil.
+	More func(run *Run, config, prior option.Value) []option.Path
 }
 
 // SteadyGuest is the Steady of an object that belongs to the guest in its vm_id. That id is expected to change
@@ -24,28 +26,35 @@ func SteadyGuest() Steady {
 	}}
 }
 
-// assumed notes, by key, an object whose plan took a value that was not known to be unchanged.
-const assumed Note[bool] = "assumed"
+// assumed notes, by key, the values of an object that its plan took to be unchanged.
+const assumed Note[[]option.Path] = "assumed"
 
-// assumeSteady returns the configuration with the state's values for the steady attributes that are not known.
-func (r *Resource) assumeSteady(run *Run, config, prior option.Value) (_ option.Value, assumes bool) {
+// assumeSteady returns the configuration with the state's values for those that are steady and not known, and their paths.
+func (r *Resource) assumeSteady(run *Run, config, prior option.Value) (_ option.Value, paths []option.Path) {
 	for _, name := range r.Steady.Attributes {
 		if config.Get(name).IsUnknown() && prior.Get(name).IsSet() && (r.Steady.Unless == nil || !r.Steady.Unless(run, prior)) {
-			config, assumes = config.With(prior.Get(name), name), true
+			paths = append(paths, option.Path{name})
 		}
 	}
-	return config, assumes
+	if r.Steady.More != nil && !config.IsNull() {
+		paths = append(paths, r.Steady.More(run, config, prior)...)
+	}
+	for _, path := range paths {
+		config = config.With(prior.Get(path...), path...)
+	}
+	return config, paths
 }
 
 // checkAssumption stops the CLI's second plan, at apply, if it would turn an update into a replacement.
 func (r *Resource) checkAssumption(run *Run, c call, replace []option.Path) Problems {
 	key := r.key(c.Prior)
-	_, found := assumed.Get(run, key)
+	paths, _ := assumed.Get(run, key)
 	assumed.Drop(run, key)
-	at := slices.IndexFunc(replace, func(path option.Path) bool { return slices.Contains(r.Steady.Attributes, path.String()) })
-	if !found || c.Refreshed || at < 0 {
+	if len(paths) == 0 || c.Refreshed || len(replace) == 0 {
 		return nil
 	}
-	return Problems{{Severity: Error, Path: replace[at], Summary: r.label(c.Prior) + ": " + replace[at].String() + " has turned out to be another",
+	// New content under the same name changes no value.
+	path := paths[max(0, slices.IndexFunc(paths, func(path option.Path) bool { return slices.Equal(path, replace[0]) }))]
+	return Problems{{Severity: Error, Path: path, Summary: r.label(c.Prior) + ": " + path.String() + " has turned out to be another",
 		Detail: "It was not known when the plan was made, so the plan showed no replacement, and this resource is left as it is. Plan again to see the replacement."}}
 }

@@ -62,6 +62,7 @@ func TestAnEditThatCannotBeUndoneIsRefusedInThePlanAndAtTheApply(t *testing.T) {
 		"destroying the entry":   {nil, "acl", ownEntry, "", "Permissions.Modify on /,"},
 		"a weaker role":          {nil, "acl", ownEntry, `{"path": "/", "role": "PVEAuditor", "user_id": "terraform@pve"}`, "Permissions.Modify on /,"},
 		"a narrower path":        {nil, "acl", ownEntry, `{"path": "/vms", "role": "Administrator", "user_id": "terraform@pve"}`, "Permissions.Modify on /,"},
+		"not propagating":        {nil, "acl", ownEntry, `{"path": "/", "role": "Administrator", "user_id": "terraform@pve", "propagate": false}`, "Permissions.Modify on /access"},
 		"a deeper entry":         {nil, "acl", "", `{"path": "/vms/100", "role": "PVEAuditor", "user_id": "terraform@pve"}`, "Permissions.Modify on /vms/100"},
 		"NoAccess beside it":     {nil, "acl", "", `{"path": "/", "role": "NoAccess", "user_id": "terraform@pve"}`, "Permissions.Modify on /,"},
 		"hiding the group":       {viaGroup, "acl", "", `{"path": "/", "role": "PVEAuditor", "user_id": "terraform@pve"}`, "Permissions.Modify on /,"},

@@ -95,7 +95,7 @@ func poolUsers(ctx context.Context, run *contract.Run, pool, successor option.Va
 	}
 	for _, job := range jobs {
 		if job["pool"] == name {
-			users = append(users, contract.User{Ref: contract.Ref{Kind: "backup job", Name: job["id"]}, Label: "backup job " + job["id"]})
+			users = append(users, contract.User{Ref: contract.Ref{Kind: contract.RefBackupJob, Name: job["id"]}, Label: "backup job " + job["id"]})
 		}
 	}
 	return users, nil

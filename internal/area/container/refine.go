@@ -41,6 +41,9 @@ func (Kind) Prepare(d *guest.Draft) {
 	if source.IsNull() {
 		d.Refuse(option.Path{"os_template"}, "there is nothing to create it from", "Set os_template, or add a clone block.")
 	}
+	if err := guest.HasContent(pve.ContentTemplate)(source); err != nil {
+		d.Refuse(option.Path{"os_template"}, "os_template "+err.Error(), "Name a container template, such as \"local:vztmpl/debian-13.tar.zst\".")
+	}
 	d.Use(option.Path{"os_template"}, contract.RefFile, source.Text())
 	switch root := d.Want.Get("root_disk"); {
 	case root.IsNull():

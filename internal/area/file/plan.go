@@ -132,7 +132,7 @@ func (p *planner) planContent(ctx context.Context) (write bool) {
 	decided := p.originKnown() && !p.Get("checksum").IsUnknown() && !p.Get("follow_changes").IsUnknown()
 	changed := p.prior.IsNull() || !decided || p.originChanged(ctx)
 	write = changed || p.moves(ctx) || p.record.Unfinished || p.mustRepair()
-	p.planRevision(ctx, decided, changed)
+	p.planRevision(ctx, decided, changed, write)
 	if !write {
 		p.set("size_bytes", p.prior.Get("size_bytes"))
 		p.set("disks", p.prior.Get("disks"))

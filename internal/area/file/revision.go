@@ -37,7 +37,7 @@ func (r record) firstRevision(run *contract.Run, m model) option.Value {
 }
 
 // planRevision plans the attribute, and tells the run's other resources. changed says that the origin is not the recorded one.
-func (p *planner) planRevision(ctx context.Context, decided, changed bool) {
+func (p *planner) planRevision(ctx context.Context, decided, changed, write bool) {
 	now, next := p.old().Get("revision"), record{Key: p.identity.Key}
 	if decided && changed && p.followsURL() {
 		next.Version, _ = p.version()
@@ -53,7 +53,11 @@ func (p *planner) planRevision(ctx context.Context, decided, changed bool) {
 	case p.prior.IsNull():
 		planned = next.firstRevision(p.run, p.model)
 	}
-	publish(p.run, p.model, contract.Revision{Now: now, Planned: planned})
+	revision := contract.Revision{Now: now, Planned: planned}
+	if write && decided && p.Get("id").IsSet() {
+		revision.Preview = p.preview()
+	}
+	publish(p.run, p.model, revision)
 
 	switch {
 	case !p.prior.IsNull() && now.IsSet() && planned.Equal(now):

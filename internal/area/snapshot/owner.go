@@ -28,7 +28,7 @@ func mayChange(ctx context.Context, req *request, g pve.Guest, s *pve.Snapshot) 
 	if ours, err := isOurs(ctx, req, g, s); !ours || req.Private.Guest == nil {
 		return ours, err
 	}
-	if now, err := identityOf(ctx, req.Client, g); err != nil || overlap(now, req.Private.Guest) {
+	if now, err := identityOf(ctx, req.Client, g); err != nil || pve.SameGuest(now, req.Private.Guest) {
 		return err == nil, err
 	}
 	// The guest's fingerprints may have been edited since. The snapshot has them as they were.
@@ -38,7 +38,7 @@ func mayChange(ctx context.Context, req *request, g pve.Guest, s *pve.Snapshot) 
 	for key, text := range saved {
 		config[key] = string(text)
 	}
-	return overlap(pve.Identity(g.Type, config), req.Private.Guest), err
+	return pve.SameGuest(pve.Identity(g.Type, config), req.Private.Guest), err
 }
 
 // wasTakenByUs reports whether a snapshot is the one that an unanswered request asked for: a task of this login took it, as described.
@@ -58,10 +58,6 @@ func identityOf(ctx context.Context, client *pve.Client, g pve.Guest) ([]string,
 	return pve.Identity(g.Type, config.Current), nil
 }
 
-func overlap(a, b []string) bool {
-	return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
-}
-
 // recordGuest records the guest that has the snapshot. It takes a request only for a state that names none.
 func recordGuest(ctx context.Context, req *request, g pve.Guest) {
 	if identity, managed := req.Plans.Identity(g.ID); managed {
@@ -77,13 +73,13 @@ func isOtherGuest(ctx context.Context, req *request, g pve.Guest) (bool, error) 
 		return false, nil
 	}
 	now, err := identityOf(ctx, req.Client, g)
-	return err == nil && !overlap(now, req.Private.Guest) && !isManaged(ctx, req, g, now), err
+	return err == nil && !pve.SameGuest(now, req.Private.Guest) && !isManaged(ctx, req, g, now), err
 }
 
 func isManaged(ctx context.Context, req *request, g pve.Guest, identity []string) bool {
 	return req.Await(ctx, func() bool {
 		ours, _ := req.Plans.Identity(g.ID)
-		return overlap(identity, ours)
+		return pve.SameGuest(identity, ours)
 	})
 }
 
@@ -103,7 +99,7 @@ func plannedGuest(ctx context.Context, req *request, g pve.Guest) ([]string, err
 		return nil, err
 	}
 	want, found := expected.Get(req.Run, idOf(req.Planned))
-	if expected.Drop(req.Run, idOf(req.Planned)); found && !overlap(now, want) && !isManaged(ctx, req, g, now) {
+	if expected.Drop(req.Run, idOf(req.Planned)); found && !pve.SameGuest(now, want) && !isManaged(ctx, req, g, now) {
 		return nil, problem(contract.Error, req.Planned, "vm_id", "another guest has got the id since the plan", "No snapshot was taken. Plan again.")
 	}
 	return now, nil

@@ -13,6 +13,7 @@ import (
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 // Area lists proxmox_snapshot.
@@ -24,6 +25,7 @@ func Area() contract.Area {
 		Identity:   contract.Identity{Rows: option.Rows{rows.Find("vm_id"), rows.Find("name")}, ImportID: idOf},
 		Timeouts:   contract.Timeouts{Create: time.Hour, Read: 5 * time.Minute, Update: time.Hour, Delete: time.Hour},
 		PrivateKey: "described",
+		Provides:   func(v option.Value) []contract.Ref { return []contract.Ref{refOf(v)} },
 		Steady:     contract.SteadyGuest(),
 		WasRead:    func(state option.Value) bool { return state.Get("created_at").IsSet() },
 	}, handler{})}}
@@ -74,6 +76,10 @@ func checkName(v option.Value) error {
 
 func idOf(v option.Value) string { return v.Get("vm_id").Text() + "/" + v.Get("name").Text() }
 
+func refOf(v option.Value) contract.Ref {
+	return contract.Ref{Kind: "snapshot", Name: v.Get("id").Text()}
+}
+
 func (handler) Validate(config option.Value) contract.Problems {
 	return contract.Validate(rows, config)
 }
@@ -86,8 +92,11 @@ func problem(severity contract.Severity, v option.Value, attribute, summary, det
 	return contract.Problems{{Severity: severity, Path: option.Path{attribute}, Summary: handler{}.Label(v) + ": " + summary, Detail: detail}}
 }
 
-func (handler) Plan(_ context.Context, req *request) (contract.Result, error) {
+func (handler) Plan(ctx context.Context, req *request) (contract.Result, error) {
 	switch old := req.Prior.Or(req.Replaces); {
+	case isRelabelled(ctx, req):
+		return contract.Result{}, problem(contract.Error, old.Or(req.Config), "name", "it would be deleted and taken again",
+			contract.MovedBlock("snapshot")+" To take it again on purpose, apply with -replace.")
 	case req.Config.IsNull():
 		return contract.Result{Problems: goes(req, old, "name", "The guest can then no longer be rolled back to it. To keep it, use a removed block.")}, nil
 	case req.Prior.IsNull():
@@ -98,6 +107,28 @@ func (handler) Plan(_ context.Context, req *request) (contract.Result, error) {
 		return contract.Result{State: planCreate(req.Config), Problems: goes(req, old, "name", takenAgain)}, nil
 	}
 	return planUpdate(req), nil
+}
+
+// isRelabelled reports whether the run destroys the snapshot with one resource and creates it with another, while its guest stays.
+func isRelabelled(ctx context.Context, req *request) bool {
+	v := req.Prior
+	switch {
+	case req.Config.IsNull():
+		if req.Private.OtherGuest || !req.Plans.Creates(refOf(v)) {
+			return false
+		}
+	case !req.Prior.Or(req.Replaces).IsNull():
+		return false
+	default:
+		if v = planCreate(req.Config); !v.Get("id").IsSet() {
+			return false
+		}
+		// The other resource may have its turn any moment.
+		if _, s, _ := find(pve.Stale(ctx), req.Client, v); s == nil || !req.Await(ctx, func() bool { return req.Plans.Destroys(refOf(v)) }) {
+			return false
+		}
+	}
+	return !req.Await(ctx, func() bool { return req.Plans.Destroys(contract.GuestRef(v.Get("vm_id").Int())) })
 }
 
 const takenAgain = "The snapshot that replaces it is of the guest as it is now. To keep both, declare a second proxmox_snapshot."

@@ -17,7 +17,7 @@ func cloudInitBlock() *option.Option {
 		return row.Key(key).Live().Needs(pve.ConfigCloudinit)
 	}
 	snippet := func(part string) *option.Option {
-		return setting(guest.FileID(part+"_data_file", "local:snippets/"+part+".yaml"), "cicustom").Sub(part)
+		return setting(guest.Snippet(part+"_data_file", part+".yaml"), "cicustom").Sub(part)
 	}
 	inline := func(name string, check func(string) error) *option.Option {
 		return option.String(name).Input().Excludes(snippetNames...).Check(func(v option.Value) error {

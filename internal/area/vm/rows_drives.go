@@ -27,7 +27,7 @@ func driveRows() option.Rows {
 			Doc("Disks by slot: `scsi0` to `scsi30`, `virtio0` to `virtio15`, `sata0` to `sata5` and `ide0` to `ide3`."),
 		option.Slots("cdroms", cdromSlots,
 			option.String("file").Main().Coded(option.Value.Text, decodeMedium).Fold(func(text string) string { return decodeMedium(text).Text() }).
-				Pattern(`none|cdrom|/.+|[a-zA-Z][a-zA-Z0-9._-]*:.+/.+`, `a volume id such as "local:iso/debian.iso"`).Refers(contract.RefFile).Live().
+				Pattern(`none|cdrom|/.+|[a-zA-Z][a-zA-Z0-9._-]*:.+/.+`, `a volume id such as "local:iso/debian.iso"`).Check(guest.HasContent(pve.ContentISO)).Refers(contract.RefFile).Live().
 				Doc("The ISO image in the drive, or `cdrom` for the node's own drive. Left out, the drive starts empty."),
 		).Holds(isCDROM).Hotplug(plugDisk).Needs(pve.ConfigCDROM).Doc("CD-ROM drives by slot, on `ide`, `sata` or `scsi`."),
 		option.Block("efi_disk", append(guest.StorageRows(), guest.FormatRow(),

@@ -39,9 +39,8 @@ func warnOfLoss(state option.Value) contract.Problems {
 }
 
 func refuseRemaking(v option.Value) contract.Problems {
-	return contract.Problems{{Severity: contract.Error, Summary: handler{}.Label(v) + " would be freed and made again, empty", Detail: "The plan destroys one resource and creates another for the same volume. " +
-		"If only the label or the key has changed, keep the data with:\n\n  moved {\n    from = proxmox_volume.OLD\n    to   = proxmox_volume.NEW\n  }\n\n" +
-		"OLD is its address in `state list`, with its key if it has one. To empty it on purpose, destroy it with -target first."}}
+	return contract.Problems{{Severity: contract.Error, Summary: handler{}.Label(v) + " would be freed and made again, empty",
+		Detail: contract.MovedBlock("volume") + " To empty it on purpose, destroy it with -target first."}}
 }
 
 // checkFree looks at a volume that is in the way of a planned one.

@@ -103,7 +103,7 @@ func (m Manager) followFile(ctx context.Context, f followed, node string, conten
 		content.Size = cmp.Or(content.Size, file.Size)
 		content.Changed = content.Size != file.Size
 	}
-	if revision, _ := m.revisionOf(f, node); m.applying {
+	if revision, _ := revisionOf(m.plans, f.Ref, node); m.applying {
 		content.Revision = revision.Planned.Text()
 	} else if !content.Changed {
 		content.Revision = revision.Now.Text()
@@ -112,11 +112,36 @@ func (m Manager) followFile(ctx context.Context, f followed, node string, conten
 }
 
 // revisionOf prefers the file on the guest's node, as other nodes can have another under the same id.
-func (m Manager) revisionOf(f followed, node string) (contract.Revision, bool) {
-	if revision, found := m.plans.Revision(contract.Ref{Kind: f.Kind, Name: node + "/" + f.Name}); found {
+func revisionOf(plans *contract.Plans, file contract.Ref, node string) (contract.Revision, bool) {
+	if revision, found := plans.Revision(contract.Ref{Kind: file.Kind, Name: node + "/" + file.Name}); found {
 		return revision, true
 	}
-	return m.plans.Revision(f.Ref)
+	return plans.Revision(file)
+}
+
+// isUnsettled reports whether only the apply will tell if a file keeps its content.
+func isUnsettled(revision contract.Revision) bool {
+	return revision.Planned.IsUnknown() && revision.Now.IsSet()
+}
+
+// unsettledSources returns the contract.Steady.More of the sources that replace_on follows, and whose name or content is
+// not known yet. A name is expected to change if the run brings a new file, or a new guest whose id is not known.
+func unsettledSources(traits *Traits) func(run *contract.Run, config, prior option.Value) []option.Path {
+	return func(run *contract.Run, config, prior option.Value) (paths []option.Path) {
+		if !asksFor(traits, config, TriggerSource) {
+			return nil
+		}
+		for _, f := range followedBy(traits, prior.With(config.Get("replace_on"), "replace_on")) {
+			revision, _ := revisionOf(&run.Plans, f.Ref, prior.Get("node").Text())
+			switch name := config.Get(f.path...); {
+			case f.word != TriggerSource || !config.Get(f.path[:len(f.path)-1]...).IsSet():
+			case name.IsUnknown() && !run.Plans.HasNewFile() && !run.Plans.IsNew(contract.UnnumberedGuest),
+				name.Equal(prior.Get(f.path...)) && isUnsettled(revision):
+				paths = append(paths, f.path)
+			}
+		}
+		return paths
+	}
 }
 
 func (m Manager) followSource(ctx context.Context, f followed, content Content) Content {
@@ -139,7 +164,7 @@ func (m Manager) followSource(ctx context.Context, f followed, content Content) 
 		return now
 	}
 	content.Missing = now.IDs == nil
-	content.Changed = content.Fingerprints != nil && now.Fingerprints != nil && !slices.ContainsFunc(now.Fingerprints, func(mark string) bool { return slices.Contains(content.Fingerprints, mark) })
+	content.Changed = content.Fingerprints != nil && now.Fingerprints != nil && !pve.SameGuest(now.Fingerprints, content.Fingerprints)
 	return content
 }
 
@@ -151,9 +176,9 @@ func (m Manager) findNewContent(want, prior option.Value, record Record) (causes
 		}
 		content, what := record.Contents[f.key()], f.Name+" has new content"
 		changes := content.Changed
-		if revision, managed := m.revisionOf(f, record.Seen.Node()); managed {
+		if revision, managed := revisionOf(m.plans, f.Ref, record.Seen.Node()); managed {
 			made := option.OrNull(content.Revision).Or(revision.Now)
-			changes = changes || made.IsSet() && (revision.Planned.IsSet() && !revision.Planned.Equal(made) || revision.Planned.IsUnknown() && revision.Now.IsSet())
+			changes = changes || made.IsSet() && (revision.Planned.IsSet() && !revision.Planned.Equal(made) || f.word != TriggerSource && isUnsettled(revision))
 		}
 		if f.Kind != contract.RefFile {
 			what = "Its clone source " + f.Name + " is rebuilt"

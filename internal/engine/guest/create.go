@@ -124,19 +124,24 @@ func (c *creation) findResumable(ctx context.Context) (*Observed, error) {
 	if id == 0 {
 		var doubled error
 		for _, found := range m.findNamesakes(ctx, c.want.Get("name").Text()) {
-			_, isWhole := m.wasFinished(c.want, found)
+			lost, ref := m.asLost(c.want, found), contract.GuestRef(found.ID())
 			switch marker, marked := readCreationMarker(found.Current); {
-			case !marked && isWhole:
-				if m.plans.Claim(contract.GuestRef(found.ID())) {
+			case !marked && lost.resumable:
+				if m.plans.Claim(ref) {
 					return &found, nil
 				}
-			case !marked:
-				if !m.plans.Writes(contract.GuestRef(found.ID())) && m.wouldBeCopy(c.want, found) {
+			case !marked && (m.plans.Writes(ref) || !m.wouldBeCopy(c.want, found)):
+			case !marked && lost.alike: // Of several that are alike, each resource names one.
+				if m.plans.Claim(ref) {
+					return nil, m.refuseCopy(c.want, found)
+				}
+			case !marked: // Another resource may turn out to stand for it.
+				if !lost.found || !m.run.Await(ctx, func() bool { return m.plans.Writes(ref) }) {
 					doubled = m.refuseCopy(c.want, found)
 				}
 			case marker.isUnderWay():
 			case marker.sourceDigest == c.marker.sourceDigest && marker.host == thisHost():
-				if m.plans.Claim(contract.GuestRef(found.ID())) {
+				if m.plans.Claim(ref) {
 					return &found, nil
 				}
 			case c.want.Get("name").Text() == "":
@@ -155,7 +160,6 @@ func (c *creation) findResumable(ctx context.Context) (*Observed, error) {
 	}
 	occupant, err := m.readCreated(ctx, id)
 	marker, marked := readCreationMarker(occupant.Current)
-	_, isWhole := m.wasFinished(c.want, occupant)
 	switch {
 	case errors.Is(err, pve.ErrGone):
 		return nil, nil
@@ -163,7 +167,7 @@ func (c *creation) findResumable(ctx context.Context) (*Observed, error) {
 		return nil, contract.Failed(c.h.label+": cannot read the guest that has its id", err)
 	case isCreationLock(occupant.Current[KeyLock]):
 		return nil, contract.Failed(c.h.label+": cannot create it", errAbandoned(occupant))
-	case !marked && isWhole:
+	case !marked && m.asLost(c.want, occupant).resumable:
 	case !marked || marker.isUnderWay():
 		// It may belong to a resource that this run is destroying, as after a change of label without a moved block.
 		if m.run.Await(ctx, func() bool { free, _ := m.client.IDIsFree(ctx, id); return free }) {

@@ -103,6 +103,10 @@ func (d *destruction) run(ctx context.Context) error {
 		return contract.Problems{{Severity: contract.Error, Path: option.Path{KeyProtection}, Summary: h.label + " is protected",
 			Detail: "Proxmox does not destroy a guest while its protection is on, so it is left as it is. Apply protection = false first."}}
 	}
+	if lines := m.unnamedLosses(ctx, d.req.Private.Record, *h.Record); lines != nil {
+		return contract.Problems{{Severity: contract.Error, Summary: h.label + " has data that the plan did not name",
+			Detail: "These would go with it too, so it is left as it is:\n\n  " + strings.Join(lines, "\n  ") + "\n\nPlan again, without -refresh=false."}}
+	}
 	if problems := d.prepareReplacement(ctx); len(problems) > 0 {
 		return problems
 	}

@@ -93,6 +93,22 @@ func losses(traits *Traits, record Record, listed option.Value) (lines []string)
 	return lines
 }
 
+// unnamedLosses describes what has come to go with a guest since a plan named its losses from the record.
+func (m Manager) unnamedLosses(ctx context.Context, planned, now Record) []string {
+	if planned.Seen.Current == nil || planned.Applied == nil && planned.Notes.CreatedBy != "" || planned.Seen.Digest == now.Seen.Digest {
+		return nil // The plan has said that it names nothing, or the guest was still being made.
+	}
+	m.refreshExtras(ctx, &now)
+	id := now.Seen.ID()
+	named := slices.Concat(ownVolumes(id, planned.Seen.Current), ownVolumes(id, planned.Seen.Pending))
+	isNamed := func(_, text string) bool { return slices.Contains(named, VolumeOf(text)) }
+	now.Seen.Current, now.Seen.Pending = maps.Clone(now.Seen.Current), maps.Clone(now.Seen.Pending)
+	maps.DeleteFunc(now.Seen.Current, isNamed)
+	maps.DeleteFunc(now.Seen.Pending, isNamed)
+	now.Extras.Snapshots = slices.DeleteFunc(slices.Clone(now.Extras.Snapshots), func(name string) bool { return slices.Contains(planned.Extras.Snapshots, name) })
+	return losses(m.Kind.Traits(), now, option.Null())
+}
+
 // unlistedData returns the value of attributeUnlisted.
 func unlistedData(traits *Traits, record Record, listed option.Value) option.Value {
 	if lines := losses(traits, record, listed); lines != nil {

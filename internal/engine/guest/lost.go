@@ -13,7 +13,8 @@ import (
 
 // OpenTofu saves its state only now and then, so a kill can lose guests whose creation had finished, and which have no
 // creation marker any more. In the folder of the killed run a note names them, and the next apply takes them up. Elsewhere
-// they are known by their name and their config, and the apply stops.
+// they are known by their name and their config, and the apply stops. So it does if the CLI had closed the provider
+// before the kill: that cannot be told from `state rm`, after which the guest may be another configuration's.
 
 // finished notes, by id, a guest that a run has created, until the CLI is known to have it in state.
 const finished contract.Note[finishedGuest] = "created"
@@ -24,6 +25,8 @@ type finishedGuest struct {
 	// Design is the digest of its configuration, and Identity its pve.Identity.
 	Design   string   `json:"design"`
 	Identity []string `json:"identity"`
+	// Closed says that the CLI has closed that run's provider.
+	Closed bool `json:"closed,omitempty"`
 }
 
 // namesake notes, by id, a guest with the name of one that a plan creates. Only a plan hears of all that is in state.
@@ -41,9 +44,14 @@ func designOf(traits *Traits, want option.Value) string {
 // noteFinished is called before the creation marker is removed.
 func (m Manager) noteFinished(want option.Value, seen Observed, token string) {
 	traits, key := m.Kind.Traits(), strconv.Itoa(seen.ID())
-	finished.Put(m.run, key, finishedGuest{m.run.ID(), token, designOf(traits, want), pve.Identity(traits.Type, seen.Effective())})
+	finished.Put(m.run, key, finishedGuest{Run: m.run.ID(), Token: token, Design: designOf(traits, want), Identity: pve.Identity(traits.Type, seen.Effective())})
 	namesake.Drop(m.run, key)
-	m.run.AtClose(func() { finished.Drop(m.run, key) })
+	m.run.AtClose(func() {
+		if note, found := finished.Get(m.run, key); found {
+			note.Closed = true
+			finished.Put(m.run, key, note)
+		}
+	})
 }
 
 // hasInState reports whether the guest that has the id now is known to be in this run's state.
@@ -60,19 +68,25 @@ func (m Manager) noteInState(id int) {
 	}
 }
 
-// wasFinished reports whether a killed run made the guest, and whether it made it from this configuration.
-func (m Manager) wasFinished(want option.Value, now Observed) (byKilledRun, fromWant bool) {
+// lostGuest says what is known of a guest that an earlier run of this folder made, and that no state has had since.
+type lostGuest struct {
+	// found is false for any other guest. alike says that it was made from the same configuration, and resumable that it is taken up.
+	found, alike, resumable bool
+}
+
+func (m Manager) asLost(want option.Value, now Observed) (lost lostGuest) {
 	note, found := finished.Get(m.run, strconv.Itoa(now.ID()))
-	byKilledRun = found && note.Run != m.run.ID() && slices.Equal(note.Identity, pve.Identity(m.Kind.Traits().Type, now.Effective()))
-	return byKilledRun, byKilledRun && note.Design == designOf(m.Kind.Traits(), want)
+	lost.found = found && note.Run != m.run.ID() && slices.Equal(note.Identity, pve.Identity(m.Kind.Traits().Type, now.Effective()))
+	lost.alike = lost.found && note.Design == designOf(m.Kind.Traits(), want)
+	lost.resumable = lost.alike && !note.Closed
+	return lost
 }
 
 // isOwnSuccessor reports whether a killed run of this folder made the guest in place of the record's.
 func (m Manager) isOwnSuccessor(record Record, now Observed) bool {
 	key := m.Kind.Traits().NameKey
 	marker, marked := readCreationMarker(now.Current)
-	byKilledRun, _ := m.wasFinished(option.Null(), now)
-	return now.Current[key] == record.Seen.Current[key] && (byKilledRun || marked && marker.host == thisHost() && !marker.isUnderWay())
+	return now.Current[key] == record.Seen.Current[key] && (m.asLost(option.Null(), now).found || marked && marker.host == thisHost() && !marker.isUnderWay())
 }
 
 // matches reports whether importing a guest into a configuration would change nothing.
@@ -112,9 +126,9 @@ func (m Manager) checkNamesakes(ctx context.Context, want option.Value) (problem
 		if _, marked := readCreationMarker(now.Current); err != nil || marked {
 			continue
 		}
-		if byKilledRun, fromWant := m.wasFinished(want, now); fromWant {
+		if lost := m.asLost(want, now); lost.resumable {
 			return m.takingUp(want, g.ID)
-		} else if byKilledRun || m.matches(want, now) {
+		} else if lost.found || m.matches(want, now) {
 			problems = m.refuseCopy(want, now)
 		}
 	}
@@ -128,17 +142,20 @@ func (m Manager) takingUp(want option.Value, id int) contract.Problems {
 
 // wouldBeCopy reports whether a guest that is in no state would be doubled by a creation.
 func (m Manager) wouldBeCopy(want option.Value, now Observed) bool {
+	isLost := m.asLost(want, now).found
+	if want.Get("name").Text() == "" {
+		return isLost
+	}
 	note, noted := namesake.Get(m.run, strconv.Itoa(now.ID()))
-	byKilledRun, _ := m.wasFinished(want, now)
 	// A note of this run is from the CLI's second plan, which cannot tell a guest in state from another.
-	return noted && !note.InState && note.Run != m.run.ID() && (byKilledRun || m.matches(want, now))
+	return noted && !note.InState && note.Run != m.run.ID() && (isLost || m.matches(want, now))
 }
 
 func (m Manager) refuseCopy(want option.Value, now Observed) contract.Problems {
 	return contract.Problems{{Severity: contract.ErrorAtApply, Path: option.Path{"name"},
 		Summary: fmt.Sprintf("%s would be a second copy of guest %d on %s", m.Kind.Traits().LabelOf(want), now.ID(), now.Node()),
-		Detail: "That guest has this name and these settings, and is not in this state. An apply that was killed may have made it. To manage it, import it:\n\n" +
-			m.importBlock(now.ID()) + "\n\nTo make another guest all the same, give this one another name, or a vm_id."}}
+		Detail: "That guest is like this one, and is not in this state. An apply that was killed may have made it. To manage it, import it:\n\n" + m.importBlock(now.ID()) +
+			"\n\nTo make another guest all the same, give this one another name, or a vm_id. If that guest is in state, and -target has left it out, target it too."}}
 }
 
 func (m Manager) importBlock(id int) string {

@@ -138,7 +138,7 @@ func (m Manager) checkID(ctx context.Context, want option.Value) contract.Proble
 	if _, marked := readCreationMarker(occupant.Current); marked || isCreationLock(occupant.Current[KeyLock]) {
 		return contract.Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
 	}
-	if _, isWhole := m.wasFinished(want, occupant); isWhole {
+	if m.asLost(want, occupant).resumable {
 		return m.takingUp(want, id)
 	}
 	problems := m.refuseID(want, occupant, err)

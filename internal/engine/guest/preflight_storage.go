@@ -50,6 +50,7 @@ func (p *Preflight) file(ctx context.Context, r ref) bool {
 		}
 	}
 	id = storedFile(id)
+	p.preview(ctx, r)
 	storage, hasStorage, err := p.Client.Storage(ctx, p.Node, id.Storage())
 	if err != nil {
 		return false
@@ -81,16 +82,35 @@ func (p *Preflight) image(ctx context.Context, r ref) {
 	p.fitsIn(ctx, r)
 }
 
+// preview checks, in the plan of a replacement, a file that the apply stores only after the old guest is gone.
+func (p *Preflight) preview(ctx context.Context, r ref) {
+	revision, _ := revisionOf(p.m.plans, r.object(), p.Node)
+	if revision.Preview == nil || p.m.predecessor == 0 || p.m.beforeDestruction {
+		return
+	}
+	size, err := revision.Preview(ctx)
+	if err != nil {
+		p.add(contract.ErrorAtApply, r.path, r.object().Name+" cannot be stored", fmt.Sprintf("As read from this machine: %v. Correct its proxmox_file.", err))
+	}
+	p.checkFit(r, size, contract.Ref{})
+}
+
 // fitsIn checks that an image or volume is no larger than the size written beside it.
 func (p *Preflight) fitsIn(ctx context.Context, r ref) {
 	id := pve.VolumeID(r.name)
 	if r.size == 0 || id.Storage() == "" {
 		return
 	}
-	bytes, err := p.Client.VolumeSize(ctx, p.Node, id)
-	if have := option.Size(bytes); err == nil && have > r.size && !Fits(have, r.size) {
+	if bytes, err := p.Client.VolumeSize(ctx, p.Node, id); err == nil {
+		p.checkFit(r, option.Size(bytes), contract.Ref{Kind: contract.RefFile, Name: r.name})
+	}
+}
+
+// checkFit takes the object whose change would make the size that it has obsolete.
+func (p *Preflight) checkFit(r ref, have option.Size, unlessWritten contract.Ref) {
+	if r.size != 0 && have > r.size && !Fits(have, r.size) {
 		have = (have + option.MiB - 1) / option.MiB * option.MiB
-		p.AddMissing(contract.Ref{Kind: contract.RefFile, Name: r.name}, contract.Error, r.path, fmt.Sprintf("%s cannot be %s, as %s is %s", r.path[len(r.path)-2], r.size, id, have),
+		p.AddMissing(unlessWritten, contract.Error, r.path, fmt.Sprintf("%s cannot be %s, as %s is %s", r.path[len(r.path)-2], r.size, r.name, have),
 			fmt.Sprintf("Proxmox can only grow a disk. Set size to %q or more, or leave it out.", have))
 	}
 }

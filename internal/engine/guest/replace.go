@@ -63,7 +63,11 @@ func findTriggers(traits *Traits, want, prior option.Value, record Record, repla
 		switch {
 		// Drift makes state and configuration differ too, and never replaces.
 		case asksFor(traits, want, word) && (row.Spec.Sensitive || now[word] != record.Applied[word]):
-			replace(path, fmt.Sprintf("%s changes, and replace_on has %q", path, word))
+			verb := "changes"
+			if v.HasUnknown() {
+				verb = "is not known yet, which counts as a change"
+			}
+			replace(path, fmt.Sprintf("%s %s, and replace_on has %q", path, verb, word))
 		case word == TriggerSource && !v.HasUnknown():
 			notes.Add(contract.Problem{Path: path, Summary: fmt.Sprintf("%s: the change of %s does not reach the guest", traits.LabelOf(prior), path),
 				Detail: `It counts only at creation, so the new value is only recorded. To rebuild the guest when it changes, set replace_on = ["source"].`})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,9 +21,9 @@ func NewArea(kind Kind, doc string, peerTypes ...string) contract.Area {
 	traits := kind.Traits()
 	resource := contract.NewResource(contract.Definition{
 		Schema: contract.Schema{Name: traits.TypeName(), Doc: doc, Rows: traits.Rows},
-		Remark: restartRemark, Timeouts: timeouts, PrivateKey: "guest", Provides: provides, Search: search(kind),
+		Remark: traits.restartRemark, Timeouts: timeouts, PrivateKey: "guest", Provides: provides, Search: search(kind),
 		Usage: usage(kind), Resembles: resembles,
-		Steady: contract.Steady{Attributes: steadyAttributes(traits), Output: "planned_actions"},
+		Steady: contract.Steady{Attributes: steadyAttributes(traits), Output: "planned_actions", More: unsettledSources(traits)},
 		// The node is left out, because a guest can move.
 		Identity: contract.Identity{
 			Rows:     option.Rows{option.GuestID("vm_id").Required().Doc("The guest's id.")},
@@ -40,8 +41,13 @@ func NewArea(kind Kind, doc string, peerTypes ...string) contract.Area {
 func (t *Traits) TypeName() string { return strings.ToLower(t.Noun) }
 
 // restartRemark says when the change of a row reaches a running guest.
-func restartRemark(row *option.Option) string {
+func (t *Traits) restartRemark(row *option.Option) string {
+	isInInput := slices.ContainsFunc(t.Rows, func(group *option.Option) bool {
+		return group.Spec.Role == option.Input && group.IsGroup() && slices.Contains(group.Fields(), row)
+	})
 	switch spec := row.Spec; {
+	case isInInput:
+		return ""
 	case spec.Role != option.Stored || row.IsGroup() || spec.Derive != nil || spec.Plug == option.Live || spec.Fixed || row.Name == "vm_id":
 		return ""
 	case spec.Plug == "":

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -68,6 +69,21 @@ func FileID(name, example string) *option.Option {
 	return option.String(name).Pattern(`[a-zA-Z][a-zA-Z0-9._-]*:.+`, `a volume id such as "`+example+`"`).Refers(contract.RefFile)
 }
 
+// Snippet declares the id of a snippet.
+func Snippet(name, fileName string) *option.Option {
+	return FileID(name, "local:snippets/"+fileName).Check(HasContent(pve.ContentSnippets))
+}
+
+// HasContent returns a check that refuses the id of another kind of file.
+func HasContent(content pve.ContentType) func(option.Value) error {
+	return func(v option.Value) error {
+		if found := pve.VolumeID(v.Text()).FileContent(); found != "" && found != content {
+			return fmt.Errorf("must name %q content, and %s is %q content", content, v.Text(), found)
+		}
+		return nil
+	}
+}
+
 // CommonRows returns the rows that every kind of guest has: identity, placement, state, policy and reports.
 func CommonRows(waitChoices ...string) option.Rows {
 	tag := option.String("").Fold(strings.ToLower).
@@ -93,7 +109,7 @@ func CommonRows(waitChoices ...string) option.Rows {
 			option.Int("up_delay").Sub("up").Min(0).Live().Doc("Seconds to wait before the next guest starts."),
 			option.Int("down_delay").Sub("down").Min(0).Live().Doc("Seconds that this guest gets to shut down."),
 		).Key("startup").MayBeEmpty().Live().Needs(pve.ConfigOptions).Doc("The guest's place in its node's start and shutdown. Takes `Sys.Modify` on `/`."),
-		FileID("hook_script", "local:snippets/hook.sh").Key("hookscript").Live().RootOnly().Doc("A snippet that the node runs around each start and stop."),
+		Snippet("hook_script", "hook.sh").Key("hookscript").Live().RootOnly().Doc("A snippet that the node runs around each start and stop."),
 
 		option.Bool("allow_restart").Input().Default(option.Of(true)).Doc("Whether an apply may restart the guest. If not, changes that need a restart stay pending, and each plan lists them."),
 		option.Set("replace_on", option.Enum("", TriggerSource, TriggerUserData)).Input().

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -71,18 +70,14 @@ func (h handler) checkGuest(ctx context.Context, req *request, object option.Val
 		}
 	}
 	// The guest's own resource may have replaced it, which keeps all that belongs to it.
-	if req.Private.Guest != nil && !overlap(now, req.Private.Guest) && !req.Await(ctx, func() bool {
+	if req.Private.Guest != nil && !pve.SameGuest(now, req.Private.Guest) && !req.Await(ctx, func() bool {
 		ours, _ := req.Plans.Identity(id)
-		return overlap(now, ours)
+		return pve.SameGuest(now, ours)
 	}) {
 		return errOtherGuest
 	}
 	req.Private.Guest = now
 	return nil
-}
-
-func overlap(a, b []string) bool {
-	return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
 }
 
 // otherGuest explains errOtherGuest.
