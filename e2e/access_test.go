@@ -152,7 +152,7 @@ func TestAPoolGoesOnlyTogetherWithWhatIsInIt(t *testing.T) {
 	  pool  = proxmox_pool.web.name
 	}`).Apply()
 	e.Edit(`/web"`, `/shop"`).PlanFails("Pool teams/web is still in use", "guest")
-	e.Config("").Apply().ExpectNoWarning()
+	e.Config("").Apply().ExpectWarning("VM 5000 will be destroyed").ExpectNoWarning("Pool")
 	if pools := e.API.Get("/pools").List(""); len(pools) > 0 {
 		t.Errorf("these pools are left: %v", pools)
 	}

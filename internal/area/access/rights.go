@@ -259,7 +259,7 @@ func (r *rights) lacksToUndo(next *rights) string {
 			propagated, was := r.entries[e]
 			if propagates, is := next.entries[e]; side.isOwn(e) && (was != is || propagated != propagates) {
 				need(string(pve.PermissionsModify)+" on "+e.Path, func(x *rights) bool { return x.mayGrant(grant{e, propagated}) })
-				if e.Path == "/" && is { // Without propagation it reaches nothing, and every refresh would fail.
+				if e.Path == "/" && was && is { // Once it stops propagating it reaches nothing, and every refresh fails.
 					need(string(pve.PermissionsModify)+" on /access", func(x *rights) bool { return x.has("/access", pve.PermissionsModify) })
 				}
 			}

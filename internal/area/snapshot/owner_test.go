@@ -59,7 +59,7 @@ func TestAnotherGuestsSnapshotOfTheSameSecondIsNotDeleted(t *testing.T) {
 func TestASnapshotIsDeletedAfterItsGuestsUUIDWasEdited(t *testing.T) {
 	it := taken(t)
 	it.Admin("PUT /nodes/pve/qemu/100/config smbios1=uuid=00000000-0000-4000-8000-00000000000a")
-	if it.Destroy(); strings.Contains(it.Look(list), "clean") {
+	if it.ApplyRun(t.Context(), it.PlanRun(option.Null())); strings.Contains(it.Look(list), "clean") {
 		t.Fatal("it is still there")
 	}
 }

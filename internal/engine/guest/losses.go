@@ -131,7 +131,12 @@ func (p *planner) plannedUnlisted() option.Value {
 	case slices.ContainsFunc(p.Keys(), p.mayChangeUnlisted):
 		return option.Unknown()
 	}
-	return unlistedData(p.traits, p.Record, p.Want)
+	record := p.Record
+	record.Seen.Current = maps.Clone(record.Seen.Current)
+	maps.DeleteFunc(record.Seen.Current, func(key, text string) bool { // A disk that changes its slot is listed in the new one.
+		return p.traits.IsDrive(key) && p.traits.HasDeviceAt(p.Want, p.slotOf(p.Target, VolumeOf(text)))
+	})
+	return unlistedData(p.traits, record, p.Want)
 }
 
 // mayChangeUnlisted reports whether one of the guest's volumes may be detached from a key, or attached there again.
