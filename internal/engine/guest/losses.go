@@ -123,13 +123,13 @@ func (p *planner) plannedUnlisted() option.Value {
 	switch {
 	case p.Phase != Existing || p.hasUnknowns() && (p.DevicesUnknown || prior.IsSet()):
 		return option.Unknown()
-	case len(p.Steps) == 0 && prior.IsNull() && !p.IsAdopted():
+	case len(p.Steps) > 0 || p.hasUnknowns():
+		if slices.ContainsFunc(p.Keys(), p.mayChangeUnlisted) ||
+			prior.IsSet() && (p.Current[KeyNode] != p.Target[KeyNode] || p.Changes(KeyTemplate) || len(p.Record.DeleteAfterDetach) > 0) {
+			return option.Unknown()
+		}
+	case !p.IsAdopted() && slices.Equal(losses(p.traits, p.Record, p.Prior), losses(p.traits, p.Record, p.Want)):
 		return prior
-	case len(p.Steps) == 0:
-	case prior.IsSet() && (p.Current[KeyNode] != p.Target[KeyNode] || p.Changes(KeyTemplate) || len(p.Record.DeleteAfterDetach) > 0):
-		return option.Unknown()
-	case slices.ContainsFunc(p.Keys(), p.mayChangeUnlisted):
-		return option.Unknown()
 	}
 	record := p.Record
 	record.Seen.Current = maps.Clone(record.Seen.Current)

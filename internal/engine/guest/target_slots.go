@@ -127,8 +127,11 @@ func (b *builder) removeDevices() {
 		case inherited && !listed, device.Key == KeyRootDisk:
 			b.resetDevice(device)
 		case !listed && device.Row.Occupies(b.Target, device.Key) && device.hasVolume() && device.Key == b.Kind.BootDisk(b.Base):
-			b.Refuse(device.Path, device.Key+" is the boot disk",
-				"Deleting its entry would leave the guest unable to start. To move it to another slot, write moved_from = %q there. To detach it, list it in absent_devices.", device.Key)
+			// An entry that is not known yet may move it.
+			if disks := b.Want.Get(b.traits.DiskMap); !slices.ContainsFunc(disks.Names(), func(slot string) bool { return disks.Get(slot).IsUnknown() }) {
+				b.Refuse(device.Path, device.Key+" is the boot disk",
+					"Deleting its entry would leave the guest unable to start. To move it to another slot, write moved_from = %q there. To detach it, list it in absent_devices.", device.Key)
+			}
 		default:
 			if device.Row.Occupies(b.Target, device.Key) {
 				b.remove(device.Key)
