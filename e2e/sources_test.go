@@ -73,3 +73,18 @@ func TestTheClonesOfATemplateThatGetsANewIDAreReplacedInOneApply(t *testing.T) {
 	  ` + fromImage + "}\n" + stoppedVM("replace_on = [\"source\"]\nclone { vm_id = proxmox_vm.template.vm_id }")).Apply()
 	e.Converge("-replace=proxmox_vm.template").ExpectActions(harness.Actions{"proxmox_vm.template": harness.Replace, web: harness.Replace})
 }
+
+func TestANewURLOrTagReplacesItsGuestsUnderANewName(t *testing.T) {
+	e, server := harness.New(t), serveImages(t)
+	jammy, noble := pvesim.QCOW2(harness.GiB), pvesim.QCOW2(2*harness.GiB)
+	url, _ := server.publish("ubuntu-22.04.img", jammy)
+	server.publish("ubuntu-24.04.img", noble)
+	e.Config(fileNamed("image", url) + followingVM + fileNamed("nginx", `url = "oci://`+server.Listener.Addr().String()+`/library/nginx:1.29"`) +
+		strings.Replace(boxContainer("running = false\nreplace_on = [\"source\"]"), "local.os_template", "proxmox_file.nginx.id", 1)).Apply()
+
+	e.Edit("22.04", "24.04").Edit("nginx:1.29", "nginx:1.30").Converge().
+		ExpectActions(harness.Actions{imageFile: harness.Update, "proxmox_file.nginx": harness.Update, web: harness.Replace, box: harness.Replace})
+	expectBytes(t, e, "local:import/ubuntu-22.04.qcow2", nil)
+	expectBytes(t, e, "local:import/ubuntu-24.04.qcow2", noble)
+	expectBytes(t, e, e.Guest(e.ID).Volume("scsi0"), noble)
+}
