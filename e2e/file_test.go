@@ -284,8 +284,12 @@ func TestFilesTakeOverEachOthersIDs(t *testing.T) {
 	e.Config(file("a", "v1/talos.iso")+file("b", "v2/talos.iso")).PlanFails("local:iso/talos.iso is declared twice", "v1", "v2")
 
 	e.Config(file("a", "v1/talos.iso") + file("current", "2.iso") + file("previous", "1.iso")).Apply()
-	// One at a time, no resource can wait for another.
-	e.Config(file("b", "v2/talos.iso") + file("current", "3.iso") + file("previous", "2.iso")).Converge("-parallelism=1").ExpectNoWarning("exists already")
+	shifted := file("b", "v2/talos.iso") + file("current", "3.iso") + file("previous", "2.iso")
+	other := e.Colleague().Config(shifted) // Its plan leaves no notes for the apply below.
+	other.WriteFile("terraform.tfstate", e.StateFile().String())
+	other.Plan().ExpectNoWarning("exists already")
+	// One at a time, no resource can wait for another, and the first may be planned before the provider has heard of the rest.
+	e.Config(shifted).Converge("-parallelism=1")
 	for name, text := range map[string][]byte{"talos.iso": []byte("v2/talos.iso"), "1.iso": nil, "2.iso": []byte("2.iso"), "3.iso": []byte("3.iso")} {
 		expectBytes(t, e, "local:iso/"+name, text)
 	}
