@@ -152,7 +152,9 @@ func TestAPoolGoesOnlyTogetherWithWhatIsInIt(t *testing.T) {
 	  pool  = proxmox_pool.web.name
 	}`).Apply()
 	e.Edit(`/web"`, `/shop"`).PlanFails("Pool teams/web is still in use", "guest")
-	e.Config("").Apply().ExpectWarning("VM 5000 will be destroyed").ExpectNoWarning("Pool")
+	if warnings := e.Config("").Apply().ExpectWarning("VM 5000 will be destroyed").Warnings(); len(warnings) != 1 {
+		t.Errorf("want no other warning: %q", warnings)
+	}
 	if pools := e.API.Get("/pools").List(""); len(pools) > 0 {
 		t.Errorf("these pools are left: %v", pools)
 	}
