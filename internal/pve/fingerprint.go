@@ -28,7 +28,7 @@ func Identity(typ GuestType, config map[string]string) []string {
 	return []string{string(typ) + " " + config["name"] + config["hostname"]}
 }
 
-// SameGuest reports whether two results of Identity have anything in common.
+// SameGuest reports whether two results of Identity or Fingerprints have anything in common.
 func SameGuest(a, b []string) bool {
 	return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
 }

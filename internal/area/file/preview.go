@@ -32,12 +32,13 @@ func (p *planner) preview() contract.Preview {
 		return nil
 	}
 	key := p.identity.Key + " " + t.Name
-	size, found := verified.Get(run, key)
 	var once sync.Once
+	var size option.Size
 	var flaw error
 	return func(ctx context.Context) (option.Size, error) {
 		once.Do(func() {
-			if found {
+			var found bool
+			if size, found = verified.Get(run, key); found {
 				return
 			}
 			ctx, cancel := context.WithTimeout(ctx, previewTimeout)

@@ -130,7 +130,7 @@ func (c *creation) findResumable(ctx context.Context) (*Observed, error) {
 				if m.plans.Claim(ref) {
 					return &found, nil
 				}
-			case !marked && (m.plans.Writes(ref) || !m.wouldBeCopy(c.want, found)):
+			case !marked && (m.plans.Writes(ref) || !m.wouldBeCopy(c.want, found, lost)):
 			case !marked && lost.alike: // Of several that are alike, each resource names one.
 				if m.plans.Claim(ref) {
 					return nil, m.refuseCopy(c.want, found)

@@ -38,6 +38,11 @@ func ownVolumes(id int, config option.Config) (volumes []pve.VolumeID) {
 	return volumes
 }
 
+// allOwnVolumes adds those that are pending.
+func allOwnVolumes(seen Observed) []pve.VolumeID {
+	return slices.Concat(ownVolumes(seen.ID(), seen.Current), ownVolumes(seen.ID(), seen.Pending))
+}
+
 // refreshExtras asks only about a guest that has detached volumes or snapshots, and whose config has changed.
 func (m Manager) refreshExtras(ctx context.Context, record *Record) {
 	seen, extras := record.Seen, Extras{}
@@ -99,8 +104,7 @@ func (m Manager) unnamedLosses(ctx context.Context, planned, now Record) []strin
 		return nil // The plan has said that it names nothing, or the guest was still being made.
 	}
 	m.refreshExtras(ctx, &now)
-	id := now.Seen.ID()
-	named := slices.Concat(ownVolumes(id, planned.Seen.Current), ownVolumes(id, planned.Seen.Pending))
+	named := allOwnVolumes(planned.Seen)
 	isNamed := func(_, text string) bool { return slices.Contains(named, VolumeOf(text)) }
 	now.Seen.Current, now.Seen.Pending = maps.Clone(now.Seen.Current), maps.Clone(now.Seen.Pending)
 	maps.DeleteFunc(now.Seen.Current, isNamed)
@@ -184,7 +188,7 @@ func usage(kind Kind) *contract.Usage {
 			if errors.Is(err, pve.ErrGone) || errors.Is(err, ErrOtherGuest) {
 				return nil, nil
 			}
-			own := slices.Concat(ownVolumes(id, now.Current), ownVolumes(id, now.Pending))
+			own := allOwnVolumes(now)
 			return contract.GuestUsers(m.seeing(ctx, now.Node(), uses, func(volume pve.VolumeID) bool { return volume.Template() == id || slices.Contains(own, volume) }), err)
 		},
 	}

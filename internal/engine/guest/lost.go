@@ -141,14 +141,13 @@ func (m Manager) takingUp(want option.Value, id int) contract.Problems {
 }
 
 // wouldBeCopy reports whether a guest that is in no state would be doubled by a creation.
-func (m Manager) wouldBeCopy(want option.Value, now Observed) bool {
-	isLost := m.asLost(want, now).found
+func (m Manager) wouldBeCopy(want option.Value, now Observed, lost lostGuest) bool {
 	if want.Get("name").Text() == "" {
-		return isLost
+		return lost.found
 	}
 	note, noted := namesake.Get(m.run, strconv.Itoa(now.ID()))
 	// A note of this run is from the CLI's second plan, which cannot tell a guest in state from another.
-	return noted && !note.InState && note.Run != m.run.ID() && (isLost || m.matches(want, now))
+	return noted && !note.InState && note.Run != m.run.ID() && (lost.found || m.matches(want, now))
 }
 
 func (m Manager) refuseCopy(want option.Value, now Observed) contract.Problems {

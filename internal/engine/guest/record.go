@@ -145,7 +145,7 @@ func (r *Record) AddTempVolume(node string, volume pve.VolumeID) {
 
 // matches reports whether a config has one of the recorded fingerprints.
 func (r *Record) matches(kind Kind, config option.Config) bool {
-	return slices.ContainsFunc(pve.Fingerprints(kind.Traits().Type, config), func(f string) bool { return slices.Contains(r.Fingerprints, f) })
+	return pve.SameGuest(pve.Fingerprints(kind.Traits().Type, config), r.Fingerprints)
 }
 
 // update brings the record up to date with a new reading of its guest.

@@ -42,13 +42,12 @@ func (t *Traits) TypeName() string { return strings.ToLower(t.Noun) }
 
 // restartRemark says when the change of a row reaches a running guest.
 func (t *Traits) restartRemark(row *option.Option) string {
-	isInInput := slices.ContainsFunc(t.Rows, func(group *option.Option) bool {
+	isInputWithIt := func(group *option.Option) bool {
 		return group.Spec.Role == option.Input && group.IsGroup() && slices.Contains(group.Fields(), row)
-	})
+	}
 	switch spec := row.Spec; {
-	case isInInput:
-		return ""
-	case spec.Role != option.Stored || row.IsGroup() || spec.Derive != nil || spec.Plug == option.Live || spec.Fixed || row.Name == "vm_id":
+	case spec.Role != option.Stored || row.IsGroup() || spec.Derive != nil || spec.Plug == option.Live || spec.Fixed || row.Name == "vm_id",
+		slices.ContainsFunc(t.Rows, isInputWithIt):
 		return ""
 	case spec.Plug == "":
 		return "A change takes a restart."
