@@ -159,6 +159,9 @@ func strike(t *testing.T, name, fault string, prepare scenario, arm mishap, skip
 		if others++; !r.Server().Running {
 			t.Fatalf("the guest is left off")
 		}
+		if pending := r.Server().Pending; len(pending) > 0 {
+			t.Fatalf("the guest is left with %v pending", pending)
+		}
 		if unused := slices.DeleteFunc(slices.Collect(maps.Keys(r.Server().Config)), func(key string) bool { return option.Bus(key) != "unused" }); len(unused) > 0 {
 			t.Fatalf("the guest has stray volumes: %v", r.Server().Config)
 		}

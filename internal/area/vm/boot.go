@@ -124,7 +124,7 @@ func followDevices(d *guest.Draft) []string {
 		disk := (Kind{}).BootDisk(d.Base)
 		return defaultBootOrder(d.Target, cmp.Or(d.Renamed[disk], disk))
 	}
-	order = slices.DeleteFunc(renamed(d, order), func(slot string) bool {
+	order = slices.DeleteFunc(renamed(d, withoutAppendedDrives(d, order)), func(slot string) bool {
 		_, had := d.Base[slot]
 		_, has := d.Target[slot]
 		return !has && (had || d.WasWritten(bootPath))

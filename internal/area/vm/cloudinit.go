@@ -72,6 +72,7 @@ func validateCloudInit(problems *contract.Problems, want option.Value) {
 // Prepare implements guest.Kind. It takes the cloud-init drive out where the block is gone, or another device wants its slot.
 func (Kind) Prepare(d *guest.Draft) {
 	block, slot := d.Want.Get(cloudInitPath...), firstDrive(d.Target, carriesCloudInit)
+	resumeCloudInit(d, block)
 	switch {
 	case block.IsNull() && d.LastApplied(cloudInitPath...).IsSet():
 		for key, drive := range d.Target {
@@ -328,9 +329,9 @@ func regenerate(d *guest.Draft) {
 	}
 	if slices.ContainsFunc(d.Keys(), func(key string) bool { return isCloudInitKey(key) && d.Changes(key) }) {
 		d.Record.Notes.CloudInitStale = true
-		d.Need(cloudInitPath, pve.ConfigCloudinit)
 	}
 	if d.Record.Notes.CloudInitStale {
+		d.Need(cloudInitPath, pve.ConfigCloudinit)
 		d.AddStep(guest.WhileRunning, regenerateStep{})
 	}
 }

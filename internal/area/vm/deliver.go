@@ -109,6 +109,9 @@ func (d deliverStep) Run(ctx context.Context, h *guest.Handle) error {
 			drive += ",format=" + d.Format
 		}
 	}
+	if content == pve.ContentISO {
+		deleteTwinsLater(ctx, h, uploaded)
+	}
 	h.AddTempFile(uploaded)
 	deleteSeedLater(h.Record, old)
 	err = h.Client.Store(ctx, pve.Upload{
@@ -125,4 +128,15 @@ func (d deliverStep) Run(ctx context.Context, h *guest.Handle) error {
 		_ = h.Client.DeleteVolume(ctx, seen.Node(), uploaded)
 	}
 	return err
+}
+
+// deleteTwinsLater finds the images that a killed apply uploaded for the VM: they have the same data under another instance id.
+func deleteTwinsLater(ctx context.Context, h *guest.Handle, image pve.VolumeID) {
+	node, own := h.Record.Seen.Node(), seedFile.FindStringSubmatch(string(image))
+	files, _ := h.Client.Content(ctx, node, image.Storage(), pve.ContentISO) // The delivery does not depend on it.
+	for _, file := range files {
+		if other := seedFile.FindStringSubmatch(string(file.ID)); other != nil && other[1] == own[1] && other[3] == own[3] {
+			h.Record.AddTempVolume(node, file.ID)
+		}
+	}
 }

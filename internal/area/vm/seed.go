@@ -60,10 +60,10 @@ func (Kind) TempFiles(config option.Config) []pve.VolumeID {
 func (Kind) Strays(ctx context.Context, client *pve.Client, before, now guest.Observed) (strays []pve.VolumeID) {
 	old, seed := before.Effective()[firstDrive(before.Effective(), isSeed)], now.Effective()[firstDrive(now.Effective(), isSeed)]
 	oldTag, _ := tagOf(old)
-	if tag, _ := tagOf(seed); before.Current == nil || tag == oldTag {
+	if tag, _ := tagOf(seed); before.Current == nil || tag == oldTag && guest.VolumeOf(seed) == guest.VolumeOf(old) {
 		return nil
 	}
-	if old != "" && (!isOptical(old) || ownsFile(now.Current, old)) {
+	if ownsFile(now.Current, old) || old != "" && !isOptical(old) && isStillSeed(ctx, client, now, old) {
 		strays = append(strays, guest.VolumeOf(old))
 	}
 	storages, _ := client.Storages(ctx, now.Node())
@@ -75,6 +75,13 @@ func (Kind) Strays(ctx context.Context, client *pve.Client, before, now guest.Ob
 		}
 	}
 	return strays
+}
+
+// isStillSeed reports whether the volume of an old seed disk has its size. Proxmox gives the name of a deleted volume to the next one.
+func isStillSeed(ctx context.Context, client *pve.Client, now guest.Observed, drive string) bool {
+	was, known := option.ParseStoredSize(pve.ParseProps(drive).Get("size"))
+	is, err := client.VolumeSize(ctx, now.Node(), guest.VolumeOf(drive))
+	return known && err == nil && option.Size(is) == was
 }
 
 func deleteSeedLater(record *guest.Record, drive string) {

@@ -16,6 +16,8 @@ type Draft struct {
 	Record Record
 	// Renamed maps the old key of each disk that begins to change its slot to the new one.
 	Renamed map[string]string
+	// Former has the old value of each key that a killed apply of this configuration may have written.
+	Former option.Config
 
 	requests   requests
 	attributes attributes

@@ -48,13 +48,15 @@ func (m Manager) checkIdentity(ctx context.Context, record *Record, now Observed
 	return nil
 }
 
-// compareWithoutFingerprint decides about a guest that has none of the recorded fingerprints. A VM keeps its UUID for life.
-// But an admin may give a container other NICs, or another name, so one of those alone proves nothing.
+// compareWithoutFingerprint decides about a guest that has none of the recorded fingerprints. An admin may give a
+// container other NICs, or another name, and a VM another UUID while it keeps its generation id. So one of those alone proves nothing.
 func (m Manager) compareWithoutFingerprint(ctx context.Context, record Record, now Observed) error {
 	traits := m.Kind.Traits()
 	had, has := len(record.Fingerprints) > 0, len(pve.Fingerprints(traits.Type, now.Current)) > 0
+	generation := now.Current["vmgenid"]
+	regenerated := generation == "" || generation == "0" || generation != record.Seen.Current["vmgenid"]
 	switch renamed := now.Current[traits.NameKey] != record.Seen.Current[traits.NameKey]; {
-	case had && (traits.Type == pve.QEMU || renamed):
+	case had && (traits.Type == pve.QEMU && regenerated || traits.Type == pve.LXC && renamed):
 		return ErrOtherGuest
 	case m.isLaterCreation(record, now):
 		return ErrOtherGuest

@@ -64,6 +64,7 @@ func (s *scheduler) deleteSteps(toDelete []pve.VolumeID) (steps []Step, temps, h
 	held = s.record.HeldBySnapshot
 	for _, temp := range s.record.TempVolumes {
 		switch key := unusedKey(s.Current, temp.Volume); {
+		case s.traits.layout.holdsData(s.Current, s.slotOf(s.Current, temp.Volume)): // It is gone, and a disk has got its name.
 		case s.isAttached(temp.Volume):
 			temps = append(temps, temp)
 		case temp.Volume.FileContent() == pve.ContentISO && (s.Current[keySnapshot] != "" || slices.Contains(held, temp)):

@@ -44,6 +44,8 @@ type Record struct {
 
 	// The rest is unfinished work.
 
+	// Former holds what the last apply left in each key that has changed since, and "" where it left nothing.
+	Former option.Config `json:"former,omitempty"`
 	// OwnPendingKeys lists the keys whose pending change the provider made.
 	OwnPendingKeys []string `json:"owed,omitempty"`
 	// Moving holds the drives that are on their way to another slot, by their new key.
@@ -126,7 +128,7 @@ type TempVolume struct {
 
 func (r Record) clone() Record {
 	r.Moving, r.RestoreAfter, r.CloneSource = r.Moving.Clone(), cloneMap(r.RestoreAfter), maps.Clone(r.CloneSource)
-	r.Disks = cloneMap(r.Disks)
+	r.Disks, r.Former = cloneMap(r.Disks), cloneMap(r.Former)
 	r.Fingerprints, r.Written, r.OwnPendingKeys = slices.Clone(r.Fingerprints), slices.Clone(r.Written), slices.Clone(r.OwnPendingKeys)
 	r.DeleteAfterDetach, r.TempVolumes, r.HeldBySnapshot = slices.Clone(r.DeleteAfterDetach), slices.Clone(r.TempVolumes), slices.Clone(r.HeldBySnapshot)
 	return r

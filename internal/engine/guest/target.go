@@ -58,6 +58,7 @@ func buildTarget(in Input) target {
 	}}
 	b.about, b.Base = &b.Comparison, b.base()
 	b.Target = b.Base.Clone()
+	b.takeFormer()
 	devices := traits.layout.named(b.Want)
 	b.DevicesUnknown = b.hasUnknownDevices(devices)
 

@@ -1,0 +1,47 @@
+package vm
+
+import (
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+// resumeCloudInit makes the notes again that a killed edit of the cloud_init block had made.
+func resumeCloudInit(d *guest.Draft, block option.Value) {
+	if block.IsNull() && d.LastApplied(cloudInitPath...).IsNull() {
+		return
+	}
+	notes := &d.Record.Notes
+	for key, text := range d.Former {
+		if isDrive(key) && (carriesCloudInit(text) || carriesCloudInit(d.Base[key])) {
+			d.Record.ClaimPending(key)
+		}
+		if isCloudInitKey(key) && block.IsSet() && firstDrive(d.Base, isCloudInit) != "" {
+			notes.CloudInitStale = true
+		}
+	}
+	slot := firstDrive(d.Former, carriesCloudInit)
+	if slot == "" || !block.IsSet() || firstDrive(d.Base, carriesCloudInit) != "" {
+		return
+	}
+	// The old drive is out, and the new one is not in yet.
+	tag, wasSeed := tagOf(d.Former[slot])
+	notes.CloudInitStorage = cloudInitStorage(d.Former, "").Text()
+	if ejected := guest.VolumeOf(d.Base[slot]) == "none"; (ejected || wasSeed && isInline(block)) && !traits().HasDeviceAt(d.Want, slot) {
+		notes.CloudInitSlot, notes.CloudInitGeneration = slot, tag.generation
+	}
+}
+
+// withoutAppendedDrives takes the CD-ROM drives off the end of an order that Proxmox put there when a killed apply wrote them.
+func withoutAppendedDrives(d *guest.Draft, order []string) []string {
+	for _, changed := d.Former[guest.KeyBoot]; changed && len(order) > 0; order = order[:len(order)-1] {
+		slot := order[len(order)-1]
+		_, written := d.Former[slot]
+		ours := d.Want.Get("cdroms", slot).IsSet() || d.Want.Get(cloudInitPath...).IsSet() && carriesCloudInit(d.Target[slot])
+		if !written || !ours || slices.Contains(bootOrder(d.Former), slot) {
+			break
+		}
+	}
+	return order
+}
