@@ -71,9 +71,9 @@ func seedInstance(g pvesim.Guest) string {
 }
 
 // killAfter applies in a run that is killed once that many of its writes have arrived. It reports whether the run got that far.
-func killAfter(t *testing.T, r *engine.Resource, writes int) bool {
+func killAfter(r *engine.Resource, writes int) bool {
 	plan := r.Plan()
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	injection := r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Message: "killed", Times: pvesim.Always, Do: cancel, Match: func(request pvesim.Request) bool {
 		dead := writes == 0
@@ -98,7 +98,7 @@ func TestAKilledEditEndsAsAnUndisturbedOne(t *testing.T) {
 			want := outcome()
 			for writes := 1; ; writes++ {
 				r, outcome = c.prepare(t)
-				if !killAfter(t, r, writes) {
+				if !killAfter(r, writes) {
 					if writes == 1 {
 						t.Fatal("no run was killed")
 					}
@@ -164,6 +164,35 @@ func TestADiskThatHasAnOldSeedsNameIsNotDeleted(t *testing.T) {
 			if got := r.Sim.Marker(seed); got != marker {
 				t.Fatalf("%s holds %q, want %q", seed, got, marker)
 			}
+		})
+	}
+}
+
+// Guessing wrong would leave each disk in the other's slot. Either way out that the error names must work.
+func TestASwapThatMayHaveBeenMadeIsRefused(t *testing.T) {
+	for name, killed := range map[string]bool{"by a killed run": true, "by nobody": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := engine.New(t, quick(t, 1), kinds["vm"].kind, baseVM).Set("running", "false").Set("disks.scsi1", `{ size = "1G" }`).Set("disks.scsi2", `{ size = "1G" }`)
+			r.Converge()
+			data := r.Mark()
+			r.Set("disks.scsi1", `{ moved_from = "scsi2", storage = "data" }`).Set("disks.scsi2", `{ moved_from = "scsi1", storage = "data" }`)
+			if killed {
+				killAfter(r, 4)
+			} else {
+				for _, slot := range []string{"scsi1", "scsi2"} {
+					r.Sim.MustCall(t, "POST", fmt.Sprintf("/nodes/pve/qemu/%d/move_disk", r.ID()), pvesim.Params{"disk": slot, "storage": "data", "delete": "1"})
+					r.Sim.WaitForTasks()
+				}
+			}
+			r.Refused("may be in", "remove moved_from", "a free slot")
+			if killed {
+				r.Set("disks.scsi1.moved_from", "null").Set("disks.scsi2.moved_from", "null").Converge()
+			} else {
+				r.Set("disks.scsi1", "null").Set("disks.scsi2", "{}").Set("disks.scsi3", `{ moved_from = "scsi1" }`).Converge()
+				r.Set("disks.scsi1", `{ moved_from = "scsi2" }`).Set("disks.scsi2", `{ moved_from = "scsi3" }`).Set("disks.scsi3", "null").Converge()
+			}
+			r.ExpectData(map[string]string{"scsi1": data["scsi2"], "scsi2": data["scsi1"]})
 		})
 	}
 }

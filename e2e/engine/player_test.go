@@ -82,6 +82,8 @@ func (p *player) do(s step) {
 	switch s.verb {
 	case verbCreate, verbClone:
 		p.create(s)
+	case verbKill:
+		p.kill(s.subject)
 	case verbByHand:
 		p.changeByHand(s.subject, s.value)
 	case verbSet:
@@ -200,6 +202,14 @@ func (p *player) changeByHand(name, slot string) {
 	// An admin may be refused too, as when starting a guest that runs.
 	_, _ = p.r.Sim.Call(call.method, fmt.Sprintf("/nodes/%s/%s/%d%s", g.Node, g.Type, g.ID, call.path), call.params)
 	p.r.Sim.WaitForTasks()
+}
+
+// kill applies the edits in a run that is killed after some writes, and goes on without that run's notes. Edits that are refused are left to apply.
+func (p *player) kill(writes string) {
+	if _, err := p.r.TryPlan(); err == nil {
+		killAfter(p.r, option.Of(writes).Int())
+		p.r.Elsewhere().Plan()
+	}
 }
 
 // apply applies the edits. If they are rightly refused, it applies the configuration without them and returns the refusals.

@@ -49,6 +49,10 @@ var rightfulRefusals = []struct {
 		return p.r.Config.Get("boot_order").Has(slot) && p.want.inSlot[slot] == "" && slot != "net0" && p.r.Config.Get("disks", slot).IsNull()
 	}},
 	{regexp.MustCompile(`: (.+) needs the guest off`), (*player).needsForbiddenRestart},
+	{regexp.MustCompile(`the disk of (\w+) may be in \w+ already`), func(p *player, slot string) bool {
+		migrated := slices.Contains(p.played, step{verb: verbByHand, subject: "migrate"}) && p.r.Config.Get("node").Text() == p.r.Server().Node
+		return migrated && slices.ContainsFunc(p.edits, func(s step) bool { return s.verb == verbMove && p.concerns(s, slot) })
+	}},
 }
 
 func (p *player) expectRightful(refusals []string) {

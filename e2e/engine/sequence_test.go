@@ -29,6 +29,8 @@ const (
 	verbSet verb = "set"
 	// "move scsi1 scsi2" moves a disk's entry to another slot with moved_from, or swaps it with the one there.
 	verbMove verb = "move"
+	// "kill 2" applies in a run that is killed after its second write. The next step is the apply that must finish the job.
+	verbKill verb = "kill"
 	// "apply" plans and applies, which must succeed.
 	verbApply verb = "apply"
 	// "refused" expects the plan to be refused. Then it takes back the edits since the last apply, and applies.

@@ -102,7 +102,7 @@ func refineBoot(d *guest.Draft) {
 		}
 	}
 	// Proxmox drops a slot from the order when it is emptied, and appends one whose CD-ROM is written.
-	if len(d.Renamed) > 0 || d.HasSteps(guest.AfterWrite) || slices.ContainsFunc(d.Keys(), func(key string) bool { return isDrive(key) && d.Changes(key) }) {
+	if len(d.Renamed) > 0 || len(d.Former) > 0 && d.Changes(guest.KeyBoot) || d.HasSteps(guest.AfterWrite) || slices.ContainsFunc(d.Keys(), func(key string) bool { return isDrive(key) && d.Changes(key) }) {
 		d.RestoreAfter(guest.KeyBoot)
 	}
 }
@@ -124,10 +124,10 @@ func followDevices(d *guest.Draft) []string {
 		disk := (Kind{}).BootDisk(d.Base)
 		return defaultBootOrder(d.Target, cmp.Or(d.Renamed[disk], disk))
 	}
-	order = slices.DeleteFunc(renamed(d, withoutAppendedDrives(d, order)), func(slot string) bool {
+	order = slices.DeleteFunc(renamed(d, undisturbedOrder(d, order)), func(slot string) bool {
 		_, had := d.Base[slot]
 		_, has := d.Target[slot]
-		return !has && (had || d.WasWritten(bootPath))
+		return !has && (had || d.WasWritten(bootPath) || d.ResumesMove)
 	})
 	if disk := d.ReturningBootDisk(); disk != "" && len(order) > 0 && !slices.Contains(order, disk) {
 		order = slices.Insert(order, 0, disk)

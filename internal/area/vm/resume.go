@@ -33,9 +33,14 @@ func resumeCloudInit(d *guest.Draft, block option.Value) {
 	}
 }
 
-// withoutAppendedDrives takes the CD-ROM drives off the end of an order that Proxmox put there when a killed apply wrote them.
-func withoutAppendedDrives(d *guest.Draft, order []string) []string {
-	for _, changed := d.Former[guest.KeyBoot]; changed && len(order) > 0; order = order[:len(order)-1] {
+// undisturbedOrder returns the boot order as it was before a killed apply moved disks or wrote CD-ROM drives.
+// Proxmox drops the slots of the former, and appends the latter.
+func undisturbedOrder(d *guest.Draft, order []string) []string {
+	_, changed := d.Former[guest.KeyBoot]
+	if changed && d.ResumesMove && !d.WasWritten(bootPath) {
+		return bootOrder(d.Former)
+	}
+	for ; changed && len(order) > 0; order = order[:len(order)-1] {
 		slot := order[len(order)-1]
 		_, written := d.Former[slot]
 		ours := d.Want.Get("cdroms", slot).IsSet() || d.Want.Get(cloudInitPath...).IsSet() && carriesCloudInit(d.Target[slot])

@@ -69,7 +69,7 @@ func (m Manager) tempFiles(record Record) []TempVolume {
 			files = include(files, file)
 		}
 	}
-	for _, volume := range m.Kind.TempFiles(record.Seen.Current) {
+	for _, volume := range slices.Concat(m.Kind.TempFiles(record.Seen.Current), m.Kind.TempFiles(record.Seen.Effective())) {
 		files = include(files, TempVolume{record.Seen.Node(), volume})
 	}
 	return files

@@ -18,6 +18,8 @@ type Draft struct {
 	Renamed map[string]string
 	// Former has the old value of each key that a killed apply of this configuration may have written.
 	Former option.Config
+	// ResumesMove says that such an apply has taken a disk of Renamed out of its slot.
+	ResumesMove bool
 
 	requests   requests
 	attributes attributes

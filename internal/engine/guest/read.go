@@ -65,7 +65,7 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 	m.refreshExtras(ctx, &record)
 	m.followContent(ctx, state, &record)
 	m.findStrays(ctx, h, before)
-	record.noteChanges(m.Kind.Traits(), before, state)
+	record.noteChanges(m.Kind.Traits().layout, before, state)
 	return Result{State: stateOf(m.Kind, state, record), Record: record, Warnings: h.warnings}, nil
 }
 

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -17,7 +18,9 @@ func (b *builder) relocateDisks(devices []Device) {
 	for _, device := range devices {
 		if from := b.resolveMove(device, disks); from != "" {
 			b.Renamed[from] = device.Key
-			b.Record.Moving[device.Key] = adaptToBus(device, b.driveOf(from, disks))
+			begun := b.begunMove(from, device.Key)
+			b.Record.Moving[device.Key] = adaptToBus(device, cmp.Or(begun, b.driveOf(from, disks)))
+			b.ResumesMove = b.ResumesMove || begun != ""
 		}
 	}
 	origin := b.Record.CloneSource.Clone()
@@ -63,6 +66,14 @@ func (b *builder) resolveMove(device Device, disks map[string]Disk) string {
 		b.Refuse(device.Path.Child("moved_from"), "moved_from of "+device.Key+" is not known yet", "It decides which volume the slot holds, so write it as a constant.")
 		return ""
 	case from.IsSet() && from.Text() != disks[device.Key].From && !(occupied && b.IsAdopted()):
+		if b.mayBeSwapped(from.Text(), device.Key) {
+			b.Refuse(device.Path.Child("moved_from"), "the disk of "+from.Text()+" may be in "+device.Key+" already",
+				"Both volumes have been moved or migrated since the last apply, so their names do not show whether a killed run has swapped them. "+
+					"If the disk is there, remove moved_from. If not, move it to a free slot first, in an apply of its own.")
+		}
+		if b.begunMove(from.Text(), device.Key) != "" {
+			return from.Text()
+		}
 		// A new guest has only its template's disks to move.
 		if b.driveOf(from.Text(), disks) != "" && (b.Phase == Existing || b.Base[from.Text()] != "" && b.Record.CloneSource[from.Text()] != "") {
 			return from.Text()
