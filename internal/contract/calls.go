@@ -79,6 +79,7 @@ func (r *Resource) Plan(ctx context.Context, run *Run, config, prior option.Valu
 	}
 	switch result.Problems, _ = run.Plans.withoutMissing(result.Problems); {
 	case config.IsNull():
+		r.noteLeaving(run, prior)
 		result = Result{Problems: append(result.Problems, r.planRemoval(ctx, run, prior, config)...)}
 	case len(result.Replace) > 0: // The CLI plans it once more, as a creation.
 		result.State = result.State.With(config.Get(TimeoutsBlock), TimeoutsBlock)

@@ -65,6 +65,8 @@ type inventory struct {
 	unplanned map[string]knownOf
 	// planned has the states of the latest plans, by key.
 	planned recent
+	// leaving has the keys of those whose destruction is planned. Terraform refreshes them only afterwards, unlike OpenTofu.
+	leaving map[string]bool
 }
 
 type knownOf struct {
@@ -87,10 +89,15 @@ func (r *recent) put(key string, state option.Value) {
 func (r *Resource) noteRefreshed(run *Run, object known) {
 	run.objects.mu.Lock()
 	defer run.objects.mu.Unlock()
-	if run.objects.unplanned == nil {
-		run.objects.unplanned = map[string]knownOf{}
+	if key := r.key(object.state); !run.objects.leaving[key] {
+		put(&run.objects.unplanned, key, knownOf{object, r})
 	}
-	run.objects.unplanned[r.key(object.state)] = knownOf{object, r}
+}
+
+func (r *Resource) noteLeaving(run *Run, state option.Value) {
+	run.objects.mu.Lock()
+	defer run.objects.mu.Unlock()
+	put(&run.objects.leaving, r.key(state), true)
 }
 
 // notePlanned is called before and after a plan. It reports whether this run had refreshed the object.
