@@ -335,3 +335,25 @@ func TestAPlanDestroysNothingThatItDidNotName(t *testing.T) {
 	plan.Apply()
 	vm.ExpectGone()
 }
+
+// No refresh is saved between the two applies, and Terraform plans a removed resource's destruction before it refreshes it.
+func TestARemovedResourceIsPlannedAsItIsNow(t *testing.T) {
+	e := harness.New(t)
+	const group = `resource "proxmox_group" "team" { name = "team" }` + "\n"
+	e.Config(stoppedVM(fromImage) + group + `resource "proxmox_acl" "web" {
+  path  = "/vms/${proxmox_vm.web.vm_id}"
+  role  = "PVEVMUser"
+  group = proxmox_group.team.name
+}`).Apply()
+	e.Apply("-replace=" + web)
+	vm := e.Guest(e.ID)
+	e.Config(stoppedVM(fromImage) + group).Apply().ExpectNoWarning()
+	if has := surroundingsOf(e, vm); strings.Contains(has, "ugid=team") {
+		t.Errorf("the entry is still there:\n%s", has)
+	}
+
+	vm.Post("/config", "scsi1="+e.Storage+":7")
+	byHand := vm.Volume("scsi1")
+	e.Config(group).Apply().ExpectWarning("will be destroyed", byHand)
+	vm.ExpectGone()
+}

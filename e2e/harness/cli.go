@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -22,6 +23,7 @@ type Process struct {
 	cmd            *exec.Cmd
 	stdout, stderr bytes.Buffer
 	hasReport      bool
+	hadState       bool
 	firstRequest   int
 	done           chan struct{}
 	err            error
@@ -47,7 +49,7 @@ func (e *Env) StartApply(args ...string) *Process {
 func (e *Env) start(program string, args []string) *Process {
 	e.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), runLimit)
-	p := &Process{e: e, cmd: exec.CommandContext(ctx, program, args...), firstRequest: len(e.Requests()), done: make(chan struct{})}
+	p := &Process{e: e, cmd: exec.CommandContext(ctx, program, args...), hadState: e.hasWholeState(), firstRequest: len(e.Requests()), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env = e.Dir, e.Environ()
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	// In a process group of its own, the CLI can be killed together with its provider.
@@ -74,11 +76,27 @@ func (p *Process) Interrupt() {
 	p.e.must(p.cmd.Process.Signal(os.Interrupt))
 }
 
-// Kill ends the CLI and the provider as a power cut would, and waits for that.
+// Kill ends the CLI and the provider as a power cut would, and waits for that. The CLI empties its state file before each write, and no
+// provider can make up for a state that is gone, so the kill waits until the file is whole.
 func (p *Process) Kill() *Result {
 	p.e.t.Helper()
+	for p.hadState && p.cmd.Process.Signal(syscall.SIGSTOP) == nil {
+		if time.Sleep(settleTime); p.e.hasWholeState() {
+			break
+		}
+		p.e.must(p.cmd.Process.Signal(syscall.SIGCONT))
+		time.Sleep(settleTime)
+	}
 	p.e.must(p.kill())
 	return p.Wait()
+}
+
+// settleTime lets a signal take effect.
+const settleTime = 10 * time.Millisecond
+
+func (e *Env) hasWholeState() bool {
+	data, _ := os.ReadFile(filepath.Join(e.Dir, "terraform.tfstate"))
+	return json.Valid(data)
 }
 
 // Wait returns the outcome, whatever the exit code.

@@ -29,13 +29,16 @@ func (r *Resource) Validate(config option.Value) Problems {
 //
 // If the node or the storage that has the object is offline, the state stays as it is, with a warning, so that the
 // rest of the cluster can still be planned. Any other failure is an error, and so is that one just after an import.
-func (r *Resource) Read(ctx context.Context, run *Run, state option.Value, private []byte) (reply Reply) {
+func (r *Resource) Read(ctx context.Context, run *Run, state option.Value, private []byte) Reply {
 	defer run.activity.enter()()
-	defer func() {
-		if !reply.State.IsNull() {
-			r.noteRefreshed(run, known{reply.State, reply.Private})
-		}
-	}()
+	reply := r.refresh(ctx, run, state, private)
+	if !reply.State.IsNull() {
+		r.noteRefreshed(run, known{reply.State, reply.Private})
+	}
+	return reply
+}
+
+func (r *Resource) refresh(ctx context.Context, run *Run, state option.Value, private []byte) Reply {
 	r.noteInState(run, state)
 	unchanged := Reply{Result{State: state}, private}
 	if run.Unknown {
@@ -67,8 +70,19 @@ func (r *Resource) Plan(ctx context.Context, run *Run, config, prior option.Valu
 	}
 	r.noteInState(run, prior)
 	private = open(private).entryOf(r.key(prior))
+	refreshed := r.notePlanned(run, prior)
+	if config.IsNull() {
+		r.noteLeaving(run, prior)
+		// Terraform refreshes an orphan only after this plan, whose private state the destruction gets. If the refresh fails, that one says why.
+		// Without private state a refresh would take whatever it finds for the resource's own.
+		if !refreshed && len(private) > 0 {
+			if now := r.refresh(ctx, run, prior, private); !now.State.IsNull() {
+				prior, private = now.State, now.Private
+			}
+		}
+	}
 	config, steady := r.assumeSteady(run, config, prior)
-	c := call{Change: Change{Prior: prior, Config: config}, Refreshed: r.notePlanned(run, prior), private: private}
+	c := call{Change: Change{Prior: prior, Config: config}, Refreshed: refreshed, private: private}
 	result, save, err := r.run(ctx, opPlan, run, c)
 	if err != nil {
 		return Reply{Result{Problems: r.explain(opPlan, config.Or(prior), err)}, private}
@@ -79,7 +93,6 @@ func (r *Resource) Plan(ctx context.Context, run *Run, config, prior option.Valu
 	}
 	switch result.Problems, _ = run.Plans.withoutMissing(result.Problems); {
 	case config.IsNull():
-		r.noteLeaving(run, prior)
 		result = Result{Problems: append(result.Problems, r.planRemoval(ctx, run, prior, config)...)}
 	case len(result.Replace) > 0: // The CLI plans it once more, as a creation.
 		result.State = result.State.With(config.Get(TimeoutsBlock), TimeoutsBlock)
