@@ -275,6 +275,22 @@ func TestAnISOInADriveIsRenamedReplacedAndRemoved(t *testing.T) {
 	expectBytes(t, e, "local:iso/24.04.iso", nil)
 }
 
+// Terraform has saved the file's update by then, and OpenTofu has not.
+func TestAFormerISOGoesAfterAKillBeforeItsGuestsEdit(t *testing.T) {
+	e, server := harness.New(t), serveImages(t)
+	first, _ := server.publish("22.04.iso", []byte("first"))
+	server.publish("24.04.iso", []byte("second"))
+	e.Config(fileNamed("image", first) + stoppedVM("cdroms = { ide2 = { file = proxmox_file.image.id } }")).Apply()
+
+	gate := e.Hold("POST .*/config")
+	apply := e.Edit("22.04", "24.04").StartApply()
+	gate.Wait(apply)
+	apply.Kill()
+	gate.Drop()
+	e.Converge()
+	expectBytes(t, e, "local:iso/22.04.iso", nil)
+}
+
 func TestFilesTakeOverEachOthersIDs(t *testing.T) {
 	e, server := harness.New(t), serveImages(t)
 	file := func(label, name string) string {

@@ -12,6 +12,9 @@ import (
 // A file whose id or node changes is stored anew before the former one goes, and the CLI updates its guests only
 // after that. So the former file stays in the record's traces until no guest uses it, and a refresh has seen it gone.
 
+// awaitingGuests notes a former file, by Manager.key, until the end of the run that is to delete it after its guests.
+const awaitingGuests contract.Note[struct{}] = "former"
+
 func (m model) keepsFormer(prior model) bool {
 	return m.Get("keep_on_destroy").Bool() || prior.Get("keep_on_destroy").Bool()
 }
@@ -25,7 +28,8 @@ func (m *Manager) reviewFormer(ctx context.Context, present model, rec record) (
 		if err == nil && f.ours {
 			users, err = m.users(ctx, t)
 		}
-		switch tr.Unused = false; {
+		_, killed := awaitingGuests.Get(m.run, m.key(ctx, t))
+		switch tr.Unused, tr.CutShort = false, false; {
 		case ctx.Err() != nil:
 			return nil, nil, ctx.Err()
 		case err != nil: // A former file must not stand in the way of the present one.
@@ -36,6 +40,8 @@ func (m *Manager) reviewFormer(ctx context.Context, present model, rec record) (
 				traces.Drop(m.run, m.key(ctx, t))
 			}
 			continue
+		case users != nil && killed:
+			tr.CutShort = true
 		case users != nil:
 			warnings.Add(stillThere(tr, usedBy(users)+" The first apply after that has ended deletes it."))
 		case m.run.Await(ctx, func() bool { return m.isClaimed(ctx, t) }): // Another resource has imported it.
@@ -59,6 +65,9 @@ func (m *Manager) removeFormer(ctx context.Context, former []trace) (left []trac
 		if err != nil || users != nil {
 			left = append(left, tr)
 		}
+		key := m.key(ctx, tr.target())
+		awaitingGuests.Put(m.run, key, struct{}{})
+		m.run.AtClose(func() { awaitingGuests.Drop(m.run, key) })
 		var applied atomic.Int64
 		for _, user := range users {
 			m.run.AfterApply(user.Ref, func(ctx context.Context) {

@@ -115,8 +115,12 @@ func (p *planner) moves(ctx context.Context) bool {
 // planFormer reports whether former files are deleted.
 func (p *planner) planFormer() (deletes bool) {
 	for _, tr := range p.record.Traces {
-		if tr.Unused && !p.prior.IsNull() && tr.target() != p.target() {
-			p.problems.Add(contract.Problem{Summary: fmt.Sprintf("The former file %s will be deleted from node %s", tr.ID, tr.Node), Detail: "No guest uses it any more."})
+		if (tr.Unused || tr.CutShort) && !p.prior.IsNull() && tr.target() != p.target() {
+			why := "No guest uses it any more."
+			if tr.CutShort {
+				why = "That is, if this apply takes it out of all guests that use it. Otherwise it stays."
+			}
+			p.problems.Add(contract.Problem{Summary: fmt.Sprintf("The former file %s will be deleted from node %s", tr.ID, tr.Node), Detail: why})
 			p.set("size_bytes", option.Unknown())
 			deletes = true
 		}

@@ -34,6 +34,8 @@ type trace struct {
 
 	// Unused is set by a refresh that found no guest to use a former file.
 	Unused bool `json:"unused,omitempty"`
+	// CutShort is set by one that found it in use, after a run was killed that may have been about to change that.
+	CutShort bool `json:"cut_short,omitempty"`
 }
 
 func traceOf(t Target, kept Stamp) trace { return trace{Node: t.Node, ID: string(t.ID()), Kept: kept} }
