@@ -61,7 +61,7 @@ func (r *Run) Await(ctx context.Context, holds func() bool) bool {
 				return true
 			}
 		case busy <= 1 && min(time.Since(start), time.Since(lastEnd)) > quietTime:
-			return false
+			return holds() // A call that waits too may have recorded it first.
 		}
 		r.activity.add(-1)
 		select {

@@ -42,3 +42,23 @@ func TestAwaitOutlastsASlowCallAndGivesUpWhenAllWait(t *testing.T) {
 		}
 	})
 }
+
+func TestAwaitSeesWhatAnotherWaitingCallHasRecorded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var run Run
+		var recorded atomic.Bool
+		var other sync.WaitGroup
+		leave := run.activity.enter()
+		other.Go(func() {
+			defer run.activity.enter()()
+			time.Sleep(quietTime / 2)
+			recorded.Store(true)
+			run.Await(t.Context(), func() bool { return false })
+		})
+		if !run.Await(t.Context(), recorded.Load) {
+			t.Error("it gave up although the condition held")
+		}
+		leave()
+		other.Wait()
+	})
+}
