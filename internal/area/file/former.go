@@ -62,9 +62,10 @@ func (m *Manager) removeFormer(ctx context.Context, former []trace) (left []trac
 		if err != nil {
 			warnings.Add(stillThere(tr, err.Error()+"."))
 		}
-		if err != nil || users != nil {
-			left = append(left, tr)
+		if err == nil && users == nil {
+			continue
 		}
+		left = append(left, tr)
 		key := m.key(ctx, tr.target())
 		awaitingGuests.Put(m.run, key, struct{}{})
 		m.run.AtClose(func() { awaitingGuests.Drop(m.run, key) })

@@ -58,7 +58,8 @@ func (Kind) TempFiles(config option.Config) []pve.VolumeID {
 
 // Strays implements guest.Kind. If the seed is another than at the last reading, they are the old one and the upload of the new one.
 func (Kind) Strays(ctx context.Context, client *pve.Client, before, now guest.Observed) (strays []pve.VolumeID) {
-	old, seed := before.Effective()[firstDrive(before.Effective(), isSeed)], now.Effective()[firstDrive(now.Effective(), isSeed)]
+	was, is := before.Effective(), now.Effective()
+	old, seed := was[firstDrive(was, isSeed)], is[firstDrive(is, isSeed)]
 	oldTag, _ := tagOf(old)
 	if tag, _ := tagOf(seed); before.Current == nil || tag == oldTag && guest.VolumeOf(seed) == guest.VolumeOf(old) {
 		return nil

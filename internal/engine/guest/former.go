@@ -15,14 +15,19 @@ func (r *Record) noteChanges(l layout, before Observed, state option.Value) {
 		return
 	}
 	was, is := before.Effective(), r.Seen.Effective()
-	for _, key := range slices.Concat(was.Keys(), is.Keys()) {
-		if _, noted := r.Former[key]; !noted && (isOption(key) || key == KeyNode) && was[key] != is[key] {
-			r.Former[key] = was[key]
+	for _, config := range []option.Config{was, is} {
+		for key := range config {
+			if _, noted := r.Former[key]; !noted && (isOption(key) || key == KeyNode) && was[key] != is[key] {
+				r.Former[key] = was[key]
+			}
 		}
+	}
+	if !r.Managed || len(r.Seen.Removing) == 0 {
+		return
 	}
 	// If the configuration still has a device that is being removed, the plan takes the removal back. If not, it asks for it.
 	for _, device := range l.named(state) {
-		if r.Managed && slices.Contains(r.Seen.Removing, device.Key) {
+		if slices.Contains(r.Seen.Removing, device.Key) {
 			r.ClaimPending(device.Key)
 		}
 	}
