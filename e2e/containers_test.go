@@ -62,10 +62,10 @@ func TestAContainerRunsAnOCIImage(t *testing.T) {
 }
 
 // destroy-unresponsive-guest
-func TestAContainerThatIgnoresShutdownIsStoppedHard(t *testing.T) {
+func TestAContainerThatIgnoresShutdownIsStoppedHardAfterItsTimeout(t *testing.T) {
 	e := harness.New(t)
 	e.Sim().SetBehaviour(pvesim.EveryGuest, pvesim.Behaviour{IgnoresShutdown: true})
-	e.Config(boxContainer("tty = 2")).Apply()
+	e.Config(boxContainer("tty = 2\ntimeouts { shutdown = \"1m\" }")).Apply()
 	e.Edit("tty = 2", "tty = 1").Converge()
 	if ct, _ := e.Sim().Guest(e.ID + 1); ct.Kills != 1 || !ct.Running {
 		t.Errorf("the container was stopped hard %d times, and running is %t", ct.Kills, ct.Running)

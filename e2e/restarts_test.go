@@ -194,3 +194,33 @@ func TestAccAGuestStoppedByHandIsStartedAgain(t *testing.T) {
 	e.Guest(e.ID + 1).Post("/status/shutdown")
 	e.Converge().ExpectActions(bothUpdated).ExpectPower(e.ID, "start").ExpectPower(e.ID+1, "start")
 }
+
+func TestAGuestThatDoesNotComeBackStopsTheRollout(t *testing.T) {
+	e := harness.New(t)
+	goldenTemplate(e)
+	e.Config(`provider "proxmox" { max_restarts = 1 }
+	  resource "proxmox_vm" "web" {
+	    count = 3
+	    cores = 1
+	    agent = true
+	    clone { vm_id = local.id + 9 }
+	    cloud_init { ip_configs = { net0 = { ipv4 = "192.0.2.${10 + count.index}/24" } } }
+	    timeouts { wait = "1s" }
+	  }`).Apply()
+	shutdowns := func(r *harness.Result) int { return len(r.Requests.Matching("/status/shutdown$")) }
+
+	e.Sim().SetBehaviour(pvesim.EveryGuest, pvesim.Behaviour{NoAgent: true})
+	if r := e.Edit("cores = 1", "cores = 2").ApplyFails("gave up waiting").ExpectError("has not come back"); shutdowns(r) != 1 {
+		t.Errorf("%d guests went down, want 1", shutdowns(r))
+	}
+	// Trying again, as a pipeline does, must not take down the next one.
+	if r := e.ApplyFails("has not come back"); shutdowns(r) != 0 {
+		t.Errorf("%d more guests went down", shutdowns(r))
+	}
+	e.Sim().SetBehaviour(pvesim.EveryGuest, pvesim.Behaviour{})
+	if r := e.Edit(`"1s"`, `"1m"`).Converge(); shutdowns(r) != 2 {
+		t.Errorf("%d guests restarted once the first was back, want 2", shutdowns(r))
+	}
+
+	e.Edit("agent = true", "agent = false").Plan().ExpectWarning("max_restarts cannot tell when it is back", "agent = true")
+}

@@ -22,7 +22,9 @@ var traits = sync.OnceValue(func() *guest.Traits {
 		MoveCall: "move_volume", MoveParam: "volume", MovesLive: func(string) bool { return false },
 		StorageMapParam: "target-storage", ProtectsEdits: true,
 		WaitsForIPv4: func(config option.Config) bool {
-			return slices.ContainsFunc(guest.NICKeys(config), func(key string) bool { return config.Props(key).Get("ip") == "dhcp" })
+			return slices.ContainsFunc(guest.NICKeys(config), func(key string) bool {
+				return !slices.Contains([]string{"", "manual"}, config.Props(key).Get("ip"))
+			})
 		},
 	})
 })
@@ -82,6 +84,9 @@ func (Kind) NIC(config option.Config, key string) guest.NIC {
 
 // CanReport implements guest.Kind. The node sees a container's addresses without an agent.
 func (Kind) CanReport(config option.Config) bool { return len(guest.NICKeys(config)) > 0 }
+
+// HasAgent implements guest.Kind.
+func (Kind) HasAgent(option.Config) bool { return false }
 
 // Leases implements guest.Kind.
 func (Kind) Leases(ctx context.Context, h *guest.Handle) (guest.Leases, error) {

@@ -30,6 +30,9 @@ func hasAgent(config option.Config) bool {
 	return config["agent"] != "" && read(config, "agent").Text() != "0"
 }
 
+// HasAgent implements guest.Kind.
+func (Kind) HasAgent(config option.Config) bool { return hasAgent(config) }
+
 // CanReport implements guest.Kind.
 func (Kind) CanReport(config option.Config) bool {
 	return hasAgent(config) && len(guest.NICKeys(config)) > 0
@@ -57,9 +60,6 @@ const cloudInitResult = "/run/cloud-init/result.json"
 
 // Ready implements guest.Kind.
 func (Kind) Ready(ctx context.Context, h *guest.Handle, word string) (bool, error) {
-	if !hasAgent(h.Record.Seen.Current) {
-		return false, fmt.Errorf("%w: it takes agent = true", guest.ErrNeverReady)
-	}
 	if word == guest.WaitAgent {
 		err := h.Client.Post(ctx, h.Path("agent", "ping"), nil, nil)
 		return err == nil, err

@@ -7,15 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
-
-// shortShutdown is how long a guest gets to shut down when none of its data outlives it.
-const shortShutdown = 10 * time.Second
 
 // delete destroys a guest, unless it is gone or its id now belongs to another.
 func (m Manager) delete(ctx context.Context, req *request) (contract.Problems, error) {
@@ -117,7 +113,7 @@ func (d *destruction) run(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := (shutdownStep{Timeout: m.finalShutdownTime(state, seen)}).Run(ctx, h); err != nil {
+		if err := finalShutdown(m.Kind.Traits(), state, seen).Run(ctx, h); err != nil {
 			return err
 		}
 	}
@@ -190,14 +186,4 @@ func (d *destruction) undo(parent context.Context) {
 	if s, found := d.m.leftBehind(d.h.Record.Seen); found && d.checked && d.h.Record.Applied != nil && d.m.client.WaitIdle(ctx, d.h.Record.Seen.Node(), d.h.Record.Seen.ID()) == nil && d.m.reread(ctx, d.h) == nil {
 		_ = d.m.restoreJobs(ctx, d.h, s, false)
 	}
-}
-
-// finalShutdownTime gives a guest its full time to shut down if one of its volumes outlives it.
-func (m Manager) finalShutdownTime(state option.Value, seen Observed) time.Duration {
-	for key, drive := range seen.Current {
-		if m.Kind.Traits().layout.holdsData(seen.Current, key) && VolumeOf(drive).Owner() != seen.ID() {
-			return shutdownTime(state, seen.Current, defaultShutdown)
-		}
-	}
-	return state.Get("timeouts", "shutdown").Duration(shortShutdown)
 }

@@ -39,6 +39,8 @@ type Kind interface {
 	NIC(config option.Config, key string) NIC
 	// CanReport says whether the running guest can be asked for its addresses.
 	CanReport(config option.Config) bool
+	// HasAgent says whether it can be asked about the other conditions of wait_for.
+	HasAgent(config option.Config) bool
 	// Leases asks the guest for its addresses.
 	Leases(ctx context.Context, h *Handle) (Leases, error)
 	// Ready asks the guest whether it has reached a wait_for condition other than an address.

@@ -4,13 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
-
-const defaultShutdown = 60 * time.Second
 
 // Power is what the steps do to a guest's power.
 type Power uint8
@@ -58,7 +55,7 @@ func (s *scheduler) reportPower(power Power, down downtime) {
 	case !s.IsRunning():
 	case power == PowerStop:
 		s.listAction(ActionKey{Kind: ActionShutdown}, "Shut down: the guest is to be off")
-		s.WarnOfUpdate(path, "will be shut down", "It is stopped hard if it takes longer than "+s.shutdownTime().String()+".")
+		s.WarnOfUpdate(path, "will be shut down", shutdownOf(s.Want, s.Current).limit())
 	case power.restarts():
 		s.listAction(ActionKey{Kind: ActionRestart}, "Restart: for %s", option.Enumerate(reasons, "and"))
 		s.warnOfRestart(down)
@@ -105,15 +102,4 @@ func (s *scheduler) warnOfPending(reasons []string) {
 		way = "The plan announced no restart for that, so the next apply makes it."
 	}
 	s.WarnOfUpdate(nil, "has changes that wait for a restart", fmt.Sprintf("Pending: %s. %s", strings.Join(reasons, ", "), way))
-}
-
-func (s *scheduler) shutdownTime() time.Duration {
-	return shutdownTime(s.Want, s.Current, defaultShutdown)
-}
-
-func shutdownTime(want option.Value, config option.Config, fallback time.Duration) time.Duration {
-	if seconds := option.Of(config.Props("startup").Get("down")).Int(); seconds > 0 {
-		fallback = time.Duration(seconds) * time.Second
-	}
-	return want.Get("timeouts", "shutdown").Duration(fallback)
 }

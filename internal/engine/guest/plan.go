@@ -27,7 +27,7 @@ func (m Manager) planUpdate(ctx context.Context, want, prior option.Value, recor
 	in := Input{Kind: m.Kind, Want: want, Prior: prior, Record: record}
 	d := m.diff(ctx, in)
 	plan := Propose(d)
-	problems := slices.Concat(notes, plan.Problems)
+	problems := slices.Concat(notes, plan.Problems, m.planRollout(d))
 	switch {
 	case len(d.Steps) == 0 || len(d.Problems.Blocking()) > 0:
 	case option.HasUnknown(d.Target[KeyNode]):

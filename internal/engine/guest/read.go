@@ -62,6 +62,7 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 		return Result{}, contract.Failed(label+": cannot read it", err)
 	}
 	m.refreshLeases(ctx, h)
+	m.checkReturn(ctx, h, state)
 	m.refreshExtras(ctx, &record)
 	m.followContent(ctx, state, &record)
 	m.findStrays(ctx, h, before)

@@ -82,6 +82,9 @@ type Notes struct {
 	// DefaultStorage is set by Draft.PinDefaultStorage, and cleared when the apply ends.
 	DefaultStorage string `json:"default-storage,omitempty"`
 
+	// NotBack says that the guest has not come back from a restart under max_restarts.
+	NotBack flag `json:"not-back,omitempty"`
+
 	// CloudInitStale says that the image in a VM's cloud-init drive is older than its settings.
 	CloudInitStale flag `json:"cloudinit-stale,omitempty"`
 	// These describe the cloud-init drive or seed while it is between two slots or nodes.

@@ -153,7 +153,7 @@ func (h handler) Create(ctx context.Context, req *request) (contract.Result, err
 }
 
 func (h handler) Update(ctx context.Context, req *request) (contract.Result, error) {
-	result, err := NewManager(req.Run, h.kind).update(ctx, req.Change, req.Private)
+	result, err := NewManager(req.Run, h.kind).update(ctx, req)
 	return h.keep(req, result), err
 }
 

@@ -120,8 +120,9 @@ func CommonRows(waitChoices ...string) option.Rows {
 			Doc("What an apply waits for after it starts the guest, for at most `timeouts.wait`. By default an IPv4 address, where the guest can report one and none is configured."),
 		option.Map("extra_config", option.String("")).Input().Doc("Raw Proxmox keys that have no attribute yet. They are enforced, and deleted with their entry."),
 		timeouts.Block(
-			option.Duration("wait").Doc("For `wait_for`, which then ends with a warning. Default: 3 minutes."),
-			option.Duration("shutdown").Doc("For a clean shutdown, before the guest is stopped hard. Default: `startup.down_delay`, else 60 seconds; 10 seconds where all its disks are about to be destroyed."),
+			option.Duration("wait").Doc("For `wait_for`, which then ends with a warning, or with an error in a restart under `max_restarts`. Default: 3 minutes."),
+			option.Duration("shutdown").Doc("Stops the guest hard if a clean shutdown takes longer. Left out, a guest gets `startup.down_delay`, else 5 minutes, and then the apply fails and leaves it running. "+
+				"One whose disks are all about to be destroyed is stopped hard after 10 seconds."),
 		),
 
 		option.List("planned_actions", option.String("")).Output().

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -24,32 +23,17 @@ type status struct {
 
 func (s status) running() bool { return s.Status == "running" }
 
-// shutdownStep asks the guest to power off, and stops it hard after Timeout.
-type shutdownStep struct {
-	Timeout time.Duration
-	// Restart says that a Start follows.
-	Restart bool
-}
-
-func (shutdownStep) String() string { return "shut it down" }
-
-func (s shutdownStep) Run(ctx context.Context, h *Handle) error {
-	params := pve.Params{}.SetInt("timeout", max(1, int(s.Timeout.Seconds()))).SetBool("forceStop", true)
-	h.hotplugError = nil
-	return h.awaitPower(ctx, false, h.task(ctx, http.MethodPost, params, "status", "shutdown"))
-}
-
 type startStep struct{}
 
 func (startStep) String() string { return "start it" }
 
 func (startStep) Run(ctx context.Context, h *Handle) error {
-	return h.awaitPower(ctx, true, h.task(ctx, http.MethodPost, nil, "status", "start"))
+	return h.awaitPower(ctx, true, h.task(ctx, http.MethodPost, nil, "status", "start"), haFailure)
 }
 
 // awaitPower returns the outcome of a start or shutdown. HA only queues the request, so it waits
-// for that. A request that failed counts as done if the guest is in the wanted state anyway.
-func (h *Handle) awaitPower(ctx context.Context, running bool, failure error) error {
+// for that, until giveUp finds fault with HA's state. A request that failed counts as done if the guest is in the wanted state anyway.
+func (h *Handle) awaitPower(ctx context.Context, running bool, failure error, giveUp func(haState string) error) error {
 	if failure == nil && !h.Record.Seen.HA {
 		return nil
 	}
@@ -65,7 +49,7 @@ func (h *Handle) awaitPower(ctx context.Context, running bool, failure error) er
 		case err != nil:
 			return false, err
 		}
-		return false, haFailure(now.HA.State)
+		return false, giveUp(now.HA.State)
 	})
 	return waitingForHA(ctx, err, failure == nil)
 }

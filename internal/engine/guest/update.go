@@ -13,13 +13,13 @@ import (
 )
 
 // update reconciles a guest that is in state, as its plan left it in private state.
-func (m Manager) update(ctx context.Context, change contract.Change, saved private) (Result, error) {
-	traits := m.Kind.Traits()
+func (m Manager) update(ctx context.Context, req *request) (Result, error) {
+	traits, change, saved := m.Kind.Traits(), req.Change, req.Private
 	m.applying = true
 	record, err := m.ensureSeen(ctx, change.Prior, saved.clone(), "cannot read it")
 	want := withSecrets(traits.Rows, saved.Want.Or(change.Config), change.Planned, change.Config)
 	j := &job{
-		m: m, h: m.handle(&record, traits.LabelOf(change.Planned)), permitted: saved.Permitted,
+		m: m, h: m.handle(&record, traits.LabelOf(change.Planned)), plan: req.PlanID(), permitted: saved.Permitted,
 		in: Input{Kind: m.Kind, Want: want, Prior: change.Prior, Nonce: rand.Text()},
 	}
 	defer m.releaseVolumes(j.in.Nonce)
@@ -50,7 +50,8 @@ type job struct {
 	h     *Handle
 	in    Input
 	delta Delta
-	// permitted are the actions that the plan listed.
+	// plan is the id of the run that made the plan, and permitted are the actions that it listed.
+	plan      string
 	permitted []ActionKey
 
 	checked, wrote, marked bool
@@ -58,7 +59,9 @@ type job struct {
 	outcomeUnknown bool
 	// restarting says that the job holds one of the max_restarts places, and starting that it has yet to wait for the guest.
 	restarting, starting, awaited bool
-	done                          map[string]int
+	// wentDown says that the guest has been asked to shut down.
+	wentDown bool
+	done     map[string]int
 }
 
 // reconcile runs one step after another, reading the guest and comparing anew
@@ -78,8 +81,8 @@ func (j *job) reconcile(ctx context.Context) error {
 		if err != nil && blocked != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			err = errors.Join(blocked, ctx.Err()) // Whichever request was cut short, the lock is the cause.
 		}
-		if err != nil && j.restarting && !j.h.Record.Seen.Running() {
-			j.m.leftOff.Store(j.h.label)
+		if err != nil && j.isRolling() && (j.wentDown || j.awaited) {
+			j.noteReturn(false)
 		}
 		if err != nil {
 			return err
@@ -94,9 +97,10 @@ func (j *job) advance(ctx context.Context) (finished bool, err error) {
 	}
 	if j.starting && j.h.Record.Seen.Running() {
 		j.starting, j.awaited, j.in.NoRestart = false, true, true
-		if err := j.m.await(ctx, j.h, j.in.Want, j.restarting); err != nil {
-			return false, contract.Failed(j.h.label+": stopped waiting for it", err)
+		if err := j.m.await(ctx, j.h, j.in.Want, j.isRolling()); err != nil {
+			return false, err
 		}
+		j.noteReturn(true)
 		j.releaseRestart()
 	}
 	if err := j.compare(ctx); err != nil {
@@ -169,12 +173,7 @@ func (j *job) run(ctx context.Context, step Step) error {
 	case shutdownStep:
 		if step.Restart && !j.restarting && j.m.restarts != nil {
 			// The wait for a place can be long, so the guest is read again before it goes down.
-			err := j.m.restarts.Acquire(ctx, 1)
-			j.restarting = err == nil
-			if leftOff := j.m.leftOff.Load(); err == nil && leftOff != nil {
-				return fmt.Errorf("%s did not come back from its restart, and max_restarts is set, so this guest keeps running with its changes pending. Mend that one, and apply again", leftOff)
-			}
-			return err
+			return j.takePlace(ctx)
 		}
 		if step.Restart && j.in.Phase == Existing && !j.h.Record.Seen.Restarting && !j.marked {
 			j.wrote = true
@@ -182,6 +181,7 @@ func (j *job) run(ctx context.Context, step Step) error {
 			j.marked = err == nil
 			return err
 		}
+		j.wentDown = true
 	case startStep:
 		j.starting = true
 	}
@@ -205,13 +205,6 @@ func (j *job) stalled(step Step) error {
 		}
 	}
 	return errors.New("Proxmox reports success, but the guest does not change; see whether something else changes it back")
-}
-
-func (j *job) releaseRestart() {
-	if j.restarting {
-		j.restarting = false
-		j.m.restarts.Release(1)
-	}
 }
 
 func (j *job) finish(ctx context.Context, written, planned option.Value) Result {

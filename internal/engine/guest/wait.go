@@ -67,28 +67,35 @@ func (m Manager) askLeases(ctx context.Context, h *Handle) (Leases, error) {
 	return report, err
 }
 
-// awaited returns the word of wait_for that applies to a guest which has just been started.
-func (m Manager) awaited(want option.Value, config option.Config, restarted bool) string {
+// awaited returns the word of wait_for that applies to a guest which has just been started. rolling says that it is a restart under max_restarts.
+func awaited(kind Kind, want option.Value, config option.Config, rolling bool) string {
 	if word := strings.ToLower(want.Get("wait_for").Text()); word != "" {
 		return word
 	}
 	// A static address is known without asking. Only a rolling restart has to see the guest back up.
-	if rolling := restarted && m.restarts != nil; m.Kind.Traits().WaitsForIPv4(config) &&
-		(rolling || families[0].of(m.Kind.NIC(config, NICKeys(config)[0]), nil, true).IsUnknown()) {
+	if kind.Traits().WaitsForIPv4(config) && (rolling || families[0].of(kind.NIC(config, NICKeys(config)[0]), nil, true).IsUnknown()) {
 		return WaitIPv4
 	}
 	return WaitNone
 }
 
-// await waits for a guest that has just been started. Running out of time is a warning.
-func (m Manager) await(parent context.Context, h *Handle, want option.Value, restarted bool) error {
+// canTell reports whether a guest can be asked about a word of wait_for.
+func canTell(kind Kind, word string, config option.Config) bool {
+	if word == WaitIPv4 || word == WaitIPv6 {
+		return kind.CanReport(config)
+	}
+	return word != WaitNone && kind.HasAgent(config)
+}
+
+// await waits for a guest that has just been started. Giving up is an error in a rolling restart, and else a warning.
+func (m Manager) await(parent context.Context, h *Handle, want option.Value, rolling bool) error {
 	config := h.Record.Seen.Current
-	word, limit := m.awaited(want, config, restarted), want.Get(contract.TimeoutsBlock, "wait").Duration(defaultWait)
+	word, limit := awaited(m.Kind, want, config, rolling), want.Get(contract.TimeoutsBlock, "wait").Duration(defaultWait)
 	if word == WaitNone {
 		return nil
 	}
-	if !m.Kind.CanReport(config) && (word == WaitIPv4 || word == WaitIPv6) {
-		h.Warn(fmt.Sprintf("cannot wait for %q", word), "The guest has no NIC, or no agent to report its address. Turn the agent on, or remove wait_for.")
+	if !canTell(m.Kind, word, config) {
+		h.Warn(fmt.Sprintf("cannot wait for %q", word), "That takes agent = true in a VM, and a NIC for an address. Add what is missing, or remove wait_for.")
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(parent, limit)
@@ -108,20 +115,26 @@ func (m Manager) await(parent context.Context, h *Handle, want option.Value, res
 	what := map[string]string{
 		WaitIPv4: "an IPv4 address", WaitIPv6: "an IPv6 address", WaitAgent: "the guest agent", WaitCloudInit: "cloud-init to finish",
 	}[word]
+	var summary, detail string
 	switch {
 	case errors.Is(parent.Err(), context.Canceled):
-		return parent.Err()
+		return contract.Failed(h.label+": stopped waiting for it", parent.Err())
 	case err == nil:
+		return nil
 	case ctx.Err() == nil:
-		h.Warn("cannot wait for "+what, strings.TrimSpace(fmt.Sprintf("%v. %s", err, pve.Advice(err))))
+		summary, detail = "cannot wait for "+what, strings.TrimSpace(fmt.Sprintf("%v. %s", err, pve.Advice(err)))
 	default:
 		cause := cmp.Or(last, errors.New("the guest reported none"))
 		if last == nil && !answered {
 			cause = errors.New("the guest agent did not answer")
 		}
-		h.Warn(fmt.Sprintf("gave up waiting for %s after %s", what, limit),
-			fmt.Sprintf(`Last answer: %v. The guest is running, and in state. See that it has a network and, if it is a VM, the QEMU guest agent; else raise timeouts.wait or set wait_for = "none".`, cause))
+		summary = fmt.Sprintf("gave up waiting for %s after %s", what, limit)
+		detail = fmt.Sprintf(`Last answer: %v. The guest is running, and in state. See that it has a network and, if it is a VM, the QEMU guest agent; else raise timeouts.wait or set wait_for = "none".`, cause)
 	}
+	if rolling {
+		return contract.Problem{Severity: contract.Error, Summary: h.label + ": " + summary, Detail: detail + "\n\nUnder max_restarts no other guest is restarted until this one is back."}
+	}
+	h.Warn(summary, detail)
 	return nil
 }
 

@@ -98,6 +98,8 @@ type Life struct {
 	Booted    api.Params
 	Files     map[string]string
 	Processes map[int]Process
+	// HAStop is how the HA manager was asked to stop the guest, until it does.
+	HAStop *Stop
 }
 
 type world struct {

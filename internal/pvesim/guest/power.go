@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -27,14 +28,17 @@ func (s Stop) Wait() time.Duration { return time.Duration(s.Timeout) * time.Seco
 // UnderHA reports whether power and migration requests go to the HA manager.
 func (h *Handle) UnderHA() bool { return h.Hooks.HA.Managed(h.ID) }
 
-// RequestHA forks the task that passes "start" or "stop" to the HA manager.
-func (h *Handle) RequestHA(verb string) *core.Task {
+// requestHA forks the task that passes "start" or "stop" to the HA manager. A stop has a timeout in seconds.
+func (h *Handle) requestHA(verb string, timeout int) *core.Task {
 	state, command := "started", "set "+h.resourceID()+" --state started"
 	if verb == "stop" {
-		state, command = "stopped", "crm-command stop "+h.resourceID()+" 0"
+		state, command = "stopped", "crm-command stop "+h.resourceID()+" "+strconv.Itoa(timeout)
 	}
 	return h.Spawn("ha"+verb, func(h *Handle) error {
 		h.Logf("Requesting HA %s for %s %d", verb, h.Noun(), h.ID)
+		if verb == "stop" {
+			LifeOf(h.Guests[h.ID]).HAStop = &Stop{Clean: timeout > 0, Timeout: timeout, Force: true}
+		}
 		return h.haCommand(command, h.Hooks.HA.Request(h.ID, state))
 	})
 }
@@ -50,7 +54,7 @@ func (h *Handle) haCommand(arguments string, err error) error {
 // ForkStart starts the guest in a task, through HA if that manages it.
 func (h *Handle) ForkStart(skipLock bool) *core.Task {
 	if h.UnderHA() {
-		return h.RequestHA("start")
+		return h.requestHA("start", 0)
 	}
 	return h.forkStart(skipLock)
 }
@@ -81,7 +85,10 @@ func (h *Handle) ForkStop(how Stop, p api.Params) (any, error) {
 	case p.Bool("overrule-shutdown"):
 		return nil, api.BadParamf("overrule-shutdown", "Not applicable for HA resources.")
 	}
-	return h.RequestHA("stop").UPID, nil
+	if how.Clean {
+		return h.requestHA("stop", p.IntOr("timeout", ShutdownTimeout)).UPID, nil
+	}
+	return h.requestHA("stop", 0).UPID, nil
 }
 
 func (h *Handle) forkStop(how Stop, p api.Params) *core.Task {
@@ -153,9 +160,11 @@ func (d Driver) Start(w *core.Worker, g *core.Guest) *core.Task {
 	return For(w, d.Kind, g.ID).forkStart(false)
 }
 
-// Stop forks a shutdown that ends by force.
+// Stop forks a shutdown that ends by force, after the time that the request to HA named.
 func (d Driver) Stop(w *core.Worker, g *core.Guest) *core.Task {
-	return For(w, d.Kind, g.ID).forkStop(Stop{Clean: true, Timeout: ShutdownTimeout, Force: true}, nil)
+	how := *cmp.Or(LifeOf(g).HAStop, &Stop{Clean: true, Timeout: ShutdownTimeout, Force: true})
+	LifeOf(g).HAStop = nil
+	return For(w, d.Kind, g.ID).forkStop(how, nil)
 }
 
 // Migrate forks a migration as the HA manager does: live or with a restart, and with no storage map.

@@ -1,0 +1,87 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+// Under max_restarts, a guest that does not come back keeps all others from going down: in that
+// apply, and in later ones for as long as it is not back. Its record remembers that, and each plan passes it on.
+
+// notBack holds, under a plan's id, the label of such a guest.
+const notBack contract.Note[string] = "not-back"
+
+// takePlace waits until the guest may go down.
+func (j *job) takePlace(ctx context.Context) error {
+	if err := j.m.restarts.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	j.restarting = true
+	other, _ := j.m.leftOff.Load().(string)
+	if earlier, found := notBack.Get(j.m.run, j.plan); other == "" && found && !bool(j.h.Record.Notes.NotBack) {
+		// It may be mended by this very apply, which takes a place.
+		j.releaseRestart()
+		if j.m.run.Await(ctx, func() bool { _, found := notBack.Get(j.m.run, j.plan); return !found }) {
+			return nil
+		}
+		other = earlier
+	}
+	if other != "" {
+		return fmt.Errorf("%s has not come back from its restart, and max_restarts is set, so this guest keeps running with its changes pending. "+
+			`Mend that one, or give it wait_for = "none", and apply again`, other)
+	}
+	return nil
+}
+
+// isRolling reports whether other guests wait for this one to be back.
+func (j *job) isRolling() bool {
+	return j.restarting || j.m.restarts != nil && bool(j.h.Record.Notes.NotBack)
+}
+
+// noteReturn records whether a guest that held a place is back.
+func (j *job) noteReturn(back bool) {
+	if !back {
+		j.m.leftOff.Store(j.h.label)
+	} else if j.h.Record.Notes.NotBack {
+		notBack.Drop(j.m.run, j.plan)
+	}
+	j.h.Record.Notes.NotBack = flag(!back)
+}
+
+func (j *job) releaseRestart() {
+	if j.restarting {
+		j.restarting = false
+		j.m.restarts.Release(1)
+	}
+}
+
+// checkReturn asks, in a refresh, whether a guest that had not come back has done so since.
+func (m Manager) checkReturn(ctx context.Context, h *Handle, state option.Value) {
+	if !bool(h.Record.Notes.NotBack) || !h.Record.Seen.Running() {
+		return
+	}
+	ready := true
+	if word := awaited(m.Kind, state, h.Record.Seen.Current, true); canTell(m.Kind, word, h.Record.Seen.Current) {
+		ready, _ = m.isReady(ctx, h, word)
+	}
+	h.Record.Notes.NotBack = flag(!ready)
+}
+
+// planRollout says what max_restarts cannot do for a guest.
+func (m Manager) planRollout(d Delta) contract.Problems {
+	word := awaited(m.Kind, d.Want, d.Target, true)
+	switch {
+	case m.restarts == nil || !isRunning(d.Target) || word == WaitNone && d.Want.Get("wait_for").IsSet():
+	case bool(d.Record.Notes.NotBack):
+		notBack.Put(m.run, m.run.ID(), d.Label())
+		return contract.Problems{{Summary: d.Label() + " has not come back from its restart",
+			Detail: `Under max_restarts no other guest is restarted until it has. Mend it, or give it wait_for = "none".`}}
+	case d.Power.restarts() && !canTell(m.Kind, word, d.Target) && !d.Want.HasUnknown():
+		return contract.Problems{{Path: option.Path{"wait_for"}, Summary: d.Label() + ": max_restarts cannot tell when it is back",
+			Detail: `So the next guest goes down as soon as this one is powered on. A VM needs agent = true, and a container an address in nics. To accept that, set wait_for = "none".`}}
+	}
+	return nil
+}

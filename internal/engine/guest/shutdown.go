@@ -1,0 +1,94 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"time"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+const (
+	defaultShutdown = 5 * time.Minute
+	// shortShutdown is how long a guest gets to shut down when none of its data outlives it.
+	shortShutdown = 10 * time.Second
+	// endlessShutdown is the timeout for HA, which stops every guest hard when its time is up.
+	endlessShutdown = 365 * 24 * time.Hour
+)
+
+// shutdownStep asks the guest to power off, and waits for that until Timeout.
+type shutdownStep struct {
+	Timeout time.Duration
+	// Hard cuts the power then. Otherwise the step fails, and the guest runs on.
+	Hard bool
+	// Restart says that a start follows.
+	Restart bool
+}
+
+// shutdownOf returns the shutdown of a guest whose data matters. Only a written timeout allows a hard stop.
+func shutdownOf(want option.Value, config option.Config) shutdownStep {
+	written, limit := want.Get(contract.TimeoutsBlock, "shutdown"), defaultShutdown
+	if seconds := option.Of(config.Props("startup").Get("down")).Int(); seconds > 0 {
+		limit = time.Duration(seconds) * time.Second
+	}
+	return shutdownStep{Timeout: written.Duration(limit), Hard: written.Text() != ""}
+}
+
+// finalShutdown returns the shutdown before a destruction, which is short and hard unless a volume outlives the guest.
+func finalShutdown(traits *Traits, state option.Value, seen Observed) shutdownStep {
+	for key, drive := range seen.Current {
+		if traits.layout.holdsData(seen.Current, key) && VolumeOf(drive).Owner() != seen.ID() {
+			return shutdownOf(state, seen.Current)
+		}
+	}
+	return shutdownStep{Timeout: state.Get(contract.TimeoutsBlock, "shutdown").Duration(shortShutdown), Hard: true}
+}
+
+func (shutdownStep) String() string { return "shut it down" }
+
+// limit says what happens to a slow guest.
+func (s shutdownStep) limit() string {
+	if s.Hard {
+		return "It is stopped hard if it takes longer than " + s.Timeout.String() + "."
+	}
+	return "If it takes longer than " + s.Timeout.String() + ", the apply fails and leaves it running."
+}
+
+// stillRunning matches how Proxmox says that a guest has not obeyed.
+var stillRunning = regexp.MustCompile(`powerdown failed|did not stop|is paused`)
+
+var errHAWaits = errors.New("HA goes on waiting for it, and its shutdown task keeps it locked")
+
+func (s shutdownStep) Run(ctx context.Context, h *Handle) error {
+	timeout, giveUp := s.Timeout, haFailure
+	if h.Record.Seen.HA && !s.Hard {
+		timeout, giveUp = endlessShutdown, s.outwaitHA()
+	}
+	params := pve.Params{}.SetInt("timeout", max(1, int(timeout.Seconds()))).SetBool("forceStop", s.Hard)
+	h.hotplugError = nil
+	err := h.awaitPower(ctx, false, h.task(ctx, http.MethodPost, params, "status", "shutdown"), giveUp)
+	if errors.Is(err, errHAWaits) || err != nil && !s.Hard && stillRunning.MatchString(err.Error()) {
+		return fmt.Errorf("it is still running (%w). It had %s, and was not stopped hard, as that can lose data.\n\n"+
+			"Once it is off, by itself or by your hand, apply again. To allow more time, raise startup.down_delay. To allow a hard stop, set timeouts.shutdown; before a destroy, apply that first", err, s.Timeout)
+	}
+	return err
+}
+
+// outwaitHA returns the check that gives up once HA has been shutting the guest down for Timeout.
+func (s shutdownStep) outwaitHA() func(haState string) error {
+	began := time.Now()
+	return func(haState string) error {
+		if haState != "request_stop" {
+			began = time.Now()
+		}
+		if time.Since(began) > s.Timeout {
+			return errHAWaits
+		}
+		return haFailure(haState)
+	}
+}
