@@ -55,7 +55,11 @@ func TestAContainerRunsAnOCIImage(t *testing.T) {
 
 	const own = "entrypoint = \"/bin/app --port 80\"\nenvironment = { MODE = \"a,b=c\" }\n"
 	e.Edit(dhcpNIC, dhcpNIC+own).Converge().ExpectWarning("will restart").ExpectPower(ct.ID, "shutdown", "start")
-	ct.Expect("entrypoint=/bin/app --port 80", "env=MODE=a,b=c")
+	ct.Expect("entrypoint=/bin/app --port 80", "env=MODE=a,b=c\x00"+image.Get("env"))
+	e.Edit(`MODE = "a,b=c"`, `PATH = "/opt"`).Converge()
+	ct.Expect("env=PATH=/opt")
+	e.Edit(`PATH = "/opt"`, `MODE = "a,b=c"`).Converge("-replace=" + box)
+	ct.Expect("env=MODE=a,b=c\x00" + image.Get("env"))
 
 	e.Edit(own, "").Converge()
 	ct.Config().ExpectSame(image, "entrypoint", "env")

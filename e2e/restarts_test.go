@@ -77,7 +77,7 @@ func TestAccWithoutRestartsChangesWait(t *testing.T) {
 		ct.ExpectSize("mp0", size*harness.GiB)
 	}
 
-	e.Edit("cores = 1", "cores = 2").Edit(`"10G" }`, `"15G", cache = "writeback" }`).Edit(`"10G", path`, `"15G", backup = true, path`)
+	e.Edit("cores = 1", "cores = 2").Edit(`"10G" }`, `"15G", cache = "writeback" }`).Edit(`"10G", path`, `"15G", backup = false, path`)
 	e.Apply().ExpectPower(vm.ID).ExpectPower(ct.ID)
 	waiting := e.ExpectEmptyPlan()
 	waiting.About(web).ExpectWarning("restart", "cores", "cache")

@@ -24,7 +24,7 @@ func (r *Resource) Apply(plan Plan) {
 	if broken := Differences(plan.State, r.State, nil); len(broken) > 0 {
 		fail("the CLI would refuse this result, as it departs from the plan", broken...)
 	}
-	applied := r.State
+	applied := r.State.With(option.ListOf(), "planned_actions") // A refresh must empty it.
 	next := r.Plan()
 	for _, path := range slices.Concat(r.lateAddresses(applied), blanks(r.Config, nil), r.outgrownSizes(applied, plan)) {
 		applied = applied.With(option.Unknown(), path...)

@@ -44,7 +44,7 @@ func TestARollingRestartStopsAtAGuestThatStaysDown(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	err := second.TryApply(t.Context(), second.Set("cores", "2").Plan())
-	if g := second.Server(); err == nil || !strings.Contains(err.Error(), "did not come back") || !g.Running || g.Boots != 1 {
+	if g := second.Server(); err == nil || !strings.Contains(err.Error(), "has not come back") || !g.Running || g.Boots != 1 {
 		t.Fatalf("the second guest has booted %d times, and its apply ended with %v", g.Boots, err)
 	}
 	second.Run = nil

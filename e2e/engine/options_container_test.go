@@ -11,6 +11,9 @@ func containerOptions() []optionCase {
 		device = `devices = { dev0 = { path = "/dev/null" } }`
 	)
 	cases := []optionCase{
+		opt("name", `"a"`, `"b.example"`, "hostname=a", ""),
+		opt("mounts.mp0.volume", `"/mnt/data"`, `"/var/lib/vz"`, "mp0.=/mnt/data", `mounts = { mp0 = { volume = "/mnt", path = "/data" } }`),
+		opt("mounts.mp0.volume", `"local-lvm:vm-901-disk-1"`, `"local-lvm:vm-901-disk-2"`, "mp0.=local-lvm:vm-901-disk-1", `mounts = { mp0 = { volume = "/mnt", path = "/data" } }`),
 		opt("swap", "256", "0", "swap=256", ""),
 		opt("arch", `"i386"`, `"amd64"`, "arch=i386", ""),
 		opt("os_type", `"unmanaged"`, `"alpine"`, "ostype=unmanaged", ""),
@@ -37,14 +40,14 @@ func containerOptions() []optionCase {
 	}
 	for path, key := range map[string]string{"root_disk": "rootfs", "mounts.mp0": "mp0"} {
 		cases = append(cases,
-			opt(path+".storage", `"local"`, `"local-lvm"`, "", mount),
+			opt(path+".storage", `"local"`, `"local-lvm"`, key+"~local:", mount),
 			opt(path+".size", `"2G"`, `"2560M"`, key+".size=2G", mount),
 			opt(path+".mount_options", `["noatime", "nodev"]`, `["discard"]`, key+".mountoptions=noatime;nodev", mount),
 			opt(path+".id_map", `"passthrough"`, `"u:1000:1000:1"`, key+".idmap=passthrough", mount))
 		cases = append(cases, flags(path, key, mount, "acl", "read_only:ro", "!replicate", "shared")...)
 		cases = append(cases, flags(path, key, "unprivileged = false, "+mount, "quota")...)
 	}
-	cases = append(cases, flags("mounts.mp0", "mp0", mount, "backup", "keep_attributes:keepattrs")...)
+	cases = append(cases, flags("mounts.mp0", "mp0", mount, "!backup", "keep_attributes:keepattrs")...)
 	cases = append(cases, flags("features", "features", "", "nesting", "keyctl", "fuse", "mknod", "force_rw_sys:force_rw_sys")...)
 	cases = append(cases, flags("nics.net0", "net0", "", "host_managed")...)
 	cases = append(cases, flags("devices.dev0", "dev0", device, "deny_write")...)

@@ -31,9 +31,6 @@ type envelope struct {
 	Awaited []Ref `json:"awaited,omitempty"`
 }
 
-// PlanID returns, in an apply, the ID of the run that made the plan.
-func (req *Request[P]) PlanID() string { return req.plan.Plan }
-
 func (e envelope) seal() []byte {
 	data, _ := json.Marshal(e) // It is plain data, which always encodes.
 	return data

@@ -56,6 +56,7 @@ type Guest struct {
 	Template bool
 	HAState  string // only from Resources; empty without HA
 	MaxMem   int64  // bytes
+	PID      int    // only from NodeGuests, while it runs
 }
 
 // Node is a member of the cluster. Its figures are 0 without Sys.Audit.
@@ -112,12 +113,13 @@ type resourceRow struct {
 	MaxCPU   Int    `json:"maxcpu"`
 	Mem      Int    `json:"mem"`
 	MaxMem   Int    `json:"maxmem"`
+	PID      Int    `json:"pid"`
 }
 
 func (r resourceRow) guest(node string, typ GuestType) Guest {
 	return Guest{
 		ID: int(r.VMID), Type: typ, Node: node, Pool: string(r.Pool), Tags: r.Tags, Lock: r.Lock,
-		Name: string(r.Name), Status: r.Status, Template: bool(r.Template), HAState: r.HAState, MaxMem: int64(r.MaxMem),
+		Name: string(r.Name), Status: r.Status, Template: bool(r.Template), HAState: r.HAState, MaxMem: int64(r.MaxMem), PID: int(r.PID),
 	}
 }
 

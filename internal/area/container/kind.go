@@ -39,9 +39,6 @@ func isBindMount(drive string) bool { return strings.HasPrefix(string(guest.Volu
 // Canonical implements guest.Kind. It drops the raw "lxc" lines, which the API cannot write.
 func (Kind) Canonical(config option.Config) { delete(config, "lxc") }
 
-// Satisfies implements guest.Kind. Proxmox uses no spelling for a container that the rows do not know.
-func (Kind) Satisfies(option.Field, option.Value, option.Config) bool { return false }
-
 // BootDisk implements guest.Kind.
 func (Kind) BootDisk(option.Config) string { return guest.KeyRootDisk }
 
@@ -60,6 +57,9 @@ func (Kind) Effect(change guest.Change, current, target option.Config) guest.Eff
 	}
 	return guest.AtRestart
 }
+
+// ReadAtBoot implements guest.Kind. Proxmox changes a container's network while it runs.
+func (Kind) ReadAtBoot(_, _ option.Config) []guest.Change { return nil }
 
 // NodeBinding implements guest.Kind.
 func (Kind) NodeBinding(key, value string) guest.NodeBinding {

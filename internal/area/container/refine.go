@@ -63,7 +63,7 @@ func (Kind) Refine(d *guest.Draft) {
 		}
 	}
 	if d.IsFresh() { // Proxmox detects some of these, and takes the others from an OCI image.
-		for _, key := range []string{"arch", "ostype", "hostname", "entrypoint", "env", "cmode"} {
+		for _, key := range []string{"arch", "ostype", "hostname", "entrypoint", keyEnvironment, "cmode"} {
 			d.PredictGenerated(key)
 		}
 	} else if d.Changes("unprivileged") {
@@ -71,6 +71,7 @@ func (Kind) Refine(d *guest.Draft) {
 	}
 	refineFeatures(d)
 	resetToImage(d)
+	addToEnvironment(d)
 }
 
 func complete(d *guest.Draft, key string) {
@@ -87,6 +88,20 @@ func complete(d *guest.Draft, key string) {
 		d.Refuse(option.Path{"mounts", key}, key+" needs a path", `Set path to where the container is to see it, such as "/data".`)
 	case mountSlots.Has(key) && isBindMount(d.Target[key]):
 		d.NeedRoot(option.Path{"mounts", key, "volume"}, "A token can mount only volumes of a storage.")
+	}
+	if mountSlots.Has(key) && d.Want.Get("mounts", key, "backup").IsNull() && d.Base[key] == "" {
+		leaveBindMountOutOfBackups(d, key)
+	}
+}
+
+// leaveBindMountOutOfBackups takes back the default of a new mount where Proxmox would ignore it.
+func leaveBindMountOutOfBackups(d *guest.Draft, key string) {
+	backup := option.Field{Key: key, Subs: []string{"backup"}}
+	switch {
+	case isBindMount(d.Target[key]) && d.Record.Disks[key].Drive == "":
+		backup.WriteRaw(d.Target, "")
+	case d.Want.Get("mounts", key, "volume").IsUnknown():
+		d.Predict(func(outcome option.Config) { backup.Write(outcome, option.Unknown()) })
 	}
 }
 
@@ -109,22 +124,4 @@ func refineFeatures(d *guest.Draft) {
 			d.NeedRoot(option.Path{key, feature.Name}, "Of the features, only nesting is open to tokens.")
 		}
 	}
-}
-
-// resetToImage makes a deleted line go back to what an OCI image set, without which the container might not start.
-func resetToImage(d *guest.Draft) {
-	if d.Record.CloneSource != nil {
-		return
-	}
-	reset := func(attribute, key string, fromImage *string) {
-		switch written := !d.Want.Get(attribute).IsNull(); {
-		case d.Phase == guest.Creating && *fromImage == "" && (!written || d.Changes(key)):
-			*fromImage = d.Current[key]
-		case *fromImage != "" && !written && d.WasWritten(option.Path{attribute}):
-			d.Target[key] = *fromImage
-		}
-	}
-	reset("entrypoint", "entrypoint", &d.Record.Notes.ImageEntrypoint)
-	reset("environment", "env", &d.Record.Notes.ImageEnvironment)
-	reset("console_mode", "cmode", &d.Record.Notes.ImageConsoleMode)
 }

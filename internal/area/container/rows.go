@@ -66,8 +66,8 @@ func systemRows() option.Rows {
 		setting(option.Bool("debug")).Doc("Logs more when the container starts."),
 		setting(option.String("entrypoint")).Default(option.Of("/sbin/init")).Normalize(strings.TrimSpace).Pattern(`[^\x00-\x08\x0a-\x1f\x7f]+`, "one line").
 			Doc("The command to run as init, by default an OCI image's own. From Proxmox VE 9.1."),
-		setting(option.Map("environment", option.String(""))).Key("env").Coded(encodeEnvironment, decodeEnvironment).Check(checkEnvironment).
-			Doc("The whole environment of init. It takes the place of an OCI image's own, `PATH` included. From Proxmox VE 9.1."),
+		setting(option.Map("environment", option.String(""))).Key(keyEnvironment).Coded(encodeEnvironment, decodeEnvironment).Check(checkEnvironment).
+			Doc("Environment variables of init. They add to an OCI image's own, and win where both have a name. From Proxmox VE 9.1."),
 		option.Block("features",
 			option.Bool("nesting").Doc("Lets the container run containers, which systemd also relies on."),
 			option.Bool("keyctl").Doc("Allows the `keyctl` system call."),
@@ -132,7 +132,7 @@ func volumeRows() option.Rows {
 			Doc("The root file system. By default a clone's is its template's, and another's is 4G on `local`. Moving it takes a restart."),
 		option.Slots("mounts", []option.Family{mountSlots}, slices.Concat(guest.DiskRows(), options(), option.Rows{
 			option.String("path").Sub("mp").Sticky().Pattern(`/.*`, `an absolute path such as "/data"`).Doc("Where the container sees it. A new mount needs this."),
-			option.Bool("backup").Doc("Includes the volume in backups, which Proxmox does not by default."),
+			option.Bool("backup").Initial(on).Doc("Includes the volume in backups. A bind mount is never in them."),
 			option.Bool("keep_attributes").Sub("keepattrs").Doc("Gives the volume the owner and mode of the directory that it covers. From Proxmox VE 9.1."),
 		})...).Needs(pve.ConfigDisk).Doc("Mount points by slot, `mp0` to `mp255`. A path of the node in `volume` makes a bind mount. Adding and growing work while the container runs; all else takes a restart."),
 	}

@@ -46,6 +46,11 @@ func canonicalBoot(config option.Config) {
 	setBootOrder(config, slices.DeleteFunc(order, func(slot string) bool { return slot == "" }))
 }
 
+// systemDisk returns the disk to start from where nothing says which: the first that an image is about to fill, else the first of all.
+func systemDisk(config option.Config) string {
+	return cmp.Or(firstDrive(config, func(drive string) bool { return isDisk(drive) && pve.ParseProps(drive).Get("import-from") != "" }), firstDrive(config, isDisk))
+}
+
 // defaultBootOrder is what Proxmox gives a new VM, except that it keeps the VM's boot disk.
 func defaultBootOrder(config option.Config, disk string) []string {
 	if config[disk] == "" {
@@ -60,7 +65,7 @@ func defaultBootOrder(config option.Config, disk string) []string {
 func (Kind) BootDisk(config option.Config) string {
 	order := bootOrder(config)
 	if len(order) == 0 {
-		return firstDrive(config, isDisk)
+		return systemDisk(config)
 	}
 	for _, slot := range order {
 		if drive, present := config[slot]; present && inFamilies(diskSlots, slot) && isDisk(drive) {
@@ -93,7 +98,10 @@ func refineBoot(d *guest.Draft) {
 			}
 		}
 	case d.IsFresh():
-		d.PredictGenerated(guest.KeyBoot, "order")
+		if disk := systemDisk(d.Target); disk != firstDrive(d.Target, isDisk) {
+			setBootOrder(d.Target, defaultBootOrder(d.Target, disk))
+		}
+		fallthrough
 	case d.DevicesUnknown:
 		d.Predict(func(outcome option.Config) { outcome.SetUnknown(guest.KeyBoot) })
 	default:
@@ -132,8 +140,8 @@ func followDevices(d *guest.Draft) []string {
 	if disk := d.ReturningBootDisk(); disk != "" && len(order) > 0 && !slices.Contains(order, disk) {
 		order = slices.Insert(order, 0, disk)
 	}
-	// A VM that had no disk, or loses the one that it started from, starts from its first.
-	disk := firstDrive(d.Target, isDisk)
+	// A VM that had no disk, or loses the one that it started from, gets one to start from.
+	disk := systemDisk(d.Target)
 	bootsFromDisk := slices.ContainsFunc(order, func(slot string) bool {
 		return inFamilies(diskSlots, slot) && d.Target[slot] != "" && isDisk(d.Target[slot])
 	})

@@ -22,7 +22,7 @@ var traits = sync.OnceValue(func() *guest.Traits {
 		Type: pve.QEMU, Noun: "VM", Word: "VM", Rows: Rows(), NameKey: "name",
 		DiskMap: "disks", DiskContent: pve.ContentImages, IsDrive: isDrive, ConfigTasks: true,
 		MoveCall: "move_disk", MoveParam: "disk", MovesLive: func(key string) bool { return key != "tpmstate0" },
-		MigratesLive: true, StorageMapParam: "targetstorage", WaitsForIPv4: Kind{}.CanReport,
+		GrowsOthersVolumes: true, MigratesLive: true, StorageMapParam: "targetstorage", WaitsForIPv4: Kind{}.CanReport,
 	})
 })
 

@@ -18,6 +18,7 @@ func (Kind) Refine(d *guest.Draft) {
 	completeDevices(d)
 	completeMachine(d)
 	refineCloudInit(d)
+	noteNetworkData(d)
 	ejectCloudInit(d)
 	for _, config := range []option.Config{d.Current, d.Target} {
 		if slot := firstDrive(config, carriesCloudInit); slot != "" {

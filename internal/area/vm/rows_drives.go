@@ -31,11 +31,11 @@ func driveRows() option.Rows {
 				Doc("The ISO image in the drive, or `cdrom` for the node's own drive. Left out, the drive starts empty."),
 		).Holds(isCDROM).Hotplug(plugDisk).Needs(pve.ConfigCDROM).Doc("CD-ROM drives by slot, on `ide`, `sata` or `scsi`."),
 		option.Block("efi_disk", append(guest.StorageRows(), guest.FormatRow(),
-			option.Enum("type", "2m", "4m").Sub("efitype").Default(option.Of("2m")).Fixed().Doc("The size of the variable store. Secure Boot needs `4m`."),
-			option.Bool("pre_enrolled_keys").Sub("pre-enrolled-keys").Fixed().Doc("Starts out with Microsoft's and the distributions' keys, and Secure Boot on."),
+			option.Enum("type", "2m", "4m").Sub("efitype").Default(option.Of("2m")).Initial(option.Of("4m")).Fixed().Sticky().Doc("The size of the variable store. Secure Boot needs `4m`."),
+			option.Bool("pre_enrolled_keys").Sub("pre-enrolled-keys").Fixed().Sticky().Doc("Starts out with Microsoft's and the distributions' keys, and Secure Boot on."),
 		)...).Key("efidisk0").Needs(pve.ConfigDisk).Doc("Where UEFI keeps its variables. By default on the boot disk's storage."),
 		option.Block("tpm", append(guest.StorageRows(), guest.FormatRow(),
-			option.Enum("version", "v1.2", "v2.0").Default(option.Of("v1.2")).Fixed().Doc("The TPM's version. Windows 11 needs `v2.0`."),
+			option.Enum("version", "v1.2", "v2.0").Default(option.Of("v1.2")).Initial(option.Of("v2.0")).Fixed().Sticky().Doc("The TPM's version. Windows 11 needs `v2.0`."),
 		)...).Key("tpmstate0").Needs(pve.ConfigDisk).Doc("An emulated TPM and its state. By default on the boot disk's storage."),
 	}
 }

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -12,21 +13,23 @@ import (
 type family struct {
 	first, all string
 	configured func(NIC) string
-	has        func(netip.Addr) bool
+	// wait is its word in wait_for.
+	wait string
+	has  func(netip.Addr) bool
 }
 
 var families = []family{
-	{"ipv4_address", "ipv4_addresses", func(n NIC) string { return n.IPv4 }, netip.Addr.Is4},
-	{"ipv6_address", "ipv6_addresses", func(n NIC) string { return n.IPv6 }, netip.Addr.Is6},
+	{"ipv4_address", "ipv4_addresses", func(n NIC) string { return n.IPv4 }, WaitIPv4, netip.Addr.Is4},
+	{"ipv6_address", "ipv6_addresses", func(n NIC) string { return n.IPv6 }, WaitIPv6, netip.Addr.Is6},
 }
 
 // addresses returns the four address attributes. Those of a NIC that is unreported are unknown, unless they are static.
-func addresses(kind Kind, config option.Config, leases Leases, unreported func(key string) bool) option.Fields {
+func addresses(nics map[string]NIC, leases Leases, unreported func(key string, f family) bool) option.Fields {
 	fields := option.Fields{}
 	for _, f := range families {
 		bySlot, first := option.Fields{}, option.Null()
-		for i, key := range NICKeys(config) {
-			list := f.of(kind.NIC(config, key), leases, unreported(key))
+		for i, key := range slices.SortedFunc(maps.Keys(nics), option.CompareSlots) {
+			list := f.of(nics[key], leases, unreported(key, f))
 			bySlot[key] = list
 			switch {
 			case i > 0:

@@ -64,6 +64,8 @@ type Delta struct {
 
 	attributes attributes
 	grown      []growStep
+	// unrecorded is set by the plan of an update. See writtenLines.
+	unrecorded []string
 }
 
 // Diff compares a configuration with a guest. It does no I/O, and leaves its input as it is.
@@ -75,7 +77,12 @@ func Diff(in Input) Delta {
 	for _, key := range s.restoreAfter {
 		record.RestoreAfter[key] = t.Target[key]
 	}
-	return Delta{t.Comparison, t.findings.join(s.findings), s.steps, s.power, record, t.attributes, t.requests.grows}
+	return Delta{t.Comparison, t.findings.join(s.findings), s.steps, s.power, record, t.attributes, t.requests.grows, nil}
+}
+
+// needsPreflight reports whether there is anything to check against the cluster.
+func (d *Delta) needsPreflight() bool {
+	return len(d.Steps) > 0 || slices.ContainsFunc(d.refs, func(r ref) bool { return r.kind == refSized })
 }
 
 // isDrift reports whether the configuration is the one last applied, so that any difference is somebody else's doing.

@@ -30,6 +30,8 @@ type Kind interface {
 	Refine(d *Draft)
 	// Effect says when a change reaches a running guest.
 	Effect(change Change, current, target option.Config) Effect
+	// ReadAtBoot lists the changes since the guest booted that Proxmox counts as made, but that reach the guest only at its next boot.
+	ReadAtBoot(booted, now option.Config) []Change
 	// NodeBinding says whether a key binds the guest to its node.
 	NodeBinding(key, value string) NodeBinding
 	// CreateParams adds what only the request that creates a guest takes.
@@ -69,6 +71,8 @@ type Traits struct {
 	// MoveCall and MoveParam name the API call that moves a volume, and MovesLive says if the guest may run meanwhile.
 	MoveCall, MoveParam string
 	MovesLive           func(key string) bool
+	// GrowsOthersVolumes says that the guest can grow an attached volume that it does not own.
+	GrowsOthersVolumes bool
 	// MigratesLive says that a running guest can migrate, and StorageMapParam names the parameter of its storage map.
 	MigratesLive    bool
 	StorageMapParam string

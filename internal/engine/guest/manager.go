@@ -20,7 +20,8 @@ type shared struct {
 	restarts *semaphore.Weighted
 
 	// leftOff names a guest that did not come back from a restart. With max_restarts, no other is restarted then.
-	leftOff atomic.Value
+	leftOff      atomic.Value
+	firstRefresh sync.Once
 	// created holds the creation token of each guest that this run has created, by id.
 	created sync.Map
 	// formerIDs holds, by name, the id of each replaced guest whose new id the plan did not know.

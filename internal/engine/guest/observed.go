@@ -18,10 +18,19 @@ type Observed struct {
 	Pending  option.Config `json:"pending,omitempty"`
 	Removing []string      `json:"removing,omitempty"`
 
+	// Process changes when the guest is started, or migrates.
+	Process Process `json:"process,omitzero"`
+
 	Digest string `json:"-"`
 	HA     bool   `json:"ha,omitempty"`
 	// Restarting says that its description ends in the restart marker, which Current leaves out.
 	Restarting bool `json:"restarting,omitempty"`
+}
+
+// Process is where a guest runs. Its PID is 0 while the guest is off.
+type Process struct {
+	Node string `json:"node"`
+	PID  int    `json:"pid,omitempty"`
 }
 
 // ID returns the guest's id, or 0 if it has none yet.
@@ -56,6 +65,11 @@ func (s Observed) IsPending(key string) bool {
 func (s *Observed) put(key, text string) {
 	s.Current = s.Current.Clone()
 	s.Current.Put(key, text)
+}
+
+// setPower notes what Proxmox says of the guest's process.
+func (s *Observed) setPower(status string, pid int) {
+	s.Current[KeyRunning], s.Process = option.Of(status == "running").Text(), Process{s.Node(), pid}
 }
 
 func isRunning(config option.Config) bool { return config[KeyRunning] != "0" }

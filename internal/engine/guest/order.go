@@ -39,8 +39,9 @@ func orderSteps(t target, noRestart bool) schedule {
 	if migration != nil && !s.migratesLive() {
 		down.offFor = append(down.offFor, "migrating")
 	}
-	down.offFor = append(down.offFor, volumes.down.offFor...)
-	down.beforeWrite = volumes.down.beforeWrite || migration != nil && len(down.offFor)+len(out.deleteAfterDetach) > 0
+	refused := s.refusedWhileRunning()
+	down.offFor = slices.Concat(down.offFor, volumes.down.offFor, refused)
+	down.beforeWrite = volumes.down.beforeWrite || len(refused) > 0 || migration != nil && len(down.offFor)+len(out.deleteAfterDetach) > 0
 	out.power = s.choosePower(down, noRestart)
 
 	// The order of these decides only the order of messages.

@@ -101,5 +101,6 @@ func (s *scheduler) warnOfPending(reasons []string) {
 	if s.allowsRestart() {
 		way = "The plan announced no restart for that, so the next apply makes it."
 	}
+	s.ListSideEffect("Leave pending until a restart: " + option.Enumerate(reasons, "and"))
 	s.WarnOfUpdate(nil, "has changes that wait for a restart", fmt.Sprintf("Pending: %s. %s", strings.Join(reasons, ", "), way))
 }

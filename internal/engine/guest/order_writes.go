@@ -115,7 +115,7 @@ func (s *scheduler) restartReasons() []string {
 			}
 		}
 	}
-	return reasons
+	return include(reasons, s.awaitingBoot()...)
 }
 
 // protectionBlocks reports whether protection must be lifted for the steps. Removing a

@@ -13,7 +13,7 @@ import (
 
 // planUpdate plans a guest that is in state, and returns the actions that its apply may take.
 // It sends no request unless there are steps to check.
-func (m Manager) planUpdate(ctx context.Context, want, prior option.Value, record Record) (contract.Result, []ActionKey, error) {
+func (m Manager) planUpdate(ctx context.Context, want, prior option.Value, record Record, lines *writtenLines) (contract.Result, []ActionKey, error) {
 	record, err := m.ensureSeen(ctx, prior, record, "cannot plan it without a refresh")
 	if err != nil {
 		return contract.Result{}, nil, err
@@ -26,10 +26,11 @@ func (m Manager) planUpdate(ctx context.Context, want, prior option.Value, recor
 	}
 	in := Input{Kind: m.Kind, Want: want, Prior: prior, Record: record}
 	d := m.diff(ctx, in)
+	d.unrecorded = lines.unrecorded(d)
 	plan := Propose(d)
 	problems := slices.Concat(notes, plan.Problems, m.planRollout(d))
 	switch {
-	case len(d.Steps) == 0 || len(d.Problems.Blocking()) > 0:
+	case !d.needsPreflight() || len(d.Problems.Blocking()) > 0:
 	case option.HasUnknown(d.Target[KeyNode]):
 		_, found := m.chooseNewNode(ctx, in, true)
 		problems = append(problems, found...)

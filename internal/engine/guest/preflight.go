@@ -174,6 +174,8 @@ func (p *Preflight) object(ctx context.Context, r ref) {
 		p.pool(ctx, r)
 	case refCPUs:
 		p.cpus(ctx, r)
+	case refSized:
+		p.hasSize(ctx, r)
 	case refRenamed:
 		p.notBorrowed(ctx, r)
 	case refFreed:

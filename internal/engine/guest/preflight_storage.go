@@ -115,6 +115,15 @@ func (p *Preflight) checkFit(r ref, have option.Size, unlessWritten contract.Ref
 	}
 }
 
+// hasSize checks the size that is written beside a volume which the guest cannot grow.
+func (p *Preflight) hasSize(ctx context.Context, r ref) {
+	bytes, err := p.Client.VolumeSize(ctx, p.Node, pve.VolumeID(r.name))
+	if have := option.Size(bytes); err == nil && !Fits(have, r.size) {
+		p.AddMissing(contract.Ref{Kind: contract.RefVolume, Name: r.name}, contract.Error, r.path, fmt.Sprintf("%s cannot be %s, as %s is %s", r.path[len(r.path)-2], r.size, r.name, have),
+			"Only its owner can grow that volume. Leave size out here, and set it in its proxmox_volume.")
+	}
+}
+
 func (p *Preflight) volume(ctx context.Context, r ref) {
 	id := pve.VolumeID(r.name)
 	if id.Storage() == "" || option.HasUnknown(r.name) {

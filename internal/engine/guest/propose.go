@@ -115,7 +115,9 @@ func (p *planner) plannedActions(planned option.Value) option.Value {
 		return option.TextsOf(texts...)
 	}
 	// No attribute changes, so only this list can make the CLI run an update.
-	if len(p.Steps) == 0 && !p.IsAdopted() {
+	if len(p.unrecorded) > 0 {
+		texts = append(texts, "Record the edit of "+option.Enumerate(p.unrecorded, "and")+": the guest matches it, so no write is sent to Proxmox")
+	} else if len(p.Steps) == 0 && !p.IsAdopted() {
 		return prior
 	}
 	if len(texts) == 0 {
@@ -172,32 +174,4 @@ func (p *planner) risksOfUnknowns() contract.Problems {
 	}
 	return contract.Problems{{Summary: p.Label() + " depends on values that are not known yet",
 		Detail: fmt.Sprintf("Not known: %s. At worst %s.", strings.Join(names, ", "), option.Enumerate(risks, "and"))}}
-}
-
-// mayGetOtherLease reports whether a NIC is to report an address that is not known. After a
-// restart a DHCP server hands out the same one again, so only an edit of the NIC's network counts.
-func (p *planner) mayGetOtherLease(key string) bool {
-	was, will := p.effective.Props(key), p.outcome.Props(key)
-	nic := p.Kind.NIC(p.outcome, key)
-	if nic != p.Kind.NIC(p.effective, key) || slices.ContainsFunc([]string{"bridge", "tag", "trunks", "link_down"}, func(sub string) bool { return was.Get(sub) != will.Get(sub) }) {
-		return true
-	}
-	return len(p.Record.Leases[strings.ToUpper(nic.MAC)]) == 0 && (p.Power.starts() || p.hasUnknowns())
-}
-
-func (p *planner) plannedAddresses() option.Fields {
-	unknownNICs := p.isNewClone() || p.DevicesUnknown && (p.Want.Get("nics").HasUnknown() || p.Want.Get("cloud_init").IsUnknown() || p.Want.Get("cloud_init", "ip_configs").HasUnknown() ||
-		p.Want.Get("absent_devices").HasUnknown())
-	fields := addresses(p.Kind, p.outcome, p.Record.Leases, func(key string) bool {
-		return unknownNICs || p.mayGetOtherLease(key) && isRunning(p.outcome) && p.Kind.CanReport(p.outcome)
-	})
-	for _, f := range families {
-		if unknownNICs {
-			fields[f.all] = option.Unknown()
-		}
-		if p.Want.Get("nics").IsUnknown() || p.Want.Get("cloud_init", "ip_configs").HasUnknown() && p.DevicesUnknown {
-			fields[f.first] = option.Unknown()
-		}
-	}
-	return fields
 }

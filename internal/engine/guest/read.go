@@ -67,7 +67,8 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 	m.followContent(ctx, state, &record)
 	m.findStrays(ctx, h, before)
 	record.noteChanges(m.Kind.Traits().layout, before, state)
-	return Result{State: stateOf(m.Kind, state, record), Record: record, Warnings: h.warnings}, nil
+	// The next plan would show the actions of the last one as being removed.
+	return Result{State: stateOf(m.Kind, state.Without("planned_actions"), record), Record: record, Warnings: h.warnings}, nil
 }
 
 // findOwn finds the record's guest in the cluster, and brings the record up to date.
@@ -132,11 +133,11 @@ func (m Manager) readListedPower(ctx context.Context, now *Observed) error {
 		return err
 	}
 	if i, found := slices.BinarySearchFunc(guests, now.ID(), func(g pve.Guest, id int) int { return g.ID - id }); found {
-		now.Current[KeyRunning] = option.Of(guests[i].Status == "running").Text()
+		now.setPower(guests[i].Status, guests[i].PID)
 		return nil
 	}
 	power, err := m.readStatus(ctx, now.Node(), now.ID())
-	now.Current[KeyRunning] = option.Of(power.running()).Text()
+	now.setPower(power.Status, int(power.PID))
 	return err
 }
 
@@ -156,7 +157,7 @@ func (m Manager) readAt(ctx context.Context, node string, id int, pool string) (
 	if err := both.Wait(); err != nil {
 		return Observed{}, err
 	}
-	now.Current[KeyRunning] = option.Of(power.running()).Text()
+	now.setPower(power.Status, int(power.PID))
 	now.Current.Put(KeyPool, pool)
 	now.HA = bool(power.HA.Managed) && power.HA.State != "ignored"
 	return now, nil

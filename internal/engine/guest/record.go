@@ -29,6 +29,8 @@ type Record struct {
 	Applied map[string]string `json:"applied,omitempty"`
 	// Written lists the attributes to reset when their line is deleted.
 	Written []string `json:"written,omitempty"`
+	// HasAllLines says that no line has been left out of Written because it planned nothing.
+	HasAllLines bool `json:"all-lines,omitempty"`
 	// CloneSource is the config of the guest that this one was cloned from.
 	CloneSource option.Config `json:"origin,omitempty"`
 	// Disks are the named volumes, by key.
@@ -44,10 +46,14 @@ type Record struct {
 
 	// The rest is unfinished work.
 
+	// Booted is the config that the running guest booted with, once Kind.ReadAtBoot finds a change since.
+	Booted option.Config `json:"booted,omitempty"`
 	// Former holds what the last apply left in each key that has changed since, and "" where it left nothing.
 	Former option.Config `json:"former,omitempty"`
 	// OwnPendingKeys lists the keys whose pending change the provider made.
 	OwnPendingKeys []string `json:"owed,omitempty"`
+	// RefusedLive holds the values that the running guest could not hot-plug, and "" for a removal.
+	RefusedLive option.Config `json:"refused,omitempty"`
 	// Moving holds the drives that are on their way to another slot, by their new key.
 	Moving option.Config `json:"moving,omitempty"`
 	// RestoreAfter holds the values to write again after a step that disturbs them.
@@ -119,6 +125,8 @@ type Disk struct {
 	Size     option.Size  `json:"size,omitempty"`
 	Attached pve.VolumeID `json:"attached,omitempty"`
 	From     string       `json:"from,omitempty"`
+	// Exchanged says that somebody has put another volume in the place of Attached.
+	Exchanged bool `json:"exchanged,omitempty"`
 }
 
 func (d Disk) volume() pve.VolumeID { return VolumeOf(d.Drive) }
@@ -155,6 +163,8 @@ func (r *Record) matches(kind Kind, config option.Config) bool {
 
 // update brings the record up to date with a new reading of its guest.
 func (r *Record) update(kind Kind, now Observed) {
+	before := r.Seen
+	now.Current.Put(KeyImageEnvironment, r.Notes.ImageEnvironment)
 	r.Seen, r.changingFingerprints = now, false
 	effective, typ := now.Effective(), kind.Traits().Type
 	if now.Restarting && !now.Running() {
@@ -162,10 +172,14 @@ func (r *Record) update(kind Kind, now Observed) {
 		r.RestoreAfter[KeyRunning] = "1"
 	}
 	r.Fingerprints = slices.Compact(slices.Sorted(slices.Values(append(pve.Fingerprints(typ, now.Current), pve.Fingerprints(typ, effective)...))))
-	r.OwnPendingKeys = slices.DeleteFunc(r.OwnPendingKeys, func(key string) bool { return !now.IsPending(key) })
+	r.followBoot(kind, before)
+	r.OwnPendingKeys = slices.DeleteFunc(r.OwnPendingKeys, func(key string) bool {
+		return !now.IsPending(key) && (r.Booted == nil || r.Booted[key] == now.Current[key])
+	})
 	maps.DeleteFunc(r.Moving, func(key, drive string) bool { return VolumeOf(effective[key]) == VolumeOf(drive) })
 	for key, disk := range r.Disks {
 		if _, moving := r.Moving[key]; !moving && kind.Traits().layout.holdsData(effective, key) {
+			disk.Exchanged = disk.Attached != "" && (disk.Exchanged || isExchanged(kind.Traits(), before, now, disk.volume(), VolumeOf(effective[key])))
 			disk.Drive, disk.Boots = effective[key], key == kind.BootDisk(effective) || disk.Boots && r.RestoreAfter.HasBootOrder()
 			r.Disks[key] = disk
 		}
@@ -175,9 +189,9 @@ func (r *Record) update(kind Kind, now Observed) {
 // applied returns the record at the end of an apply. written is the configuration
 // without what ignore_changes put into it, which no deleted line should reset.
 func (r Record) applied(d *Delta, written option.Value) Record {
-	r.Managed, r.Applied, r.CreationToken = true, digests(d.traits.Rows, d.Want), ""
+	r.Managed, r.HasAllLines, r.Applied, r.CreationToken = true, true, digests(d.traits.Rows, d.Want), ""
 	r.Written = slices.DeleteFunc(slices.Clone(d.attributes.written), func(path string) bool { return written.Get(strings.Split(path, ".")...).IsNull() })
-	r.RestoreAfter, r.Notes.DefaultStorage = nil, ""
+	r.RestoreAfter, r.RefusedLive, r.Notes.DefaultStorage = nil, nil, ""
 	r.Disks = map[string]Disk{}
 	for _, device := range d.traits.layout.named(d.Want) {
 		if want := d.Want.Get(device.Path...); device.hasVolume() {

@@ -33,7 +33,7 @@ func NewArea(kind Kind, doc string, peerTypes ...string) contract.Area {
 			id, err := old.GuestID()
 			return imported(id), err
 		}},
-	}, handler{kind})
+	}, handler{kind, &writtenLines{}})
 	return contract.Area{Resources: []*contract.Resource{resource}, DataSources: []*contract.DataSource{oneGuest(kind), manyGuests(kind)}}
 }
 
@@ -92,11 +92,17 @@ type private struct {
 type request = contract.Request[private]
 
 // handler serves a kind of guest as a resource.
-type handler struct{ kind Kind }
+type handler struct {
+	kind  Kind
+	lines *writtenLines
+}
 
 func (h handler) Label(v option.Value) string { return h.kind.Traits().LabelOf(v) }
 
-func (h handler) Validate(config option.Value) contract.Problems { return validate(h.kind, config) }
+func (h handler) Validate(config option.Value) contract.Problems {
+	h.lines.note(h.kind.Traits().Rows, config)
+	return validate(h.kind, config)
+}
 
 // imported returns the state of a guest of which only the id is known.
 // A refresh fills in the rest, and the next apply records what is managed.
@@ -122,6 +128,7 @@ func (h handler) Import(_ context.Context, _ *contract.Run, text string) (option
 
 func (h handler) Read(ctx context.Context, req *request) (contract.Result, error) {
 	m := NewManager(req.Run, h.kind)
+	m.firstRefresh.Do(func() { notBack.Drop(m.run, "") })
 	result, err := m.Refresh(ctx, req.Prior, req.Private.Record)
 	if !result.State.IsNull() {
 		m.noteInState(req.Prior.Get("vm_id").Int())
@@ -141,7 +148,7 @@ func (h handler) Plan(ctx context.Context, req *request) (contract.Result, error
 		return m.planCreate(ctx, req.Config), nil
 	default:
 		req.Private.Want = h.kind.Traits().Rows.Omit(req.Config, func(row *option.Option) bool { return row.Spec.Sensitive })
-		result, permitted, err := m.planUpdate(ctx, req.Config, req.Prior, req.Private.Record)
+		result, permitted, err := m.planUpdate(ctx, req.Config, req.Prior, req.Private.Record, h.lines)
 		req.Private.Permitted = permitted
 		return result, err
 	}
@@ -153,7 +160,7 @@ func (h handler) Create(ctx context.Context, req *request) (contract.Result, err
 }
 
 func (h handler) Update(ctx context.Context, req *request) (contract.Result, error) {
-	result, err := NewManager(req.Run, h.kind).update(ctx, req)
+	result, err := NewManager(req.Run, h.kind).update(ctx, req.Change, req.Private)
 	return h.keep(req, result), err
 }
 

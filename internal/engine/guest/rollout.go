@@ -11,7 +11,7 @@ import (
 // Under max_restarts, a guest that does not come back keeps all others from going down: in that
 // apply, and in later ones for as long as it is not back. Its record remembers that, and each plan passes it on.
 
-// notBack holds, under a plan's id, the label of such a guest.
+// notBack holds the label of such a guest. A run's first refresh drops it, so that it never outlasts the guest.
 const notBack contract.Note[string] = "not-back"
 
 // takePlace waits until the guest may go down.
@@ -21,10 +21,10 @@ func (j *job) takePlace(ctx context.Context) error {
 	}
 	j.restarting = true
 	other, _ := j.m.leftOff.Load().(string)
-	if earlier, found := notBack.Get(j.m.run, j.plan); other == "" && found && !bool(j.h.Record.Notes.NotBack) {
+	if earlier, found := notBack.Get(j.m.run, ""); other == "" && found && !bool(j.h.Record.Notes.NotBack) {
 		// It may be mended by this very apply, which takes a place.
 		j.releaseRestart()
-		if j.m.run.Await(ctx, func() bool { _, found := notBack.Get(j.m.run, j.plan); return !found }) {
+		if j.m.run.Await(ctx, func() bool { _, found := notBack.Get(j.m.run, ""); return !found }) {
 			return nil
 		}
 		other = earlier
@@ -46,7 +46,7 @@ func (j *job) noteReturn(back bool) {
 	if !back {
 		j.m.leftOff.Store(j.h.label)
 	} else if j.h.Record.Notes.NotBack {
-		notBack.Drop(j.m.run, j.plan)
+		notBack.Drop(j.m.run, "")
 	}
 	j.h.Record.Notes.NotBack = flag(!back)
 }
@@ -76,7 +76,7 @@ func (m Manager) planRollout(d Delta) contract.Problems {
 	switch {
 	case m.restarts == nil || !isRunning(d.Target) || word == WaitNone && d.Want.Get("wait_for").IsSet():
 	case bool(d.Record.Notes.NotBack):
-		notBack.Put(m.run, m.run.ID(), d.Label())
+		notBack.Put(m.run, "", d.Label())
 		return contract.Problems{{Summary: d.Label() + " has not come back from its restart",
 			Detail: `Under max_restarts no other guest is restarted until it has. Mend it, or give it wait_for = "none".`}}
 	case d.Power.restarts() && !canTell(m.Kind, word, d.Target) && !d.Want.HasUnknown():

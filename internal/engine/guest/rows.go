@@ -18,6 +18,8 @@ const (
 	KeyNode    = ":node"
 	KeyPool    = ":pool"
 	KeyRunning = ":running"
+	// KeyImageEnvironment repeats Notes.ImageEnvironment, which decides what a container's environment must be.
+	KeyImageEnvironment = ":image-env"
 )
 
 // Keys that mean the same for every kind of guest.
@@ -52,6 +54,7 @@ const (
 const (
 	refImage   option.Reference = "image" // a file or volume to import a disk from
 	refCPUs    option.Reference = "CPUs"
+	refSized   option.Reference = "sized"   // a volume that must have the written size, as the guest cannot grow it
 	refRenamed option.Reference = "renamed" // a volume that no other guest may hold
 	refFreed   option.Reference = "freed"   // a volume that no snapshot and no other guest may hold
 )
@@ -126,7 +129,7 @@ func CommonRows(waitChoices ...string) option.Rows {
 		),
 
 		option.List("planned_actions", option.String("")).Output().
-			Doc("Each step of the latest planned update that interrupts the guest, or detaches, moves or frees a volume."),
+			Doc("Each step of the planned update that interrupts the guest, or detaches, moves or frees a volume, and each change that it leaves pending. The next refresh empties it."),
 		option.List(attributeUnlisted, option.String("")).Output().
 			Doc("What destroying or replacing the guest would free beside the disks in its configuration: its other disks and its detached volumes, with their sizes, and its snapshots."),
 		option.String("ipv4_address").Output().Doc("The first IPv4 address of the first NIC. A configured static address always wins."),

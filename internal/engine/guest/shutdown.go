@@ -73,8 +73,8 @@ func (s shutdownStep) Run(ctx context.Context, h *Handle) error {
 	h.hotplugError = nil
 	err := h.awaitPower(ctx, false, h.task(ctx, http.MethodPost, params, "status", "shutdown"), giveUp)
 	if errors.Is(err, errHAWaits) || err != nil && !s.Hard && stillRunning.MatchString(err.Error()) {
-		return fmt.Errorf("it is still running (%w). It had %s, and was not stopped hard, as that can lose data.\n\n"+
-			"Once it is off, by itself or by your hand, apply again. To allow more time, raise startup.down_delay. To allow a hard stop, set timeouts.shutdown; before a destroy, apply that first", err, s.Timeout)
+		return fmt.Errorf("it is still running, and was not stopped hard, as that can lose data. The cause: %w\n\n"+
+			"Once it is off, by itself or by your hand, apply again. To allow more than %s, raise startup.down_delay. To allow a hard stop, set timeouts.shutdown; before a destroy, apply that first", err, s.Timeout)
 	}
 	return err
 }

@@ -13,7 +13,7 @@ func stateOf(kind Kind, model option.Value, record Record) option.Value {
 	if !record.Managed {
 		model = withAllDevices(traits, model, config)
 	}
-	reported := addresses(kind, config, record.Leases, func(string) bool { return false })
+	reported := addresses(record.nics(kind), record.Leases, func(string, family) bool { return false })
 	state := stateBuilder{
 		leaf: func(field option.Field) option.Value {
 			prior := model.Get(field.Path...)

@@ -97,8 +97,8 @@ func (w Write) Run(ctx context.Context, h *Handle) error {
 	}
 	err := h.task(ctx, method, params, "config")
 	if errors.Is(err, pve.ErrHotplug) {
-		h.hotplugError = err
-		err = nil // It is pending, which the next comparison sees.
+		h.noteRefusal(w, err)
+		err = nil // The next comparison sees what is left to do.
 	}
 	for _, key := range w.keys() {
 		h.Sent[key] = h.Sent[key] || err == nil

@@ -13,8 +13,9 @@ import (
 
 // status is the reply of status/current.
 type status struct {
-	Status string `json:"status"`
-	Lock   string `json:"lock"`
+	Status string  `json:"status"`
+	Lock   string  `json:"lock"`
+	PID    pve.Int `json:"pid"`
 	HA     struct {
 		Managed pve.Bool `json:"managed"`
 		State   string   `json:"state"`

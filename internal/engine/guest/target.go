@@ -90,6 +90,8 @@ func buildTarget(in Input) target {
 
 func (b *builder) rank(device Device) int {
 	switch {
+	case !device.hasVolume(): // Until Kind.Refine completes it, a CD-ROM drive would pass for a disk.
+		return 3
 	case !device.has("size"):
 		return 2
 	case b.Want.Get(device.Path...).Get("storage").IsSet():
@@ -213,6 +215,8 @@ func (b *builder) targetDevice(device Device) {
 	if device.hasVolume() && !b.targetVolume(device, fresh) {
 		return
 	}
+	// A volume that is pending, returns, or takes the place of another gets no new defaults.
+	fresh = fresh && !taken && (b.Record.Disks[key].Drive == "" || isUnnamed(VolumeOf(b.Target[key])))
 	for _, field := range device.Fields() {
 		if want := b.Want.Get(field.Path...); field.Row.Spec.Fixed && !fresh && want.IsSet() && !satisfies(b.Kind, field, want, b.Target) {
 			b.Refuse(field.Path, field.Path.String()+" cannot change",

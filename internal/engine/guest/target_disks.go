@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -20,13 +19,11 @@ func Fits(have, want option.Size) bool { return have >= want && have <= (want+ex
 // targetVolume gives a device its volume, and reports whether it could.
 func (b *builder) targetVolume(device Device, fresh bool) bool {
 	want, key := b.Want.Get(device.Path...), device.Key
-	have, known := VolumeOf(b.Target[key]), b.Record.Disks[key]
-	named := pve.VolumeID(want.Get("volume").Text())
+	named, known := pve.VolumeID(want.Get("volume").Text()), b.Record.Disks[key]
 	switch {
 	case want.Get("volume").IsUnknown():
 		b.attach(device, pve.VolumeID(option.Unknown().PlannedText()))
-	// A volume that was attached by name may have been renamed since, by a move or a migration.
-	case named != "" && named != have && (fresh || named != known.Attached && !b.Sent[key]):
+	case named != "" && (fresh || !b.holdsNamed(key, named)):
 		if b.isElsewhere(named, key) {
 			b.Refuse(device.Path.Child("volume"), string(named)+" is attached at "+b.slotOf(b.Target, named),
 				"One volume in two slots would be corrupted. Delete the other entry, and the disk moves here.")
@@ -43,20 +40,6 @@ func (b *builder) targetVolume(device Device, fresh bool) bool {
 		return b.allocate(device)
 	}
 	return true
-}
-
-func (b *builder) attach(device Device, volume pve.VolumeID) {
-	key := device.Key
-	b.Target[key] = b.Target.Props(key).With(string(volume), "").Without("size", "format").String()
-	b.found.refs = append(b.found.refs, ref{kind: contract.RefVolume, name: string(volume), path: device.Path.Child("volume"), size: b.Want.Get(device.Path...).Get("size").Size()})
-	if volume.Storage() == "" && !option.HasUnknown(string(volume)) {
-		b.NeedRoot(device.Path.Child("volume"), "Attach a volume of a storage instead.")
-		return
-	}
-	b.PredictGenerated(key, "size")
-	if !isUnnamed(volume) {
-		b.moveAndGrow(device)
-	}
 }
 
 func (b *builder) allocate(device Device) bool {
@@ -81,7 +64,7 @@ func (b *builder) allocate(device Device) bool {
 	case device.has("size"):
 		amount = size.Size().InGiB()
 	}
-	props := pve.Props{}.With(storage.PlannedText()+":"+amount, "")
+	props := b.Target.Props(key).With(storage.PlannedText()+":"+amount, "")
 	if format := want.Get("format"); !format.IsNull() {
 		props = props.With(strings.ToLower(format.PlannedText()), "format")
 	}
@@ -165,16 +148,22 @@ func (b *builder) move(device Device, move moveStep) {
 
 // resize never shrinks: Proxmox refuses it, and recreating the disk would lose its data.
 func (b *builder) resize(device Device, have, want option.Size) {
-	key, path := device.Key, device.Path.Child("size")
+	key, path, volume := device.Key, device.Path.Child("size"), VolumeOf(b.Target[device.Key])
 	switch applied := b.Record.Disks[key].Size; {
-	case Fits(have, want), have == 0 && b.Sent[key]:
+	case Fits(have, want):
+	case !b.traits.GrowsOthersVolumes && !b.Owns(volume):
+		// Its config does not show the size either, so only the storage can tell.
+		if want != applied || b.Changes(key) {
+			b.found.refs = append(b.found.refs, ref{kind: refSized, name: string(volume), path: path, size: want})
+		}
+	case have == 0 && b.Sent[key]:
 	case have < want:
-		if VolumeOf(b.Target[key]).Format() == "vmdk" && !slices.ContainsFunc(b.requests.moves, func(m moveStep) bool { return m.Key == key }) {
+		if volume.Format() == "vmdk" && !slices.ContainsFunc(b.requests.moves, func(m moveStep) bool { return m.Key == key }) {
 			b.Refuse(path, key+" cannot grow", `Proxmox cannot resize a vmdk image. Set format = "qcow2" or "raw" as well.`)
 		}
 		b.requests.grows = append(b.requests.grows, growStep{Key: key, Size: want})
 		b.Need(path, pve.ConfigDisk)
-		b.NeedOn(path, "/storage/"+VolumeOf(b.Target[key]).Storage(), pve.DatastoreAllocateSpace)
+		b.NeedOn(path, "/storage/"+volume.Storage(), pve.DatastoreAllocateSpace)
 	case applied != 0 && want >= applied, b.Phase == Existing && b.Sent[key]:
 		b.attributes.keepPrior[path.String()] = true
 		b.WarnOfUpdate(path, fmt.Sprintf(": %s is %s, not %s", key, have, want),

@@ -13,13 +13,13 @@ import (
 )
 
 // update reconciles a guest that is in state, as its plan left it in private state.
-func (m Manager) update(ctx context.Context, req *request) (Result, error) {
-	traits, change, saved := m.Kind.Traits(), req.Change, req.Private
+func (m Manager) update(ctx context.Context, change contract.Change, saved private) (Result, error) {
+	traits := m.Kind.Traits()
 	m.applying = true
 	record, err := m.ensureSeen(ctx, change.Prior, saved.clone(), "cannot read it")
 	want := withSecrets(traits.Rows, saved.Want.Or(change.Config), change.Planned, change.Config)
 	j := &job{
-		m: m, h: m.handle(&record, traits.LabelOf(change.Planned)), plan: req.PlanID(), permitted: saved.Permitted,
+		m: m, h: m.handle(&record, traits.LabelOf(change.Planned)), permitted: saved.Permitted,
 		in: Input{Kind: m.Kind, Want: want, Prior: change.Prior, Nonce: rand.Text()},
 	}
 	defer m.releaseVolumes(j.in.Nonce)
@@ -50,8 +50,7 @@ type job struct {
 	h     *Handle
 	in    Input
 	delta Delta
-	// plan is the id of the run that made the plan, and permitted are the actions that it listed.
-	plan      string
+	// permitted are the actions that the plan listed.
 	permitted []ActionKey
 
 	checked, wrote, marked bool
@@ -110,6 +109,9 @@ func (j *job) advance(ctx context.Context) (finished bool, err error) {
 	if step == nil && len(j.delta.Steps) > 0 {
 		step = j.delta.Steps[0]
 	}
+	if step == nil && j.delta.Power == PowerBlocked || j.repeatsRefusal(step) {
+		return false, j.needsGuestOff()
+	}
 	if step == nil {
 		if j.wrote && !j.awaited && j.in.Phase == Existing {
 			j.m.refreshLeases(ctx, j.h)
@@ -152,7 +154,7 @@ func (j *job) compare(ctx context.Context) error {
 				Detail: fmt.Sprintf("It would now take a step that the plan did not list: %q. Plan again.", action.Text)})
 		}
 	}
-	if !j.checked && j.in.Phase == Existing && len(problems) == 0 && len(d.Steps) > 0 {
+	if !j.checked && j.in.Phase == Existing && len(problems) == 0 && d.needsPreflight() {
 		problems = j.m.preflight(ctx, d, false).Blocking()
 	}
 	if len(problems) > 0 {
@@ -199,6 +201,9 @@ func (j *job) run(ctx context.Context, step Step) error {
 }
 
 func (j *job) stalled(step Step) error {
+	if j.h.hotplugError != nil {
+		return j.h.hotplugError
+	}
 	if write, _ := step.(Write); len(write.Set) > 0 {
 		if key := write.Set.Keys()[0]; !j.in.Want.Get("extra_config", key).IsNull() {
 			return fmt.Errorf("Proxmox stores %s as %q; write it that way in extra_config", key, j.delta.effective[key])

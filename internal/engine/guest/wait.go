@@ -18,11 +18,12 @@ import (
 )
 
 // An agent that does not answer ties up one of its node's three API workers for three seconds.
-// So a refresh uses a short timeout, and stops asking on a node after a few misses.
-// It gives up sooner on the guests that did not answer the last time either.
+// A guest whose known addresses may be out of date is always asked, and if it answered the last time, for long enough to
+// get past such a worker. The others get a short timeout, and are not asked after a few misses on their node.
 const (
 	agentWorkers   = 3
 	agentTimeout   = 1200 * time.Millisecond
+	patientTimeout = 8 * time.Second
 	missesIfSilent = 2
 	missesInAll    = 6
 )
@@ -43,7 +44,7 @@ func (m Manager) refreshLeases(ctx context.Context, h *Handle) {
 	gate := getOrSet(m.shared, m.agents, seen.Node(), &agentGate{workers: semaphore.NewWeighted(agentWorkers)})
 	spent := func() bool {
 		misses := gate.misses.Load()
-		return misses >= missesInAll || h.Record.NoAnswer && misses >= missesIfSilent
+		return len(h.Record.Leases) == 0 && (misses >= missesInAll || h.Record.NoAnswer && misses >= missesIfSilent)
 	}
 	if spent() || gate.workers.Acquire(ctx, 1) != nil {
 		return
@@ -52,7 +53,11 @@ func (m Manager) refreshLeases(ctx context.Context, h *Handle) {
 	if spent() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, agentTimeout)
+	timeout := agentTimeout
+	if len(h.Record.Leases) > 0 && !h.Record.NoAnswer {
+		timeout = patientTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if _, err := m.askLeases(ctx, h); err != nil && ctx.Err() != nil {
 		gate.misses.Add(1)
@@ -63,6 +68,7 @@ func (m Manager) askLeases(ctx context.Context, h *Handle) (Leases, error) {
 	report, err := m.Kind.Leases(ctx, h)
 	if h.Record.NoAnswer = err != nil; err == nil {
 		h.Record.Leases = h.Record.Leases.renewed(m.Kind, h.Record.Seen.Current, report)
+		h.Record.noticeReboot(m.Kind, report)
 	}
 	return report, err
 }
@@ -154,7 +160,7 @@ func (m Manager) isReady(ctx context.Context, h *Handle, word string) (bool, err
 		return false, err
 	}
 	config := h.Record.Seen.Current
-	f := families[slices.Index([]string{WaitIPv4, WaitIPv6}, word)]
+	f := families[slices.IndexFunc(families, func(f family) bool { return f.wait == word })]
 	// The first NIC that is configured for an address is the one to wait for, else the first of all.
 	nics := NICKeys(config)
 	i := slices.IndexFunc(nics, func(key string) bool {

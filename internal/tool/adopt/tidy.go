@@ -19,13 +19,11 @@ var generated = []string{"smbios.uuid", "vm_generation_id"}
 var first = []string{"vm_id", "name", "node"}
 
 func (c *candidate) body() string {
-	state, table := c.result.State, slices.Clone(c.kind.Traits().Rows)
+	// A written power state would be enforced against whoever starts or stops the guest.
+	state, table := c.result.State.Without("running"), slices.Clone(c.kind.Traits().Rows)
 	// Pinning a guest that HA places would fight it.
 	if c.HAState == "" {
 		state = state.With(state.Get("current_node"), "node")
-	}
-	if state.Get("template").Bool() {
-		state = state.Without("running")
 	}
 	rank := func(row *option.Option) int {
 		if i := slices.Index(first, row.Name); i >= 0 {

@@ -1,0 +1,55 @@
+package vm
+
+import (
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/engine/guest"
+	"terraform.local/pve/proxmox/internal/option"
+)
+
+// keyNetworkData is in the config that a VM booted with if its inline network_data has changed since, which no key of Proxmox's shows.
+const keyNetworkData = ":network-data"
+
+var networkDataPath = cloudInitPath.Child("network_data")
+
+// ReadAtBoot implements guest.Kind: cloud-init sets up the network when the guest boots.
+func (Kind) ReadAtBoot(booted, now option.Config) (changes []guest.Change) {
+	add := func(changed bool, key string, path ...string) {
+		if changed {
+			changes = append(changes, guest.Change{Key: key, Path: path})
+		}
+	}
+	add(booted[keyNetworkData] != "", keyNetworkData, networkDataPath...)
+	snippet := now.Props("cicustom").Get("network")
+	add(booted.Props("cicustom").Get("network") != snippet, "cicustom", "cloud_init", "network_data_file")
+	if snippet == "" {
+		add(booted["nameserver"] != now["nameserver"], "nameserver", "cloud_init", "dns_servers")
+		add(booted["searchdomain"] != now["searchdomain"], "searchdomain", "cloud_init", "dns_domain")
+		for _, nic := range guest.NICKeys(now) {
+			key := ipConfigKey(nic)
+			was, is := Kind{}.NIC(booted, nic), Kind{}.NIC(now, nic)
+			edited := was.IPv4 != is.IPv4 || was.IPv6 != is.IPv6 || !booted.Props(key).Equal(now.Props(key))
+			add(edited, key, "cloud_init", "ip_configs", nic)
+			// The settings find their card by its MAC address.
+			add(!edited && !strings.EqualFold(was.MAC, is.MAC) && (now[key] != "" || booted[nic] != "" && firstDrive(now, isSeed) != ""), nic, "nics", nic, "mac")
+		}
+	}
+	if changes == nil || firstDrive(now, carriesCloudInit) == "" { // Without a drive, the guest keeps the network that it has.
+		return nil
+	}
+	return changes
+}
+
+// noteNetworkData records an edit of network_data that the running guest has not read. A killed apply may have delivered it already.
+func noteNetworkData(d *guest.Draft) {
+	_, delivered := d.Former[firstDrive(d.Base, isSeed)]
+	if !d.IsRunning() || !d.HasSteps(guest.AfterWrite) && !delivered || d.LastApplied(networkDataPath...).PlannedText() == d.Want.Get(networkDataPath...).PlannedText() {
+		return
+	}
+	booted := d.Record.Booted
+	if booted == nil {
+		booted = d.Current
+	}
+	d.Record.Booted = booted.Clone()
+	d.Record.Booted[keyNetworkData] = "old"
+}
