@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
 	"terraform.local/pve/proxmox/internal/provider"
+	"terraform.local/pve/proxmox/internal/tool/lint"
+	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
 // version is set when a release is linked.
@@ -28,7 +30,8 @@ func main() {
 	if *debugging {
 		options = append(options, tf6server.WithManagedDebug())
 	}
-	server := provider.NewServer(provider.Options{Version: version, Areas: provider.Areas(), DataDir: provider.DataDir()})
+	reviewer := &lint.Reviewer{Dir: ".", DataDir: provider.DataDir(), Command: tfconfig.ParentCommand}
+	server := provider.NewServer(provider.Options{Version: version, Areas: provider.Areas(), DataDir: provider.DataDir(), Review: reviewer.Review})
 	if err := tf6server.Serve(provider.Address, func() tfprotov6.ProviderServer { return server }, options...); err != nil {
 		log.Fatal(err)
 	}

@@ -5,40 +5,53 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"terraform.local/pve/proxmox/internal/provider"
 	"terraform.local/pve/proxmox/internal/tool/lint"
+	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
 func lintCommand() *cobra.Command {
-	return &cobra.Command{
+	var varFiles []string
+	cmd := &cobra.Command{
 		Use:   "lint [DIR...]",
 		Short: "Find misspelled names inside disks, nics and the other maps",
-		Long: `Check the root module in DIR (default: here) and its local modules for names
-that Terraform and OpenTofu drop without a word: those inside maps such as disks,
-nics and ip_configs. Values are followed through locals, variables, module
-arguments, merge, conditionals and for expressions. Nothing is sent to Proxmox.
+		Long: `Check the root module in DIR (default: here) and its modules for names that
+Terraform and OpenTofu drop without a word: those inside maps such as disks, nics
+and ip_configs. Every plan makes this check too. This command needs no cluster,
+and also lists the names in branches and resources that a plan does not reach.
 
 The exit status is 1 if there is a finding.`,
 		RunE: func(cmd *cobra.Command, dirs []string) error {
-			report, err := lint.Check(orHere(dirs)...)
-			if err != nil {
-				return err
+			args := []string{"plan"}
+			for _, path := range varFiles {
+				args = append(args, "-var-file="+path)
 			}
-			for _, finding := range report.Findings {
-				if _, err := fmt.Fprintln(cmd.OutOrStdout(), finding); err != nil {
+			checked, findings := 0, 0
+			for _, dir := range orHere(dirs) {
+				report, err := lint.Check(dir, provider.DataDir(), tfconfig.ParseCommand("tofu", args))
+				if err != nil {
 					return err
 				}
+				for _, finding := range report.Findings {
+					if _, err := fmt.Fprintln(cmd.OutOrStdout(), finding); err != nil {
+						return err
+					}
+				}
+				for _, cause := range report.Unread {
+					cmd.PrintErrf("Not checked: %s\n", cause)
+				}
+				checked, findings = checked+report.Checked, findings+len(report.Findings)
 			}
-			for _, path := range report.Skipped {
-				cmd.PrintErrf("%s is not checked: only native syntax is read.\n", path)
-			}
-			cmd.PrintErrf("Resources checked: %d. Findings: %d.\n", report.Checked, len(report.Findings))
-			if len(report.Findings) > 0 {
+			cmd.PrintErrf("Resources checked: %d. Findings: %d.\n", checked, findings)
+			if findings > 0 {
 				cmd.SilenceErrors = true
 				return statusError(1)
 			}
 			return nil
 		},
 	}
+	cmd.Flags().StringArrayVar(&varFiles, "var-file", nil, "read variables from `FILE` too, as a plan in DIR would; may be repeated")
+	return cmd
 }
 
 func orHere(dirs []string) []string {

@@ -65,7 +65,18 @@ func (s *Server) ValidateResourceConfig(ctx context.Context, req *tfprotov6.Vali
 	if c.Resource == nil || c.unusual || !c.WithoutWriteOnly(config).Equal(config) {
 		return s.FrameworkServer.ValidateResourceConfig(ctx, req)
 	}
-	return &tfprotov6.ValidateResourceConfigResponse{Diagnostics: protocolDiagnostics(c.Rows, c.Validate(config))}, nil
+	problems := c.Validate(config)
+	if problems.HasError() { // No plan follows, and what is missing may be there under a wrong name.
+		problems = append(s.review(c.Resource, config), problems...)
+	}
+	return &tfprotov6.ValidateResourceConfigResponse{Diagnostics: protocolDiagnostics(c.Rows, problems)}, nil
+}
+
+func (s *Server) review(r *contract.Resource, config option.Value) contract.Problems {
+	if s.provider.Review == nil || r == nil || config.IsNull() {
+		return nil
+	}
+	return s.provider.Review(r.TypeName(), config)
 }
 
 // UpgradeResourceState implements the protocol.
@@ -100,7 +111,20 @@ func (s *Server) ReadResource(ctx context.Context, req *tfprotov6.ReadResourceRe
 // PlanResourceChange implements the protocol.
 func (s *Server) PlanResourceChange(ctx context.Context, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
 	c := s.begin(req.TypeName, req.PriorPrivate)
-	config, prior := c.unpack(req.Config), c.unpack(req.PriorState)
+	config := c.unpack(req.Config)
+	mistakes := s.review(c.Resource, config)
+	if mistakes.HasError() {
+		return &tfprotov6.PlanResourceChangeResponse{Diagnostics: protocolDiagnostics(c.Rows, mistakes)}, nil
+	}
+	resp, err := s.plan(ctx, c, config, req)
+	if err == nil && len(mistakes) > 0 {
+		resp.Diagnostics = append(resp.Diagnostics, protocolDiagnostics(c.Rows, mistakes)...)
+	}
+	return resp, err
+}
+
+func (s *Server) plan(ctx context.Context, c *call, config option.Value, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
+	prior := c.unpack(req.PriorState)
 	if c.unusual {
 		return s.FrameworkServer.PlanResourceChange(ctx, req)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/option"
 )
 
 // Address is the provider's source address.
@@ -27,6 +28,8 @@ type Options struct {
 	Areas   []contract.Area
 	// DataDir is the CLI's own folder, in which runs leave notes for each other. With "" they leave none.
 	DataDir string
+	// Review finds the mistakes in a resource that only the configuration's files show. It may be nil.
+	Review func(typeName string, config option.Value) contract.Problems
 	// Transport replaces the network, for tests in one process. It may be nil.
 	Transport http.RoundTripper
 	// TaskPollTimeout is that of pve.Config, which tests shorten.

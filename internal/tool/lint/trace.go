@@ -1,232 +1,199 @@
 package lint
 
 import (
+	"fmt"
 	"slices"
-	"sync"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// A value is an object or a collection that an expression may give, traced back to where its names are written.
-type value struct {
-	fields []field
-	// element gives the elements that have no fixed name. It may be nil.
-	element func() []*value
-}
+// Past these limits a check gives up. A guest with a few devices takes about 200 steps.
+const (
+	maxSteps = 20_000_000
+	maxDepth = 20_000
+)
 
-type field struct {
-	name  string
-	at    hcl.Range
-	value func() []*value
-	// external marks a name written outside the resource, where other code may use it too.
-	external bool
-}
-
-// An env says what the names in an expression stand for.
-type env struct {
-	module *tfconfig.Module
-	block  *hclsyntax.Block // the enclosing resource or module call, if any
-	name   string
-	bound  []*value
-	outer  *env
-}
-
-func (e *env) with(name string, bound []*value) *env {
-	return &env{module: e.module, block: e.block, name: name, bound: bound, outer: e}
-}
-
-func (e *env) isExternal() bool { return e.block == nil || e.block.Type == "module" }
-
-func iteration(elements []*value) []*value {
-	return []*value{{fields: []field{{name: "value", value: func() []*value { return elements }}}}}
-}
-
-// tracer follows expressions through locals, variables and for expressions.
+// A tracer finds what expressions may give, and on the way which fields they read. It takes every branch, and follows each
+// expression once for all instances, so its work does not grow with for_each.
 type tracer struct {
-	declared map[*tfconfig.Module]map[string]func() []*value
-	traced   map[hclsyntax.Expression][]*value
-	// read holds every name that some expression reads from an object.
-	read map[string]bool
+	root   *tfconfig.Module
+	inputs map[string]hclsyntax.Expression
+	scopes map[*tfconfig.Module]scope
+	// traced is nil for an expression that is being traced.
+	traced    map[hclsyntax.Expression][]*value
+	files     map[string][]text
+	documents map[text][]*value
+
+	// readUntraced holds the names that are read from an object which could not be traced.
+	readUntraced map[string]bool
+	// defaulted holds the names that a variable's type gives a default.
+	defaulted map[string]bool
+	// looped says that an expression led back to itself, as when one call of a module feeds another. Some reads are then untraced.
+	looped bool
+
+	steps, depth int
+	// unread says why files were passed over, and err why the check gave up.
+	unread []error
+	err    error
 }
 
-func newTracer(modules []*tfconfig.Module) *tracer {
-	t := &tracer{declared: map[*tfconfig.Module]map[string]func() []*value{}, traced: map[hclsyntax.Expression][]*value{}, read: map[string]bool{}}
+func newTracer(modules []*tfconfig.Module, dataDir string, command tfconfig.Command) *tracer {
+	t := &tracer{
+		root: modules[0], scopes: map[*tfconfig.Module]scope{}, traced: map[hclsyntax.Expression][]*value{},
+		files: map[string][]text{}, documents: map[text][]*value{}, readUntraced: map[string]bool{}, defaulted: map[string]bool{},
+	}
+	t.inputs, t.unread = command.Inputs(t.root)
+	workspace := t.root.Workspace(dataDir)
 	for _, module := range modules {
-		names := map[string]func() []*value{}
-		t.declared[module] = names
-		for _, block := range module.Blocks("locals") {
-			for name, local := range block.Body.Attributes {
-				names["local."+name] = func() []*value { return t.trace(local.Expr, &env{module: module}) }
-			}
-		}
-		for _, block := range module.Blocks("variable") {
-			names["var."+block.Labels[0]] = func() []*value { return t.variable(module, block) }
-		}
-		for _, file := range module.Files {
-			_ = hclsyntax.VisitAll(file.Body, t.noteReads) // noteReads never fails
-		}
+		t.scopes[module] = t.declare(module, workspace)
 	}
 	return t
 }
 
-func (t *tracer) noteReads(node hclsyntax.Node) hcl.Diagnostics {
-	var steps hcl.Traversal
-	switch node := node.(type) {
-	case *hclsyntax.ScopeTraversalExpr:
-		steps = node.Traversal[1:]
-		if root := node.Traversal.RootName(); (root == "var" || root == "local") && len(steps) > 0 {
-			steps = steps[1:]
-		}
-	case *hclsyntax.RelativeTraversalExpr:
-		steps = node.Traversal
-	case *hclsyntax.FunctionCallExpr:
-		if node.Name == "lookup" && len(node.Args) > 1 {
-			t.read[tfconfig.Literal(node.Args[1])] = true
-		}
+// spend reports whether the work may go on.
+func (t *tracer) spend(steps int) bool {
+	if t.steps += steps; t.err == nil && (t.steps > maxSteps || t.depth > maxDepth) {
+		t.err = fmt.Errorf("the configuration in %s is too large to follow: it takes over %d steps, or a chain of over %d expressions; split it into several root modules",
+			t.root.Dir, maxSteps, maxDepth)
 	}
-	for _, step := range steps {
-		t.read[tfconfig.StepName(step)] = true
-	}
-	return nil
+	return t.err == nil
 }
 
-// isReadElsewhere reports whether other code reads a name that the provider does not know.
-func (t *tracer) isReadElsewhere(f field) bool { return f.external && t.read[f.name] }
-
-// variable returns the values that a variable's type, default and callers describe.
-func (t *tracer) variable(module *tfconfig.Module, block *hclsyntax.Block) []*value {
-	in := &env{module: module}
-	values := t.trace(tfconfig.Argument(block.Body, "default"), in)
-	for _, call := range module.Callers {
-		values = slices.Concat(values, t.trace(tfconfig.Argument(call.Block.Body, block.Labels[0]), &env{module: call.Parent, block: call.Block}))
-	}
-	return slices.Concat(t.fromType(tfconfig.Argument(block.Body, "type")), values)
-}
-
-func (t *tracer) fromType(constraint hclsyntax.Expression) []*value {
-	call, ok := constraint.(*hclsyntax.FunctionCallExpr)
-	if !ok || len(call.Args) == 0 {
-		return nil
-	}
-	switch object, _ := call.Args[0].(*hclsyntax.ObjectConsExpr); {
-	case call.Name == "optional":
-		return t.fromType(call.Args[0])
-	case call.Name == "object" && object != nil:
-		return []*value{objectOf(object, true, t.fromType)}
-	}
-	return []*value{{element: sync.OnceValue(func() []*value { return t.fromType(call.Args[0]) })}}
-}
-
-func objectOf(e *hclsyntax.ObjectConsExpr, external bool, trace func(hclsyntax.Expression) []*value) *value {
-	object := &value{}
-	var unnamed []hclsyntax.Expression
-	for _, item := range e.Items {
-		if name := tfconfig.Literal(item.KeyExpr); name != "" {
-			object.fields = append(object.fields, field{name, item.KeyExpr.Range(), func() []*value { return trace(item.ValueExpr) }, external})
-		} else {
-			unnamed = append(unnamed, item.ValueExpr)
-		}
-	}
-	object.element = func() []*value { return traceAll(unnamed, trace) }
-	return object
-}
-
-func traceAll(all []hclsyntax.Expression, trace func(hclsyntax.Expression) []*value) (values []*value) {
-	for _, e := range all {
-		values = append(values, trace(e)...)
-	}
-	return distinct(values)
-}
-
-func distinct(values []*value) []*value {
-	seen := map[*value]bool{}
-	return slices.DeleteFunc(values, func(v *value) bool {
-		repeated := seen[v]
-		seen[v] = true
-		return repeated
-	})
-}
-
-// trace returns the objects and collections that an expression may give.
 func (t *tracer) trace(e hclsyntax.Expression, in *env) []*value {
-	if values, done := t.traced[e]; done || e == nil {
+	if values, begun := t.traced[e]; begun || e == nil || !t.spend(1) {
+		t.looped = t.looped || begun && values == nil
 		return values
 	}
-	t.traced[e] = nil // a cycle ends here
-	t.traced[e] = t.follow(tfconfig.Unparen(e), in)
-	return t.traced[e]
+	t.traced[e] = nil
+	t.depth++
+	values := t.follow(tfconfig.Unparen(e), in)
+	t.depth--
+	if values == nil {
+		values = []*value{}
+	}
+	t.traced[e] = values
+	return values
+}
+
+func (t *tracer) traceEach(all []hclsyntax.Expression, in *env) (values [][]*value) {
+	for _, e := range all {
+		values = append(values, t.trace(e, in))
+	}
+	return values
 }
 
 func (t *tracer) follow(e hclsyntax.Expression, in *env) []*value {
-	here := func(e hclsyntax.Expression) []*value { return t.trace(e, in) }
 	switch e := e.(type) {
+	case *hclsyntax.LiteralValueExpr:
+		if !e.Val.IsNull() {
+			return constant(constantOf(e), e.SrcRange)
+		}
 	case *hclsyntax.ObjectConsExpr:
-		return []*value{objectOf(e, in.isExternal(), here)}
+		return t.object(e, in, func(e hclsyntax.Expression) []*value { return t.trace(e, in) })
 	case *hclsyntax.TupleConsExpr:
-		return []*value{{element: func() []*value { return traceAll(e.Exprs, here) }}}
+		return listOf(t.union(t.traceEach(e.Exprs, in)...))
 	case *hclsyntax.ConditionalExpr:
-		return traceAll([]hclsyntax.Expression{e.TrueResult, e.FalseResult}, here)
+		t.trace(e.Condition, in)
+		return t.union(t.trace(e.TrueResult, in), t.trace(e.FalseResult, in))
 	case *hclsyntax.ForExpr:
-		inner := in.with(e.KeyVar, nil).with(e.ValVar, t.elements(here(e.CollExpr)))
-		return []*value{{element: func() []*value { return t.trace(e.ValExpr, inner) }}}
+		return t.loop(e, in)
 	case *hclsyntax.FunctionCallExpr:
-		return t.call(e, here)
+		return t.call(e, in)
 	case *hclsyntax.IndexExpr:
-		return t.elements(here(e.Collection))
+		t.trace(e.Key, in)
+		return t.lookup(t.trace(e.Collection, in), tfconfig.Literal(e.Key))
+	case *hclsyntax.SplatExpr:
+		return listOf(t.trace(e.Each, in.withItem(e.Item, t.splatted(t.trace(e.Source, in)))))
+	case *hclsyntax.AnonSymbolExpr:
+		return in.find(func(scope *env) bool { return scope.item == e }).bound
 	case *hclsyntax.RelativeTraversalExpr:
-		return t.traverse(here(e.Source), e.Traversal)
+		return t.traverse(t.trace(e.Source, in), e.Traversal)
 	case *hclsyntax.ScopeTraversalExpr:
 		return t.reference(e.Traversal, in)
+	case *hclsyntax.TemplateExpr:
+		return t.template(e, in)
+	case *hclsyntax.TemplateWrapExpr:
+		return t.trace(e.Wrapped, in)
+	case *hclsyntax.TemplateJoinExpr:
+		t.escape(t.trace(e.Tuple, in))
+	case *hclsyntax.ObjectConsKeyExpr:
+		t.trace(e.Wrapped, in)
+	case *hclsyntax.UnaryOpExpr:
+		t.trace(e.Val, in)
+	case *hclsyntax.BinaryOpExpr:
+		t.trace(e.LHS, in)
+		t.trace(e.RHS, in)
 	}
 	return nil
 }
 
-func (t *tracer) call(e *hclsyntax.FunctionCallExpr, here func(hclsyntax.Expression) []*value) []*value {
-	if len(e.Args) == 0 {
-		return nil
+// constantOf returns a string or number that is written as such, or "".
+func constantOf(e hclsyntax.Expression) string {
+	if literal, ok := e.(*hclsyntax.LiteralValueExpr); ok && literal.Val.Type() == cty.Number {
+		number, _ := literal.Val.AsBigFloat().Float64()
+		return fmt.Sprint(number)
 	}
-	last := here(e.Args[len(e.Args)-1])
-	if e.ExpandFinal {
-		last = t.elements(last)
-	}
-	all := distinct(slices.Concat(traceAll(e.Args[:len(e.Args)-1], here), last))
-	switch e.Name {
-	case "merge", "try", "coalesce", "concat", "tomap", "tolist", "toset", "sensitive", "nonsensitive":
-		return all
-	case "zipmap", "values":
-		return []*value{{element: func() []*value { return t.elements(last) }}}
-	case "one", "element":
-		return t.elements(here(e.Args[0]))
-	case "lookup":
-		if len(e.Args) < 2 {
-			return nil
-		}
-		return slices.Concat(t.lookup(here(e.Args[0]), tfconfig.Literal(e.Args[1])), traceAll(e.Args[2:], here))
-	}
-	return nil
+	return tfconfig.Literal(e)
 }
 
-func (t *tracer) reference(traversal hcl.Traversal, in *env) []*value {
-	root := traversal.RootName()
-	for scope := in; scope != nil; scope = scope.outer {
-		if scope.name == root {
-			return t.traverse(scope.bound, traversal[1:])
+func (t *tracer) object(e *hclsyntax.ObjectConsExpr, in *env, trace func(hclsyntax.Expression) []*value) []*value {
+	object := &value{fields: map[string]*field{}}
+	var unnamed [][]*value
+	for _, item := range e.Items {
+		values, name := trace(item.ValueExpr), tfconfig.Literal(item.KeyExpr)
+		if name == "" || strings.Contains(name, tfconfig.Placeholder) {
+			t.trace(item.KeyExpr, in)
+			unnamed = append(unnamed, values)
+			continue
+		}
+		if earlier := object.fields[name]; earlier != nil && in.isOutline { // Each branch of a template may have the name.
+			values = t.union(earlier.value(), values)
+		}
+		object.fields[name] = &field{at: item.KeyExpr.Range(), value: func() []*value { return values }, constant: constantOf(item.ValueExpr)}
+	}
+	object.elements, object.merged = t.union(unnamed...), in.isOutline || unnamed != nil
+	return []*value{object}
+}
+
+func (t *tracer) loop(e *hclsyntax.ForExpr, in *env) []*value {
+	over := t.trace(e.CollExpr, in)
+	keeps := keepsNames(e)
+	inner := in.with(e.KeyVar, t.keys(over)).with(e.ValVar, t.elements(over, !keeps))
+	t.trace(e.KeyExpr, inner)
+	t.trace(e.CondExpr, inner)
+	results := t.trace(e.ValExpr, inner)
+	switch {
+	case keeps:
+		return over
+	case e.KeyExpr == nil:
+		return listOf(results)
+	case e.Group:
+		return mapOf(listOf(results))
+	}
+	return mapOf(results)
+}
+
+// keepsNames recognises { for k, v in x : k => v if ... }, with a condition that does not pick by name.
+func keepsNames(e *hclsyntax.ForExpr) bool {
+	isKey := func(reference hcl.Traversal) bool { return reference.RootName() == e.KeyVar }
+	return slices.Equal(tfconfig.Names(e.KeyExpr), []string{e.KeyVar}) && slices.Equal(tfconfig.Names(e.ValExpr), []string{e.ValVar}) &&
+		!e.Group && (e.CondExpr == nil || !slices.ContainsFunc(e.CondExpr.Variables(), isKey))
+}
+
+// splatted returns the items of x[*], which takes any other value for a list of one.
+func (t *tracer) splatted(values []*value) []*value {
+	var items [][]*value
+	for _, v := range values {
+		if items = append(items, v.elements); !v.isList {
+			items = append(items, []*value{v})
 		}
 	}
-	if root == "each" && in.block != nil {
-		// Other code may read the names in for_each too, so they count as external.
-		over := t.trace(tfconfig.Argument(in.block.Body, "for_each"), &env{module: in.module})
-		return t.traverse(iteration(t.elements(over)), traversal[1:])
-	}
-	if len(traversal) > 1 {
-		if declared := t.declared[in.module][root+"."+tfconfig.StepName(traversal[1])]; declared != nil {
-			return t.traverse(declared(), traversal[2:])
-		}
-	}
-	return nil
+	return t.union(items...)
 }
 
 func (t *tracer) traverse(values []*value, steps hcl.Traversal) []*value {
@@ -236,19 +203,56 @@ func (t *tracer) traverse(values []*value, steps hcl.Traversal) []*value {
 	return values
 }
 
-func (t *tracer) elements(values []*value) []*value { return t.lookup(values, "") }
-
-// lookup returns what the values hold under a name, or with "" under any.
-func (t *tracer) lookup(values []*value, name string) (found []*value) {
-	for _, v := range values {
-		for _, f := range v.fields {
-			if name == "" || f.name == name {
-				found = append(found, f.value()...)
-			}
-		}
-		if v.element != nil {
-			found = append(found, v.element()...)
-		}
+// call follows the functions that pass objects on, and those that lead to a file. What any other is given escapes.
+func (t *tracer) call(e *hclsyntax.FunctionCallExpr, in *env) []*value {
+	args := t.traceEach(e.Args, in)
+	if len(args) == 0 {
+		return nil
 	}
-	return distinct(found)
+	last := len(args) - 1
+	if e.ExpandFinal {
+		args[last] = t.elements(args[last], true)
+	}
+	all := t.union(args...)
+	switch name := strings.TrimPrefix(e.Name, "core::"); name {
+	case "merge":
+		for _, object := range all {
+			object.merged = true
+		}
+		return all
+	case "try", "coalesce", "coalescelist", "concat", "setunion", "tomap", "tolist", "toset", "tostring", "sensitive", "nonsensitive", "ephemeralasnull":
+		return all
+	case "distinct", "compact", "reverse", "slice", "sort", "abspath":
+		return args[0]
+	case "flatten":
+		return listOf(t.flatten(all))
+	case "setproduct":
+		return listOf(listOf(t.elements(all, true)))
+	case "zipmap":
+		return mapOf(t.elements(args[last], true))
+	case "values":
+		return listOf(t.elements(all, true))
+	case "keys":
+		t.elements(all, true)
+		return listOf(t.keys(all))
+	case "one", "element":
+		return t.elements(args[0], true)
+	case "lookup":
+		return t.union(t.lookup(args[0], tfconfig.Literal(e.Args[min(1, last)])), t.union(args[min(2, len(args)):]...))
+	case "length", "can", "contains", "index":
+		return nil
+	case "jsonencode", "yamlencode":
+		return []*value{{encoded: all}}
+	case "jsondecode", "yamldecode":
+		return t.decode(all, name == "jsondecode")
+	case "file":
+		return stringOf(func() []text { return t.read(all) })
+	case "templatefile":
+		return t.render(args[0], args[last])
+	case "fileset":
+		return listOf(t.fileset(args[0], args[last]))
+	default:
+		t.escape(all)
+		return t.stringFunction(name, args)
+	}
 }

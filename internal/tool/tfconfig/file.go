@@ -1,5 +1,5 @@
-// Package tfconfig reads a user's configuration: root modules, the local
-// modules that they call, and the providers that each requires.
+// Package tfconfig reads a user's configuration: root modules, the modules that they call, the providers that each
+// requires, and the variables, JSON and YAML that a run feeds them.
 package tfconfig
 
 import (
@@ -62,29 +62,36 @@ func unreadable(path string, err error) error {
 func Parse(path, text string) (*File, error) {
 	source := strings.TrimPrefix(text, "\uFEFF")
 	file := &File{Path: path, Source: source, byteOrderMark: text[:len(text)-len(source)]}
-	if line := tooDeep(source); line > 0 {
-		return nil, fmt.Errorf("%s:%d: brackets are nested more than %d deep; check that each is closed", path, line, maxDepth)
+	if err := checkDepth(source, start(path), hclsyntax.LexConfig); err != nil {
+		return nil, err
 	}
 	parsed, diags := hclsyntax.ParseConfig([]byte(source), path, hcl.InitialPos)
-	for _, diag := range diags {
-		if diag.Severity == hcl.DiagError {
-			return nil, fmt.Errorf("%s:%d: syntax error: %s. %s", path, diag.Subject.Start.Line, diag.Summary, diag.Detail)
-		}
+	if err := syntaxError(diags); err != nil {
+		return nil, err
 	}
 	file.Body = parsed.Body.(*hclsyntax.Body)
 	return file, nil
 }
 
-// tooDeep returns the line on which nesting passes maxDepth, or 0.
-func tooDeep(source string) int {
+func syntaxError(diags hcl.Diagnostics) error {
+	for _, diag := range diags {
+		if diag.Severity == hcl.DiagError {
+			return fmt.Errorf("%s:%d: syntax error: %s. %s", diag.Subject.Filename, diag.Subject.Start.Line, diag.Summary, diag.Detail)
+		}
+	}
+	return nil
+}
+
+// checkDepth fails if nesting passes maxDepth.
+func checkDepth(source string, at hcl.Range, lex func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)) error {
 	openers := 0
 	for _, opener := range []string{"{", "[", "(", "!", "-"} {
 		openers += strings.Count(source, opener)
 	}
 	if openers <= maxDepth {
-		return 0
+		return nil
 	}
-	tokens, _ := hclsyntax.LexConfig([]byte(source), "", hcl.InitialPos)
+	tokens, _ := lex([]byte(source), at.Filename, at.Start)
 	depth, signs := 0, 0
 	for _, token := range tokens {
 		if signs++; token.Type != hclsyntax.TokenBang && token.Type != hclsyntax.TokenMinus {
@@ -97,10 +104,10 @@ func tooDeep(source string) int {
 			depth = max(depth-1, 0)
 		}
 		if depth+signs > maxDepth {
-			return token.Range.Start.Line
+			return fmt.Errorf("%s:%d: brackets are nested more than %d deep; check that each is closed", at.Filename, token.Range.Start.Line, maxDepth)
 		}
 	}
-	return 0
+	return nil
 }
 
 // Text returns the source in the range.
@@ -111,7 +118,7 @@ func (f *File) OnDisk(source string) string { return f.byteOrderMark + source }
 
 // IsOverride reports whether the file's blocks amend those of other files.
 func (f *File) IsOverride() bool {
-	name := strings.TrimSuffix(strings.TrimSuffix(f.Path, ".tf"), ".tofu")
+	name := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(f.Path, ".json"), ".tf"), ".tofu")
 	name = name[strings.LastIndexAny(name, `/\`)+1:]
 	return name == "override" || strings.HasSuffix(name, "_override")
 }

@@ -31,20 +31,29 @@ type Call struct {
 	File   *File
 	Block  *hclsyntax.Block
 	Source string
-	// Child is nil unless the source is a local path.
+	// Child is nil for a module that is not read.
 	Child *Module
 }
 
-// Load reads the root modules in the directories and all local modules that they call, each once, callers first.
+// ErrNoFiles is the error for a directory without a configuration.
+var ErrNoFiles = errors.New("no .tf files")
+
+// Load reads the root modules in the directories and all local modules that they call, as they are written:
+// each once, callers first.
 func Load(dirs ...string) ([]*Module, error) {
-	l := loader{byDir: map[string]*Module{}}
+	l := loader{read: (*Module).readFiles}
+	return l.loadRoots(dirs...)
+}
+
+func (l *loader) loadRoots(dirs ...string) ([]*Module, error) {
+	l.byDir = map[string]*Module{}
 	for _, dir := range dirs {
-		module, err := l.load(filepath.Clean(dir))
+		module, err := l.load(filepath.Clean(dir), "")
 		if err != nil {
 			return nil, err
 		}
 		if len(module.Files)+len(module.JSONFiles) == 0 {
-			return nil, fmt.Errorf("%s has no .tf files; name the directory of a root module%s", dir, suggestRoot(dir))
+			return nil, fmt.Errorf("%s has %w; name the directory of a root module%s", dir, ErrNoFiles, suggestRoot(dir))
 		}
 	}
 	return l.modules, nil
@@ -60,11 +69,15 @@ func suggestRoot(dir string) string {
 }
 
 type loader struct {
-	byDir   map[string]*Module
-	modules []*Module
+	read func(*Module, []os.DirEntry) error
+	// installed holds the folders of modules whose source is no local path.
+	installed map[string]string
+	byDir     map[string]*Module
+	modules   []*Module
 }
 
-func (l *loader) load(dir string) (*Module, error) {
+// load reads a module. prefix is the path of names that leads to it, such as "a.b.".
+func (l *loader) load(dir, prefix string) (*Module, error) {
 	identity, err := filepath.Abs(dir)
 	if err == nil {
 		identity, err = filepath.EvalSymlinks(identity)
@@ -77,7 +90,11 @@ func (l *loader) load(dir string) (*Module, error) {
 	}
 	module := &Module{Dir: dir}
 	l.byDir[identity], l.modules = module, append(l.modules, module)
-	if err := module.readFiles(); err != nil {
+	entries, err := list(dir)
+	if err == nil {
+		err = l.read(module, entries)
+	}
+	if err != nil {
 		return nil, err
 	}
 	module.Requirements = requirements(module)
@@ -85,14 +102,16 @@ func (l *loader) load(dir string) (*Module, error) {
 		call := &Call{Parent: module, File: file, Block: block, Source: Literal(Argument(block.Body, "source"))}
 		module.Calls = append(module.Calls, call)
 		path := strings.ReplaceAll(call.Source, `\`, "/")
-		if !strings.HasPrefix(path, "./") && !strings.HasPrefix(path, "../") {
+		childDir := l.installed[prefix+block.Labels[0]]
+		if strings.HasPrefix(path, "./") || strings.HasPrefix(path, "../") {
+			childDir = filepath.Join(dir, path)
+		} else if childDir == "" {
 			continue
 		}
-		childDir := filepath.Join(dir, path)
 		if _, err := os.Stat(childDir); err != nil {
-			return nil, fmt.Errorf("%s:%d: the module's source is missing: %w", file.Path, block.DefRange().Start.Line, unreadable(childDir, err))
+			return nil, fmt.Errorf("%s:%d: the module's source is missing: %w", file.Path, block.TypeRange.Start.Line, unreadable(childDir, err))
 		}
-		if call.Child, err = l.load(childDir); err != nil {
+		if call.Child, err = l.load(childDir, prefix+block.Labels[0]+"."); err != nil {
 			return nil, err
 		}
 		call.Child.Callers = append(call.Child.Callers, call)
@@ -100,14 +119,18 @@ func (l *loader) load(dir string) (*Module, error) {
 	return module, nil
 }
 
-func (m *Module) readFiles() error {
-	if info, err := os.Stat(m.Dir); err == nil && !info.IsDir() {
-		return fmt.Errorf("%s is a file; name its directory, %s", m.Dir, filepath.Dir(m.Dir))
+func list(dir string) ([]os.DirEntry, error) {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is a file; name its directory, %s", dir, filepath.Dir(dir))
 	}
-	entries, err := os.ReadDir(m.Dir)
+	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return unreadable(m.Dir, err)
+		return nil, unreadable(dir, err)
 	}
+	return entries, nil
+}
+
+func (m *Module) readFiles(entries []os.DirEntry) (err error) {
 	tests, _ := os.ReadDir(filepath.Join(m.Dir, "tests")) // most modules have none
 	for _, entry := range tests {
 		if name := entry.Name(); isTest(name) {
@@ -148,7 +171,7 @@ func parseFile(path string) (*File, error) {
 }
 
 // labelCounts lets Blocks pass over malformed blocks, which the CLI reports itself.
-var labelCounts = map[string]int{"resource": 2, "data": 2, "ephemeral": 2, "module": 1, "provider": 1, "variable": 1, "output": 1}
+var labelCounts = map[string]int{"resource": 2, "data": 2, "ephemeral": 2, "action": 2, "check": 1, "module": 1, "provider": 1, "variable": 1, "output": 1}
 
 // Blocks yields the module's top-level blocks of the types.
 func (m *Module) Blocks(types ...string) iter.Seq2[*File, *hclsyntax.Block] {

@@ -34,13 +34,13 @@ func requirements(m *Module) []Requirement {
 }
 
 // SourceOf returns the source of the provider with the local name, in lower case, or "".
-func (m *Module) SourceOf(name string) string {
+func (m *Module) SourceOf(name string) (source string) {
 	for _, requirement := range m.Requirements {
-		if requirement.Name == name {
-			return requirement.Source
+		if requirement.Name == name && (source == "" || requirement.File.IsOverride()) {
+			source = requirement.Source
 		}
 	}
-	return ""
+	return source
 }
 
 // ProviderOf returns the local name and the alias of a resource's or data source's provider.

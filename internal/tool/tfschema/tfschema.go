@@ -44,6 +44,22 @@ func (s *Shape) Find(path ...string) *Shape {
 	return s
 }
 
+// IsBlock reports whether the shape is that of a block, and not of an attribute.
+func (s *Shape) IsBlock() bool { return s.Form == Block || s.Form == Blocks }
+
+// HasObjects reports whether the shape is that of an attribute that holds objects, or of a block with one. It may be nil.
+func (s *Shape) HasObjects() bool {
+	if s == nil || !s.IsBlock() {
+		return s != nil && s.Form != Value
+	}
+	for _, field := range s.Fields {
+		if field.HasObjects() {
+			return true
+		}
+	}
+	return false
+}
+
 // Of returns the shape of a top-level block, such as ("resource", "proxmox_vm") or ("provider", "proxmox"), or nil.
 func Of(blockType, name string) *Shape { return all().Find(blockType, name) }
 

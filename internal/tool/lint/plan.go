@@ -1,0 +1,92 @@
+package lint
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/tool/tfconfig"
+)
+
+// maxShown is how many errors a run shows, and how many warnings.
+const maxShown = 20
+
+// A Reviewer checks the files once, and hands each finding to the first resource that it reaches. One that reaches none,
+// as in a branch that is not taken, stops nothing. It is safe for concurrent use.
+type Reviewer struct {
+	Dir, DataDir string
+	Command      func() tfconfig.Command
+
+	mutex   sync.Mutex
+	checked bool
+	left    []Finding
+	shown   map[contract.Severity]int
+}
+
+// Review returns the problems of a resource with this type and configuration.
+func (r *Reviewer) Review(typeName string, config option.Value) (problems contract.Problems) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if !r.checked {
+		r.checked, r.shown = true, map[contract.Severity]int{}
+		problems = r.check()
+	}
+	planned := instance{typeName, config, map[*hclsyntax.Block]bool{}}
+	r.left = slices.DeleteFunc(r.left, func(f Finding) bool {
+		if r.shown[f.severity()] == maxShown {
+			return true
+		}
+		for _, u := range f.uses {
+			if path, found := planned.holds(u); found {
+				problem := f.problem(u.block, path)
+				if r.shown[problem.Severity]++; r.shown[problem.Severity] == maxShown {
+					problem.Detail += "\n\nThere may be more. `pvetf lint` lists them all."
+				}
+				problems = append(problems, problem)
+				return true
+			}
+		}
+		return false
+	})
+	return problems
+}
+
+func (r *Reviewer) check() contract.Problems {
+	command := r.Command()
+	if command.Destroys || command.SavedPlan {
+		return nil
+	}
+	report, err := Check(r.Dir, r.DataDir, command)
+	if err == nil {
+		r.left = report.Findings
+	}
+	if err == nil || errors.Is(err, tfconfig.ErrNoFiles) {
+		return nil
+	}
+	return contract.Problems{{Summary: "The configuration is not checked for misspelled names", Detail: err.Error()}}
+}
+
+func (f Finding) severity() contract.Severity {
+	if f.Doubtful {
+		return contract.Warning
+	}
+	return contract.Error
+}
+
+func (f Finding) problem(block *hclsyntax.Block, path option.Path) contract.Problem {
+	wayOut := "Correct it or remove it."
+	if f.Doubtful {
+		wayOut = "If it is there for another purpose, no harm is done."
+	}
+	return contract.Problem{
+		Severity: f.severity(), Path: path,
+		Summary: fmt.Sprintf("%s:%d: %s has no %q", f.At.Filename, f.At.Start.Line, path, f.name),
+		Detail:  fmt.Sprintf("%s\n\nTerraform and OpenTofu drop this name silently, so it has no effect on %s. %s", f.advice, strings.Join(block.Labels, "."), wayOut),
+	}
+}
