@@ -18,7 +18,7 @@ func lintCommand() *cobra.Command {
 		Long: `Check the root module in DIR (default: here) and its modules for names that
 Terraform and OpenTofu drop without a word: those inside maps such as disks, nics
 and ip_configs. Every plan makes this check too. This command needs no cluster,
-and also lists the names in branches and resources that a plan does not reach.
+and also lists those in resources and slots that a plan does not make.
 
 The exit status is 1 if there is a finding.`,
 		RunE: func(cmd *cobra.Command, dirs []string) error {

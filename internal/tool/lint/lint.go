@@ -65,6 +65,8 @@ func (c *checker) check(modules []*tfconfig.Module) *Report {
 	}
 	if len(c.strays) > 0 { // Most configurations are spared the rest.
 		c.traceReads(modules)
+	}
+	if c.err == nil {
 		report.Findings = c.findings()
 	}
 	report.Unread = c.unread
@@ -180,7 +182,7 @@ func (c *checker) findings() []Finding {
 			continue
 		}
 		key := named{shape: s.shape, name: s.name}
-		if _, done := advice[key]; !done && c.spend(1000) {
+		if _, done := advice[key]; !done {
 			advice[key] = suggest(s.name, writable(s.shape))
 		}
 		right := advice[key]

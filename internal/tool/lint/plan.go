@@ -14,11 +14,11 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// maxShown is how many errors a run shows, and how many warnings.
+// maxShown is how many errors a run shows. Of the warnings it shows one for each name.
 const maxShown = 20
 
 // A Reviewer checks the files once, and hands each finding to the first resource that it reaches. One that reaches none,
-// as in a branch that is not taken, stops nothing. It is safe for concurrent use.
+// as in a resource with count = 0, stops nothing. It is safe for concurrent use.
 type Reviewer struct {
 	Dir, DataDir string
 	Command      func() tfconfig.Command
@@ -26,7 +26,8 @@ type Reviewer struct {
 	mutex   sync.Mutex
 	checked bool
 	left    []Finding
-	shown   map[contract.Severity]int
+	errors  int
+	warned  map[string]bool
 }
 
 // Review returns the problems of a resource with this type and configuration.
@@ -34,18 +35,20 @@ func (r *Reviewer) Review(typeName string, config option.Value) (problems contra
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if !r.checked {
-		r.checked, r.shown = true, map[contract.Severity]int{}
+		r.checked, r.warned = true, map[string]bool{}
 		problems = r.check()
 	}
 	planned := instance{typeName, config, map[*hclsyntax.Block]bool{}}
 	r.left = slices.DeleteFunc(r.left, func(f Finding) bool {
-		if r.shown[f.severity()] == maxShown {
+		if r.errors == maxShown || f.Doubtful && r.warned[f.name] {
 			return true
 		}
 		for _, u := range f.uses {
 			if path, found := planned.holds(u); found {
 				problem := f.problem(u.block, path)
-				if r.shown[problem.Severity]++; r.shown[problem.Severity] == maxShown {
+				if f.Doubtful {
+					r.warned[f.name] = true
+				} else if r.errors++; r.errors == maxShown {
 					problem.Detail += "\n\nThere may be more. `pvetf lint` lists them all."
 				}
 				problems = append(problems, problem)
@@ -72,20 +75,13 @@ func (r *Reviewer) check() contract.Problems {
 	return contract.Problems{{Summary: "The configuration is not checked for misspelled names", Detail: err.Error()}}
 }
 
-func (f Finding) severity() contract.Severity {
-	if f.Doubtful {
-		return contract.Warning
-	}
-	return contract.Error
-}
-
 func (f Finding) problem(block *hclsyntax.Block, path option.Path) contract.Problem {
-	wayOut := "Correct it or remove it."
+	severity, wayOut := contract.Error, "Correct it or remove it."
 	if f.Doubtful {
-		wayOut = "If it is there for another purpose, no harm is done."
+		severity, wayOut = contract.Warning, "If it is there for another purpose, no harm is done."
 	}
 	return contract.Problem{
-		Severity: f.severity(), Path: path,
+		Severity: severity, Path: path,
 		Summary: fmt.Sprintf("%s:%d: %s has no %q", f.At.Filename, f.At.Start.Line, path, f.name),
 		Detail:  fmt.Sprintf("%s\n\nTerraform and OpenTofu drop this name silently, so it has no effect on %s. %s", f.advice, strings.Join(block.Labels, "."), wayOut),
 	}

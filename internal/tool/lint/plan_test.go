@@ -91,13 +91,13 @@ func TestFilesThatCannotBeReadFailNothing(t *testing.T) {
 	}
 }
 
-func TestARunShowsALimitedNumberOfErrors(t *testing.T) {
+func TestARunShowsTwentyErrorsAndOneWarningForAName(t *testing.T) {
 	var data strings.Builder
 	for i := range 100 {
-		fmt.Fprintf(&data, "vm%d: {net0: {tag: 1}}\n", i)
+		fmt.Fprintf(&data, "vm%d: {net0: {role: a, tag: 1}}\n", i)
 	}
 	r := files{"main.tf": vm("for_each = yamldecode(file(\"n\"))\nnics = each.value"), "n": data.String()}.reviewer(t, "plan")
-	if got := review(t, r, `{"nics": {"net0": {}}}`); len(got) != maxShown || !strings.Contains(got[maxShown-1].Detail, "pvetf lint") {
+	if got := review(t, r, `{"nics": {"net0": {}}}`); len(got) != 21 || len(got.Blocking()) != 20 || !strings.Contains(got[20].Detail, "pvetf lint") {
 		t.Errorf("got %d: %v", len(got), got)
 	}
 }

@@ -12,9 +12,9 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-// Past these limits a check gives up. A guest with a few devices takes about 200 steps.
+// Past these limits a check gives up. A guest with a few devices takes about 50 steps.
 const (
-	maxSteps = 20_000_000
+	maxSteps = 10_000_000
 	maxDepth = 20_000
 )
 

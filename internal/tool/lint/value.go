@@ -54,12 +54,13 @@ func constant(body string, at hcl.Range) []*value {
 
 // union returns each value once.
 func (t *tracer) union(lists ...[]*value) []*value {
-	all := slices.Concat(lists...)
-	if !t.spend(len(all)) {
-		return nil
+	for _, list := range lists {
+		if !t.spend(len(list)) {
+			return nil
+		}
 	}
 	seen := map[*value]bool{}
-	return slices.DeleteFunc(all, func(v *value) bool {
+	return slices.DeleteFunc(slices.Concat(lists...), func(v *value) bool {
 		repeated := seen[v]
 		seen[v] = true
 		return repeated
@@ -73,8 +74,10 @@ func (t *tracer) lookup(values []*value, name string) []*value {
 	}
 	var found [][]*value
 	named := false
-	t.spend(len(values))
 	for _, v := range values {
+		if !t.spend(1) {
+			return nil
+		}
 		if f := v.fields[name]; f != nil {
 			f.read, named = true, true
 			found = append(found, f.value())
