@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
@@ -30,8 +31,14 @@ func main() {
 	if *debugging {
 		options = append(options, tf6server.WithManagedDebug())
 	}
-	reviewer := &lint.Reviewer{Dir: ".", DataDir: provider.DataDir(), Command: tfconfig.ParentCommand}
-	server := provider.NewServer(provider.Options{Version: version, Areas: provider.Areas(), DataDir: provider.DataDir(), Review: reviewer.Review})
+	dataDir, command := provider.DataDir(), sync.OnceValue(tfconfig.ParentCommand)
+	reviewer := &lint.Reviewer{Dir: ".", DataDir: dataDir, Command: command}
+	omissions := sync.OnceValue(func() func(string, string) bool { return command().Omissions(".", dataDir) })
+	server := provider.NewServer(provider.Options{
+		Version: version, Areas: provider.Areas(), DataDir: dataDir, Review: reviewer.Review,
+		Omits:     func(typeName, attribute string) bool { return omissions()(typeName, attribute) },
+		Refreshes: func() bool { return command().Refreshes },
+	})
 	if err := tf6server.Serve(provider.Address, func() tfprotov6.ProviderServer { return server }, options...); err != nil {
 		log.Fatal(err)
 	}

@@ -182,6 +182,14 @@ func (p Plan) Says(text string) bool {
 	return strings.Contains(p.Problems.Error(), text) || slices.ContainsFunc(p.Actions(), func(a string) bool { return strings.Contains(a, text) })
 }
 
+// Refresh reads the guest in a run, which must succeed.
+func (r *Resource) Refresh(run *contract.Run) {
+	r.t.Helper()
+	if err := r.save(r.served.Read(context.Background(), run, r.State, r.private)); err != nil {
+		r.t.Fatalf("refresh: %v", err)
+	}
+}
+
 // TryPlan validates, refreshes and plans. It returns a refusal as an error.
 func (r *Resource) TryPlan() (Plan, error) {
 	r.t.Helper()

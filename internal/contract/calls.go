@@ -15,6 +15,8 @@ type Reply struct {
 	Result
 	// Private is the handler's entry in private state.
 	Private []byte
+	// Unrefreshed is set in the plan of an update that follows no refresh, as the CLI's second plan, at apply, does not.
+	Unrefreshed bool
 }
 
 // DestroyHint ends an error that a destroy can meet too, because the CLI makes a normal plan first.
@@ -40,7 +42,7 @@ func (r *Resource) Read(ctx context.Context, run *Run, state option.Value, priva
 
 func (r *Resource) refresh(ctx context.Context, run *Run, state option.Value, private []byte) Reply {
 	r.noteInState(run, state)
-	unchanged := Reply{Result{State: state}, private}
+	unchanged := Reply{Result: Result{State: state}, Private: private}
 	if run.Unknown {
 		return unchanged
 	}
@@ -50,7 +52,7 @@ func (r *Resource) refresh(ctx context.Context, run *Run, state option.Value, pr
 		if !result.State.IsNull() && !result.Unread {
 			begun.Drop(run, r.key(state))
 		}
-		return Reply{result, save()}
+		return Reply{Result: result, Private: save()}
 	case wasRead && errors.Is(err, pve.ErrOffline):
 		if problem, summarized := errors.AsType[Problem](err); summarized {
 			err = problem.Cause
@@ -85,7 +87,7 @@ func (r *Resource) Plan(ctx context.Context, run *Run, config, prior option.Valu
 	c := call{Change: Change{Prior: prior, Config: config}, Refreshed: refreshed, private: private}
 	result, save, err := r.run(ctx, opPlan, run, c)
 	if err != nil {
-		return Reply{Result{Problems: r.explain(opPlan, config.Or(prior), err)}, private}
+		return Reply{Result: Result{Problems: r.explain(opPlan, config.Or(prior), err)}, Private: private}
 	}
 	if result.Problems = append(result.Problems, r.checkAssumption(run, c, result.Replace)...); steady != nil {
 		assumed.Put(run, r.key(prior), steady)
@@ -108,7 +110,7 @@ func (r *Resource) Plan(ctx context.Context, run *Run, config, prior option.Valu
 	}
 	result.Problems = forPlan(result.Problems, !config.IsNull())
 	r.notePlanned(run, prior)
-	return Reply{result, envelope{Plan: run.ID(), Key: r.key(prior), Private: private}.seal()}
+	return Reply{Result: result, Private: envelope{Plan: run.ID(), Key: r.key(prior), Private: private}.seal(), Unrefreshed: !refreshed && !config.IsNull()}
 }
 
 // forPlan decides which of a handler's problems a plan shows, and how.
@@ -140,7 +142,7 @@ func (r *Resource) Apply(ctx context.Context, run *Run, change Change, private [
 	if change.Planned.IsNull() {
 		var err error
 		if c.LettingGo, err = r.checkUnused(ctx, run, change.Prior, plan); err != nil {
-			return Reply{Result{State: change.Prior, Problems: r.explain(opDelete, change.Prior, err)}, c.private}
+			return Reply{Result: Result{State: change.Prior, Problems: r.explain(opDelete, change.Prior, err)}, Private: c.private}
 		}
 		op, c.Successor = opDelete, r.withEmptyBlocks(plan.Successor)
 	}
@@ -152,7 +154,7 @@ func (r *Resource) Apply(ctx context.Context, run *Run, change Change, private [
 	if result.State.IsNull() {
 		return Reply{Result: result}
 	}
-	return Reply{result, save()}
+	return Reply{Result: result, Private: save()}
 }
 
 // Import returns the state of an object of which only the id is known yet. Read follows.

@@ -173,7 +173,7 @@ func (r *Resource) planCreation(ctx context.Context, run *Run, config option.Val
 			sealed.Predecessors[r.key(object.state)] = object.private
 		}
 	}
-	return Reply{result, sealed.seal()}
+	return Reply{Result: result, Private: sealed.seal()}
 }
 
 // beforeDestruction makes what would stop a creation stop the plan of a replacement, whose apply would destroy first.

@@ -132,7 +132,7 @@ func (s *Server) plan(ctx context.Context, c *call, config option.Value, req *tf
 	defer release()
 	reply := c.Plan(ctx, c.run, config, prior, c.private)
 	resp := &tfprotov6.PlanResourceChangeResponse{
-		PlannedState: c.pack(reply.State), PlannedPrivate: c.packPrivate(reply.Private), Diagnostics: protocolDiagnostics(c.Rows, reply.Problems),
+		PlannedState: c.pack(reply.State), PlannedPrivate: c.packPrivate(reply.Private), Diagnostics: protocolDiagnostics(c.Rows, s.withoutRepeats(reply)),
 	}
 	if !prior.IsNull() {
 		resp.PlannedIdentity = req.PriorIdentity

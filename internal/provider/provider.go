@@ -30,6 +30,10 @@ type Options struct {
 	DataDir string
 	// Review finds the mistakes in a resource that only the configuration's files show. It may be nil.
 	Review func(typeName string, config option.Value) contract.Problems
+	// Omits reports whether the files are known to set an attribute in no resource of a type. It may be nil.
+	Omits func(typeName, attribute string) bool
+	// Refreshes reports whether the CLI is known to refresh each resource before its first plan. It may be nil.
+	Refreshes func() bool
 	// Transport replaces the network, for tests in one process. It may be nil.
 	Transport http.RoundTripper
 	// TaskPollTimeout is that of pve.Config, which tests shorten.

@@ -12,13 +12,15 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-// Command is a run of the CLI, as far as it decides which files count. Its zero is `tofu plan`.
+// Command is a run of the CLI, as far as it matters to the provider. Its zero reads the files of `tofu plan`.
 type Command struct {
 	// Terraform says that the CLI is the one that ignores .tofu files.
 	Terraform bool
 	// Destroys and SavedPlan say that the run makes nothing from the files as they are now.
 	Destroys, SavedPlan bool
-	variables           []flag
+	// PrintsPlan says that it shows a plan, and Refreshes that it is an apply whose plan refreshes each resource first.
+	PrintsPlan, Refreshes bool
+	variables             []flag
 }
 
 type flag struct{ name, value string }
@@ -48,7 +50,8 @@ func ParseCommand(program string, args []string) Command {
 	name := args[at]
 	added, _ := shellwords.Parse(os.Getenv("TF_CLI_ARGS_"+name) + " " + os.Getenv("TF_CLI_ARGS")) // The CLI has parsed them already.
 	args = slices.Concat(added, args[at+1:])
-	c.Destroys = name == "destroy"
+	c.Destroys, c.Refreshes = name == "destroy", name == "apply"
+	c.PrintsPlan = name == "plan" || name == "apply" || name == "show"
 	for i := 0; i < len(args); i++ {
 		if !strings.HasPrefix(args[i], "-") {
 			c.SavedPlan = name == "apply"
@@ -65,6 +68,9 @@ func ParseCommand(program string, args []string) Command {
 		case "destroy":
 			on, _ := strconv.ParseBool(value)
 			c.Destroys = on || !joined
+		case "refresh":
+			on, _ := strconv.ParseBool(value)
+			c.Refreshes = c.Refreshes && (on || !joined)
 		}
 	}
 	return c
