@@ -97,6 +97,10 @@ type Notes struct {
 	CloudInitStorage    string `json:"cloudinit-storage,omitempty"`
 	CloudInitSlot       string `json:"cloudinit-slot,omitempty"`
 	CloudInitGeneration string `json:"cloudinit-generation,omitempty"`
+	// SeedStale says that a VM needs a new seed, though its digest would be the same.
+	SeedStale flag `json:"seed-stale,omitempty"`
+	// FormerLogin is the user and public keys that a VM had before the first edit of its seed, as JSON.
+	FormerLogin string `json:"former-login,omitempty"`
 
 	// These are the values that a container got from its OCI image.
 	ImageEntrypoint  string `json:"image-entrypoint,omitempty"`
