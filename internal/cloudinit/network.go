@@ -3,6 +3,7 @@ package cloudinit
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -21,8 +22,29 @@ type NIC struct {
 func (n NIC) name() string { return "eth" + strconv.Itoa(n.Index) }
 func (n NIC) mac() string  { return strings.ToLower(n.MAC) }
 
-// networkConfig is version 1 of the format. Proxmox's own drive uses it too,
-// so a guest that works with that drive works with this image.
+func (n NIC) isStatic() bool { return strings.Contains(n.IPv4+n.IPv6, "/") }
+
+// Resolver is where a guest looks up names.
+type Resolver struct{ Servers, Domains []string }
+
+// NeedsFallback reports whether Fallback would be used.
+func (s Seed) NeedsFallback() bool {
+	return slices.ContainsFunc(s.configuredNICs(), NIC.isStatic) && (len(s.DNSServers) == 0 || len(s.DNSDomains) == 0)
+}
+
+func (s Seed) resolver(static bool) Resolver {
+	r := Resolver{s.DNSServers, s.DNSDomains}
+	if static && len(r.Servers) == 0 {
+		r.Servers = s.Fallback.Servers
+	}
+	if static && len(r.Domains) == 0 {
+		r.Domains = s.Fallback.Domains
+	}
+	return r
+}
+
+// networkConfig is version 1 of the format. Proxmox's own drive uses it too, so a guest that works with that
+// drive works with this image. Version 2 would lose DNS settings and SLAAC on most renderers other than netplan.
 type networkConfig struct {
 	Version int            `yaml:"version"`
 	Config  []networkEntry `yaml:"config"`
@@ -72,34 +94,43 @@ func (s Seed) networkData() ([]byte, error) {
 	}
 	c := networkConfig{Version: 1}
 	for _, n := range s.configuredNICs() {
-		subnets, err := n.subnets()
+		subnets, err := n.subnets(s.Windows)
 		if err != nil {
 			return nil, fmt.Errorf("net%d: %w", n.Index, err)
 		}
 		// Some renderers read DNS settings only here, others only from the entry below.
-		subnets[0].Servers, subnets[0].Search = s.DNSServers, s.DNSDomains
+		// Cloudbase-Init sorts the servers by IP version only there.
+		if dns := s.resolver(n.isStatic()); !s.Windows {
+			first := &subnets[max(0, slices.IndexFunc(subnets, func(s subnet) bool { return s.Address != "" }))]
+			first.Servers, first.Search = dns.Servers, dns.Domains
+		}
 		c.Config = append(c.Config, networkEntry{Type: "physical", Name: n.name(), MAC: n.mac(), Subnets: subnets})
 	}
 	if len(c.Config) == 0 {
 		return nil, nil
 	}
-	if len(s.DNSServers) > 0 {
-		c.Config = append(c.Config, networkEntry{Type: "nameserver", Servers: s.DNSServers, Search: s.DNSDomains})
+	if dns := s.resolver(slices.ContainsFunc(s.NICs, NIC.isStatic)); len(dns.Servers) > 0 {
+		c.Config = append(c.Config, networkEntry{Type: "nameserver", Servers: dns.Servers, Search: dns.Domains})
 	}
 	return marshal(c)
 }
 
-func (n NIC) subnets() ([]subnet, error) {
+func (n NIC) subnets(windows bool) ([]subnet, error) {
 	if n.MAC == "" {
 		return nil, fmt.Errorf("the device has no MAC, by which the guest would find it")
+	}
+	// Cloudbase-Init leaves a subnet of type dhcp or dhcp6 to Windows, and fails on any other that has no address.
+	slaac := "ipv6_slaac"
+	if windows {
+		slaac = "dhcp6"
 	}
 	var subnets []subnet
 	for _, family := range []struct {
 		address, gateway, static string
 		dynamic                  map[string]string
 	}{
-		{n.IPv4, n.Gateway4, "static", map[string]string{"dhcp": "dhcp4"}},
-		{n.IPv6, n.Gateway6, "static6", map[string]string{"dhcp": "dhcp6", "auto": "ipv6_slaac"}},
+		{n.IPv4, n.Gateway4, "static", map[string]string{"dhcp": "dhcp"}},
+		{n.IPv6, n.Gateway6, "static6", map[string]string{"dhcp": "dhcp6", "auto": slaac}},
 	} {
 		if kind, ok := family.dynamic[family.address]; ok {
 			subnets = append(subnets, subnet{Type: kind})

@@ -74,6 +74,9 @@ func TestCloudInitsSchemaAcceptsTheSettings(t *testing.T) {
 		s := fullSeed()
 		s.User, s.UserData = user, ""
 		dir, _ := unpack(t, s)
+		if err := os.WriteFile(filepath.Join(dir, VendorDataFile), []byte(vendorParts(t, s)[0]), 0o600); err != nil {
+			t.Fatal(err)
+		}
 		for _, name := range []string{VendorDataFile, UserDataFile} {
 			if out := run(t, "cloud-init", "schema", "--config-file", filepath.Join(dir, name)); !strings.HasPrefix(out, "Valid") {
 				t.Errorf("user %q, %s: %s", user, name, out)
@@ -124,7 +127,7 @@ print(json.dumps([[p.get_content_type(), util.decode_binary(util.fully_decoded_p
 		if err := json.Unmarshal([]byte(run(t, "/usr/bin/python3", "-c", split, filepath.Join(dir, VendorDataFile))), &parts); err != nil {
 			t.Fatal(err)
 		}
-		if len(parts) != 2 || parts[0][0] != "text/cloud-config" || !strings.Contains(parts[0][1], `"ops"`) || parts[1] != [2]string{c.kind, c.body} {
+		if len(parts) != 3 || parts[0][0] != "text/cloud-config" || !strings.Contains(parts[0][1], `"ops"`) || parts[1][0] != "text/cloud-boothook" || parts[2] != [2]string{c.kind, c.body} {
 			t.Errorf("%q became %q", c.data, parts)
 		}
 	}

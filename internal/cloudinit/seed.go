@@ -3,7 +3,7 @@
 //
 // The user's own data is never edited. The other settings travel beside it: the
 // hostname and SSH keys in meta-data, the login in vendor-data, and addresses
-// in network-config.
+// in network-config. A boot hook in vendor-data applies later edits of them.
 package cloudinit
 
 import (
@@ -35,10 +35,19 @@ type Seed struct {
 	Password string
 	// PasswordRevision replaces Password in the digest, which is not secret.
 	PasswordRevision string
+	// PasswordVersion, if set, decides in place of Password whether a guest takes it for a new one.
+	PasswordVersion string
+	// Former is the login that the guest may have got from something other than a seed with the boot hook.
+	Former *Login
 	// SSHKeys are authorized_keys entries; one element may hold several lines.
 	SSHKeys    []string
 	DNSServers []string
 	DNSDomains []string
+	// Fallback fills in the DNS settings that are left out, on NICs with a static address.
+	// It is not the user's choice, so the digest ignores it.
+	Fallback Resolver
+	// Windows says that Cloudbase-Init reads the seed.
+	Windows bool
 	// Upgrade upgrades the packages at first boot.
 	Upgrade bool
 	// NICs lists the guest's network devices, the first one first.

@@ -2,7 +2,11 @@ package cloudinit
 
 import (
 	"bytes"
+	"encoding/base64"
+	"io"
+	mime "mime/multipart"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +40,27 @@ func filesOf(t *testing.T, s Seed) map[string][]byte {
 	return files
 }
 
+// vendorParts returns the documents in the vendor data.
+func vendorParts(t rapid.TB, s Seed) (parts []string) {
+	t.Helper()
+	data, err := s.vendorData()
+	if err != nil {
+		t.Fatal(err)
+	}
+	boundary := regexp.MustCompile(`boundary="(\w+)"`).FindSubmatch(data)[1]
+	for reader := mime.NewReader(bytes.NewReader(data), string(boundary)); ; {
+		part, err := reader.NextPart()
+		if err != nil {
+			return parts
+		}
+		body, _ := io.ReadAll(part)
+		if part.Header.Get("Content-Transfer-Encoding") == "base64" {
+			body, _ = base64.StdEncoding.DecodeString(string(body))
+		}
+		parts = append(parts, string(body))
+	}
+}
+
 func TestOwnDocumentsPassThroughByteForByte(t *testing.T) {
 	for _, data := range []string{"#!/bin/sh\necho $HOME\n", "version: v1alpha1\nmachine: {}\n---\nkind: X", "MIME-Version: 1.0\r\n\r\n\x00"} {
 		s := fullSeed()
@@ -50,13 +75,14 @@ func TestOwnDocumentsPassThroughByteForByte(t *testing.T) {
 func TestTextStaysText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.OneOf(rapid.StringN(1, -1, -1), rapid.SampledFrom([]string{"no", "010", "<<", "~", "a\nruncmd: [x]", "*a"})).Draw(t, "text")
-		files, err := Seed{InstanceID: text, Hostname: text, User: text}.Files()
+		s := Seed{InstanceID: text, Hostname: text, User: text, Former: &Login{User: text}}
+		files, err := s.Files()
 		if err != nil {
 			t.Fatal(err)
 		}
 		var meta metaData
 		var vendor vendorConfig
-		if yaml.Unmarshal(files[MetaDataFile], &meta) != nil || yaml.Unmarshal(files[VendorDataFile], &vendor) != nil ||
+		if yaml.Unmarshal(files[MetaDataFile], &meta) != nil || yaml.Unmarshal([]byte(vendorParts(t, s)[0]), &vendor) != nil ||
 			meta.InstanceID != text || meta.Hostname != text || vendor.User.Name != text {
 			t.Fatalf("%q did not survive:\n%s\n%s", text, files[MetaDataFile], files[VendorDataFile])
 		}
@@ -143,8 +169,36 @@ func TestATemplatesSeedNamesNoHostOrDevice(t *testing.T) {
 
 func TestDNSAloneKeepsDHCP(t *testing.T) {
 	s := Seed{InstanceID: "i", DNSServers: []string{"192.0.2.53"}, NICs: []NIC{{MAC: "52:54:00:12:34:56"}}}
-	if network := string(filesOf(t, s)[NetworkDataFile]); !strings.Contains(network, "dhcp4") || !strings.Contains(network, "192.0.2.53") {
+	if network := string(filesOf(t, s)[NetworkDataFile]); !strings.Contains(network, `"dhcp"`) || !strings.Contains(network, "192.0.2.53") {
 		t.Errorf("network-config:\n%s", network)
+	}
+}
+
+// cloud-init goes by the vendor data of the boot before, so the first seed must say it.
+func TestEverySeedHasTheNetworkAppliedAtEachBoot(t *testing.T) {
+	if config := vendorParts(t, Seed{InstanceID: "i"})[0]; !strings.Contains(config, `- "boot"`) {
+		t.Errorf("vendor data:\n%s", config)
+	}
+}
+
+// Cloudbase-Init skips these two types of subnet, and takes any other for a static one.
+func TestWindowsGetsOnlySubnetsThatCloudbaseInitKnows(t *testing.T) {
+	s := fullSeed()
+	s.Windows = true
+	var network networkConfig
+	if err := yaml.Unmarshal(filesOf(t, s)[NetworkDataFile], &network); err != nil {
+		t.Fatal(err)
+	}
+	var dynamic []string
+	for _, entry := range network.Config {
+		for _, subnet := range entry.Subnets {
+			if subnet.Address == "" {
+				dynamic = append(dynamic, subnet.Type)
+			}
+		}
+	}
+	if !slices.Equal(dynamic, []string{"dhcp", "dhcp6"}) {
+		t.Errorf("the subnets without an address are %q", dynamic)
 	}
 }
 

@@ -17,15 +17,15 @@ import (
 // with user data of any format, and the user's own keys override it.
 type vendorConfig struct {
 	ManageEtcHosts string    `yaml:"manage_etc_hosts"`
-	User           *login    `yaml:"user,omitempty"`
+	User           *account  `yaml:"user,omitempty"`
 	DisableRoot    *bool     `yaml:"disable_root,omitempty"`
 	Password       string    `yaml:"password,omitempty"`
 	Chpasswd       *chpasswd `yaml:"chpasswd,omitempty"`
 	Upgrade        bool      `yaml:"package_upgrade,omitempty"`
-	Updates        *updates  `yaml:"updates,omitempty"`
+	Updates        updates   `yaml:"updates"`
 }
 
-type login struct {
+type account struct {
 	Name         string `yaml:"name"`
 	PasswordHash string `yaml:"hashed_passwd,omitempty"`
 	LockPassword *bool  `yaml:"lock_passwd,omitempty"`
@@ -69,47 +69,50 @@ func HashPassword(password, scope string) (string, error) {
 	return hash, nil
 }
 
-func (s Seed) vendorConfig() (vendorConfig, error) {
+func (s Seed) vendorConfig(passwordHash string) vendorConfig {
 	// "localhost" makes the hostname resolve and leaves the rest of /etc/hosts alone.
 	c := vendorConfig{ManageEtcHosts: "localhost", Upgrade: s.Upgrade}
 	if s.User != "" {
-		c.User = &login{Name: s.User}
+		c.User = &account{Name: s.User}
 	}
 	if s.User == "root" {
 		c.DisableRoot = new(false)
 	}
-	if s.NetworkData != "" || len(s.configuredNICs()) > 0 {
-		// Otherwise a new address would need a new instance id.
-		c.Updates = &updates{}
-		c.Updates.Network.When = []string{"boot-new-instance", "boot"}
+	// Otherwise a new address or MAC would need a new instance id. cloud-init reads this
+	// one boot late, so it must be there before there is anything to update.
+	c.Updates.Network.When = []string{"boot-new-instance", "boot"}
+	switch {
+	case passwordHash == "":
+	case c.User != nil:
+		c.User.PasswordHash, c.User.LockPassword = passwordHash, new(false)
+	default:
+		c.Password, c.Chpasswd = passwordHash, &chpasswd{}
 	}
-	if s.Password == "" {
-		return c, nil
-	}
-	hash, err := HashPassword(s.Password, s.InstanceID)
-	if c.User != nil {
-		c.User.PasswordHash, c.User.LockPassword = hash, new(false)
-	} else {
-		c.Password, c.Chpasswd = hash, &chpasswd{}
-	}
-	return c, errors.Join(err, CheckPassword(s.User, s.Password))
+	return c
 }
 
-// vendorData is the settings, followed by the user's own vendor data if any.
+// PasswordHash returns the password as the guest gets it, or "" if there is none.
+func (s Seed) PasswordHash() (string, error) {
+	if s.Password == "" {
+		return "", nil
+	}
+	hash, err := HashPassword(s.Password, s.InstanceID)
+	return hash, errors.Join(err, CheckPassword(s.User, s.Password))
+}
+
+// vendorData is the settings and the boot hook, followed by the user's own vendor data if any.
 func (s Seed) vendorData() ([]byte, error) {
-	c, err := s.vendorConfig()
-	if err != nil {
+	hash, hashErr := s.PasswordHash()
+	config, configErr := marshal(s.vendorConfig(hash))
+	hook, hookErr := s.bootHook(hash)
+	if err := errors.Join(hashErr, configErr, hookErr); err != nil {
 		return nil, err
 	}
-	ours, err := marshal(c)
-	if err != nil {
-		return nil, err
+	parts := []string{mimePart("text/cloud-config", cloudConfigHeader+"\n"+string(config)), mimePart("text/cloud-boothook", hook)}
+	if s.VendorData != "" {
+		parts = append(parts, vendorPart(s.VendorData))
 	}
-	ours = append([]byte(cloudConfigHeader+"\n"), ours...)
-	if s.VendorData == "" {
-		return ours, nil
-	}
-	return multipart(mimePart("text/cloud-config", string(ours)), vendorPart(s.VendorData)), nil
+	return multipart(parts...), nil
 }
 
 func vendorPart(data string) string {
