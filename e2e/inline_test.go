@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	seedSlot  = "scsi30"
+	seedSlot  = "virtio15"
 	userData  = "#cloud-config\npackages: [nginx]\n"
 	imageDisk = "disks = { scsi0 = { storage = local.storage, import_from = local.image } }\nnics = { net0 = { bridge = local.bridge } }\n"
 )

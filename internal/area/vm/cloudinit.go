@@ -49,6 +49,9 @@ func validateCloudInit(problems *contract.Problems, want option.Value) {
 	secret := password(block).Text()
 	switch layout := strings.ToLower(block.Get("type").Text()); {
 	case !isInline(block):
+		if slot := block.Get("slot").Text(); virtio.Has(slot) {
+			problems.AddInvalid(cloudInitPath.Child("slot"), `is %s, but Proxmox's own drive is a CD-ROM; use an ide, sata or scsi slot such as "ide2"`, slot)
+		}
 		if rehashed.MatchString(secret) {
 			problems.AddInvalid(cloudInitPath.Child("password"), "is a kind of hash that Proxmox would hash again; make it with `mkpasswd -m sha-512`")
 		}
@@ -108,37 +111,24 @@ func refineCloudInit(d *guest.Draft) {
 	case block.IsUnknown():
 		return
 	case block.IsNull():
+		if d.LastApplied(cloudInitPath...).IsSet() {
+			warnOfValidKeys(d, "Deleting the cloud_init block takes nothing out of the guest")
+		}
 	case isInline(block):
 		targetSeed(d, block)
 		return
 	default:
+		defaultToDHCP(d, block)
 		targetDrive(d, block)
 		targetPassword(d, block)
 		checkIPConfigs(d, block)
+		warnOfValidKeys(d, "With Proxmox's drive cloud-init only ever adds keys (with inline data it removes them too)")
+		warnOfIgnoredByDrive(d, block)
+		d.Record.Notes.FormerLogin = ""
 	}
 	if firstDrive(d.Target, isCloudInit) != "" {
 		warnOfFirstBoot(d)
 		regenerate(d)
-	}
-}
-
-func checkIPConfigs(d *guest.Draft, block option.Value) {
-	for _, slot := range block.Get("ip_configs").Names() {
-		key := ipConfigKey(slot)
-		path, config := option.Path{"cloud_init", "ip_configs", slot}, d.Target.Props(key)
-		if _, found := d.Target[slot]; !found && !d.DevicesUnknown && d.Changes(key) {
-			d.Warn(path, "has no "+slot+" for ip_configs."+slot, "Cloud-init ignores the address of a NIC that does not exist. Add it under nics.")
-		}
-		for address, gateway := range map[string]string{"ip": "gw", "ip6": "gw6"} {
-			if ip := config.Get(address); config.Get(gateway) != "" && !option.HasUnknown(d.Target[key]) && !strings.Contains(ip, "/") {
-				if block.Get("ip_configs", slot, map[string]string{"gw": "gateway4", "gw6": "gateway6"}[gateway]).IsNull() {
-					config = config.Without(gateway) // It belonged to a static address that is gone.
-					d.Target.Put(key, config.String())
-				} else {
-					d.Refuse(path, "the gateway of "+slot+" has no static address", "Write an address with its prefix length beside it.")
-				}
-			}
-		}
 	}
 }
 
@@ -157,13 +147,17 @@ func freeSlot(d *guest.Draft, slots ...string) string {
 		slots = append(slots, scsi.Slot(number))
 	}
 	for _, slot := range slots {
-		_, taken := d.Target[slot]
-		leaving := d.Current[slot] != "" && !carriesCloudInit(d.Current[slot])
-		if !taken && !leaving && !d.Want.Get("absent_devices").Has(slot) {
+		if isFree(d, slot) {
 			return slot
 		}
 	}
 	return ""
+}
+
+func isFree(d *guest.Draft, slot string) bool {
+	_, taken := d.Target[slot]
+	leaving := d.Current[slot] != "" && !carriesCloudInit(d.Current[slot])
+	return !taken && !leaving && !d.Want.Get("absent_devices").Has(slot)
 }
 
 func freeOpticalSlot(d *guest.Draft) string {

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -18,22 +19,28 @@ import (
 
 // deliverStep builds a seed, uploads it and puts it into a slot. The old seed and the uploaded copy of a disk are deleted afterwards.
 type deliverStep struct {
-	Slot string
+	// ISOSlot takes the place of a virtio Slot if the seed can only be an ISO image. Without it, that is an error.
+	Slot, ISOSlot string
 	// Storage and Format are the disk's. For an ISO image, Storage is only a preference.
 	Storage, Format string
 	AsISO           bool
 	Generation      string
-	// Seed lacks its instance id.
+	Password        passwordUse
+	// Seed lacks its instance id, and what only Proxmox can tell.
 	Seed cloudinit.Seed
 }
 
 func (deliverStep) String() string { return "deliver its cloud-init data" }
 
-var errNoUploads = errors.New(`no storage there takes "import" or "iso" content`)
+var (
+	errNoUploads = errors.New(`no storage there takes "import" or "iso" content`)
+	errNoImports = errors.New(`no storage there takes "import" content`)
+)
 
 // uploadTarget returns the storage to upload to, and as what. It prefers a disk to an
 // ISO image, and a storage from which the login may also delete.
 func (d deliverStep) uploadTarget(ctx context.Context, client *pve.Client, node string, staysDisk bool) (string, pve.ContentType, error) {
+	staysDisk = staysDisk || virtio.Has(d.Slot) && d.ISOSlot == ""
 	storages, err := client.Storages(ctx, node)
 	if err != nil {
 		return "", "", err
@@ -55,6 +62,9 @@ func (d deliverStep) uploadTarget(ctx context.Context, client *pve.Client, node 
 			}
 		}
 	}
+	if candidates == nil && staysDisk {
+		return "", "", errNoImports
+	}
 	if candidates == nil {
 		return "", "", errNoUploads
 	}
@@ -66,9 +76,9 @@ func (d deliverStep) uploadTarget(ctx context.Context, client *pve.Client, node 
 
 func (d deliverStep) Preflight(ctx context.Context, p *guest.Preflight) {
 	storage, _, err := d.uploadTarget(ctx, p.Client, p.Node, false)
-	if errors.Is(err, errNoUploads) {
+	if errors.Is(err, errNoUploads) || errors.Is(err, errNoImports) {
 		p.AddMissing(contract.Ref{Kind: contract.RefStorage}, contract.ErrorAtApply, cloudInitPath, "inline cloud-init data cannot reach node "+p.Node,
-			`It is uploaded, and the login sees no storage there that takes "import" or "iso" content. Add one of those to a storage's content types.`)
+			"It is uploaded, and as far as the login can see, "+err.Error()+". Add that to a storage's content types.")
 	}
 	if err != nil {
 		return
@@ -96,6 +106,13 @@ func (d deliverStep) Run(ctx context.Context, h *guest.Handle) error {
 		}
 	}
 	d.Seed.InstanceID = fmt.Sprintf("iid-%d-%s", seen.ID(), d.Generation)
+	if content == pve.ContentISO {
+		d.Slot = cmp.Or(d.ISOSlot, d.Slot)
+	}
+	write, err := d.complete(ctx, h)
+	if err != nil {
+		return err
+	}
 	image, err := d.Seed.Image()
 	if err != nil {
 		return err
@@ -120,14 +137,36 @@ func (d deliverStep) Run(ctx context.Context, h *guest.Handle) error {
 		Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(image)), nil },
 	})
 	if err == nil {
-		err = guest.Write{Set: option.Config{d.Slot: drive}}.Run(ctx, h)
+		write.Set[d.Slot] = drive
+		err = write.Run(ctx, h)
 	}
-	h.Sent[keyPassword] = h.Sent[keyPassword] || err == nil
+	if err == nil {
+		h.Sent[keyPassword], h.Record.Notes.SeedStale = true, false
+	}
 	if err != nil && !errors.Is(err, pve.ErrOutcomeUnknown) && uploaded != guest.VolumeOf(old) {
 		// It holds secrets, so it must not wait for the next apply. If this fails, it stays in TempVolumes.
 		_ = h.Client.DeleteVolume(ctx, seen.Node(), uploaded)
 	}
 	return err
+}
+
+// complete adds to the seed what Proxmox's own drive would have, and returns what is to be written with it.
+func (d *deliverStep) complete(ctx context.Context, h *guest.Handle) (write guest.Write, err error) {
+	write.Set = option.Config{}
+	if d.Seed.NeedsFallback() {
+		if d.Seed.Fallback, err = nodeResolver(ctx, h); err != nil {
+			return write, fmt.Errorf("reading the node's DNS settings: %w", err)
+		}
+	}
+	switch d.Password {
+	case inheritPassword:
+		d.Seed.Password, err = storedPassword(ctx, h)
+	case storePassword:
+		write.Set[keyPassword], err = d.Seed.PasswordHash()
+	case deletePassword:
+		write.Delete = []string{keyPassword}
+	}
+	return write, err
 }
 
 // deleteTwinsLater finds the images that a killed apply uploaded for the VM: they have the same data under another instance id.

@@ -29,16 +29,17 @@ func cloudInitBlock() *option.Option {
 	}
 	return option.Block("cloud_init",
 		guest.ConfigID("storage").Derive(cloudInitStorage).Sticky().Doc("The drive's storage. By default that of the existing drive, else the boot disk's."),
-		option.String("slot").Derive(cloudInitSlot).Sticky().Check(checkCloudInitSlot).Doc("The drive's slot. By default that of the existing drive, else a free one."),
+		option.String("slot").Derive(cloudInitSlot).Sticky().Check(checkCloudInitSlot).
+			Doc("The drive's slot. By default that of the existing drive, else a free one: `virtio15` for inline data. Only inline data can be in a `virtio` slot."),
 		setting(option.String("user"), "ciuser").Pattern(`\S(.*\S)?`, "a user name on one line").Triggers(guest.TriggerUserData).Doc("The user to set up, instead of the image's own."),
 		option.String("password").Input().Sensitive().Excludes("password_wo").Triggers(guest.TriggerUserData).
-			Doc("The user's password, or a crypt hash of it. It is kept in state, and sent only when it changes."),
+			Doc("The user's password, or a crypt hash of it. It is kept in state, and sent only when it changes. A clone has its template's by default."),
 		option.String("password_wo").WriteOnly().Doc("Like `password`, but never in plan or state. Takes OpenTofu or Terraform 1.11."),
 		option.Int("password_wo_version").Input().Triggers(guest.TriggerUserData).Doc("Change this number to send `password_wo` again."),
 		setting(guest.SSHKeys("ssh_keys"), "sshkeys").Coded(encodeKeys, decodeKeys).Fold(foldKeys).Triggers(guest.TriggerUserData).
-			Doc("Public keys that may log in as the user. An item may hold several lines."),
-		setting(option.List("dns_servers", option.Address("", option.AnyIP)).Joined(" "), "nameserver").Doc("DNS servers. By default the node's."),
-		setting(option.String("dns_domain").Normalize(strings.TrimSpace), "searchdomain").Pattern(`.*`, "one line").Doc("The DNS search domain. By default the node's."),
+			Doc("Public keys that may log in as the user. An item may hold several lines. A removed key stops working only with inline data."),
+		setting(option.List("dns_servers", option.Address("", option.AnyIP)).Joined(" "), "nameserver").Doc("DNS servers. By default a static address gets the node's, and DHCP brings its own."),
+		setting(option.String("dns_domain").Normalize(strings.TrimSpace), "searchdomain").Pattern(`.*`, "one line").Doc("The DNS search domain. By default a static address gets the node's."),
 		setting(option.Bool("upgrade").Default(on), "ciupgrade").Triggers(guest.TriggerUserData).Doc("Upgrades the packages at first boot."),
 		setting(option.Enum("type", "nocloud", "configdrive2", "opennebula"), "citype").Doc("The drive's layout. By default `configdrive2` for Windows, else `nocloud`."),
 		setting(option.Slots("ip_configs", guest.NICSlots,
@@ -46,7 +47,7 @@ func cloudInitBlock() *option.Option {
 			option.Address("gateway4", option.IPv4).Sub("gw").Live().Doc("The IPv4 gateway."),
 			option.CIDR("ipv6", option.IPv6, "dhcp", "auto").Sub("ip6").Live().Doc("`auto`, `dhcp`, or an address with its prefix length."),
 			option.Address("gateway6", option.IPv6).Sub("gw6").Live().Doc("The IPv6 gateway."),
-		), "ipconfig").MayBeEmpty().Doc("Addresses by NIC slot."),
+		), "ipconfig").MayBeEmpty().Doc("Addresses by NIC slot. If no NIC has any, the first uses DHCP."),
 		inline("user_data", cloudinit.CheckUserData).Triggers(guest.TriggerUserData).
 			Doc("User data: cloud-config, a script, a MIME message or a Talos configuration. It reaches the guest byte for byte, with no snippet and no SSH, and the other settings take effect beside it."),
 		inline("vendor_data", cloudinit.CheckUserData).Triggers(guest.TriggerUserData).Doc("Vendor data, delivered like `user_data`."),
@@ -63,8 +64,8 @@ func cloudInitBlock() *option.Option {
 }
 
 func checkCloudInitSlot(v option.Value) error {
-	if !inFamilies(cdromSlots, v.Text()) {
-		return fmt.Errorf("must be an ide, sata or scsi slot such as \"ide2\", not %q", v.Text())
+	if !inFamilies(diskSlots, v.Text()) {
+		return fmt.Errorf("must be a drive's slot such as \"ide2\", not %q", v.Text())
 	}
 	return nil
 }

@@ -91,10 +91,34 @@ func deleteSeedLater(record *guest.Record, drive string) {
 	}
 }
 
-// readsSeedDisk reports whether a guest can be expected to find a seed on a SCSI disk.
-// Cloud kernels have a driver only for virtio's controller, and Cloudbase-Init looks at CD-ROMs.
+// lastDiskSlot is the slot whose disk Linux names last. It names virtio disks in the order
+// of their slots, but SCSI and SATA disks in the order in which they answer.
+var lastDiskSlot = virtio.Slot(virtio.Count - 1)
+
+// readsSeedDisk reports whether a guest can be expected to find a seed on a disk.
+// That takes virtio's drivers, and Cloudbase-Init looks at CD-ROMs.
 func readsSeedDisk(config option.Config) bool {
 	return strings.HasPrefix(config["scsihw"], "virtio-scsi") && !isWindows(config)
+}
+
+// placeSeed returns the seed's slot, and whether it must be an ISO image. have and own are the slots of the present seed and of Proxmox's drive.
+func placeSeed(d *guest.Draft, block option.Value, have, own string) (slot string, asISO bool) {
+	slot = cmp.Or(have, d.Record.Notes.CloudInitSlot)
+	// Only a VM that has its seed on a SCSI disk keeps it there, and not its clones.
+	if stays := have != "" && (d.Phase == guest.Existing || d.Sent[have]); !stays && scsi.Has(slot) && !isOptical(d.Target[slot]) && readsSeedDisk(d.Target) {
+		slot = ""
+	}
+	switch slot = cmp.Or(block.Get("slot").Text(), slot); {
+	case virtio.Has(slot):
+		return slot, false
+	case slot != "":
+		return slot, !scsi.Has(slot) || isOptical(d.Target[slot]) || have != slot && !readsSeedDisk(d.Target)
+	case !readsSeedDisk(d.Target):
+		return cmp.Or(own, freeOpticalSlot(d)), true
+	case isFree(d, lastDiskSlot):
+		return lastDiskSlot, false
+	}
+	return freeSlot(d), true
 }
 
 // targetSeed gives the VM a seed with the block's data, in place of Proxmox's own drive.
@@ -105,15 +129,7 @@ func targetSeed(d *guest.Draft, block option.Value) {
 		maps.DeleteFunc(d.Target, func(key, _ string) bool { return option.Bus(key) == "ipconfig" })
 	}
 	storage, have, own := pinDriveStorage(d, block), firstDrive(d.Target, isSeed), firstDrive(d.Target, isCloudInit)
-	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes.CloudInitSlot)
-	switch {
-	case slot != "":
-	case readsSeedDisk(d.Target):
-		slot = freeSlot(d)
-	default:
-		slot = cmp.Or(own, freeOpticalSlot(d))
-	}
-	asISO := !scsi.Has(slot) || isOptical(d.Target[slot]) || have != slot && !readsSeedDisk(d.Target)
+	slot, asISO := placeSeed(d, block, have, own)
 	if asISO {
 		storage = storage.Or(option.Of(""))
 	}
@@ -136,18 +152,21 @@ func targetSeed(d *guest.Draft, block option.Value) {
 	ejected := ejectForMigration(d, slot, old)
 	deliver := deliverStep{Slot: slot, Storage: storage.PlannedText(), AsISO: asISO, Seed: seedOf(d, block)}
 	markPasswordWritten(d, block)
+	noteNewMAC(d)
 	edited := passwordIsDue(d, block) || seedIsUnknown(d, block) || old.digest != deliver.Seed.Digest()[:10] && old.digest != ""
 	misplaced := !isSeed(d.Target[slot]) || ejected || !asISO && !guest.StorageOf(d.Target[slot]).Equal(storage)
-	// A clone must not keep its source's instance id.
-	if !edited && !misplaced && (d.Phase == guest.Existing || d.Sent[slot]) {
+	// A clone must not keep its source's instance id. Nor must a template keep the one that it has booted with, or all its clones would skip first boot.
+	reborn := (d.Phase != guest.Existing || guest.IsTemplate(d.Target) && !guest.IsTemplate(d.Current)) && !d.Sent[slot]
+	if !edited && !misplaced && !reborn && !bool(d.Record.Notes.SeedStale) {
 		d.Record.Notes.CloudInitSlot = ""
 		return
 	}
-	newInstance := !hadSeed || old.generation == "" || d.Phase != guest.Existing || edited && block.Get("rerun_on_change").Bool()
+	newInstance := !hadSeed || old.generation == "" || d.Phase != guest.Existing || reborn || edited && block.Get("rerun_on_change").Bool()
 	if deliver.Generation = old.generation; newInstance {
 		deliver.Generation = strings.ToLower((d.Nonce + "aaaa")[:4])
 	}
-	planDelivery(d, deliver)
+	planLogin(d, block, &deliver)
+	planDelivery(d, block, deliver)
 	switch {
 	case newInstance && hadSeed && old.generation != "":
 		announceFirstBoot(d, "its inline data changes and rerun_on_change is true")
@@ -155,8 +174,21 @@ func targetSeed(d *guest.Draft, block option.Value) {
 		announceFirstBoot(d, "it gets inline data")
 	case edited && !guest.IsTemplate(d.Target):
 		d.ListSideEffect("Replace the cloud-init data: the instance id stays, so first boot does not run again")
-		d.WarnOfUpdate(cloudInitPath, "keeps its instance id, and will not run first boot again",
-			"The new data is there from the next boot on, and cloud-init applies only what it applies at every boot. To apply all of it, set cloud_init.rerun_on_change = true.")
+		applies := "At its next boot the guest applies the user, password, keys, hostname, network and bootcmd, but not runcmd, packages or files."
+		if reason := deliver.Seed.IgnoresVendorData(); reason != "" {
+			applies = reason + ", so the guest applies only what it applies at every boot."
+		}
+		d.WarnOfUpdate(cloudInitPath, "keeps its instance id, and will not run first boot again", applies+" To apply all of the data, set cloud_init.rerun_on_change = true.")
+	}
+}
+
+// noteNewMAC asks for a new seed when the first NIC gets another MAC, which a seed without addresses does not name.
+// An older seed does not tell cloud-init to look at the network again, and the guest would go on waiting for the old NIC.
+func noteNewMAC(d *guest.Draft) {
+	nic := firstNIC(d.Target)
+	was := cmp.Or(d.Former[nic], d.Base[firstNIC(d.Base)])
+	if d.Phase == guest.Existing && nic != "" && !strings.EqualFold(pve.ParseProps(was).Get("macaddr"), d.Target.Props(nic).Get("macaddr")) {
+		d.Record.Notes.SeedStale = true
 	}
 }
 
@@ -172,7 +204,7 @@ func ejectForMigration(d *guest.Draft, slot string, tag seedTag) bool {
 	return true
 }
 
-func planDelivery(d *guest.Draft, deliver deliverStep) {
+func planDelivery(d *guest.Draft, block option.Value, deliver deliverStep) {
 	slot, drive := deliver.Slot, guest.UnnamedOn(deliver.Storage)+",serial=cidataaaaa0000000000"
 	if deliver.AsISO {
 		drive += ",media=cdrom"
@@ -182,6 +214,15 @@ func planDelivery(d *guest.Draft, deliver deliverStep) {
 			deliver.Format = "qcow2"
 		}
 		d.UseStorage(cloudInitPath.Child("storage"), deliver.Storage, "")
+	}
+	switch isNew := !isSeed(d.Target[slot]); {
+	case isNew && virtio.Has(slot) && block.Get("slot").Text() == "":
+		// Only the node's storages tell whether it can be a disk, and no virtio slot takes a CD-ROM.
+		deliver.ISOSlot = freeSlot(d)
+		d.Predict(func(outcome option.Config) { outcome.SetUnknown(keySlotUnknown) })
+	case isNew && !deliver.AsISO && slot != lastDiskSlot:
+		d.Warn(cloudInitPath.Child("slot"), ": in "+slot+" the cloud-init image may take the name of another disk",
+			"Linux may call it sda or vda. Leave slot out, and it is named after all other disks.")
 	}
 	d.Need(cloudInitPath, drivePrivilege(drive))
 	d.AddStep(guest.AfterWrite, deliver)
@@ -200,6 +241,7 @@ func seedOf(d *guest.Draft, block option.Value) cloudinit.Seed {
 		Hostname: d.Target["name"], User: setting("user").Text(), Password: password(block).Text(), SSHKeys: setting("ssh_keys").Texts(),
 		DNSServers: setting("dns_servers").Texts(), DNSDomains: pve.SplitList(setting("dns_domain").Text()), Upgrade: setting("upgrade").Bool(),
 		UserData: block.Get("user_data").Text(), VendorData: block.Get("vendor_data").Text(), NetworkData: block.Get("network_data").Text(),
+		PasswordVersion: passwordVersion(block), Windows: isWindows(d.Target),
 	}
 	if seed.Password != "" {
 		seed.PasswordRevision = "set"

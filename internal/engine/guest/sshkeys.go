@@ -36,6 +36,37 @@ func FoldKeys(text string) string {
 	return strings.Join(slices.Sorted(slices.Values(KeyLines(option.TextsOf(text)))), "\n")
 }
 
+// RemovedKeys names the keys of one list that another lacks, by fingerprint and comment. It returns none while that one is unknown.
+func RemovedKeys(was, will option.Value) (names []string) {
+	if will.HasUnknown() {
+		return nil
+	}
+	seen := map[string]bool{}
+	for i, keys := range []option.Value{will, was} {
+		for _, line := range KeyLines(keys) {
+			key, comment, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
+			if err != nil {
+				continue
+			}
+			fingerprint := ssh.FingerprintSHA256(key)
+			if i > 0 && !seen[fingerprint] {
+				names = append(names, strings.TrimSpace(fingerprint+" "+comment))
+			}
+			seen[fingerprint] = true
+		}
+	}
+	return names
+}
+
+// WarnOfValidKeys names the keys that leave the configuration, but not the guest. cause says why, and account is whose they are.
+func (d *Draft) WarnOfValidKeys(path option.Path, keys []string, cause, account string) {
+	if len(keys) > 0 {
+		d.ListSideEffect("Leave valid in the guest: " + strings.Join(keys, ", "))
+		d.WarnOfUpdate(path, "keeps accepting an SSH key that the configuration takes away",
+			fmt.Sprintf("%s, so this stays valid for %s:\n\n  %s\n\nDelete it from that user's ~/.ssh/authorized_keys in the guest, or replace the guest.", cause, account, strings.Join(keys, "\n  ")))
+	}
+}
+
 // checkKeys never quotes the text, which may be a private key given by mistake.
 func checkKeys(v option.Value) error {
 	if strings.Contains(v.Text(), "PRIVATE KEY") {
