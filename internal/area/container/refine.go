@@ -72,6 +72,7 @@ func (Kind) Refine(d *guest.Draft) {
 	refineFeatures(d)
 	resetToImage(d)
 	addToEnvironment(d)
+	warnOfValidKeys(d)
 }
 
 func complete(d *guest.Draft, key string) {
