@@ -139,7 +139,7 @@ func TestAccReportCloudInitEditsKeepTheVM(t *testing.T) {
 	e.WriteFile("snippet.tf", `resource "terraform_data" "snippet" { input = local.snippet }`)
 	e.Config(declare(`cloud_init { user_data_file = terraform_data.snippet.output }`))
 	inPlace(e.ConvergeRendered().ExpectText("(known after apply)").ExpectWarning("first boot"))
-	vm.Expect("cicustom.user="+e.Snippet, "ciuser=", "cipassword=", "sshkeys=", "ipconfig0=")
+	vm.Expect("cicustom.user="+e.Snippet, "ciuser=", "cipassword=", "sshkeys=", "ipconfig0=ip=dhcp")
 
 	e.Config(declare("replace_on = [\"user_data\"]\ncloud_init { vendor_data_file = local.snippet }"))
 	e.Plan().ExpectOnly(harness.Replace, web)

@@ -152,8 +152,8 @@ func TestADiskThatHasAnOldSeedsNameIsNotDeleted(t *testing.T) {
 			byHand := func(params pvesim.Params) {
 				r.Sim.MustCall(t, "PUT", fmt.Sprintf("/nodes/pve/qemu/%d/config", r.ID()), params)
 			}
-			seed := engine.Volumes(r.Server())["scsi30"]
-			byHand(pvesim.Params{"delete": "scsi30", "force": "1"})
+			seed := engine.Volumes(r.Server())["virtio15"]
+			byHand(pvesim.Params{"delete": "virtio15", "force": "1"})
 			byHand(pvesim.Params{"scsi1": "local-lvm:1"})
 			marker := r.Mark()["scsi1"]
 			if refreshes {

@@ -159,7 +159,7 @@ func vmOptions() []optionCase {
 		opt("cloud_init.dns_domain", `"a.example"`, `"b.example"`, "searchdomain=a.example", ci),
 		opt("cloud_init.upgrade", "false", "true", "ciupgrade=0", ci),
 		opt("cloud_init.type", `"configdrive2"`, `"nocloud"`, "citype=configdrive2", ci),
-		opt("cloud_init.ip_configs.net0.ipv4", `"192.0.2.5/24"`, `"dhcp"`, "ipconfig0.ip=192.0.2.5/24", ci),
+		opt("cloud_init.ip_configs.net0.ipv4", `"192.0.2.5/24"`, `"dhcp"`, "ipconfig0.ip=192.0.2.5/24", `cloud_init = { ip_configs = { net0 = {} } }`),
 		opt("cloud_init.ip_configs.net0.ipv6", `"2001:db8::5/64"`, `"auto"`, "ipconfig0.ip6=2001:db8::5/64", ci),
 		opt("cloud_init.ip_configs.net0.gateway4", `"192.0.2.1"`, `"192.0.2.2"`, "ipconfig0.gw=192.0.2.1", `cloud_init = { ip_configs = { net0 = { ipv4 = "192.0.2.5/24" } } }`),
 		opt("cloud_init.ip_configs.net0.gateway6", `"2001:db8::1"`, `"2001:DB8::2"`, "ipconfig0.gw6=2001:db8::1", `cloud_init = { ip_configs = { net0 = { ipv6 = "2001:db8::5/64" } } }`),
