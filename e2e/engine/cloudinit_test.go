@@ -206,6 +206,10 @@ func TestThePlanNamesSettingsThatTheGuestWillNotGet(t *testing.T) {
 			t.Errorf("%s: the plan says %v", given, plan.Problems)
 		}
 	}
+	fixed := stoppedVM(t, sim, `{ meta_data_file = "local:snippets/user.yaml" }`)
+	if plan := fixed.Set("cloud_init.user", `"a"`).Plan(); !plan.Says("fixes the instance id") {
+		t.Errorf("with a fixed instance id the plan says %v", plan.Problems)
+	}
 }
 
 func TestACloneInheritsItsTemplatesPassword(t *testing.T) {
