@@ -219,7 +219,7 @@ func TestACloneInheritsItsTemplatesPassword(t *testing.T) {
 			const hash = "$6$salt$inherited"
 			s := watchSeeds(t)
 			template := stoppedVM(t, s.Sim, block, "template", "true", "cloud_init.password", `"`+hash+`"`)
-			expectServer(t, cloneOf(t, template, "{}").Server(), "cipassword="+hash)
+			expectServer(t, cloneOf(t, template, "{}").Server(), "cipassword="+hash, true)
 			clone := cloneOf(t, template, `{ user_data = "#!/bin/sh" }`)
 			s.expect(t, hash)
 			clone.Set("cloud_init.user", `"a"`).Converge()
@@ -249,21 +249,21 @@ func TestAVMThatBecomesATemplateGetsANewInstanceID(t *testing.T) {
 func TestProxmoxsDriveDefaultsToDHCP(t *testing.T) {
 	t.Parallel()
 	r := stoppedVM(t, quick(t, 1), `{ user = "a" }`)
-	expectServer(t, r.Server(), "ipconfig0=ip=dhcp")
+	expectServer(t, r.Server(), "ipconfig0=ip=dhcp", true)
 	r.Set("cloud_init.ip_configs", staticIP).Converge()
 	r.Set("cloud_init.ip_configs", "null").Converge()
-	expectServer(t, r.Server(), "ipconfig0=ip=dhcp")
+	expectServer(t, r.Server(), "ipconfig0=ip=dhcp", true)
 
 	// A VM that has had no address gets none.
 	r.Sim.MustCall(t, "PUT", fmt.Sprintf("/nodes/pve/qemu/%d/config", r.ID()), pvesim.Params{"delete": "ipconfig0"})
 	r.Set("cloud_init.slot", `"ide0"`).Set("cloud_init.ip_configs", "{ net0 = {} }").Converge()
 	r.Import(r.ID())
 	r.Converge()
-	expectServer(t, r.Server(), "ipconfig0=")
-	expectServer(t, cloneOf(t, r, "{}").Server(), "ipconfig0=ip=dhcp")
+	expectServer(t, r.Server(), "ipconfig0=", true)
+	expectServer(t, cloneOf(t, r, "{}").Server(), "ipconfig0=ip=dhcp", true)
 
-	expectServer(t, stoppedVM(t, r.Sim, "{}", "nics.net1", `{ bridge = "vmbr0" }`, "cloud_init.ip_configs.net1.ipv4", `"dhcp"`).Server(), "ipconfig0=")
+	expectServer(t, stoppedVM(t, r.Sim, "{}", "nics.net1", `{ bridge = "vmbr0" }`, "cloud_init.ip_configs.net1.ipv4", `"dhcp"`).Server(), "ipconfig0=", true)
 	inline := stoppedVM(t, r.Sim, seedDisk)
 	inline.Set("cloud_init", "{}").Converge()
-	expectServer(t, inline.Server(), "ipconfig0=ip=dhcp")
+	expectServer(t, inline.Server(), "ipconfig0=ip=dhcp", true)
 }
