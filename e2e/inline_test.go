@@ -175,7 +175,9 @@ func TestInstanceIDChangesOnlyWhenAsked(t *testing.T) {
 	expectAllIn(t, seeds.in(vm, seedSlot)["meta-data"], first, "www")
 
 	e.Edit("rerun_on_change = false", "rerun_on_change = true").Apply().ExpectNoWrites()
-	e.Edit("caddy", "apache2").Plan().ExpectPlannedAction(web, "new instance id").Apply().ExpectWarning("will run first boot again")
+	plan := e.Edit("caddy", "apache2").Plan()
+	plan.ExpectWarning("will run first boot again")
+	plan.ExpectPlannedAction(web, "new instance id").Apply()
 	if seeds.instanceID(vm, seedSlot) == first {
 		t.Fatal("the instance id stayed")
 	}

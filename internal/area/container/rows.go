@@ -93,6 +93,11 @@ func checkEnvironment(v option.Value) error {
 			return errors.New("has a line break or another control character in " + name + ", which Proxmox cannot store")
 		}
 	}
+	if names := v.Names(); len(names) > 0 {
+		if last := names[len(names)-1]; strings.TrimRight(v.Get(last).Text(), " \t") != v.Get(last).Text() {
+			return errors.New("has a space at the end of " + last + ", which Proxmox drops from the last variable; remove it")
+		}
+	}
 	return nil
 }
 
@@ -131,7 +136,7 @@ func volumeRows() option.Rows {
 		option.Block("root_disk", slices.Concat(guest.StorageRows(), option.Rows{guest.SizeRow()}, options())...).Key(guest.KeyRootDisk).Needs(pve.ConfigDisk).
 			Doc("The root file system. By default a clone's is its template's, and another's is 4G on `local`. Moving it takes a restart."),
 		option.Slots("mounts", []option.Family{mountSlots}, slices.Concat(guest.DiskRows(), options(), option.Rows{
-			option.String("path").Sub("mp").Sticky().Pattern(`/.*`, `an absolute path such as "/data"`).Doc("Where the container sees it. A new mount needs this."),
+			option.String("path").Sub("mp").Normalize(strings.TrimSpace).Sticky().Pattern(`/.*`, `an absolute path such as "/data"`).Doc("Where the container sees it. A new mount needs this."),
 			option.Bool("backup").Initial(on).Doc("Includes the volume in backups. A bind mount is never in them."),
 			option.Bool("keep_attributes").Sub("keepattrs").Doc("Gives the volume the owner and mode of the directory that it covers. From Proxmox VE 9.1."),
 		})...).Needs(pve.ConfigDisk).Doc("Mount points by slot, `mp0` to `mp255`. A path of the node in `volume` makes a bind mount. Adding and growing work while the container runs; all else takes a restart."),
@@ -156,7 +161,7 @@ func deviceRows() option.Rows {
 			option.Bool("host_managed").Sub("host-managed").Doc("Has the node configure the addresses, as an OCI image needs. From Proxmox VE 9.1."),
 		)...).Live().Needs(pve.ConfigNetwork).Doc("Network interfaces by slot, `net0` to `net31`."),
 		option.Slots("devices", []option.Family{{Prefix: "dev", Count: 256}},
-			option.String("path").Main("path").Required().Pattern(`/dev/.+`, "a path under /dev").Doc("The device node."),
+			option.String("path").Main("path").Normalize(strings.TrimSpace).Required().Pattern(`/dev/.+`, "a path under /dev").Doc("The device node."),
 			option.Int("uid").Min(0).Doc("Its owner in the container."),
 			option.Int("gid").Min(0).Doc("Its group in the container."),
 			option.String("mode").Pattern(`0[0-7]{3}`, `an octal mode such as "0660"`).Doc("Its access mode."),

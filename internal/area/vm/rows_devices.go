@@ -39,7 +39,7 @@ func nics() *option.Option {
 func portRows() option.Rows {
 	return option.Rows{
 		option.Slots("serial_ports", slots("serial", 4),
-			option.String("device").Main().Initial(option.Of("socket")).Pattern(`socket|/dev/.+`, `"socket" or a path under /dev`).
+			option.String("device").Main().Normalize(strings.TrimSpace).Initial(option.Of("socket")).Pattern(`socket|/dev/.+`, `"socket" or a path under /dev`).
 				Doc("`socket` for a console, or for `root@pam` a device of the node."),
 		).Needs(pve.ConfigHWType).Doc("Serial ports by slot, `serial0` to `serial3`."),
 		option.Slots("parallel_ports", slots("parallel", 3),
@@ -61,10 +61,10 @@ func passthroughRows() option.Rows {
 				Pattern(pciAddress+`(;`+pciAddress+`)*`, `a PCI address such as "0000:01:00.0", or several joined by ";"`).Doc("The node's PCI address, instead of a mapping."),
 			option.Bool("pcie").Doc("Attaches it as PCI Express, which takes `machine = \"q35\"`."),
 			option.Bool("rombar").Default(on).Doc("Shows the device's ROM to the guest."),
-			option.String("rom_file").Sub("romfile").RootOnly().Doc("A ROM to use instead, from the node's `/usr/share/kvm`."),
+			option.String("rom_file").Sub("romfile").Normalize(strings.TrimSpace).RootOnly().Doc("A ROM to use instead, from the node's `/usr/share/kvm`."),
 			option.Bool("x_vga").Sub("x-vga").Doc("Makes it the primary graphics card."),
 			option.Bool("legacy_igd").Sub("legacy-igd").Doc("Passes Intel graphics through in legacy mode."),
-			option.String("mdev").Doc("The type of mediated device to create."),
+			option.String("mdev").Normalize(strings.TrimSpace).Doc("The type of mediated device to create."),
 			option.Enum("driver", "vfio", "keep").Default(option.Of("vfio")).Doc("Whether the node rebinds the device to VFIO. From Proxmox VE 9.1."),
 			id("vendor_id", "vendor"), id("device_id", "device"), id("sub_vendor_id", "subsystem vendor"), id("sub_device_id", "subsystem device"),
 		).Needs(pve.ConfigHWType).Doc("PCI devices of the node by slot, `hostpci0` to `hostpci15`."),

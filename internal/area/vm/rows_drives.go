@@ -49,7 +49,8 @@ func decodeMedium(text string) option.Value {
 
 func diskRows() option.Rows {
 	label := func(name, length string) *option.Option {
-		return option.String(name).Only("scsi").Pattern(`[A-Za-z0-9_ -]{1,`+length+`}`, "up to "+length+` letters, digits, spaces, "_" and "-"`)
+		return option.String(name).Only("scsi").Normalize(func(text string) string { return strings.TrimRight(text, " ") }).
+			Pattern(`[A-Za-z0-9_ -]{1,`+length+`}`, "up to "+length+` letters, digits, spaces, "_" and "-"`)
 	}
 	return slices.Concat(guest.DiskRows(), option.Rows{
 		guest.FormatRow(),

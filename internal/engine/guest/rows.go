@@ -69,7 +69,7 @@ func ConfigID(name string) *option.Option {
 
 // FileID declares the id of a file on a storage.
 func FileID(name, example string) *option.Option {
-	return option.String(name).Pattern(`[a-zA-Z][a-zA-Z0-9._-]*:.+`, `a volume id such as "`+example+`"`).Refers(contract.RefFile)
+	return option.String(name).Normalize(strings.TrimSpace).Pattern(`[a-zA-Z][a-zA-Z0-9._-]*:.+`, `a volume id such as "`+example+`"`).Refers(contract.RefFile)
 }
 
 // Snippet declares the id of a snippet.

@@ -42,6 +42,8 @@ func validate(kind Kind, want option.Value) contract.Problems {
 			problems.AddInvalid(path, "has an attribute of its own; write that instead")
 		case slices.Contains(requestParams, key) || option.Bus(key) == "unused":
 			problems.AddInvalid(path, "is not an option that can be set this way; remove it")
+		case strings.TrimSpace(want.Get(path...).Text()) != want.Get(path...).Text():
+			problems.AddInvalid(path, "starts or ends with a space or a line break, which Proxmox drops; use trimspace()")
 		}
 	}
 	return append(problems, kind.Validate(want)...)
