@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -94,12 +95,10 @@ func (l Life) strike(it *Instance, config option.Value, mishap string, at int, w
 	case kill: // What the provider does from then on must not reach the next run.
 		doomed, copied := *it, t.TempDir()
 		run, left = &doomed, copied
-		fault.Do = func() {
-			if ctx.Err() == nil {
-				Must(0, os.CopyFS(copied, os.DirFS(it.dataDir)))
-				cancel()
-			}
-		}
+		fault.Do = sync.OnceFunc(func() { // Two requests may arrive together.
+			Must(0, os.CopyFS(copied, os.DirFS(it.dataDir)))
+			cancel()
+		})
 	default:
 		fault = pvesim.Fault{Skip: at, Kind: pvesim.FaultKind(mishap), For: time.Millisecond}
 	}

@@ -48,6 +48,7 @@ func decodeMedium(text string) option.Value {
 }
 
 func diskRows() option.Rows {
+	const takesRestart = " A change takes a restart." // See readAtStart.
 	label := func(name, length string) *option.Option {
 		return option.String(name).Only("scsi").Normalize(func(text string) string { return strings.TrimRight(text, " ") }).
 			Pattern(`[A-Za-z0-9_ -]{1,`+length+`}`, "up to "+length+` letters, digits, spaces, "_" and "-"`)
@@ -70,15 +71,15 @@ func diskRows() option.Rows {
 		option.Bool("backup").Default(on).Live().Doc("Includes the disk in backups."),
 		option.Bool("replicate").Default(on).Live().Doc("Includes the disk in storage replication."),
 		option.Bool("shared").Live().Doc("Declares that every node sees this volume, though its storage is not marked as shared."),
-		option.String("serial").Escaped().Pattern(`.{1,20}`, "up to 20 characters").Live().Doc("The serial number that the guest sees from its next start."),
-		option.String("model").Escaped().Pattern(`.{1,40}`, "up to 40 characters").Only("ide").Live().Doc("The model that the guest sees from its next start."),
+		option.String("serial").Escaped().Pattern(`.{1,20}`, "up to 20 characters").Live().Doc("The serial number that the guest sees." + takesRestart),
+		option.String("model").Escaped().Pattern(`.{1,40}`, "up to 40 characters").Only("ide").Live().Doc("The model that the guest sees." + takesRestart),
 		option.String("wwn").Normalize(strings.ToLower).Pattern(`0x[0-9a-f]{16}`, `"0x" and 16 hexadecimal digits`).Only("scsi", "sata", "ide").Live().
-			Doc("The World Wide Name that the guest sees from its next start."),
-		option.Bool("detect_zeroes").Default(on).Live().Doc("Turns writes of zeroes into cheaper requests, from the next start."),
-		option.Enum("read_error", "ignore", "report", "stop").Sub("rerror").Live().Doc("What a failed read does, from the next start."),
-		option.Enum("write_error", "enospc", "ignore", "report", "stop").Sub("werror").Live().Doc("What a failed write does, from the next start."),
-		option.Bool("snapshot").Live().Doc("From the next start, throws all writes away when the VM stops."),
-		option.Bool("scsi_block").Sub("scsiblock").Only("scsi").Live().Doc("From the next start, passes SCSI commands through to a host device."),
+			Doc("The World Wide Name that the guest sees." + takesRestart),
+		option.Bool("detect_zeroes").Default(on).Live().Doc("Turns writes of zeroes into cheaper requests." + takesRestart),
+		option.Enum("read_error", "ignore", "report", "stop").Sub("rerror").Live().Doc("What a failed read does." + takesRestart),
+		option.Enum("write_error", "enospc", "ignore", "report", "stop").Sub("werror").Live().Doc("What a failed write does." + takesRestart),
+		option.Bool("snapshot").Live().Doc("Throws all writes away when the VM stops." + takesRestart),
+		option.Bool("scsi_block").Sub("scsiblock").Only("scsi").Live().Doc("Passes SCSI commands through to a host device." + takesRestart),
 		limits(),
 	})
 }

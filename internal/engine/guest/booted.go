@@ -8,7 +8,7 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 )
 
-// Proxmox never shows a cloud-init setting as pending, though the guest reads it only when it boots. So the record keeps track.
+// Proxmox shows some changes as made, such as those of cloud-init, though they reach the guest only when it boots. So the record keeps track.
 
 // followBoot brings Booted up to date after a new reading. A migration starts another process, but is no boot.
 func (r *Record) followBoot(kind Kind, before Observed) {

@@ -19,12 +19,13 @@ func expectAddress(t *testing.T, r *engine.Resource, want string, boots int) {
 	}
 }
 
-func TestAnEditOfTheNetworkSettingsRestartsTheGuest(t *testing.T) {
+func TestAnEditThatIsReadAtBootRestartsTheGuest(t *testing.T) {
 	for name, c := range map[string]struct{ inline, path, value, cause string }{
 		"address":        {"", "cloud_init.ip_configs.net0.ipv4", `"192.0.2.82/24"`, "cloud_init.ip_configs.net0"},
 		"gateway":        {"", "cloud_init.ip_configs.net0.gateway4", `"192.0.2.1"`, "cloud_init.ip_configs.net0"},
 		"resolver":       {"", "cloud_init.dns_servers", `["192.0.2.53"]`, "cloud_init.dns_servers"},
 		"mac":            {"", "nics.net0.mac", `"BC:24:11:00:00:09"`, "nics.net0.mac"},
+		"disk option":    {"", "disks.scsi0.snapshot", "true", "disks.scsi0.snapshot"},
 		"inline address": {"user_data", "cloud_init.ip_configs.net0.ipv4", `"dhcp"`, "cloud_init.ip_configs.net0"},
 		"network data":   {"network_data", "cloud_init.network_data", `"version: 2\nethernets: {eth0: {dhcp4: true}}"`, "cloud_init.network_data"},
 	} {

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"slices"
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/engine/guest"
@@ -12,8 +13,31 @@ const keyNetworkData = ":network-data"
 
 var networkDataPath = cloudInitPath.Child("network_data")
 
-// ReadAtBoot implements guest.Kind: cloud-init sets up the network when the guest boots.
-func (Kind) ReadAtBoot(booted, now option.Config) (changes []guest.Change) {
+// ReadAtBoot implements guest.Kind.
+func (Kind) ReadAtBoot(booted, now option.Config) []guest.Change {
+	return append(networkChangesSince(booted, now), diskChangesSince(booted, now)...)
+}
+
+// readAtStart are the options of a disk that Proxmox saves at once, and that QEMU reads only when it starts.
+var readAtStart = []string{"serial", "model", "wwn", "detect_zeroes", "read_error", "write_error", "snapshot", "scsi_block"}
+
+func diskChangesSince(booted, now option.Config) (changes []guest.Change) {
+	for key, drive := range now {
+		if drive == booted[key] || !inFamilies(diskSlots, key) || !isDisk(drive) || guest.VolumeOf(drive) != guest.VolumeOf(booted[key]) {
+			continue
+		}
+		for _, name := range readAtStart {
+			if field := option.Locate(Rows().Find("disks", name), option.Path{"disks", key}, key); !field.Row.Same(field.Read(booted), field.Read(now)) {
+				changes = append(changes, guest.Change{Key: key, Path: field.Path})
+			}
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b guest.Change) int { return option.CompareSlots(a.Key, b.Key) })
+	return changes
+}
+
+// networkChangesSince lists the settings that cloud-init has not seen yet.
+func networkChangesSince(booted, now option.Config) (changes []guest.Change) {
 	add := func(changed bool, key string, path ...string) {
 		if changed {
 			changes = append(changes, guest.Change{Key: key, Path: path})
