@@ -46,7 +46,7 @@ func (*proxmox) Schema(_ context.Context, _ provider.SchemaRequest, resp *provid
 		MarkdownDescription: "Manages Proxmox VE 8 and 9 through its API.",
 		Attributes: map[string]schema.Attribute{
 			"endpoint": text("Address of any node, such as `https://pve.example.com:8006`, with or without scheme, port, trailing slash or `/api2/json`. " +
-				"A bare host means port 8006; `https://host` tries 443, then 8006. Environment: `PROXMOX_VE_ENDPOINT`, `PM_API_URL`."),
+				"A bare host means port 8006; `https://host` tries 443, then 8006. `http://` is only for `localhost` and loopback addresses. Environment: `PROXMOX_VE_ENDPOINT`, `PM_API_URL`."),
 			"fallback_endpoints": schema.ListAttribute{
 				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
 				MarkdownDescription: "Other nodes of the same cluster, tried in order when the one in use is down.",
@@ -61,7 +61,7 @@ func (*proxmox) Schema(_ context.Context, _ provider.SchemaRequest, resp *provid
 				"With `fallback_endpoints`, list one for each node, separated by commas. Environment: `PROXMOX_VE_FINGERPRINT`."),
 			"insecure": schema.BoolAttribute{
 				Optional:            true,
-				MarkdownDescription: "Accept any certificate. Default `false`. Environment: `PROXMOX_VE_INSECURE`, `PM_TLS_INSECURE`.",
+				MarkdownDescription: "Accept any certificate, unless `fingerprint` or `ca_certificate` is set. Default `false`. Environment: `PROXMOX_VE_INSECURE`, `PM_TLS_INSECURE`.",
 			},
 			"headers": schema.MapAttribute{
 				Optional: true, Sensitive: true, ElementType: types.StringType, Validators: []validator.Map{mapvalidator.NoNullValues()},

@@ -1,7 +1,9 @@
 package provider
 
 import (
+	"encoding/pem"
 	"errors"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -64,6 +66,23 @@ func TestAWrittenInsecureFalseBeatsTheEnvironment(t *testing.T) {
 	_, err := run.Client.Version(t.Context())
 	if cert, ok := errors.AsType[*pve.CertificateError](err); !ok || cert.Fingerprint != sim.Fingerprint() {
 		t.Errorf("got %v, want the certificate refused", err)
+	}
+}
+
+func TestInsecureDoesNotTurnOffAFingerprintOrAnAuthority(t *testing.T) {
+	sim, stranger := pvesim.Start(t, pvesim.Options{}), httptest.NewTLSServer(nil)
+	defer stranger.Close()
+	for name, value := range map[string]string{
+		"PROXMOX_VE_FINGERPRINT":    pve.Fingerprint(stranger.Certificate()),
+		"PROXMOX_VE_CA_CERTIFICATE": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: stranger.Certificate().Raw})),
+	} {
+		env := environmentOf(sim)
+		env[name] = value
+		run, _ := configureWith(t, env, nil)
+		_, err := run.Client.Version(t.Context())
+		if _, refused := errors.AsType[*pve.CertificateError](err); !refused || len(sim.Requests()) > 0 {
+			t.Errorf("with %s: got %v, want the certificate refused", name, err)
+		}
 	}
 }
 

@@ -35,7 +35,7 @@ type Config struct {
 	CACertificate string
 	// Fingerprint is the certificate's SHA-256, or several joined by commas.
 	Fingerprint string
-	// Insecure turns certificate checks off.
+	// Insecure turns certificate checks off, unless one of those two is set.
 	Insecure bool
 
 	// Headers are added to every request, for access gateways.

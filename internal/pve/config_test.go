@@ -61,6 +61,8 @@ func TestBadSettingsAreNamedWithoutQuotingSecrets(t *testing.T) {
 		{"endpoint", "holds a login", func(c *pve.Config) { c.Endpoint = "https://root:" + secret + "@a.test" }},
 		{"endpoint", "not https", func(c *pve.Config) { c.Endpoint = "ssh://a.test" }},
 		{"endpoint", "unencrypted", func(c *pve.Config) { c.Endpoint = "http://a.test:8006" }},
+		{"endpoint", "unencrypted", func(c *pve.Config) { c.Endpoint, c.Insecure = "http://a.test:8006", true }},
+		{"fallback_endpoints", "unencrypted", func(c *pve.Config) { c.FallbackEndpoints, c.Insecure = []string{"http://localhost.test"}, true }},
 		{"endpoint", "65535", func(c *pve.Config) { c.Endpoint = "a.test:80060" }},
 		{"fallback_endpoints", "entry 2", func(c *pve.Config) { c.FallbackEndpoints = []string{"b.test", "c test"} }},
 		{"api_token", "user@realm!name=secret", func(c *pve.Config) { c.APIToken = secret }},

@@ -85,8 +85,8 @@ func parseEndpoints(cfg Config) ([]Endpoint, error) {
 	var all []Endpoint
 	for i, text := range slices.Concat([]string{cfg.Endpoint}, cfg.FallbackEndpoints) {
 		e, err := ParseEndpoint(text)
-		if err == nil && e.Scheme == "http" && !cfg.Insecure && !e.isLoopback() {
-			err = errors.New("http would send the credentials unencrypted; use https, or set insecure = true")
+		if err == nil && e.Scheme == "http" && !e.isLoopback() {
+			err = errors.New("http would send the credentials unencrypted; use https, or a tunnel that starts on localhost")
 		}
 		if err != nil && i > 0 {
 			return nil, &ConfigError{"fallback_endpoints", fmt.Errorf("entry %d: %w", i, err)}

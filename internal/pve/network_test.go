@@ -31,7 +31,7 @@ func TestCertificatesAreVerified(t *testing.T) {
 		return newClient(t, cfg).Get(t.Context(), "/version", nil, nil)
 	}
 
-	for _, cfg := range []pve.Config{{}, {Fingerprint: other}, {Fingerprint: other, CACertificate: ca}} {
+	for _, cfg := range []pve.Config{{}, {Fingerprint: other}, {Fingerprint: other, CACertificate: ca}, {Fingerprint: other, Insecure: true}} {
 		err := get(cfg)
 		wantError(t, err, pve.ErrUnreachable, fingerprint, "ca_certificate", "insecure")
 		if _, ok := errors.AsType[*pve.CertificateError](err); !ok {

@@ -28,7 +28,7 @@ func (e *CertificateError) Error() string {
 	return fmt.Sprintf("the server's certificate is not trusted: %v. Its fingerprint is %s. "+
 		"If `pvenode cert info` on the node shows the same, set fingerprint to it. "+
 		"Or set ca_certificate to a copy of the cluster's /etc/pve/pve-root-ca.pem, and use a host name that the certificate lists. "+
-		"insecure = true turns the check off", e.Cause, e.Fingerprint)
+		"With neither, insecure = true turns the check off", e.Cause, e.Fingerprint)
 }
 
 func (e *CertificateError) Unwrap() error { return e.Cause }
@@ -62,9 +62,14 @@ func newTransport(cfg Config) (*http.Transport, error) {
 	}, nil
 }
 
+// AcceptsAnyCertificate reports whether Insecure holds. It gives way to a fingerprint or an authority.
+func (cfg Config) AcceptsAnyCertificate() bool {
+	return cfg.Insecure && cfg.Fingerprint == "" && cfg.CACertificate == ""
+}
+
 func newTLSConfig(cfg Config) (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: cfg.Insecure}
-	if cfg.Insecure {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: cfg.AcceptsAnyCertificate()}
+	if config.InsecureSkipVerify {
 		return config, nil
 	}
 	var err error

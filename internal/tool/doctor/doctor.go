@@ -103,7 +103,7 @@ func (e *examination) checkTLS(ctx context.Context) {
 	switch {
 	case e.client.Endpoint().Scheme == "http":
 		e.add(Warning, TLS, "the connection is not encrypted", "export PROXMOX_VE_ENDPOINT=https://NODE:8006")
-	case e.cfg.Insecure:
+	case e.cfg.AcceptsAnyCertificate():
 		fix := []string{"unset PROXMOX_VE_INSECURE PM_TLS_INSECURE"}
 		strict := e.cfg
 		strict.Insecure = false
