@@ -38,7 +38,7 @@ func newLogin(cfg Config) (*login, error) {
 		if m == nil {
 			return nil, &ConfigError{"api_token", errors.New(`it must have the form "user@realm!name=secret": the token's full id, an equals sign, then its secret`)}
 		}
-		return &login{identity: m[1], token: token, tokenSecret: m[2]}, nil
+		return &login{identity: m[1], token: tokenAsStored(token), tokenSecret: m[2]}, nil
 	}
 	user := strings.TrimSpace(cfg.Username)
 	switch {

@@ -179,7 +179,7 @@ func (c *Client) exchange(req *http.Request) (*http.Response, []byte, error) {
 }
 
 func (c *Client) build(ctx context.Context, endpoint Endpoint, req request) (*http.Request, error) {
-	target := endpoint.String() + apiRoot + req.path
+	target := endpoint.String() + apiRoot + withUserIDAsStored(req.path)
 	header := c.header.Clone()
 	var body io.Reader
 	switch form := url.Values(req.params).Encode(); {

@@ -16,7 +16,7 @@ import (
 
 const (
 	realmPattern = `[A-Za-z][A-Za-z0-9._-]+`
-	userPattern  = `[^\s:/,;]+@` + realmPattern
+	userPattern  = `[^\s\v\x{85}\pZ:/,;]+@` + realmPattern
 	never        = "never"
 	usersPath    = "/access/users"
 )
@@ -114,6 +114,9 @@ func reviewUser(ctx context.Context, c *object.Cluster, change contract.Change) 
 	switch hasPassword := !change.Config.Get("password").Or(change.Config.Get("password_wo")).IsNull(); {
 	case isRemovableLogin(c, change.Prior) && id != idOf(change.Prior):
 		return object.Refuse(lockoutSummary, "%s", barred(c, userRemoved))
+	case !pve.IsLatin1(id) && id != idOf(change.Prior):
+		return object.Refuse("Proxmox cannot store this user id", "It has a character beyond Latin-1. Such a user cannot log in or be given a role, "+
+			"and storing it garbles every other id that is not plain ASCII. Choose another id; first_name and last_name take any text.")
 	case !logsInWithToken(c):
 	case object.SendsSecret(change, "password") && !change.Alters("user_id"):
 		return object.Refuse(tokenOnPassword,
@@ -190,8 +193,13 @@ func (u users) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) 
 }
 
 func (u users) write(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	if err := u.Endpoint.Update(ctx, c, edit.Except("password")); err != nil || edit.Want["password"] == "" {
-		return err
+	if settings := edit.Except("password"); len(settings.Changed()) > 0 {
+		if err := c.Put(ctx, u.At(edit.Object), nameGroups(ctx, c, settings, u.Params(settings)), nil); err != nil {
+			return err
+		}
+	}
+	if edit.Want["password"] == "" {
+		return nil
 	}
 	params := pve.Params{}.Set("userid", idOf(edit.Object)).Set("password", edit.Want["password"])
 	if !c.IsRoot() {

@@ -40,7 +40,7 @@ type Call struct {
 // Decode authenticates a request and reads its parameters. If the HTTP layer
 // refuses it, the call is incomplete and there is a reply.
 func Decode(c *core.Cluster, node string, req *http.Request) (Call, *Reply) {
-	path, isAPI := strings.CutPrefix(req.URL.Path, Prefix)
+	path, isAPI := strings.CutPrefix(asLatin1(req.URL.Path), Prefix)
 	call := Call{Node: node, Method: req.Method, Path: path, Input: api.Input{}}
 	switch {
 	case !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}, req.Method):
@@ -75,6 +75,15 @@ func Decode(c *core.Cluster, node string, req *http.Request) (Call, *Reply) {
 	return call, nil
 }
 
+// asLatin1 takes each byte for a character. PVE decodes only parameters as UTF-8.
+func asLatin1(text string) string {
+	characters := make([]rune, len(text))
+	for i, b := range []byte(text) {
+		characters[i] = rune(b)
+	}
+	return string(characters)
+}
+
 // isChunked also covers a request that was handed over in process, and that
 // Go's client would have sent in chunks.
 func isChunked(req *http.Request) bool {
@@ -88,7 +97,7 @@ func authenticate(c *core.Cluster, req *http.Request, call Call, upload []string
 	header := req.Header.Get("Authorization")
 	creds := access.Credentials{
 		Ticket:    authValue(req.Header.Get("Cookie")+" "+header, "PVEAuthCookie"),
-		Token:     authValue(header, "PVEAPIToken"),
+		Token:     asLatin1(authValue(header, "PVEAPIToken")),
 		CSRF:      req.Header.Get("CSRFPreventionToken"),
 		NeedsCSRF: call.Method != http.MethodGet && upload == nil,
 	}
