@@ -142,6 +142,31 @@ func TestEveryCompressionIsVerifiedAndUnpacked(t *testing.T) {
 	}
 }
 
+func TestWhatFollowsTheLastStreamIsLeftOut(t *testing.T) {
+	const signature = "# fake certificate\x00\x00\x00\x00FWx0"
+	for suffix, stream := range packed() {
+		trailers := []string{signature, strings.Repeat("\x00", 2*blockSize) + signature}
+		if suffix == "" {
+			continue
+		} else if suffix == ".gz" {
+			trailers = append(trailers, "\n")
+		}
+		for _, trailer := range trailers {
+			content := stream + stream + trailer
+			o := Origin{URL: serve(t, map[string]string{"a": content}) + "a", Checksum: Checksum{"sha256", Digest(content)}}
+			if s, err := stage(t.Context(), o, Identity{}, qcow2Target); err != nil || s.sum.Hex != Digest(image+image) {
+				t.Errorf("%s with %d more bytes: got %d bytes, %v", suffix, len(trailer), s.size, err)
+			} else {
+				s.discard()
+			}
+		}
+		cut := Origin{URL: serve(t, map[string]string{"a": stream + stream[:len(stream)-9] + signature}) + "a"}
+		if _, err := stage(t.Context(), cut, Identity{}, qcow2Target); err == nil {
+			t.Errorf("%s: a second stream that is cut short is accepted", suffix)
+		}
+	}
+}
+
 func TestAQcow2ImageIsNotStoredAsRaw(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.img")
 	must(0, os.WriteFile(path, []byte(image), 0o600))
