@@ -37,6 +37,8 @@ func runAsAdmin(t *testing.T, e *harness.Env, text string) (token string) {
 		case "pveum acl modify":
 			e.API.Put("/access/acl", append(params, "path="+last)...)
 		case "pvesm": // pvesm status only looks.
+		case "pvesm add dir":
+			e.API.Post("/storage", append(params, "type=dir", "storage="+last)...)
 		case "pvesm set":
 			e.API.Put("/storage/"+last, params...)
 		case "pveum user token modify " + words[len(words)-2]:
@@ -52,9 +54,10 @@ func runAsAdmin(t *testing.T, e *harness.Env, text string) (token string) {
 }
 
 // doTheMainJob makes an image, a template, a clone and a container in the pool team-a, edits them and destroys them.
-func doTheMainJob(t *testing.T, e *harness.Env) {
+func doTheMainJob(t *testing.T, e *harness.Env, fileStorage string) {
 	t.Helper()
-	demo := objectExample(t, "demo", "main.tf")
+	demo := strings.Replace(objectExample(t, "demo", "main.tf"), `"local"`, `"`+fileStorage+`"`, 1)
+	demo = strings.Replace(demo, "cores  = 1", "cores = 1\nwait_for = \"cloud_init\"", 1)
 	e.Config(demo[strings.Index(demo, "resource "):]+`
 	  resource "proxmox_container" "box" {
 	    name        = "box"
@@ -83,8 +86,10 @@ func doTheMainJob(t *testing.T, e *harness.Env) {
 func TestTheGuidesTokenForOnePoolDoesTheMainJob(t *testing.T) {
 	e := harness.New(t)
 	e.Setenv("PROXMOX_VE_API_TOKEN", runAsAdmin(t, e, objectExample(t, "guides", "permissions", "least-privilege.sh")))
-	e.Pvetf("doctor").ExpectSuccess().ExpectNoText("pveum ").ExpectNoWrites()
-	doTheMainJob(t, e)
+	e.Pvetf("doctor").ExpectSuccess().ExpectNoText("pveum ").ExpectNoWrites().
+		ExpectText(`may wait for "cloud_init"`, "may delete files: /storage/team-a-files", "a privileged one takes Sys.Modify on /")
+	runAsAdmin(t, e, "pveum acl modify /storage/local --roles PVEAuditor --users team-a@pve")
+	doTheMainJob(t, e, "team-a-files")
 
 	// The same run could grant what is missing, so the plan only warns.
 	all := mistakes{
@@ -115,7 +120,7 @@ func TestTheDoctorsCommandsMakeABareTokenFitForTheMainJob(t *testing.T) {
 			runAsAdmin(t, e, first.Text)
 			runAsAdmin(t, e, doctor().ExpectText("pvesm set local", "import").Text)
 			doctor().ExpectSuccess().ExpectNoText("pveum ").ExpectNoText("pvesm ")
-			doTheMainJob(t, e)
+			doTheMainJob(t, e, "local")
 		})
 	}
 }

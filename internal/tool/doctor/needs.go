@@ -40,16 +40,19 @@ func (e *examination) guestNeeds(have pve.Permissions) []need {
 	if len(paths) == 0 {
 		paths = guestPaths(have)
 	}
-	agent := pve.AgentAudit
+	agent := []need{
+		optional("read addresses from the guest agent", paths, pve.AgentAudit),
+		optional(`wait for "cloud_init"`, paths, pve.AgentFileRead),
+	}
 	if !e.version.AtLeast(9, 0) {
-		agent = pve.VMMonitor
+		agent = []need{optional(`read addresses from the guest agent, and wait for "cloud_init"`, paths, pve.VMMonitor)}
 	}
 	needs := []need{
 		{purpose: "manage guests", severity: Failure, privileges: manageGuests, paths: paths},
 		optional("clone guests", paths, pve.VMClone),
 		optional("migrate guests", paths, pve.VMMigrate),
-		optional("read addresses from the guest agent", paths, agent),
 	}
+	needs = append(needs, agent...)
 	if paths[0] != "/vms" {
 		needs = append(needs, optional("see which pool a guest is in", paths, pve.PoolAudit))
 	}

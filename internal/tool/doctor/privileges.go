@@ -46,6 +46,18 @@ func (e *examination) checkPrivileges(ctx context.Context, nodes []string, stora
 		s := gaps[path]
 		e.add(s.level, Privileges, "missing on "+path+":\n"+join(s.lines, "\n"), e.grant(have, path, s.privileges)...)
 	}
+	e.checkPrivilegedContainers(have)
+}
+
+// checkPrivilegedContainers prints no command, because a login is safer without a privilege that opens the whole cluster.
+func (e *examination) checkPrivilegedContainers(have pve.Permissions) {
+	switch {
+	case !e.version.AtLeast(9, 0):
+	case has(have, "/", pve.SysModify):
+		e.add(OK, Privileges, "may create privileged containers: /")
+	default:
+		e.add(OK, Privileges, fmt.Sprintf("new containers must be unprivileged; a privileged one takes %s on /", pve.SysModify))
+	}
 }
 
 func (e *examination) checkPools(ctx context.Context, have pve.Permissions) {
