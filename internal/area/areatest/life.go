@@ -29,6 +29,8 @@ type Life struct {
 	Facts []string
 	// Edit and Remove are the calls that change and delete the object by hand. Only RunObjects makes them.
 	Edit, Remove []string
+	// RepairWarning is a part of the warning with which the plan repairs Edit. Without it that plan is quiet.
+	RepairWarning string
 	// Node is the node that has the object, if that is not the first one. The case then takes it down.
 	Node string
 }

@@ -51,7 +51,15 @@ func (l Life) liveAsObject(it *Instance) {
 	if it.Admin(l.Edit...); it.Look(l.At) == complete {
 		t.Fatal("the edit by hand changed nothing")
 	}
-	it.Converge(full)
+	if l.RepairWarning != "" {
+		diags := it.Apply(full)
+		if it.Says(diags, l.RepairWarning); len(diags) > 1 || Failed(diags) {
+			t.Fatalf("the repair says more:\n%s", Render(diags))
+		}
+		it.Settled(full)
+	} else {
+		it.Converge(full)
+	}
 	l.expect(it, "after repairing drift", complete)
 
 	if l.Remove != nil {

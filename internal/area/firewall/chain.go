@@ -200,8 +200,8 @@ func (c compiler) addresses(text string) *addressSet {
 	switch {
 	case text == "":
 		return nil
-	case m.kind == setKind && m.meanings(clusterID) != nil && c.view(clusterID.part(setKind, m.name)) != nil:
-		return c.set(m.name)
+	case m.kind == setKind && m.meanings(clusterID) != nil && c.view(clusterID.part(setKind, strings.ToLower(m.name))) != nil:
+		return c.set(strings.ToLower(m.name))
 	case m.mayBeSDN():
 		return c.vnetSet(m.name)
 	case !isName && isRange:

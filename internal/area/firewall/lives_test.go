@@ -59,6 +59,7 @@ func (f firewallOf) rules() areatest.Life {
 	l := f.life("firewall_rules", ``, someRules+`, {"group": "Web", "interface": "net0"}]`, "~/rules", seenRules+` | {"action":"web","enable":1,"iface":"net0","pos":4,"type":"group"}`)
 	l.Setup = append(l.Setup, "POST /cluster/firewall/groups group=web")
 	l.Edit = areatest.Calls("PUT "+l.At+"/0 moveto=3", "POST "+l.At+" type=in action=ACCEPT enable=1", "PUT "+l.At+"/1 enable=0")
+	l.RepairWarning = "1 rule changed, 1 moved and 1 removed"
 	l.Remove = slices.Repeat(areatest.Calls("DELETE "+l.At+"/0"), 5)
 	return l
 }
@@ -94,7 +95,7 @@ var lives = []areatest.Life{
 	{
 		Name: "firewall_group", ID: "web", At: "/cluster/firewall/groups & /cluster/firewall/groups/web",
 		Least: `{"name": "Web"}`, More: `{"comment": "Servers", ` + someRules + `]}`, Facts: areatest.Facts(`{"comment":"Servers","group":"web"} | ` + seenRules),
-		Edit:   areatest.Calls("DELETE /cluster/firewall/groups/web/1", "POST /cluster/firewall/groups group=web rename=web comment=x"),
+		Edit: areatest.Calls("DELETE /cluster/firewall/groups/web/1", "POST /cluster/firewall/groups group=web rename=web comment=x"), RepairWarning: "1 rule added",
 		Remove: append(slices.Repeat(areatest.Calls("DELETE /cluster/firewall/groups/web/0"), 4), "DELETE /cluster/firewall/groups/web"),
 	},
 }

@@ -26,9 +26,9 @@ var Group = &object.Resource{
 	Name: groupType, Noun: string(groupKind), Identity: object.Named("name"),
 	Peers:   object.PeersByID([]string{"cluster_firewall_security_group"}, "name", "id"),
 	Doc:     "A security group: a named list of rules that a rule's `group` applies, on any firewall.",
-	Rows:    option.Rows{name("name", 18).Required().Doc("The group's name. Changing it renames the group in place, and the rules that apply it follow."), object.Comment(), ruleBlocks()},
+	Rows:    option.Rows{name("name", 18).Required().Doc("The group's name. Changing it renames the group in place, and the rules that apply it follow."), comment(), ruleBlocks()},
 	Check:   func(config option.Value) contract.Problems { return checkRules(config, true) },
-	Review:  review(groupKind, reviewMacros, reviewRename),
+	Review:  review(groupKind, reviewMacros, reviewChanges, reviewRename),
 	Renames: true, Ref: refTo(groupKind), Uses: uses, Usage: usage(groupKind, "change those rules. One that refers to this resource's name follows a rename"),
 	Store: namedLists{kind: groupKind, collection: "groups", param: "group", key: rulesKey, read: showRules},
 }
@@ -50,19 +50,20 @@ func network(text string) string {
 func checkNetwork(v option.Value) error {
 	text := network(v.Text())
 	_, notNetwork := netip.ParsePrefix(text)
-	if _, notAddress := netip.ParseAddr(text); notNetwork != nil && notAddress != nil {
+	if _, notAddress := netip.ParseAddr(text); notNetwork != nil && notAddress != nil || strings.Contains(text, "%") {
 		return fmt.Errorf(`must be an address or a network, such as "192.0.2.7" or "10.0.0.0/8", not %q`, v.Text())
 	}
 	return nil
 }
 
 func checkEntry(v option.Value) error {
+	m, _ := parseMention(network(v.Text()))
 	switch prefix, err := netip.ParsePrefix(network(v.Text())); {
 	case err == nil && prefix.Bits() == 0:
 		return errors.New("cannot be the whole address space, which Proxmox does not allow in an IP set")
 	case err == nil && prefix != prefix.Masked():
 		return fmt.Errorf("must be a network, not an address in one; write %q or %q", prefix.Masked(), prefix.Addr())
-	case reference.MatchString(v.Text()) && !strings.HasPrefix(v.Text(), "+"):
+	case m.kind == aliasKind:
 		return nil
 	}
 	return checkNetwork(v)
@@ -71,7 +72,7 @@ func checkEntry(v option.Value) error {
 var entryRows = option.Rows{
 	option.String("cidr").Required().Normalize(network).Check(checkEntry).Doc("An address, a network, or the name of an alias."),
 	option.Bool("no_match").Key("nomatch").Doc("Whether it is an exception from the other entries."),
-	object.Comment(),
+	comment(),
 }
 
 // IPSet is a named set of addresses.
@@ -80,7 +81,7 @@ var IPSet = &object.Resource{
 	Peers: object.Peers{Types: []string{"firewall_ipset"}, ID: peerName},
 	Doc:   "A named set of addresses and networks, of the cluster or with `vm_id` of one guest. A rule names it as `+NAME`.",
 	Rows: option.Rows{
-		name("name", 64).Required().Doc("The set's name."), guestRow, object.Comment(),
+		name("name", maxNameLength).Required().Doc("The set's name."), guestRow, comment(),
 		object.UniqueBy(object.Collection("entry", entryRows...), "cidr").Key(entriesKey).Doc("One member of the set."),
 	},
 	Review: review(setKind),
@@ -99,7 +100,7 @@ func writeEntries(ctx context.Context, c *object.Cluster, v option.Value, path s
 	if all := slices.Concat(have, want); slices.ContainsFunc(all, func(entry option.Config) bool { return entry["nomatch"] == "1" }) {
 		bits := map[string]int{}
 		for _, entry := range all {
-			bits[entry["cidr"]] = prefixLength(ctx, c, v, entry["cidr"])
+			bits[entry["cidr"]] = resolve(ctx, c, v, entry["cidr"]).Bits()
 		}
 		slices.SortStableFunc(want, func(a, b option.Config) int { return bits[b["cidr"]] - bits[a["cidr"]] })
 		slices.SortStableFunc(have, func(a, b option.Config) int { return bits[a["cidr"]] - bits[b["cidr"]] })
@@ -125,16 +126,19 @@ func writeEntries(ctx context.Context, c *object.Cluster, v option.Value, path s
 	return err
 }
 
-// prefixLength returns that of an entry of the set v. It is -1 for an alias that cannot be read.
-func prefixLength(ctx context.Context, c *object.Cluster, v option.Value, cidr string) int {
-	if m, isName := parseMention(cidr); isName {
+// resolve returns the network that an address or an alias stands for in the firewall of v. It is not valid for any other text, or an alias that cannot be read.
+func resolve(ctx context.Context, c *object.Cluster, v option.Value, text string) netip.Prefix {
+	if m, _ := parseMention(text); m.kind == aliasKind {
 		for _, part := range m.meanings(idOf(v)) {
+			if part.Name == "" {
+				break // A guest that is not known yet may have its own.
+			}
 			if alias, err := (aliases{}).Read(ctx, c, scoped(namedForm, "vm_id", "name").Parse(part.Name)); err == nil {
-				return parseNet(alias["cidr"]).Bits()
+				return parseNet(alias["cidr"])
 			}
 		}
 	}
-	return parseNet(cidr).Bits()
+	return parseNet(text)
 }
 
 // namedLists is the store of security groups or of IP sets: a name, a comment, and items below it.
@@ -176,6 +180,7 @@ func (n namedLists) Update(ctx context.Context, c *object.Cluster, edit object.E
 	if err != nil {
 		return err
 	}
+	spellSets(ctx, c, v, want)
 	holding := func(items []option.Config) parts {
 		return parts{refOf(n.kind, edit.Was.Or(v)): items, refOf(n.kind, v): items}
 	}
@@ -231,9 +236,9 @@ var Alias = &object.Resource{
 	Peers: object.Peers{Types: []string{"firewall_alias"}, ID: peerName},
 	Doc:   "A name for an address or a network in rules and IP sets, of the cluster or with `vm_id` of one guest.",
 	Rows: option.Rows{
-		object.Name("name").Required().Fold(strings.ToLower).Check(object.AtMost(64)).Doc("The alias's name."), guestRow,
+		object.Name("name").Required().Fold(strings.ToLower).Check(object.AtMost(maxNameLength)).Doc("The alias's name."), guestRow,
 		option.String("cidr").Required().Normalize(network).Check(checkNetwork).Doc("The address or network."),
-		object.Comment(),
+		comment(),
 	},
 	Review: review(aliasKind),
 	Guest:  object.InGuest, Ref: refTo(aliasKind), Usage: usage(aliasKind, "change those. For a new name, add a second alias and point them at that"),

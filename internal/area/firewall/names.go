@@ -17,6 +17,8 @@ const (
 	groupKind   option.Reference = "Security group"
 	setKind     option.Reference = "IP set"
 	aliasKind   option.Reference = "Firewall alias"
+	// sdnSetKind is the sets that Proxmox makes itself. Only their names have capitals.
+	sdnSetKind option.Reference = "IP set of the SDN"
 )
 
 // firewallID is "cluster", "node/NAME" or "guest/ID". Its last part is empty while that is not known.
@@ -61,10 +63,7 @@ func label(part contract.Ref) string { return string(part.Kind) + " " + part.Nam
 
 // itemsOf returns the rules or the entries of a plan under the API's keys. It is never nil.
 func itemsOf(v option.Value) []option.Config {
-	items := []option.Config{}
-	for _, rule := range v.Get("rule").Items() {
-		items = append(items, onWire(object.EncodeItem(ruleRows, rule)))
-	}
+	items := allOnWire(rulesIn(v))
 	for _, entry := range v.Get("entry").Items() {
 		items = append(items, object.EncodeItem(entryRows, entry))
 	}
@@ -84,10 +83,10 @@ var (
 	sdnSet = regexp.MustCompile(`^(?:(\w+)-(all|gateway|no-gateway|dhcp)|guest-ipam-\d+)$`)
 )
 
-// parseMention reads a source, a destination or an entry. Proxmox ignores the case of an alias only.
+// parseMention reads a source, a destination or an entry. The name of an alias means the same in any case.
 func parseMention(text string) (m mention, isName bool) {
 	switch match := mentionForm.FindStringSubmatch(text); {
-	case match == nil:
+	case match == nil || match[1] == "" && match[2] == "sdn":
 		return m, false
 	case match[1] == "":
 		return mention{aliasKind, match[2], strings.ToLower(match[3])}, true
@@ -112,10 +111,10 @@ func mentionsIn(item option.Config) (all []mention) {
 // meanings returns what the name can stand for in a firewall. The first that exists counts.
 func (m mention) meanings(in firewallID) (parts []contract.Ref) {
 	if in.isGuest() && m.kind != groupKind && cmp.Or(m.scope, "guest") == "guest" {
-		parts = append(parts, in.part(m.kind, m.name))
+		parts = append(parts, in.part(m.kind, strings.ToLower(m.name)))
 	}
 	if cmp.Or(m.scope, "dc") == "dc" {
-		parts = append(parts, clusterID.part(m.kind, m.name))
+		parts = append(parts, clusterID.part(m.kind, strings.ToLower(m.name)))
 	}
 	return parts
 }
@@ -123,6 +122,19 @@ func (m mention) meanings(in firewallID) (parts []contract.Ref) {
 // mayBeSDN reports whether the name can be that of a set which Proxmox makes itself.
 func (m mention) mayBeSDN() bool {
 	return m.kind == setKind && (m.scope == "sdn" || m.scope == "" && sdnSet.MatchString(m.name))
+}
+
+func (m mention) asSDNSet() contract.Ref { return contract.Ref{Kind: sdnSetKind, Name: m.name} }
+
+// makers returns the objects whose creation can bring the name about.
+func (m mention) makers(in firewallID) []contract.Ref {
+	switch set := sdnSet.FindStringSubmatch(m.name); {
+	case !m.mayBeSDN() || set == nil:
+		return m.meanings(in)
+	case set[1] != "":
+		return append(m.meanings(in), contract.Ref{Kind: contract.RefBridge, Name: set[1]})
+	}
+	return append(m.meanings(in), contract.Ref{Kind: contract.RefGuest, Name: strings.TrimPrefix(m.name, "guest-ipam-")})
 }
 
 // uses returns all that the rules or entries of a plan can name.

@@ -150,7 +150,7 @@ func (s settings) Update(ctx context.Context, c *object.Cluster, edit object.Edi
 		edit.Want[rateLimit] = limit.With("1", "enable").String()
 	}
 	return guarded(ctx, c, optionsKind, edit.Object, parts{refOf(optionsKind, edit.Object): {edit.Want}}, func(func(parts) bool) error {
-		return endpoint.Update(ctx, c, edit)
+		return interlockOf(c, edit.Object).writeOptions(ctx, c, endpoint, edit)
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
@@ -26,7 +25,11 @@ func readRules(ctx context.Context, c *object.Cluster, path string) (rules []opt
 // showRules is readRules for a state.
 func showRules(ctx context.Context, c *object.Cluster, path string) ([]option.Config, error) {
 	rules, err := c.List(ctx, path, nil)
-	return fromWire(markSkipped(rules)), object.GoneIfMissing(err)
+	if err != nil {
+		return nil, object.GoneIfMissing(err)
+	}
+	err = objectToMissingGroups(ctx, c, rules)
+	return fromWire(markSkipped(rules)), err
 }
 
 func fromWire(rules []option.Config) []option.Config {
@@ -36,8 +39,8 @@ func fromWire(rules []option.Config) []option.Config {
 			rule["group"], rule["type"], rule["action"] = rule["action"], "", ""
 		}
 		rule["enable"] = option.Of(option.Of(rule["enable"]).Int() > 0).Text()
-		item := object.DecodeItem(ruleRows, rule)
-		rules[i] = object.EncodeItem(ruleRows, item)
+		rules[i] = object.EncodeItem(ruleRows, object.DecodeItem(ruleRows, rule))
+		rules[i].Put("group", rule["group"]) // With a capital it names no group, and must be written again.
 	}
 	return rules
 }
@@ -276,18 +279,49 @@ func writeRules(ctx context.Context, c *object.Cluster, path string, want []opti
 	return writeSafely(ctx, c, path, want, func([]option.Config) bool { return true })
 }
 
+// refusal is Proxmox's answer to a rule that it does not take.
+type refusal struct {
+	error
+	rule option.Config
+	// before is the list as it was before the first step.
+	before []option.Config
+}
+
+func (r refusal) Unwrap() error { return r.error }
+
 // writeSafely is writeRules that takes the detour if a list on the short way, under the API's keys, is not safe.
+// After a refusal it puts the list back, because half of a new one can block what both lists let through.
 func writeSafely(ctx context.Context, c *object.Cluster, path string, want []option.Config, isSafe func([]option.Config) bool) error {
+	err := takeSteps(ctx, c, path, want, isSafe)
+	refused, isRefused := errors.AsType[refusal](err)
+	if !isRefused {
+		return err
+	}
+	for before := refused.before; ; {
+		failure := pve.Retry(ctx, pve.RetryPolicy(), func() error { return takeSteps(ctx, c, path, before, isSafe) })
+		again, isRefused := errors.AsType[refusal](failure)
+		switch {
+		case failure == nil:
+			return fmt.Errorf("%w\n\nThe list is as it was", err)
+		case !isRefused || !errors.Is(failure, pve.ErrInvalidParameters):
+			return fmt.Errorf("%w\n\nThe list could not be put back as it was: %v", err, failure) //nolint:errorlint // Only the refusal's kinds hold.
+		}
+		// Proxmox does not take back a rule that it was skipping.
+		before = slices.DeleteFunc(before, func(rule option.Config) bool { return traffic(rule) == traffic(again.rule) })
+	}
+}
+
+func takeSteps(ctx context.Context, c *object.Cluster, path string, want []option.Config, isSafe func([]option.Config) bool) error {
 	var last step
 	var detour []step
-	var expected []option.Config
+	var before, expected []option.Config
 	for budget := -1; budget != 0; budget-- {
 		have, digest, err := readRules(ctx, c, path)
 		if err != nil {
 			return err
 		}
 		if budget < 0 {
-			if budget, expected = stepLimit(have, want), have; !isSafeThroughout(have, want, isSafe) {
+			if budget, before, expected = stepLimit(have, want), have, have; !isSafeThroughout(have, want, isSafe) {
 				detour = stacked(have, want)
 			}
 		}
@@ -313,21 +347,13 @@ func writeSafely(ctx context.Context, c *object.Cluster, path string, want []opt
 		case remove:
 			err = c.Delete(ctx, at, pve.Params{}.Set("digest", digest), nil)
 		}
-		if err != nil && last.rule != nil {
-			return fmt.Errorf("the rule %s: %w", describe(last.rule), err)
-		} else if err != nil {
+		switch {
+		case err == nil:
+		case last.rule == nil || pve.Contended(err) || pve.Transient(err) || ctx.Err() != nil:
 			return err
+		default:
+			return refusal{fmt.Errorf("the rule %s: %w", describe(last.rule), err), last.rule, before}
 		}
 	}
 	return errors.New("the list of rules keeps changing; someone else is editing it")
-}
-
-func describe(rule option.Config) string {
-	var parts []string
-	for _, f := range option.Leaves(ruleRows, nil, "") {
-		if text := rule[f.Key]; text != "" && f.Key != "enable" && f.Key != "log" {
-			parts = append(parts, fmt.Sprintf("%s = %q", f.Row.Name, text))
-		}
-	}
-	return "{ " + strings.Join(parts, ", ") + " }"
 }

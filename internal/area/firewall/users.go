@@ -180,10 +180,17 @@ func readingsOf(c *object.Cluster) *readings {
 // readingLifetime is how long a search trusts that a list has not come to name something.
 const readingLifetime = time.Minute
 
+func (r *readings) recent(path string) (items []option.Config, found bool) {
+	stored, _ := r.Load(path)
+	if last, _ := stored.(reading); time.Since(last.at) < readingLifetime {
+		return last.items, true
+	}
+	return nil, false
+}
+
 // read returns the items of a list that match. It spares the request if a recent reading had none.
 func (s *search) read(ctx context.Context, path string, matches func(option.Config) bool) ([]option.Config, error) {
-	stored, _ := readingsOf(s.c).Load(path)
-	if last, _ := stored.(reading); time.Since(last.at) < readingLifetime && !slices.ContainsFunc(last.items, matches) {
+	if last, isRecent := readingsOf(s.c).recent(path); isRecent && !slices.ContainsFunc(last, matches) {
 		return nil, nil
 	}
 	items, err := s.c.List(ctx, path, nil)

@@ -193,7 +193,7 @@ func (r *Resource) update(ctx context.Context, c *Cluster, change contract.Chang
 		err = r.retryFromRead(ctx, c, change.Planned, write)
 	}
 	if err != nil {
-		return contract.Result{}, err
+		return contract.Result{Problems: r.warningsOf(edit)}, err
 	}
 	return r.readBack(ctx, c, change, edit, nil)
 }

@@ -54,7 +54,7 @@ func (e Edit) Send(ctx context.Context, c *Cluster, method, path string, params 
 	return err
 }
 
-// Warn tells the user something about an edit that succeeds. The object's label is put before the summary.
+// Warn tells the user something about an edit. The object's label is put before the summary.
 func (e Edit) Warn(summary, detail string) {
 	if e.warnings != nil {
 		*e.warnings = append(*e.warnings, contract.Problem{Summary: summary, Detail: detail})

@@ -11,6 +11,7 @@ import (
 
 	"terraform.local/pve/proxmox/internal/pvesim/api"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
+	"terraform.local/pve/proxmox/internal/pvesim/sdn"
 )
 
 // Area is this part of the API.
@@ -193,7 +194,18 @@ func references(c *call) (any, error) {
 			add("alias", name, name, scope, f.aliases[name]["comment"])
 		}
 	}
+	for _, name := range c.sdnSets() {
+		add("ipset", name, "+"+name, "sdn", "")
+	}
 	return rows, nil
+}
+
+// sdnSets lists the IP sets that PVE derives from the running vnets.
+func (c *call) sdnSets() (names []string) {
+	for _, vnet := range sdn.RunningVnets(c.Cluster) {
+		names = append(names, vnet+"-all", vnet+"-gateway", vnet+"-no-gateway", vnet+"-dhcp")
+	}
+	return names
 }
 
 func withComment(row api.Object, text string) api.Object {

@@ -31,6 +31,17 @@ type macro struct {
 	traffic []string
 }
 
+// trafficFor returns what the macro stands for in a rule that is limited to an IP version, or with 0 to none.
+func (m macro) trafficFor(version int) []string {
+	switch {
+	case version == 4 && (m.name == "DHCPv6" || m.name == "NeighborDiscovery"):
+		return nil
+	case version == 6:
+		return strings.Fields(strings.ReplaceAll(strings.Join(m.traffic, " "), "icmp/", "icmpv6/"))
+	}
+	return m.traffic
+}
+
 // macros is keyed by the name in lower case.
 var macros = sync.OnceValue(func() map[string]macro {
 	all := map[string]macro{}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/pvesim/api"
-	"terraform.local/pve/proxmox/internal/pvesim/sdn"
 )
 
 // verdict is what PVE makes of a rule.
@@ -36,10 +35,7 @@ func (v *verdict) limitTo(param string, version int) {
 	v.version = version
 }
 
-var (
-	guestNIC = regexp.MustCompile(`^net\d+$`)
-	vnetSet  = regexp.MustCompile(`^([A-Za-z0-9]+)-(all|gateway|no-gateway|dhcp)$`)
-)
+var guestNIC = regexp.MustCompile(`^net\d+$`)
 
 // verify checks a rule in PVE's order. That a group exists is not checked.
 func (c *call) verify(rule api.Params) verdict {
@@ -58,7 +54,7 @@ func (c *call) verify(rule api.Params) verdict {
 	for _, param := range []string{"source", "dest"} {
 		c.checkEndpoint(&v, param, rule[param])
 	}
-	for _, traffic := range named.traffic {
+	for _, traffic := range named.trafficFor(v.version) {
 		for i, value := range strings.Split(traffic, "/") {
 			param := []string{"proto", "dport", "sport"}[i]
 			v.objectIf(rule.Has(param) && rule[param] != value, param, "parameter '%s' already define in macro (value = '%s')", param, value)
@@ -97,8 +93,7 @@ func (c *call) checkEndpoint(v *verdict, param, text string) {
 	v.limitTo(param, version)
 	if match := ipsetReference.FindStringSubmatch(text); match != nil {
 		name := match[1]
-		ofVnet := vnetSet.FindStringSubmatch(name)
-		exists := c.local.ipsets[name] != nil || c.shared.ipsets[name] != nil || ofVnet != nil && sdn.IsRunning(c.Cluster, ofVnet[1])
+		exists := c.local.ipsets[name] != nil || c.shared.ipsets[name] != nil || words(c.sdnSets()).has(name)
 		v.objectIf(!exists, param, "no such ipset '%s'", name)
 		return
 	}

@@ -6,6 +6,7 @@ package sdn
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -89,8 +90,10 @@ func StatusOf(c *core.Cluster) Status {
 	return Status{Applies: st.applies, Pending: st.pending(), Locked: st.lock != ""}
 }
 
-// IsRunning reports whether a vnet has been applied.
-func IsRunning(c *core.Cluster, vnet string) bool { return stateOf(c).running[vnets][vnet] != nil }
+// RunningVnets lists the vnets that have been applied.
+func RunningVnets(c *core.Cluster) []string {
+	return slices.Sorted(maps.Keys(stateOf(c).running[vnets]))
+}
 
 func (st *state) pending() bool { return !maps.EqualFunc(st.staged, st.running, section.File.Equal) }
 
