@@ -13,6 +13,10 @@ import (
 
 func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
 	r := areatest.Simple(t)
+	r.Refuses("group", `{"name": "0"}`, `cannot be "0"`)
+	r.Refuses("pool", `{"name": "0"}`, `cannot be "0"`)
+	r.Refuses("user", `{"user_id": "a@pve", "groups": ["0"]}`, `cannot be "0"`)
+	r.Refuses("user", `{"user_id": "a@pve", "email": "a..b@example.com"}`, "an address")
 	r.Refuses("user", `{"user_id": "ops"}`, `such as "ops@pve"`)
 	r.Refuses("user", `{"user_id": "a@pve", "expires": "soon"}`, `"2030-01-31"`)
 	r.Refuses("user", `{"user_id": "a@pve", "password": "short"}`, "8 to 64")

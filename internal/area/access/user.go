@@ -33,7 +33,7 @@ func userID(name string) *option.Option {
 }
 
 func plainName(name string) *option.Option {
-	return option.String(name).Pattern(`[A-Za-z0-9._-]+`, "made of letters, digits, ., - and _")
+	return option.String(name).Pattern(`[A-Za-z0-9._-]+`, "made of letters, digits, ., - and _").Check(object.NotZero)
 }
 
 func comment() *option.Option { return object.Remark("comment").Doc("A note.") }
@@ -76,7 +76,7 @@ var userSettings = option.Rows{
 	option.Set("groups", plainName("")).Doc("The groups that the user is in."),
 	object.Line("first_name").Key("firstname").Check(object.AtMost(1024)).Doc("The first name."),
 	object.Line("last_name").Key("lastname").Check(object.AtMost(1024)).Doc("The last name."),
-	option.String("email").Pattern(`[\w+~.-]+@[a-zA-Z0-9.-]+`, `an address such as "ops@example.com"`).Doc("The email address."),
+	option.String("email").Pattern(object.MailUser+"@"+object.MailDomain, `an address such as "ops@example.com"`).Doc("The email address."),
 	comment().Check(object.AtMost(2048)),
 }
 

@@ -2,6 +2,7 @@ package areatest
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"terraform.local/pve/proxmox/internal/contract"
@@ -97,7 +98,7 @@ func (l Life) removeEach(it *Instance) {
 		progress = false
 		for _, f := range option.Leaves(it.Type.Rows, nil, "") {
 			without := config.With(least.Get(f.Path...), f.Path...)
-			if config.Get(f.Path...).Equal(least.Get(f.Path...)) || Failed(it.Validate(without)) {
+			if config.Get(f.Path...).Equal(least.Get(f.Path...)) || Failed(it.Validate(without)) || strings.Contains(Render(it.Plan(without).Diags), "has no effect") {
 				continue
 			}
 			before := it.Look(l.At)

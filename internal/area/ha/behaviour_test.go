@@ -9,6 +9,7 @@ import (
 
 func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
 	r := areatest.Simple(t)
+	r.Refuses("ha_rule", `{"name": "r1", "vm_ids": [100], "comment": "50%50", "node_affinity": {"nodes": {"pve": 1}}}`, "hexadecimal")
 	r.Refuses("ha_resource", `{"vm_id": 100, "comment": "a\nb"}`, "one line")
 	r.Refuses("ha_resource", `{"vm_id": 100, "group": "near"}`, "proxmox_ha_rule")
 	r.Refuses("ha_group", `{"name": "near", "nodes": {"pve": 1}}`, "proxmox_ha_rule")

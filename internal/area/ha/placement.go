@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -98,7 +99,7 @@ var Rule = &object.Resource{
 		option.Set("vm_ids", option.GuestID("")).Key("resources").Required().Check(object.NotEmpty).
 			Doc("The guests, which must be under HA. Refer to the `vm_id` of each `proxmox_ha_resource`, so that it is made first."),
 		object.Enabled().Doc("Whether the rule applies."),
-		comment().Pattern(`[[:ascii:]]*`, "plain ASCII, because Proxmox garbles anything else in a rule's comment"),
+		comment().Pattern(`[[:ascii:]]*`, "plain ASCII, because Proxmox garbles anything else in a rule's comment").Check(notEscaped),
 		option.Block("node_affinity", priorities(),
 			option.Bool("strict").Doc("Whether the guests stop rather than run on other nodes."),
 		).Doc("Keeps the guests on certain nodes."),
@@ -119,6 +120,15 @@ var Rule = &object.Resource{
 		return nil
 	},
 }
+
+func notEscaped(v option.Value) error {
+	if escape := percentEscape.FindString(v.Text()); escape != "" {
+		return fmt.Errorf("cannot have %q, because Proxmox reads a %% and two hexadecimal digits as one character; put a space after the %%", escape)
+	}
+	return nil
+}
+
+var percentEscape = regexp.MustCompile(`%[[:xdigit:]]{2}`)
 
 // rules translates between guest ids and PVE's "vm:100" and "ct:101".
 type rules struct{ object.Endpoint }

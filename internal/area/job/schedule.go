@@ -24,11 +24,18 @@ var calendarEvent = func() *regexp.Regexp {
 	return regexp.MustCompile(`^((` + words + `) |(` + weekdays + ` )?(` + date + ` )?(` + clock + ` )?)(UTC )?$`)
 }()
 
+func spellSchedule(text string) string {
+	if text = strings.Join(strings.Fields(text), " "); text == "0" {
+		return "00" // Proxmox takes "0" for no schedule.
+	}
+	return text
+}
+
 func schedule() *option.Option {
-	return option.String("schedule").Normalize(func(text string) string { return strings.Join(strings.Fields(text), " ") }).Check(object.AtMost(128)).
+	return option.String("schedule").Normalize(spellSchedule).Check(object.AtMost(128)).
 		Doc("When it runs, as a Proxmox calendar event such as `02:30`, `mon..fri 21:00` or `*/15`.").
 		Check(func(v option.Value) error {
-			if !calendarEvent.MatchString(strings.Join(strings.Fields(v.Text()), " ") + " ") {
+			if !calendarEvent.MatchString(spellSchedule(v.Text()) + " ") {
 				return fmt.Errorf(`must be a calendar event such as "daily", "02:30", "sat 03:00", "mon..fri 21:00" or "*/15", not %q`, v.Text())
 			}
 			return nil

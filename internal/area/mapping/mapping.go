@@ -54,7 +54,7 @@ var Directory = newMapping("directory_mapping", "Directory mapping", contract.Re
 	"A name for a directory on several nodes, which a VM's `virtiofs` can share. Needs Proxmox VE 8.4.",
 	object.UniqueBy(object.Collection("directory",
 		onNode(),
-		option.String("path").Required().Pattern(`/[^;,=()\n]+`, "an absolute path without any of ; , = ( )").Doc("The directory, which must exist."),
+		option.String("path").Required().Normalize(strings.TrimSpace).Pattern(`/[^;,=()\r\n]+`, "an absolute path without any of ; , = ( )").Doc("The directory, which must exist."),
 	), "node").Doc("The directory on one node."),
 )
 

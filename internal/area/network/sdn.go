@@ -25,7 +25,7 @@ func peers() *option.Option {
 }
 
 func fabric() *option.Option {
-	return option.String("fabric").Doc("The fabric whose nodes are the peers, instead of `peers`. Needs Proxmox VE 9.")
+	return object.Line("fabric").Doc("The fabric whose nodes are the peers, instead of `peers`. Needs Proxmox VE 9.")
 }
 
 func vxlanPort() *option.Option {
@@ -64,9 +64,9 @@ var Zone = &object.Resource{
 		shortName("name").Required().Doc("The zone's name."),
 		option.Set("nodes", object.Node("")).Doc("The nodes that have it. None means all."),
 		option.Int("mtu").Range(576, 65520).Doc("The largest packet on its vnets, in bytes."),
-		option.String("ipam").Doc("The address manager, such as `pve`. Proxmox cannot change it while the zone has subnets."),
-		option.String("dns").Doc("The DNS plugin that registers guests' names."),
-		option.String("reverse_dns").Key("reversedns").Doc("The DNS plugin for reverse entries."),
+		object.Line("ipam").Doc("The address manager, such as `pve`. Proxmox cannot change it while the zone has subnets."),
+		object.Line("dns").Doc("The DNS plugin that registers guests' names."),
+		object.Line("reverse_dns").Key("reversedns").Doc("The DNS plugin for reverse entries."),
 		option.Hostname("dns_zone").Key("dnszone").Doc("The domain in which names are registered."),
 		option.Block("simple", option.Enum("dhcp", "dnsmasq").Doc("What serves the subnets' DHCP ranges. It needs `ipam`.")).Doc("An isolated bridge on each node."),
 		option.Block("vlan", zoneBridge(), macLearning()).Doc("Each vnet is a VLAN on a bridge."),

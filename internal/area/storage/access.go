@@ -21,9 +21,30 @@ type access struct {
 // carried holds it by name, from before the old definition is removed until the new one has it.
 const carried contract.Note[access] = "storage-access"
 
+var endpoint = object.Endpoint{Path: "/storage", Param: "storage"}
+
 type definitions struct{ object.Endpoint }
 
+func (d definitions) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	err := d.Endpoint.Update(ctx, c, edit)
+	if err == nil {
+		noteKey(c, edit)
+	}
+	return err
+}
+
 func (d definitions) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	if problems := checkKeyIsCopied(c, edit.Have, edit.Object, edit.Successor); problems != nil {
+		return errors.New(problems.Error())
+	}
+	err := d.remove(ctx, c, edit)
+	if err == nil {
+		keyGiven.Drop(c.Session, edit.Object.Get("name").Text())
+	}
+	return err
+}
+
+func (d definitions) remove(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	name := edit.Object.Get("name")
 	if !name.Equal(edit.Successor.Get("name")) {
 		carried.Drop(c.Session, name.Text())
@@ -47,6 +68,7 @@ func (d definitions) Create(ctx context.Context, c *object.Cluster, edit object.
 	if err := restoreAccess(ctx, c, edit.Object.Get("name").Text()); err != nil {
 		return nil, err
 	}
+	noteKey(c, edit)
 	return d.Endpoint.Create(ctx, c, edit)
 }
 

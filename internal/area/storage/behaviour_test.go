@@ -9,6 +9,10 @@ import (
 
 func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
 	r := areatest.Simple(t)
+	r.Refuses("storage", `{"name": "a1", "nfs": {"server": "a", "export": "/a", "mount_options": ["soft,ro"]}}`, "one item")
+	r.Refuses("storage", `{"name": "a1", "rbd": {"monitors": ["a;b"]}}`, "one item")
+	r.Refuses("storage", `{"name": "a1", "cifs": {"server": "a", "share": " "}}`, "cannot be empty")
+	r.Refuses("storage", `{"name": "a1", "pbs": {"server": "a", "datastore": "b", "encryption_key": "autogen"}}`, "only copy")
 	r.Refuses("storage", `{"name": "a1"}`, "dir, btrfs, nfs")
 	r.Refuses("storage", `{"name": "a1", "dir": {"path": "/a"}, "rbd": {}}`, "together with dir")
 	r.Refuses("storage", `{"name": "a1", "nfs": {"server": "a"}}`, "nfs.export is required")
@@ -89,4 +93,33 @@ func TestAStorageThatABackupJobWritesToIsNotRenamed(t *testing.T) {
 	it.Converge(areatest.Value(`{"name": "extra", "content": ["backup"], "dir": {"path": "/a"}}`))
 	r.Admin("POST /cluster/backup id=nightly schedule=03:00 all=1 storage=extra")
 	r.Says(it.PlanRun(areatest.Value(`{"name": "other", "content": ["backup"], "dir": {"path": "/a"}}`)).Diags, "ERROR", "still in use", "backup job nightly")
+}
+
+func TestSpaceAroundAPathNeverReplacesAStorage(t *testing.T) {
+	r := areatest.Simple(t)
+	r.Resource("storage").Converge(areatest.Value(`{"name": "nas", "nfs": {"server": "192.0.2.2", "export": "/srv/a b/ ", "path": "/mnt/nas\r\n"}}`))
+	r.Holds("/storage/nas", `"export":"/srv/a b"`, `"path":"/mnt/nas"`)
+}
+
+func TestAnEncryptionKeyThatOnlyProxmoxHasIsNotDeleted(t *testing.T) {
+	r := areatest.Simple(t)
+	vault := func(name, more string) option.Value {
+		return areatest.Value(`{"name": "` + name + `", "pbs": {"server": "192.0.2.6", "datastore": "main"` + more + `}}`)
+	}
+	r.Admin("POST /storage storage=vault type=pbs server=192.0.2.6 datastore=main encryption-key=autogen")
+	it := r.Resource("storage")
+	r.Quiet(it.Import("vault"))
+	it.Converge(vault("vault", ""))
+	for _, p := range []areatest.RunPlan{it.PlanRun(option.Null()), it.PlanRun(vault("safe", "")), it.PlanReplacement(vault("vault", ""))} {
+		r.WroteNothing(func() { r.Says(it.ApplyRun(t.Context(), p), "ERROR", "/etc/pve/priv/storage/vault.enc") })
+	}
+	r.Says(it.PlanRun(vault("safe", "")).Diags, "WARNING", "encryption key")
+	r.Admin("PUT /storage/vault delete=encryption-key")
+	r.Quiet(it.Destroy())
+
+	for _, attribute := range []string{"encryption_key", "encryption_key_wo"} {
+		it.Converge(vault("vault", `, "`+attribute+`": "{\"data\": \"a2V5\"}"`))
+		r.Quiet(it.ApplyRun(t.Context(), it.PlanRun(option.Null())))
+		r.Holds("/storage/vault", "absent")
+	}
 }

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"context"
 	"path"
 	"slices"
 	"strings"
@@ -83,7 +82,7 @@ var backends = []backend{
 			Doc("The SHA-256 of the server's certificate, unless the nodes trust it anyway."),
 	},
 		object.Secret("password", "password", "The user's password, or the token's secret."),
-		object.Secret("encryption_key", "encryption-key", "The key that encrypts backups, as the JSON of `proxmox-backup-client key create --kdf none`. Older backups need the key that they were made with."),
+		object.Secret("encryption_key", encryptionKey, "The key that encrypts backups, as the JSON of `proxmox-backup-client key create --kdf none`. Older backups need the key that they were made with.", notGenerated),
 		backups()), []string{"backup", none}, files[:1]},
 }
 
@@ -93,13 +92,17 @@ func word(name string) *option.Option {
 	return option.String(name).Pattern(`\S+`, "one word, without spaces")
 }
 
+func listItem() *option.Option {
+	return option.String("").Pattern(`[^\s,;]+`, "one item, without spaces, commas or semicolons")
+}
+
 func absolutePath(name string) *option.Option {
 	return option.String(name).Normalize(func(text string) string {
-		if text == "" {
+		if text = strings.TrimSpace(text); text == "" {
 			return ""
 		}
 		return path.Clean(text)
-	}).Pattern(`/.*`, "an absolute path")
+	}).Pattern(`/[^\r\n]*`, "an absolute path")
 }
 
 func lvmName(name string) *option.Option {
@@ -123,7 +126,7 @@ func mountPath() *option.Option {
 }
 
 func mountOptions() *option.Option {
-	return option.List("mount_options", word("")).Key("options").Doc("Options for `mount`, such as `vers=4.2`.")
+	return option.List("mount_options", listItem()).Key("options").Doc("Options for `mount`, such as `vers=4.2`.")
 }
 
 func subdirectory() *option.Option {
@@ -163,7 +166,7 @@ func backups() option.Rows {
 
 func ceph() option.Rows {
 	return append(option.Rows{
-		option.Set("monitors", word("")).Key("monhost").Doc("The monitors of an outside Ceph cluster. Leave it out for the nodes' own."),
+		option.Set("monitors", listItem()).Key("monhost").Doc("The monitors of an outside Ceph cluster. Leave it out for the nodes' own."),
 		word("username").Doc("The Ceph user, without `client.`."),
 	}, object.Secret("keyring", "keyring", "The keyring (for `rbd`) or the secret (for `cephfs`) of an outside Ceph cluster.")...)
 }
@@ -201,8 +204,9 @@ var Storage = &object.Resource{
 	Name: "storage", Noun: "Storage", Identity: object.Named("name"), Rows: allRows, MutuallyExclusive: object.RetentionExclusions(),
 	Provides: contract.RefStorage, Usage: usage,
 	Peers: object.PeersByID([]string{"storage_cifs", "storage_directory", "storage_lvm", "storage_lvmthin", "storage_nfs", "storage_pbs", "storage_zfspool"}, "id"),
-	Doc:   "The definition of a storage, with exactly one block for its type. Destroying or replacing it removes the definition and never the data, and is refused while guests or backup jobs use it.",
-	Store: definitions{object.Endpoint{Path: "/storage", Param: "storage"}},
+	Doc: "The definition of a storage, with exactly one block for its type. Destroying or replacing it removes the definition and never the data, and is refused while guests or backup jobs use it, " +
+		"or while it has an encryption key that did not come from the configuration.",
+	Store: definitions{endpoint},
 	RowsFor: func(storage option.Value) option.Rows {
 		for name, table := range rowsByType {
 			if storage.Get(name).IsSet() {
@@ -217,13 +221,5 @@ var Storage = &object.Resource{
 		}
 		return nil
 	},
-	Review: func(_ context.Context, _ *object.Cluster, change contract.Change) contract.Problems {
-		if change.Prior.Get("pbs").IsSet() && change.Planned.IsNull() {
-			return contract.Problems{{
-				Summary: "its encryption key goes with it",
-				Detail:  "The backups stay on the server. If they are encrypted, make sure that you have a copy of the key, which Proxmox deletes from /etc/pve/priv/storage.",
-			}}
-		}
-		return nil
-	},
+	Review: reviewKey,
 }

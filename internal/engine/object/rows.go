@@ -27,17 +27,24 @@ func Storage(name string) *option.Option {
 
 // Pool declares the name of a pool.
 func Pool(name string) *option.Option {
-	return option.String(name).Pattern(`[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+){0,2}`, `letters, digits, ., - or _, in at most three levels such as "teams/web"`)
+	return option.String(name).Pattern(`[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+){0,2}`, `letters, digits, ., - or _, in at most three levels such as "teams/web"`).Check(NotZero)
 }
 
+// The patterns of the two parts of an email address.
+const MailUser, MailDomain = `[\w+~-]+(\.[\w+~-]+)*`, `[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)*`
+
 // Remark declares free text of any number of lines.
-func Remark(name string) *option.Option { return option.Text(name).Check(notZero) }
+func Remark(name string) *option.Option { return option.Text(name).Check(NotZero) }
 
 // Line declares one line of free text.
 func Line(name string) *option.Option {
-	return option.String(name).Normalize(strings.TrimSpace).Check(notZero).Check(func(v option.Value) error {
-		if strings.ContainsAny(strings.TrimSpace(v.Text()), "\r\n") {
+	row := option.String(name).Normalize(strings.TrimSpace).Check(NotZero)
+	return row.Check(func(v option.Value) error {
+		switch text := row.Encode(v); {
+		case strings.ContainsAny(text, "\r\n"):
 			return errors.New("must be one line, because Proxmox cannot store more here")
+		case text == "" && row.Spec.Required:
+			return errors.New("cannot be empty")
 		}
 		return nil
 	})
@@ -46,7 +53,8 @@ func Line(name string) *option.Option {
 // Comment declares the usual one-line comment.
 func Comment() *option.Option { return Line("comment").Doc("A note of one line.") }
 
-func notZero(v option.Value) error {
+// NotZero refuses the one text that is false in Perl.
+func NotZero(v option.Value) error {
 	if strings.TrimSpace(v.Text()) == "0" {
 		return errors.New(`cannot be "0", which Proxmox takes for no text at all`)
 	}

@@ -17,6 +17,7 @@ func backupRoutes(rt *core.Router) {
 	const path = "/cluster/backup"
 	audit, modify := core.Need("/", "Sys.Audit"), core.Need("/", "Sys.Modify")
 	key := api.Schema{"id": api.String().MaxLen(50).Pattern(`\S+`)}
+	rt.Get("/nodes/{node}/vzdump/defaults", core.Anyone, api.Schema{"storage": api.String()}, readDefaults)
 	rt.Get(path, audit, nil, listBackups)
 	rt.Get(path+"/{id}", audit, key, func(r *core.Request) (any, error) {
 		id := r.Params["id"]

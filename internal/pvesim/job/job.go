@@ -17,13 +17,15 @@ type state struct {
 	backups, replications section.File
 	// backupOrder has the ids of the backup jobs, oldest first.
 	backupOrder []string
+	// defaults has each node's vzdump.conf.
+	defaults section.File
 }
 
 func stateOf(c *core.Cluster) *state { return core.State[state](c) }
 
 func setup(c *core.Cluster) {
 	st := stateOf(c)
-	st.backups, st.replications = section.File{}, section.File{}
+	st.backups, st.replications, st.defaults = section.File{}, section.File{}, section.File{}
 	c.Hooks.GuestRemoved = append(c.Hooks.GuestRemoved, func(g *core.Guest, purge bool) {
 		if purge {
 			st.purgeBackups(g.ID)
