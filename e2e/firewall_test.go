@@ -109,3 +109,31 @@ func TestTheClustersFirewallIsNeitherTakenOverNorALockout(t *testing.T) {
 	e.API.Put("/cluster/firewall/options", "enable=1")
 	e.Config(options).ApplyFails("already there", `id = "cluster"`).ExpectNoWrites()
 }
+
+func TestABadRuleStopsThePlanAndAShiftIsExplained(t *testing.T) {
+	e := harness.New(t)
+	vm := e.CreateVM(e.ID)
+	e.Config(`
+	resource "proxmox_firewall_options" "o" {
+	  vm_id   = local.id
+	  enabled = true
+	}
+	resource "proxmox_firewall_rules" "r" {
+	  vm_id = local.id
+	  # top
+	  rule {
+	    direction        = "in"
+	    action           = "ACCEPT"
+	    protocol         = "tcp"
+	    destination_port = "25,80,110,143,443,465,587,993,995,4190,8080,8443,9000:9010,9100:9110"
+	  }
+	  rule {
+	    direction = "in"
+	    action    = "ACCEPT"
+	    macro     = "SSH"
+	  }
+	}`).PlanFails("rule.0.destination_port has 16 numbers")
+	e.Edit(",8443", "").Apply().ExpectNoWarning()
+	e.Edit("# top", "rule {\ndirection = \"out\"\naction = \"DROP\"\n}").Converge().ExpectWarning("1 rule added", `+ rule.0 { direction = "out", action = "DROP" }`).ExpectWrites(1)
+	vm.Get("/firewall/rules/2").Expect("macro=SSH", "enable=1")
+}
