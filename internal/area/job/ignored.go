@@ -116,7 +116,7 @@ func reviewStorageType(ctx context.Context, c *object.Cluster, change contract.C
 	}
 	storage, err := c.Find(ctx, "/storage", nil, option.Config{"storage": name})
 	if err != nil {
-		return nil //nolint:nilerr // The run may create it.
+		return nil // The run may create it.
 	}
 	ignored, why := forServer, "It is only for a Proxmox Backup Server."
 	if storage["type"] == "pbs" {

@@ -31,7 +31,10 @@ func Pool(name string) *option.Option {
 }
 
 // The patterns of the two parts of an email address.
-const MailUser, MailDomain = `[\w+~-]+(\.[\w+~-]+)*`, `[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)*`
+const (
+	MailUser   = `[\w+~-]+(\.[\w+~-]+)*`
+	MailDomain = `[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)*`
+)
 
 // Remark declares free text of any number of lines.
 func Remark(name string) *option.Option { return option.Text(name).Check(NotZero) }
