@@ -81,14 +81,14 @@ func TestUnusualRulesThatProxmoxTakesSettle(t *testing.T) {
 	for _, attributes := range []string{
 		`"protocol": "tcp", "destination_port": "` + fifteen + `"`, `"protocol": "6", "destination_port": "HTTPS, submission, 0:0"`,
 		`"protocol": "sctp", "source_port": "80:80"`, `"protocol": "0"`, `"protocol": "ax.25"`, `"protocol": "icmp", "icmp_type": "tos-host-redirect"`,
-		`"protocol": "icmp", "destination_port": "TOS-host-redirect"`, `"protocol": "icmpv6", "destination_port": "128"`, `"source": "192.168/16"`,
+		`"protocol": "icmp", "destination_port": "TOS-host-redirect"`, `"protocol": "icmpv6", "destination_port": "128"`, `"source": "192.168/16, 10.0.0.0/255.0.0.0"`,
 		`"macro": "ssh", "protocol": "tcp", "destination_port": "22", "source_port": "1024:65535"`, `"macro": "Web", "protocol": "tcp"`,
 		`"macro": "Ping", "protocol": "icmpv6"`, `"macro": "Ping", "source": "fd00::/8"`, `"source": "dc/Gateway", "destination": "10.0.0.1"`,
 	} {
 		rules = append(rules, accepting(attributes))
 	}
 	r.Resource("firewall_rules").Converge(areatest.Value(guestRules(rules...)))
-	r.Holds(vmFW+"/rules", `"icmp-type":"TOS-host-redirect"`, `"dport":"https,submission,0:0"`, `"source":"192.168.0.0/16"`, `"source":"dc/Gateway"`)
+	r.Holds(vmFW+"/rules", `"icmp-type":"TOS-host-redirect"`, `"dport":"https,submission,0:0"`, `"source":"192.168.0.0/16,10.0.0.0/8"`, `"source":"dc/Gateway"`)
 }
 
 func TestARuleThatProxmoxStoresAndCannotUseIsNamed(t *testing.T) {

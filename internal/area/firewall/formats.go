@@ -3,6 +3,7 @@ package firewall
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -42,7 +43,7 @@ func addresses(name string) *option.Option {
 	})
 }
 
-var shortNetwork = regexp.MustCompile(`^(\d+(?:\.\d+){0,2})(/\d+)$`)
+var dottedNumbers = regexp.MustCompile(`^\d+(\.\d+){0,3}$`)
 
 // spellAddresses puts an IP set's name in lower case, as Proxmox keeps it. Only the SDN's sets have capitals.
 func spellAddresses(text string) string {
@@ -50,12 +51,19 @@ func spellAddresses(text string) string {
 	if m, isName := parseMention(text); isName && (m.kind == aliasKind || m.mayBeSDN()) {
 		return text
 	}
-	return eachItem(text, func(item string) string {
-		if short := shortNetwork.FindStringSubmatch(item); short != nil {
-			return short[1] + strings.Repeat(".0", 3-strings.Count(item, ".")) + short[2]
-		}
-		return strings.ToLower(item)
-	})
+	return eachItem(strings.ToLower(text), spellNetwork)
+}
+
+// spellNetwork writes out an IPv4 network such as "192.168/16" or "10.0.0.0/255.0.0.0".
+func spellNetwork(text string) string {
+	address, mask, _ := strings.Cut(text, "/")
+	if ones, bits := net.IPMask(net.ParseIP(mask).To4()).Size(); bits > 0 {
+		mask = strconv.Itoa(ones)
+	}
+	if mask == "" || !dottedNumbers.MatchString(address) {
+		return text
+	}
+	return address + strings.Repeat(".0", 3-strings.Count(address, ".")) + "/" + mask
 }
 
 func foldAddresses(text string) string {
