@@ -189,15 +189,7 @@ func spellProtocol(text string) string {
 	return strings.ToLower(text)
 }
 
-// comment declares a note at the end of a line of a firewall's file. Proxmox trims the byte 0xA0 there as it does a space.
-func comment() *option.Option {
-	return object.Comment().Check(func(v option.Value) error {
-		if text := []rune(strings.TrimSpace(v.Text())); strings.HasSuffix(string(text), "\xa0") {
-			return fmt.Errorf("cannot end in %q, which Proxmox garbles there; add a full stop", text[len(text)-1])
-		}
-		return nil
-	})
-}
+func comment() *option.Option { return object.Comment().Check(object.NotEndingIn(0xA0)) }
 
 func notDash(v option.Value) error {
 	if strings.TrimSpace(v.Text()) == "-" {

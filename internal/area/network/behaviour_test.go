@@ -13,6 +13,8 @@ import (
 
 func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
 	r := areatest.Simple(t)
+	r.Refuses("bridge", `{"node": "pve", "name": "vmbr1", "comment": "voilà \nmore"}`, "cannot end in 'à'")
+	r.Refuses("bridge", `{"node": "pve", "name": "vmbr1", "comment": "and so on…\nÅ"}`, "cannot end in 'Å'")
 	r.Refuses("bridge", `{"node": "pve", "name": "vmbr7", "ipv4": "10.0.0.1"}`, "prefix length")
 	r.Refuses("bridge", `{"node": "pve", "name": "vmbr7", "vlan_ids": ["10"]}`, "without vlan_aware")
 	r.Refuses("bridge", `{"node": "pve", "name": "vmbr7", "ipv6": "2001:db8::1/64"}`, "fd00::10/64")

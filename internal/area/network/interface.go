@@ -35,7 +35,7 @@ func newInterface(kind, noun, doc string, provides option.Reference, check func(
 		option.Address("gateway6", option.IPv6).Doc("The node's default IPv6 gateway."),
 		option.Int("mtu").Range(1280, 65520).Doc("The largest packet, in bytes."),
 		option.Bool("autostart").Initial(option.Of(true)).Doc("Whether it is brought up."),
-		object.Remark("comment").Key("comments").Coded(
+		object.Remark("comment").Key("comments").Check(object.NotEndingIn(0x85, 0xA0)).Coded(
 			func(v option.Value) string { return strings.TrimSpace(strings.ReplaceAll(v.Text(), "\r\n", "\n")) },
 			func(text string) option.Value { return option.Of(strings.TrimSpace(text)) }).Doc("A note."),
 	}, own...)}

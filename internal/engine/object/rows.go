@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"terraform.local/pve/proxmox/internal/option"
 )
@@ -62,6 +63,19 @@ func NotZero(v option.Value) error {
 		return errors.New(`cannot be "0", which Proxmox takes for no text at all`)
 	}
 	return nil
+}
+
+// NotEndingIn is for a file whose lines Proxmox trims before it decodes them. It cuts off a character's last byte if that is one of these.
+func NotEndingIn(spaces ...byte) func(option.Value) error {
+	return func(v option.Value) error {
+		for line := range strings.Lines(strings.TrimSpace(v.Text())) {
+			if line = strings.TrimRight(line, " \t\r\n"); line != "" && slices.Contains(spaces, line[len(line)-1]) {
+				last, _ := utf8.DecodeLastRuneInString(line)
+				return fmt.Errorf("cannot end in %q, which Proxmox garbles at the end of a line; add a full stop", last)
+			}
+		}
+		return nil
+	}
 }
 
 // AtMost limits the length of a text.

@@ -97,7 +97,7 @@ func authenticate(c *core.Cluster, req *http.Request, call Call, upload []string
 	header := req.Header.Get("Authorization")
 	creds := access.Credentials{
 		Ticket:    authValue(req.Header.Get("Cookie")+" "+header, "PVEAuthCookie"),
-		Token:     asLatin1(authValue(header, "PVEAPIToken")),
+		Token:     authValue(header, "PVEAPIToken"),
 		CSRF:      req.Header.Get("CSRFPreventionToken"),
 		NeedsCSRF: call.Method != http.MethodGet && upload == nil,
 	}
@@ -115,7 +115,7 @@ func authValue(header, name string) string {
 		return ""
 	}
 	value, _, _ := strings.Cut(rest[1:], ";")
-	return unescape(strings.TrimSpace(value))
+	return asLatin1(unescape(strings.TrimSpace(value)))
 }
 
 func (call *Call) readBody(req *http.Request) *Reply {
