@@ -2,6 +2,7 @@ package areatest
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"terraform.local/pve/proxmox/internal/contract"
@@ -51,7 +52,15 @@ func (l Life) liveAsObject(it *Instance) {
 	if it.Admin(l.Edit...); it.Look(l.At) == complete {
 		t.Fatal("the edit by hand changed nothing")
 	}
-	it.Converge(full)
+	if l.RepairWarning != "" {
+		diags := it.Apply(full)
+		if it.Says(diags, l.RepairWarning); len(diags) > 1 || Failed(diags) {
+			t.Fatalf("the repair says more:\n%s", Render(diags))
+		}
+		it.Settled(full)
+	} else {
+		it.Converge(full)
+	}
 	l.expect(it, "after repairing drift", complete)
 
 	if l.Remove != nil {
@@ -89,7 +98,7 @@ func (l Life) removeEach(it *Instance) {
 		progress = false
 		for _, f := range option.Leaves(it.Type.Rows, nil, "") {
 			without := config.With(least.Get(f.Path...), f.Path...)
-			if config.Get(f.Path...).Equal(least.Get(f.Path...)) || Failed(it.Validate(without)) {
+			if config.Get(f.Path...).Equal(least.Get(f.Path...)) || Failed(it.Validate(without)) || strings.Contains(Render(it.Plan(without).Diags), "has no effect") {
 				continue
 			}
 			before := it.Look(l.At)

@@ -40,7 +40,7 @@ type Call struct {
 // Decode authenticates a request and reads its parameters. If the HTTP layer
 // refuses it, the call is incomplete and there is a reply.
 func Decode(c *core.Cluster, node string, req *http.Request) (Call, *Reply) {
-	path, isAPI := strings.CutPrefix(req.URL.Path, Prefix)
+	path, isAPI := strings.CutPrefix(asLatin1(req.URL.Path), Prefix)
 	call := Call{Node: node, Method: req.Method, Path: path, Input: api.Input{}}
 	switch {
 	case !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}, req.Method):
@@ -75,6 +75,15 @@ func Decode(c *core.Cluster, node string, req *http.Request) (Call, *Reply) {
 	return call, nil
 }
 
+// asLatin1 takes each byte for a character. PVE decodes only parameters as UTF-8.
+func asLatin1(text string) string {
+	characters := make([]rune, len(text))
+	for i, b := range []byte(text) {
+		characters[i] = rune(b)
+	}
+	return string(characters)
+}
+
 // isChunked also covers a request that was handed over in process, and that
 // Go's client would have sent in chunks.
 func isChunked(req *http.Request) bool {
@@ -106,7 +115,7 @@ func authValue(header, name string) string {
 		return ""
 	}
 	value, _, _ := strings.Cut(rest[1:], ";")
-	return unescape(strings.TrimSpace(value))
+	return asLatin1(unescape(strings.TrimSpace(value)))
 }
 
 func (call *Call) readBody(req *http.Request) *Reply {
