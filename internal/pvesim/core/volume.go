@@ -19,6 +19,10 @@ type Contents struct {
 	Origin string
 	// Bootable says that a guest which boots from it runs Linux with an agent.
 	Bootable bool
+	// FileSystemSize is that of the ext4 which PVE makes on a container's raw volume, or 0.
+	FileSystemSize int64
+	// RootUID owns the top folder of that file system, or of a subvol.
+	RootUID int
 }
 
 // Snapshot is a volume's saved state.

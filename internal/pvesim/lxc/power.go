@@ -45,13 +45,17 @@ func powerRoutes(rt *core.Router) {
 	rt.Get(path+"/interfaces", guest.On("VM.Audit"), nil, unopened(ct.interfaces))
 }
 
-// checkMountable fails if a mount point's volume is missing.
+// checkMountable fails if a mount point's volume is missing, or cannot be mounted.
 func (c ct) checkMountable() error {
-	return guest.Each(c.Disks(c.Config), func(d guest.Disk) (err error) {
-		if !d.IsPath() {
-			_, err = c.Activate(d.Volume)
+	return guest.Each(c.Disks(c.Config), func(d guest.Disk) error {
+		if d.IsPath() {
+			return nil
 		}
-		return err
+		volume, err := c.Activate(d.Volume)
+		if err != nil {
+			return err
+		}
+		return c.tryMount(volume)
 	})
 }
 

@@ -225,7 +225,11 @@ func (c ct) mount(d guest.Disk) (err error) {
 			return err
 		}
 	} else if volume := c.FindVolume(d.Volume); volume != nil {
-		d.SetSize(volume.Size)
+		if d.SetSize(volume.Size); c.IsRunning() {
+			if err := c.tryMount(volume); err != nil {
+				return err
+			}
+		}
 	} else if _, err := c.ExistingVolume(d.Volume); c.IsRunning() && !d.IsPath() {
 		return err
 	}

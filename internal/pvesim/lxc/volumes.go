@@ -55,6 +55,7 @@ func (c ct) allocate(d guest.Disk) (guest.Disk, error) {
 	}
 	volume, err := c.Allocate(disk)
 	if err == nil {
+		c.format(volume)
 		d.Volume = volume.ID
 		d.SetSize(disk.Size)
 	}
@@ -76,6 +77,7 @@ func (c ct) copyMount(d guest.Disk, storage string, owner int, snapshot string, 
 	}
 	volume, err := c.Copy(source, snapshot, disk, limit)
 	if err == nil {
+		c.format(volume)
 		d.Volume = volume.ID
 		d.SetSize(source.Size)
 	}
@@ -116,7 +118,10 @@ func (c ct) resize(p api.Params) error {
 	if err != nil {
 		return err
 	}
-	return c.Grow(parseMount(p["disk"], c.Config[p["disk"]]), volume, size)
+	if err = c.Grow(parseMount(p["disk"], c.Config[p["disk"]]), volume, size); err == nil {
+		c.growFileSystem(volume)
+	}
+	return err
 }
 
 func (c ct) forkMove(p api.Params) (any, error) {
