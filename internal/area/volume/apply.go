@@ -14,13 +14,15 @@ import (
 )
 
 // manager holds the requests that the calls share.
-type manager struct{ Client *pve.Client }
+type manager struct{ *contract.Run }
 
 // stat returns the size of a volume, if it exists.
 func (m manager) stat(ctx context.Context, node string, id pve.VolumeID) (size option.Size, exists bool, err error) {
-	listed, found, err := m.Client.Volume(ctx, node, id, pve.ContentImages)
-	if err != nil || found {
-		return option.Size(listed.Size), found, err
+	// It is listed as "rootdir" while a container has the id in its name.
+	for _, content := range []pve.ContentType{pve.ContentImages, pve.ContentRootDir} {
+		if listed, found, err := m.Client.Volume(ctx, node, id, content); err != nil || found {
+			return option.Size(listed.Size), found, err
+		}
 	}
 	// The list leaves out what the login may not use. Each type of storage has its own words for a missing volume.
 	bytes, err := m.Client.VolumeSize(ctx, node, id)
@@ -30,41 +32,55 @@ func (m manager) stat(ctx context.Context, node string, id pve.VolumeID) (size o
 	return option.Size(bytes), err == nil, err
 }
 
-// Create allocates a blank volume. It takes over one that exists only if a killed run began it.
+// sizeOf is stat for a volume that must exist.
+func (m manager) sizeOf(ctx context.Context, node string, id pve.VolumeID) (option.Size, error) {
+	size, exists, err := m.stat(ctx, node, id)
+	if err == nil && !exists {
+		err = errors.New("it no longer exists")
+	}
+	return size, err
+}
+
+// Create allocates an empty volume. It takes over one that exists only if a killed run began it.
 func (handler) Create(ctx context.Context, req *request) (contract.Result, error) {
-	m := manager{req.Client}
+	m := manager{req.Run}
 	state, problems := m.planCreate(ctx, req.Config)
 	if blocking := problems.Blocking(); len(blocking) > 0 {
 		return contract.Result{}, blocking
 	}
 	node, id, size := state.Get("node").Text(), idOf(state), state.Get("size").Size()
-	var exists bool
+	var found pve.VolumeID
 	err := pve.Retry(ctx, pve.RetryPolicy(), func() (err error) {
 		if _, _, err = m.Client.Storage(ctx, node, state.Get("storage").Text()); err != nil || id == "" {
 			return errors.Join(errors.New("its storage cannot be read"), err)
 		}
-		_, exists, err = m.stat(ctx, node, id)
+		found, err = m.findExisting(ctx, req.Config, state)
 		return err
 	})
+	exists := found != ""
 	switch {
 	case err != nil:
 		return contract.Result{}, err
-	case exists && !req.WasBegun(state):
-		return contract.Result{}, inTheWay(state)
+	case exists && (found != id || !req.WasBegun(state)):
+		return contract.Result{}, inTheWay(state.With(option.Of(string(found)), "id"))
 	}
 	// Allocating is quick, so an interruption waits for its end.
-	ctx, cancel := pve.CleanupContext(ctx)
+	quick, cancel := pve.CleanupContext(ctx)
 	defer cancel()
-	if req.Begin(state); !exists {
-		if sent, err := m.allocate(ctx, node, id, size); err != nil && sent {
-			req.Private.Unconfirmed = true
-			return contract.Result{State: state.With(option.Of(size.String()), "current_size")}, err
-		} else if err != nil {
-			return contract.Result{}, err
-		}
+	var mayExist bool
+	if req.Begin(state); hasFileSystem(state) {
+		mayExist, err = m.ownerOf(state).format(ctx, size, exists)
+	} else if !exists {
+		mayExist, err = m.allocate(quick, node, id, size)
+	}
+	if err != nil && mayExist {
+		req.Private.Unconfirmed = true
+		return contract.Result{State: state.With(option.Of(size.String()), "current_size")}, err
+	} else if err != nil {
+		return contract.Result{}, err
 	}
 	// Failing now would taint the volume, and the next refresh corrects the size.
-	if have, exists, _ := m.stat(ctx, node, id); exists {
+	if have, exists, _ := m.stat(quick, node, id); exists {
 		size = have
 	}
 	return contract.Result{State: state.With(option.Of(size.String()), "current_size")}, nil
@@ -87,19 +103,19 @@ func (m manager) allocate(ctx context.Context, node string, id pve.VolumeID, siz
 }
 
 func (handler) Read(ctx context.Context, req *request) (contract.Result, error) {
-	m, state := manager{req.Client}, req.Prior
+	m, state := manager{req.Run}, req.Prior
 	node, id := state.Get("node").Text(), idOf(state)
 	have, exists, err := m.stat(ctx, node, id)
 	if err != nil || !exists {
 		return contract.Result{}, err
 	}
 	state = state.With(option.Of(have.String()), "current_size")
-	if size := state.Get("size"); size.IsNull() || size.Size() > have && !m.awaitsGuest(ctx, node, id, size.Size()) {
+	if size := state.Get("size"); size.IsNull() || size.Size() > have && (hasFileSystem(state) || !m.awaitsGuest(ctx, node, id, size.Size())) {
 		state = state.With(option.Of(have.String()), "size")
 	}
 	var problems contract.Problems
 	if cluster, err := m.Client.Resources(ctx); err == nil {
-		if _, taken := cluster.Guest(id.Owner()); taken {
+		if _, listed := cluster.Guest(id.Owner()); listed && m.isTaken(ctx, id.Owner()) {
 			problems = append(problems, problem(contract.Warning, state, "owner_id", fmt.Sprintf("guest %d has its owner_id", id.Owner()),
 				"Destroying that guest can free the volume. Give the guest another id, by cloning it."))
 		}
@@ -119,17 +135,37 @@ func (m manager) awaitsGuest(ctx context.Context, node string, id pve.VolumeID, 
 
 // Update grows a volume, or leaves a note for the guest that attaches it next.
 func (handler) Update(ctx context.Context, req *request) (result contract.Result, err error) {
-	m, planned := manager{req.Client}, req.Planned
+	m, planned := manager{req.Run}, req.Planned
 	node, id, size := planned.Get("node").Text(), idOf(planned), planned.Get("size").Size()
 	var have option.Size
-	err = pve.Retry(ctx, pve.RetryPolicy(), func() error {
-		var exists bool
-		if have, exists, err = m.stat(ctx, node, id); err != nil {
+	if hasFileSystem(planned) {
+		have, err = m.updateFileSystem(ctx, req)
+	} else if err = m.removeLeftOwner(ctx, planned); err == nil {
+		have, err = m.growInVM(ctx, node, id, size)
+	}
+	if err == nil {
+		err = m.dropNotes(ctx, node, id)
+	}
+	if err == nil && have < size {
+		err = m.addNote(ctx, node, id, size)
+		result.Problems = contract.Problems{problem(contract.Warning, planned, "size", fmt.Sprintf("it grows to %s when it is next attached", size),
+			fmt.Sprintf("Proxmox grows only a volume that a VM holds, with no change of its slot pending. Until then the tiny volume %s stands beside it as a reminder.", guest.GrowthNoteName(id, size)))}
+	}
+	if err != nil {
+		return contract.Result{}, err
+	}
+	if planned.Get("current_size").IsUnknown() {
+		planned = planned.With(option.Of(have.String()), "current_size")
+	}
+	result.State, req.Private.Unconfirmed = planned, false
+	return result, nil
+}
+
+// growInVM has the VM that holds a volume grow it, if one can. It returns the size that the volume has then.
+func (m manager) growInVM(ctx context.Context, node string, id pve.VolumeID, size option.Size) (have option.Size, err error) {
+	err = pve.Retry(ctx, pve.RetryPolicy(), func() (err error) {
+		if have, err = m.sizeOf(ctx, node, id); err != nil || have >= size {
 			return err
-		} else if !exists {
-			return errors.New("it no longer exists")
-		} else if have >= size {
-			return nil
 		}
 		holders, err := m.holders(ctx, node, id)
 		if i := slices.IndexFunc(holders, canGrow); i >= 0 {
@@ -139,22 +175,16 @@ func (handler) Update(ctx context.Context, req *request) (result contract.Result
 		}
 		return err
 	})
-	if err == nil {
-		err = m.dropNotes(ctx, node, id)
+	return have, err
+}
+
+// removeLeftOwner removes what a killed or failed run has left of a temporary owner.
+func (m manager) removeLeftOwner(ctx context.Context, state option.Value) error {
+	o := m.ownerOf(state)
+	if !hasFileSystem(state) && !o.isLeft(ctx) {
+		return nil
 	}
-	if err == nil && have < size {
-		err = m.addNote(ctx, node, id, size)
-		result.Problems = contract.Problems{problem(contract.Warning, planned, "size", fmt.Sprintf("it grows to %s when it is next attached", size),
-			fmt.Sprintf("Proxmox grows only a volume that a guest holds, with no change of its slot pending. Until then the tiny volume %s stands beside it as a reminder.", guest.GrowthNoteName(id, size)))}
-	}
-	if err != nil {
-		return contract.Result{}, err
-	}
-	if planned.Get("current_size").IsUnknown() {
-		planned = planned.With(option.Of(have.String()), "current_size")
-	}
-	result.State, req.Private = planned, private{}
-	return result, nil
+	return o.do(ctx, func() error { return nil })
 }
 
 // addNote asks the next guest that attaches the volume to grow it.
@@ -179,7 +209,10 @@ func (m manager) dropNotes(ctx context.Context, node string, id pve.VolumeID) er
 
 // Delete frees a volume. It first detaches it from the guests that the plan takes it from, as the CLI updates those only afterwards.
 func (handler) Delete(ctx context.Context, req *request) (contract.Problems, error) {
-	m, node, id := manager{req.Client}, req.Prior.Get("node").Text(), idOf(req.Prior)
+	m, node, id := manager{req.Run}, req.Prior.Get("node").Text(), idOf(req.Prior)
+	if err := m.removeLeftOwner(ctx, req.Prior); err != nil {
+		return nil, err
+	}
 	return nil, pve.Retry(ctx, pve.RetryPolicy(), func() error {
 		_, exists, err := m.stat(ctx, node, id)
 		if err == nil && exists {
@@ -215,7 +248,7 @@ func (handler) Import(ctx context.Context, run *contract.Run, text string) (opti
 	}
 	owner := state.Get("owner_id").Int()
 	free, err := run.Client.IDIsFree(ctx, owner)
-	if err == nil && !free {
+	if err == nil && !free && !(manager{run}).ownerOf(state).isLeft(ctx) {
 		err = fmt.Errorf("it belongs to guest %d, and goes when that is destroyed; declare it among the guest's disks instead", owner)
 	}
 	return state, err

@@ -14,16 +14,17 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
+// holders leaves out a temporary owner.
 func (m manager) holders(ctx context.Context, node string, id pve.VolumeID) ([]pve.Holder, error) {
 	holders, err := m.Client.Holders(ctx, node, id)
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether a guest holds it: %w", err)
 	}
-	return holders, nil
+	return slices.DeleteFunc(holders, func(h pve.Holder) bool { return isTemporary(h.Config) }), nil
 }
 
 func users(ctx context.Context, run *contract.Run, state, _ option.Value) ([]contract.User, error) {
-	holders, err := run.Client.Holders(ctx, state.Get("node").Text(), idOf(state))
+	holders, err := manager{run}.holders(ctx, state.Get("node").Text(), idOf(state))
 	var uses []pve.GuestUse
 	for _, h := range holders {
 		uses = append(uses, pve.GuestUse{Guest: h.Guest, Config: h.Config, Keys: []string{h.Key}})

@@ -22,13 +22,16 @@ func (handler) Plan(ctx context.Context, req *request) (plan contract.Result, _ 
 	case req.Config.IsNull() && req.Plans.Creates(onNode(req.Prior)):
 		plan.Problems = refuseRemaking(req.Prior)
 	case req.Config.IsNull():
-		plan.Problems = warnOfLoss(req.Prior)
+		plan.Problems = append(warnOfLoss(req.Prior), checkUnmounted(ctx, req)...)
 	case req.Prior.IsNull():
-		plan.State, plan.Problems = manager{req.Client}.planCreate(ctx, req.Config)
+		plan.State, plan.Problems = manager{req.Run}.planCreate(ctx, req.Config)
 		plan.Problems = append(plan.Problems, checkFree(ctx, req, plan.State)...)
 		plan.Uses = []contract.Ref{{Kind: contract.RefStorage, Name: req.Config.Get("storage").Text()}}
 	default:
 		plan.State, plan.Problems = planUpdate(req.Config, req.Prior)
+		if !plan.Problems.HasError() {
+			plan = manager{req.Run}.planOwner(ctx, req.Prior, plan)
+		}
 		plan.Uses = []contract.Ref{{Kind: contract.RefStorage, Name: req.Prior.Get("storage").Text()}}
 	}
 	return plan, nil
@@ -36,6 +39,24 @@ func (handler) Plan(ctx context.Context, req *request) (plan contract.Result, _ 
 
 func warnOfLoss(state option.Value) contract.Problems {
 	return contract.Problems{{Summary: handler{}.Label(state) + " will be freed", Detail: fmt.Sprintf("Its %s of data are lost. To keep the volume and stop managing it, use a removed block or `state rm`.", state.Get("current_size").Text())}}
+}
+
+// checkUnmounted finds a running container that is to lose the volume and stay. The CLI would update it only after the destruction.
+func checkUnmounted(ctx context.Context, req *request) (problems contract.Problems) {
+	m := manager{req.Run}
+	if !hasFileSystem(req.Prior) {
+		return nil
+	}
+	holders, _ := m.holders(ctx, req.Prior.Get("node").Text(), idOf(req.Prior))
+	for _, h := range holders {
+		ref := contract.GuestRef(h.Guest.ID)
+		if running, _ := m.isRunning(ctx, h.Guest); running && h.Guest.Type == pve.LXC && h.InEffect &&
+			!req.Await(ctx, func() bool { return req.Plans.Destroys(ref) }) && req.Plans.IsPlanned(ref) {
+			problems = append(problems, problem(contract.ErrorAtApply, req.Prior, "id", fmt.Sprintf("container %d does not let go of it while it runs", h.Guest.ID),
+				fmt.Sprintf("Apply the removal of %s first, which restarts the container, and keep this resource until then.", h.Key)))
+		}
+	}
+	return problems
 }
 
 func refuseRemaking(v option.Value) contract.Problems {
@@ -54,29 +75,65 @@ func checkFree(ctx context.Context, req *request, planned option.Value) contract
 	case !planned.Get("id").IsSet() || req.WasBegun(planned):
 		return nil
 	}
-	if _, exists, _ := (manager{req.Client}).stat(ctx, planned.Get("node").Text(), idOf(planned)); !exists {
-		return nil
+	found, _ := manager{req.Run}.findExisting(ctx, req.Config, planned)
+	switch existing := planned.With(option.Of(string(found)), "id"); {
+	case found != "" && req.Await(ctx, func() bool { return req.Plans.Destroys(contract.Ref{Kind: contract.RefVolume, Name: string(found)}) }):
+		return refuseRemaking(existing)
+	case found != "":
+		return inTheWay(existing)
+	case hasFileSystem(planned) && !req.Plans.Claim(contract.Ref{Kind: "new file system", Name: onNode(planned).Name}):
+		return contract.Problems{problem(contract.Error, planned, "name", "another resource of this plan creates it too", "Choose another name. A file system cannot share an owner_id either.")}
 	}
-	if req.Await(ctx, func() bool {
-		return req.Plans.Destroys(contract.Ref{Kind: contract.RefVolume, Name: planned.Get("id").Text()})
-	}) {
-		return refuseRemaking(planned)
+	return nil
+}
+
+// findExisting returns the volume that a planned one's configuration stands for already, or "".
+func (m manager) findExisting(ctx context.Context, want, planned option.Value) (pve.VolumeID, error) {
+	ids := []pve.VolumeID{idOf(planned)}
+	if ids[0].Format() == "subvol" { // Release 0.1.0 named a subvol as it did a disk.
+		owner := want.Get("owner_id").Or(option.Of(defaultOwner)).Int()
+		ids = append(ids, pve.VolumeID(fmt.Sprintf("%s:subvol-%d-%s", ids[0].Storage(), owner, bareName(planned.Get("name").Text()))))
 	}
-	return inTheWay(planned)
+	for _, id := range ids {
+		if _, exists, err := m.stat(ctx, planned.Get("node").Text(), id); err != nil {
+			return "", err
+		} else if exists {
+			return id, nil
+		}
+	}
+	return "", nil
 }
 
 func inTheWay(planned option.Value) contract.Problems {
-	return contract.Problems{problem(contract.ErrorAtApply, planned, "name", "it exists already", fmt.Sprintf(
-		"This resource did not create it, and leaves it as it is. Choose another name, or import it:\n\n  import {\n    to = proxmox_volume.NAME\n    id = %q\n  }", onNode(planned).Name))}
+	other := "name"
+	if hasFileSystem(planned) && planned.Get("owner_id").Int() != derivedOwner(planned) {
+		other = "owner_id"
+	}
+	return contract.Problems{problem(contract.ErrorAtApply, planned, other, "it exists already", fmt.Sprintf(
+		"This resource did not create it, and leaves it as it is. Choose another %s, or import it:\n\n  import {\n    to = proxmox_volume.NAME\n    id = %q\n  }", other, onNode(planned).Name))}
+}
+
+// plannedOwner returns the owner_id of a new volume.
+func plannedOwner(want option.Value) option.Value {
+	isUnknown := func(name string) bool { return want.Get(name).IsUnknown() }
+	switch {
+	case !want.Get("owner_id").IsNull():
+		return want.Get("owner_id")
+	case hasFileSystem(want) && !slices.ContainsFunc([]string{"node", "storage", "name"}, isUnknown):
+		return option.Of(derivedOwner(want))
+	case hasFileSystem(want) || isUnknown("filesystem") || isUnknown("format"):
+		return option.Unknown()
+	}
+	return option.Of(defaultOwner)
 }
 
 // planCreate returns the state that a new volume will have. It skips the checks that the cluster cannot answer.
 func (m manager) planCreate(ctx context.Context, want option.Value) (option.Value, contract.Problems) {
 	plan := want.With(option.Unknown(), "id").With(option.Unknown(), "current_size").
-		With(want.Get("owner_id").Or(option.Of(defaultOwner)), "owner_id").With(want.Get("format").Or(option.Unknown()), "format")
+		With(plannedOwner(want), "owner_id").With(want.Get("format").Or(option.Unknown()), "format")
 	var problems contract.Problems
 	if owner := plan.Get("owner_id"); owner.IsSet() {
-		if free, err := m.Client.IDIsFree(ctx, owner.Int()); err == nil && !free {
+		if free, err := m.Client.IDIsFree(ctx, owner.Int()); err == nil && !free && m.isTaken(ctx, owner.Int()) {
 			problems = append(problems, problem(contract.Error, plan, "owner_id", "guest "+owner.Text()+" has its owner_id",
 				"Destroying that guest would free the volume. Choose an id that no guest will ever have, or leave owner_id out."))
 		}
@@ -98,11 +155,32 @@ func (m manager) planCreate(ctx context.Context, want option.Value) (option.Valu
 		missing.Missing = contract.Ref{Kind: contract.RefStorage, Name: name.Text()}
 		return plan, append(problems, missing)
 	}
-	plan = plan.With(want.Get("format").Or(option.Of(cmp.Or(storage.DefaultFormat, "raw"))), "format")
+	format := option.Of(cmp.Or(storage.DefaultFormat, "raw"))
+	if want.Get("filesystem").IsUnknown() {
+		format = option.Unknown()
+	} else if hasFileSystem(want) {
+		format = option.Of(fileSystemFormat(storage))
+	}
+	plan = plan.With(want.Get("format").Or(format), "format")
 	if !plan.Without("id").Without("size").Without("current_size").HasUnknown() {
 		plan = plan.With(option.Of(string(plannedID(storage, plan))), "id")
 	}
-	return plan, append(problems, m.checkStorage(ctx, storage, plan)...)
+	if problems = append(problems, m.checkStorage(ctx, storage, plan)...); hasFileSystem(plan) && plan.Get("id").IsSet() {
+		problems = slices.Concat(problems, m.ownerOf(plan).check(ctx, plan), m.checkFirstDisk(ctx, plan))
+	}
+	return plan, problems
+}
+
+// checkFirstDisk finds a volume that would shift the numbers of a temporary owner's disks.
+func (m manager) checkFirstDisk(ctx context.Context, plan option.Value) contract.Problems {
+	id := idOf(plan)
+	all, _ := m.Client.Content(ctx, plan.Get("node").Text(), id.Storage(), pve.ContentImages)
+	for _, other := range all {
+		if name := bareName(other.ID.FileName()); other.Owner == id.Owner() && other.ID != id && (name == "disk-0" || name == ownerDisk) {
+			return contract.Problems{problem(contract.Error, plan, "owner_id", string(other.ID)+" has its owner_id", "A file system needs an id of its own. Choose another owner_id.")}
+		}
+	}
+	return nil
 }
 
 func (m manager) checkStorage(ctx context.Context, storage pve.Storage, plan option.Value) (problems contract.Problems) {
@@ -110,7 +188,12 @@ func (m manager) checkStorage(ctx context.Context, storage pve.Storage, plan opt
 		return contract.Problems{problem(contract.ErrorAtApply, plan, "storage", "storage "+storage.Name+` does not take "images" content`,
 			"Add that to the storage's content types, or choose another.")}
 	}
-	if format := strings.ToLower(plan.Get("format").Text()); format != "" && len(storage.Formats) > 0 && !slices.Contains(storage.Formats, format) {
+	switch format := strings.ToLower(plan.Get("format").Text()); {
+	case format == "":
+	case hasFileSystem(plan) && format != fileSystemFormat(storage):
+		problems = append(problems, problem(contract.Error, plan, "format", "storage "+storage.Name+" cannot hold a file system as "+format,
+			"Leave format out, and write filesystem = true."))
+	case len(storage.Formats) > 0 && !slices.Contains(storage.Formats, format):
 		problems = append(problems, problem(contract.Error, plan, "format", "storage "+storage.Name+" cannot hold it as "+format,
 			"Set format to "+option.Alternatives(storage.Formats)+", or leave it out."))
 	}
@@ -133,12 +216,16 @@ func planUpdate(want, prior option.Value) (option.Value, contract.Problems) {
 	for _, row := range rows {
 		switch was, now := prior.Get(row.Name), want.Get(row.Name); {
 		case !row.Spec.Fixed || now.IsNull() || row.Same(was, now):
-		case now.IsUnknown():
+		case row.Name == "name" && was.Text() == ownerDisk: // An import cannot learn the name of a file system.
+		case now.IsUnknown(), row.Name == "filesystem" && !was.Bool():
 			plan = plan.With(now, row.Name)
 		default:
 			problems = append(problems, problem(contract.Error, prior, row.Name, fmt.Sprintf("%s cannot change from %s to %s", row.Name, was.Text(), now.Text()),
 				"That would take a new, empty volume. Write the old value again; or declare a second proxmox_volume, copy the data, and remove this one."))
 		}
+	}
+	if format := idOf(prior).Format(); hasFileSystem(plan) && format != "raw" && format != "subvol" {
+		problems = append(problems, problem(contract.Error, prior, "filesystem", "a container cannot mount a "+format+" image", "Declare a second proxmox_volume with filesystem = true."))
 	}
 	size, have := want.Get("size"), prior.Get("current_size").Size()
 	if !rows.Find("size").Same(size, prior.Get("size")) {
@@ -158,4 +245,29 @@ func planUpdate(want, prior option.Value) (option.Value, contract.Problems) {
 			fmt.Sprintf("It was grown outside this resource, and keeps its size. Set size to %q to match.", have)))
 	}
 	return plan, problems
+}
+
+// planOwner adds to the plan of an update what takes a temporary owner.
+func (m manager) planOwner(ctx context.Context, prior option.Value, plan contract.Result) contract.Result {
+	id, size := idOf(prior), plan.State.Get("size")
+	if m.ownerOf(prior).isLeft(ctx) {
+		plan.State = plan.State.With(option.Unknown(), "current_size")
+		plan.Problems.Add(problem(contract.Warning, prior, "id", fmt.Sprintf("container %d will be removed", id.Owner()),
+			"It is the volume's temporary owner, which an earlier run has left behind. The volume keeps its data."))
+	}
+	switch {
+	case hasFileSystem(plan.State):
+		_, problems := m.prepareOwner(ctx, prior, plan.State)
+		if plan.Problems = append(plan.Problems, problems...); !hasFileSystem(prior) {
+			plan.Problems.Add(problem(contract.Warning, prior, "filesystem", "it will not be formatted",
+				"Proxmox formats only a new volume, so the apply fails unless this one has a file system already. If it is empty, destroy it with -target first."))
+		}
+	case size.Size() > prior.Get("current_size").Size() && !size.Equal(prior.Get("size")):
+		holders, _ := m.holders(ctx, prior.Get("node").Text(), id)
+		if i := slices.IndexFunc(holders, func(h pve.Holder) bool { return h.Guest.Type == pve.LXC }); i >= 0 {
+			plan.Problems.Add(problem(contract.Error, prior, "size", fmt.Sprintf("container %d cannot grow it", holders[i].Guest.ID),
+				"Add filesystem = true, and the provider grows it with its file system."))
+		}
+	}
+	return plan
 }

@@ -19,7 +19,7 @@ import (
 // Area lists proxmox_volume.
 func Area() contract.Area {
 	return contract.Area{Resources: []*contract.Resource{contract.NewResource(contract.Definition{
-		Schema: contract.Schema{Name: "volume", Rows: rows, Doc: "A disk that outlives any guest. It grows in place and is never replaced: any other change is refused. " +
+		Schema: contract.Schema{Name: "volume", Rows: rows, Doc: "A disk or a file system that outlives any guest. It grows in place and is never replaced: any other change is refused. " +
 			"Destroying it frees its data, and is refused while a guest that is to keep it has it attached, or a snapshot holds it."},
 		Identity: contract.Identity{
 			Rows: option.Rows{option.String("id").Required().Doc("The volume id."), option.String("node").Doc("The node. It may be left out if the cluster has only one.")},
@@ -31,7 +31,11 @@ func Area() contract.Area {
 		PrivateKey: "volume",
 		WasRead:    func(state option.Value) bool { return state.Get("size").IsSet() },
 		Provides: func(v option.Value) []contract.Ref {
-			return []contract.Ref{{Kind: contract.RefVolume, Name: v.Get("id").Text()}, onNode(v)}
+			refs := []contract.Ref{{Kind: contract.RefVolume, Name: v.Get("id").Text()}, onNode(v)}
+			if hasFileSystem(v) || v.Get("filesystem").IsUnknown() {
+				refs = append(refs, guest.FileSystemRef(idOf(v)))
+			}
+			return refs
 		},
 		Usage: &contract.Usage{Users: users, GoesFirst: true, Outlives: isLocal, Way: "detach it from those guests"},
 		Resembles: func(config, state option.Value) bool {
@@ -48,6 +52,8 @@ func onNode(v option.Value) contract.Ref {
 type private struct {
 	// Unconfirmed says that the reply to its creation never came. It is blank, so it may be replaced.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Lagging says that it has grown without its file system.
+	Lagging bool `json:"lagging,omitempty"`
 }
 
 type request = contract.Request[private]
@@ -58,18 +64,22 @@ type handler struct{}
 const defaultOwner = pve.MaxGuestID
 
 var rows = option.Rows{
-	option.String("id").Output().Doc("The volume id, for `volume` in a guest's disk."),
+	option.String("id").Output().Doc("The volume id, for `volume` in a VM's disk or a container's mount."),
 	option.String("node").Required().Fixed().Doc("The node. On a shared storage any node will do, and guests on all of them can attach the volume."),
-	guest.ConfigID("storage").Required().Fixed().Doc("The storage, which must take `images` content."),
+	guest.ConfigID("storage").Required().Fixed().Doc("The storage, which must take `images` content, and for a file system `rootdir` too."),
 	option.String("name").Required().Fixed().Normalize(bareName).
 		Pattern(`[a-zA-Z0-9]([a-zA-Z0-9._-]*[a-zA-Z0-9])?`, `letters and digits, with ".", "_" and "-" between them`).Check(checkName).
-		Doc("A name such as `pgdata`. On the storage the volume is `vm-<owner_id>-<name>`."),
+		Doc("A name such as `pgdata`. On the storage a disk is `vm-<owner_id>-<name>`. Proxmox names a file system itself, after its `owner_id`."),
 	option.VolumeSize("size").Required().
-		Doc("The size, such as `\"100G\"`. It can only grow. Proxmox grows only an attached volume, so any other grows when it is next attached."),
+		Doc("The size, such as `\"100G\"`. It can only grow. A file system grows at once, also while it is mounted. A disk grows at once if a VM has it, and otherwise when it is next attached."),
+	option.Bool("filesystem").Fixed().
+		Doc("Formats the volume, so that a container can mount it. Its top folder belongs to the root of unprivileged containers. " +
+			"Added to an existing volume it formats nothing, and the apply checks that there is a file system."),
 	option.String("current_size").Output().Doc("The size that the volume has now."),
-	option.Enum("format", "raw", "qcow2", "vmdk", "subvol").Fixed().Doc("By default the storage's. `subvol` is a file system for a container, on ZFS or Btrfs."),
-	option.GuestID("owner_id").Initial(option.Of(defaultOwner)).Fixed().
-		Doc("The id in the volume's name. No guest may have it, because destroying a guest frees the volumes that bear its id."),
+	option.Enum("format", "raw", "qcow2", "vmdk", "subvol").Fixed().Doc("By default the storage's. A file system is `subvol` on ZFS and `raw` elsewhere, and `subvol` implies `filesystem = true`."),
+	option.GuestID("owner_id").Fixed().
+		Doc("The id in the volume's name. No guest may have it, because destroying a guest frees the volumes that bear its id. " +
+			"It is 999999999 for a disk. Each file system needs its own, by default one from 900000000 up that follows from `node`, `storage` and `name`."),
 }
 
 var fileName = regexp.MustCompile(`^(?:(?:vm|subvol)-(\d+)-)?(.*?)(?:\.(raw|qcow2|vmdk|subvol))?$`)
@@ -102,6 +112,9 @@ func (handler) Validate(want option.Value) contract.Problems {
 			problems.AddInvalid(option.Path{"name"}, "ends in .%s; write just %q, and set format = %[1]q", match[3], match[2])
 		}
 	}
+	if written := want.Get("filesystem"); written.IsSet() && !written.Bool() && hasFileSystem(want) {
+		problems.AddInvalid(option.Path{"filesystem"}, "is false, but a subvol is a file system; remove one of the two lines")
+	}
 	return problems
 }
 
@@ -124,7 +137,11 @@ func plannedID(storage pve.Storage, v option.Value) pve.VolumeID {
 	if format == "subvol" {
 		prefix = format
 	}
-	return idOn(storage, owner, fmt.Sprintf("%s-%d-%s", prefix, owner, bareName(v.Get("name").Text())), format)
+	name := bareName(v.Get("name").Text())
+	if hasFileSystem(v) {
+		name = ownerDisk
+	}
+	return idOn(storage, owner, fmt.Sprintf("%s-%d-%s", prefix, owner, name), format)
 }
 
 // stateOf returns what a volume's id says about it.
@@ -133,10 +150,14 @@ func stateOf(node string, id pve.VolumeID) (option.Value, error) {
 	if id.Storage() == "" || id.FileContent() != "" || id.IsLinked() || match == nil || match[1] != strconv.Itoa(id.Owner()) {
 		return option.Null(), fmt.Errorf(`%q is not a disk of its own; write an id such as "pve/local-lvm:vm-%d-data"`, id, defaultOwner)
 	}
-	return option.ObjectOf(option.Fields{
+	state := option.ObjectOf(option.Fields{
 		"id": option.Of(string(id)), "node": option.Of(node), "storage": option.Of(id.Storage()),
 		"name": option.Of(match[2]), "format": option.Of(id.Format()), "owner_id": option.Of(id.Owner()),
-	}), nil
+	})
+	if hasFileSystem(state) || match[2] == ownerDisk && id.Owner() >= firstDerivedOwner && id.Owner() != defaultOwner {
+		state = state.With(option.Of(true), "filesystem")
+	}
+	return state, nil
 }
 
 func idOf(v option.Value) pve.VolumeID { return pve.VolumeID(v.Get("id").Text()) }
