@@ -169,6 +169,7 @@ func (p *Preflight) object(ctx context.Context, r ref) {
 	case refImage:
 		p.image(ctx, r)
 	case contract.RefVolume:
+		p.usable(ctx, r)
 		p.volume(ctx, r)
 	case contract.RefPool:
 		p.pool(ctx, r)
