@@ -164,7 +164,7 @@ func (o owner) remove(ctx context.Context) error {
 	if err := o.disown(ctx, found); err != nil {
 		return err
 	}
-	_, err = o.Client.Run(ctx, http.MethodDelete, o.path(), pve.Params{}.SetBool("purge", true))
+	_, err = o.Client.Run(ctx, http.MethodDelete, o.path(), nil)
 	return err
 }
 

@@ -41,24 +41,6 @@ func warnOfLoss(state option.Value) contract.Problems {
 	return contract.Problems{{Summary: handler{}.Label(state) + " will be freed", Detail: fmt.Sprintf("Its %s of data are lost. To keep the volume and stop managing it, use a removed block or `state rm`.", state.Get("current_size").Text())}}
 }
 
-// checkUnmounted finds a running container that is to lose the volume and stay. The CLI would update it only after the destruction.
-func checkUnmounted(ctx context.Context, req *request) (problems contract.Problems) {
-	m := manager{req.Run}
-	if !hasFileSystem(req.Prior) {
-		return nil
-	}
-	holders, _ := m.holders(ctx, req.Prior.Get("node").Text(), idOf(req.Prior))
-	for _, h := range holders {
-		ref := contract.GuestRef(h.Guest.ID)
-		if running, _ := m.isRunning(ctx, h.Guest); running && h.Guest.Type == pve.LXC && h.InEffect &&
-			!req.Await(ctx, func() bool { return req.Plans.Destroys(ref) }) && req.Plans.IsPlanned(ref) {
-			problems = append(problems, problem(contract.ErrorAtApply, req.Prior, "id", fmt.Sprintf("container %d does not let go of it while it runs", h.Guest.ID),
-				fmt.Sprintf("Apply the removal of %s first, which restarts the container, and keep this resource until then.", h.Key)))
-		}
-	}
-	return problems
-}
-
 func refuseRemaking(v option.Value) contract.Problems {
 	return contract.Problems{{Severity: contract.Error, Summary: handler{}.Label(v) + " would be freed and made again, empty",
 		Detail: contract.MovedBlock("volume") + " To empty it on purpose, destroy it with -target first."}}
@@ -113,20 +95,6 @@ func inTheWay(planned option.Value) contract.Problems {
 		"This resource did not create it, and leaves it as it is. Choose another %s, or import it:\n\n  import {\n    to = proxmox_volume.NAME\n    id = %q\n  }", other, onNode(planned).Name))}
 }
 
-// plannedOwner returns the owner_id of a new volume.
-func plannedOwner(want option.Value) option.Value {
-	isUnknown := func(name string) bool { return want.Get(name).IsUnknown() }
-	switch {
-	case !want.Get("owner_id").IsNull():
-		return want.Get("owner_id")
-	case hasFileSystem(want) && !slices.ContainsFunc([]string{"node", "storage", "name"}, isUnknown):
-		return option.Of(derivedOwner(want))
-	case hasFileSystem(want) || isUnknown("filesystem") || isUnknown("format"):
-		return option.Unknown()
-	}
-	return option.Of(defaultOwner)
-}
-
 // planCreate returns the state that a new volume will have. It skips the checks that the cluster cannot answer.
 func (m manager) planCreate(ctx context.Context, want option.Value) (option.Value, contract.Problems) {
 	plan := want.With(option.Unknown(), "id").With(option.Unknown(), "current_size").
@@ -171,18 +139,6 @@ func (m manager) planCreate(ctx context.Context, want option.Value) (option.Valu
 	return plan, problems
 }
 
-// checkFirstDisk finds a volume that would shift the numbers of a temporary owner's disks.
-func (m manager) checkFirstDisk(ctx context.Context, plan option.Value) contract.Problems {
-	id := idOf(plan)
-	all, _ := m.Client.Content(ctx, plan.Get("node").Text(), id.Storage(), pve.ContentImages)
-	for _, other := range all {
-		if name := bareName(other.ID.FileName()); other.Owner == id.Owner() && other.ID != id && (name == "disk-0" || name == ownerDisk) {
-			return contract.Problems{problem(contract.Error, plan, "owner_id", string(other.ID)+" has its owner_id", "A file system needs an id of its own. Choose another owner_id.")}
-		}
-	}
-	return nil
-}
-
 func (m manager) checkStorage(ctx context.Context, storage pve.Storage, plan option.Value) (problems contract.Problems) {
 	if !storage.Holds(pve.ContentImages) {
 		return contract.Problems{problem(contract.ErrorAtApply, plan, "storage", "storage "+storage.Name+` does not take "images" content`,
@@ -216,7 +172,7 @@ func planUpdate(want, prior option.Value) (option.Value, contract.Problems) {
 	for _, row := range rows {
 		switch was, now := prior.Get(row.Name), want.Get(row.Name); {
 		case !row.Spec.Fixed || now.IsNull() || row.Same(was, now):
-		case row.Name == "name" && was.Text() == ownerDisk: // An import cannot learn the name of a file system.
+		case row.Name == "name" && was.Text() == ownerDisk && hasFileSystem(want): // An import cannot learn the name of a file system.
 		case now.IsUnknown(), row.Name == "filesystem" && !was.Bool():
 			plan = plan.With(now, row.Name)
 		default:
@@ -245,29 +201,4 @@ func planUpdate(want, prior option.Value) (option.Value, contract.Problems) {
 			fmt.Sprintf("It was grown outside this resource, and keeps its size. Set size to %q to match.", have)))
 	}
 	return plan, problems
-}
-
-// planOwner adds to the plan of an update what takes a temporary owner.
-func (m manager) planOwner(ctx context.Context, prior option.Value, plan contract.Result) contract.Result {
-	id, size := idOf(prior), plan.State.Get("size")
-	if m.ownerOf(prior).isLeft(ctx) {
-		plan.State = plan.State.With(option.Unknown(), "current_size")
-		plan.Problems.Add(problem(contract.Warning, prior, "id", fmt.Sprintf("container %d will be removed", id.Owner()),
-			"It is the volume's temporary owner, which an earlier run has left behind. The volume keeps its data."))
-	}
-	switch {
-	case hasFileSystem(plan.State):
-		_, problems := m.prepareOwner(ctx, prior, plan.State)
-		if plan.Problems = append(plan.Problems, problems...); !hasFileSystem(prior) {
-			plan.Problems.Add(problem(contract.Warning, prior, "filesystem", "it will not be formatted",
-				"Proxmox formats only a new volume, so the apply fails unless this one has a file system already. If it is empty, destroy it with -target first."))
-		}
-	case size.Size() > prior.Get("current_size").Size() && !size.Equal(prior.Get("size")):
-		holders, _ := m.holders(ctx, prior.Get("node").Text(), id)
-		if i := slices.IndexFunc(holders, func(h pve.Holder) bool { return h.Guest.Type == pve.LXC }); i >= 0 {
-			plan.Problems.Add(problem(contract.Error, prior, "size", fmt.Sprintf("container %d cannot grow it", holders[i].Guest.ID),
-				"Add filesystem = true, and the provider grows it with its file system."))
-		}
-	}
-	return plan
 }
