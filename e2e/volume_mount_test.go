@@ -16,10 +16,10 @@ func ownFileSystem(storage string) string {
 }
 
 func TestAccAMountedVolumeOutlivesItsContainerAndGrows(t *testing.T) {
-	for _, storage := range []string{"local.storage", "local.dir_storage"} {
-		t.Run(storage, func(t *testing.T) {
+	for name, c := range map[string]struct{ storage, running string }{"stopped": {"local.storage", "false"}, "running": {"local.dir_storage", "true"}} {
+		t.Run(name, func(t *testing.T) {
 			e := harness.New(t)
-			e.Config(ownFileSystem(storage) + boxContainer("wait_for = \"none\"\nnics = { net0 = { bridge = local.bridge } }\n"+dataMount)).Apply().ExpectNoWarning()
+			e.Config(ownFileSystem(c.storage) + boxContainer("running = "+c.running+"\nwait_for = \"none\"\nnics = { net0 = { bridge = local.bridge } }\n"+dataMount)).Apply().ExpectNoWarning()
 			ct, owner := e.Guest(e.ID+1), e.Guest(e.ID+8)
 			marks := ct.Mark("mp0")
 

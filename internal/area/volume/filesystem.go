@@ -61,13 +61,10 @@ func (o owner) format(ctx context.Context, size option.Size, begun bool) (mayExi
 	return mayExist, err
 }
 
-// mount creates the owner and attaches the volume. If that is raw, the owner runs, so this fails unless it has a file system.
-//
-// For a stopped owner Proxmox would run e2fsck and resize2fs on the device, whoever has it mounted. For one that runs, the
-// kernel grows the mounted file system, which all containers of a node share.
-func (o owner) mount(ctx context.Context) error {
+// attach creates the owner and gives it the volume. For one that runs, that fails unless the volume has a file system.
+func (o owner) attach(ctx context.Context) error {
 	_, err := o.create(ctx, pve.Params{})
-	if err == nil && o.volume.Format() == "raw" {
+	if err == nil && o.runs {
 		_, err = o.Client.Run(ctx, http.MethodPost, o.path("status", "start"), nil)
 	}
 	if err != nil {
@@ -82,9 +79,9 @@ func (o owner) mount(ctx context.Context) error {
 }
 
 // errLagging says that a volume has grown, and its file system has not.
-var errLagging = errors.New("the volume has grown, but not its file system; the next apply tries again")
+var errLagging = errors.New("the volume has grown, but not its file system; the next apply tries again, and may fare better with the container stopped")
 
-// grow grows the mounted volume and its file system. Of a failure of the latter Proxmox tells only in the task's log.
+// grow grows the attached volume and its file system. Of a failure of the latter Proxmox tells only in the task's log.
 func (o owner) grow(ctx context.Context, size option.Size) error {
 	task, err := o.Client.Run(ctx, http.MethodPut, o.path("resize"), pve.Params{}.Set("disk", ownerSlot).Set("size", size.String()))
 	if err != nil {
@@ -119,7 +116,7 @@ func (m manager) updateFileSystem(ctx context.Context, req *request) (have optio
 		if have >= size && hasFileSystem(req.Prior) {
 			return nil
 		}
-		if err := o.mount(ctx); err != nil || have >= size {
+		if err := o.attach(ctx); err != nil || have >= size {
 			return err
 		}
 		if err = o.grow(ctx, size); err == nil || errors.Is(err, errLagging) {

@@ -114,9 +114,7 @@ func TestALeftOwnerIsProtectedAndThenRemoved(t *testing.T) {
 			it := r.Resource("volume")
 			before := r.Look(everything)
 			it.Converge(fileSystem("local-lvm", "1G"))
-			for _, path := range []string{"/resize", "/status/stop"} {
-				r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Path: path, Message: "broken", Times: pvesim.Always})
-			}
+			r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Method: "PUT", Skip: 1, Message: "broken", Times: pvesim.Always})
 			r.Says(it.Apply(fileSystem("local-lvm", "2G")), "ERROR", "may be left until the next apply")
 			r.Sim.ClearFaults()
 			if _, err := r.Try(fmt.Sprintf("DELETE /nodes/pve/lxc/%d force=1", ownerID)); err == nil {
@@ -205,4 +203,26 @@ func TestThePlanRefusesAFileSystemThatCannotBeMade(t *testing.T) {
 	r.Refuses("volume", start+`"storage": "local-lvm", "filesystem": true, "owner_id": 500}`, "vm-500-disk-0 has its owner_id")
 	r.Quiet(r.Resource("volume").Plan(fileSystem("tank", "1G")).Diags)
 	r.Refuses("volume", start+`"storage": "tank", "filesystem": true}`, "another resource of this plan creates it too")
+}
+
+// The fault sweep has no container that mounts the volume, so its owner never runs.
+func TestGrowthUnderAMountIsFinishedAfterAnyFailedWrite(t *testing.T) {
+	for _, call := range []string{"/status/start", "/config", "/resize", "/status/stop"} {
+		for _, status := range []int{0, 500} { // a lost reply, and a failure that ends the apply
+			t.Run(fmt.Sprint(call, status), func(t *testing.T) {
+				r := areatest.Simple(t)
+				it, grown := r.Resource("volume"), fileSystem("local-lvm", "2G")
+				it.Converge(fileSystem("local-lvm", "1G"))
+				r.Admin(makeUser, mount(dataID), startUser)
+				fault := r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailAfter, Path: call, Status: status, Match: pvesim.Request.IsWrite})
+				if diags := it.ApplyRun(t.Context(), it.PlanRun(grown)); fault.Hits() != 1 || status == 0 && areatest.Failed(diags) {
+					t.Fatalf("after %d faults: %s", fault.Hits(), areatest.Render(diags))
+				}
+				if diags := it.ApplyRun(t.Context(), it.PlanRun(grown)); areatest.Failed(diags) || !it.PlanRun(grown).IsEmpty() {
+					t.Fatalf("the next run does not finish it: %s", areatest.Render(diags))
+				}
+				expectWhole(t, it, 2*option.GiB)
+			})
+		}
+	}
 }

@@ -24,6 +24,8 @@ type owner struct {
 	volume pve.VolumeID
 	// node is where it is created, and description what tells it from all other guests.
 	node, description string
+	// runs says that it is started before it gets the volume.
+	runs bool
 }
 
 const (
@@ -34,8 +36,8 @@ const (
 )
 
 func (m manager) ownerOf(state option.Value) owner {
-	return owner{m, idOf(state), state.Get("node").Text(),
-		ownerMark + onNode(state).Name + ". The next apply removes it. Destroying it by hand can free the volume."}
+	return owner{manager: m, volume: idOf(state), node: state.Get("node").Text(),
+		description: ownerMark + onNode(state).Name + ". The next apply removes it. Destroying it by hand can free the volume."}
 }
 
 // isTemporary reports whether a guest is the temporary owner of any volume.

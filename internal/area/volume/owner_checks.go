@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -69,11 +70,17 @@ func (o owner) check(ctx context.Context, v option.Value) (problems contract.Pro
 }
 
 // prepareOwner returns the owner for an update, on the node where the volume is mounted, and what stands in its way.
+//
+// For a stopped owner Proxmox runs e2fsck and resize2fs on the device, which is right only if nobody has it mounted. For one that runs, the
+// kernel grows the mounted file system, which all containers of a node share.
 func (m manager) prepareOwner(ctx context.Context, prior, planned option.Value) (o owner, problems contract.Problems) {
 	o = m.ownerOf(prior)
 	if size := planned.Get("size"); hasFileSystem(prior) && size.IsSet() && size.Size() <= prior.Get("current_size").Size() && size.Size() <= prior.Get("size").Size() {
 		return o, nil
 	}
+	// What Proxmox has formatted refuses e2fsck under a mount that this login cannot see. Another file system may not.
+	isRaw := o.volume.Format() == "raw"
+	o.runs = isRaw && (!hasFileSystem(prior) || bareName(o.volume.FileName()) != ownerDisk)
 	add := func(summary, way string) {
 		problems = append(problems, problem(contract.ErrorAtApply, prior, "size", summary, way))
 	}
@@ -89,10 +96,12 @@ func (m manager) prepareOwner(ctx context.Context, prior, planned option.Value) 
 			add(fmt.Sprintf("VM %d holds it in %s", h.Guest.ID, h.Key), "The node cannot mount a file system that a VM may be writing to. Detach it there first.")
 			continue
 		}
-		if o.node = h.Guest.Node; o.volume.Format() != "raw" || pve.ParseProps(h.Config.Current[h.Key]).Get("ro") != "1" {
+		if o.node = h.Guest.Node; !isRaw {
 			continue
 		}
-		if running, _ := m.isRunning(ctx, h.Guest); running {
+		running, err := m.isRunning(ctx, h.Guest)
+		o.runs = o.runs || running || err != nil || h.Config.Current[guest.KeyLock] != "" // A backup mounts a stopped container's volumes.
+		if running && pve.ParseProps(h.Config.Current[h.Key]).Get("ro") == "1" {
 			add(fmt.Sprintf("container %d has it mounted read-only", h.Guest.ID), "A file system cannot grow while it is read-only. Stop the container first.")
 		}
 	}
