@@ -38,6 +38,7 @@ var (
 	taskNumbers = regexp.MustCompile(`(:[0-9A-F]{8,9}){3}`)
 	// noise matches parts of texts that differ from run to run and are never quoted back.
 	noise = []*regexp.Regexp{
+		regexp.MustCompile(`'mount /dev/\S+`), // The kernel numbers its devices as they come.
 		regexp.MustCompile(`ctime=\d+|state-suspend-[\d-]+|pveupload-[0-9a-f]+|\.tmp(_dwnl)?\.\d+|\$5\$[\w./]+\$[\w./]+`),
 		regexp.MustCompile(` at /usr/share/perl5/\S+ line \d+(, <\w+> line \d+)?\.`),
 	}

@@ -81,21 +81,32 @@ func (o owner) attach(ctx context.Context) error {
 // errLagging says that a volume has grown, and its file system has not.
 var errLagging = errors.New("the volume has grown, but not its file system; the next apply tries again, and may fare better with the container stopped")
 
-// grow grows the attached volume and its file system. Of a failure of the latter Proxmox tells only in the task's log.
+// grow grows the attached volume and its file system.
 func (o owner) grow(ctx context.Context, size option.Size) error {
 	task, err := o.Client.Run(ctx, http.MethodPut, o.path("resize"), pve.Params{}.Set("disk", ownerSlot).Set("size", size.String()))
 	if err != nil {
 		return err
 	}
-	var log []string
-	err = pve.Retry(ctx, pve.RetryPolicy(), func() (err error) {
-		log, err = o.Client.TaskLog(ctx, task.UPID)
-		return err
-	})
+	return o.checkGrowth(ctx, task.UPID)
+}
+
+// checkGrowth reads the log of a resize, which alone tells that the file system did not follow.
+func (o owner) checkGrowth(ctx context.Context, task pve.UPID) error {
+	log, err := o.Client.TaskLog(ctx, task)
 	if text := strings.Join(log, "\n  "); strings.Contains(text, "Failed to update the container's filesystem") {
 		return fmt.Errorf("%w. The task's log:\n  %s", errLagging, text)
 	}
 	return err
+}
+
+// checkLastGrowth is checkGrowth for a resize whose end was missed.
+func (o owner) checkLastGrowth(ctx context.Context) error {
+	var tasks []struct{ UPID pve.UPID }
+	err := o.Client.Get(ctx, pve.Path("nodes", o.node, "tasks"), pve.Params{}.SetInt("vmid", o.volume.Owner()).Set("typefilter", "resize").SetInt("limit", 1), &tasks)
+	if len(tasks) == 0 {
+		return err
+	}
+	return o.checkGrowth(ctx, tasks[0].UPID)
 }
 
 // updateFileSystem grows a file system, proves one that is newly declared, and removes an owner that was left behind.
@@ -110,8 +121,13 @@ func (m manager) updateFileSystem(ctx context.Context, req *request) (have optio
 		if have, err = m.sizeOf(ctx, o.node, o.volume); err != nil {
 			return err
 		}
-		if req.Private.Lagging && req.Alters("size") { // Proxmox touches the file system only if the volume grows.
-			size = max(size, have+option.MiB)
+		if have >= size && req.Alters("size") {
+			switch err := o.checkLastGrowth(ctx); {
+			case req.Private.Lagging || errors.Is(err, errLagging):
+				size = have + option.MiB // Proxmox touches the file system only if the volume grows.
+			case err != nil:
+				return err
+			}
 		}
 		if have >= size && hasFileSystem(req.Prior) {
 			return nil

@@ -226,3 +226,17 @@ func TestGrowthUnderAMountIsFinishedAfterAnyFailedWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileSystemThatLaggedInAKilledRunCatchesUp(t *testing.T) {
+	r := areatest.Simple(t)
+	it := r.Resource("volume")
+	it.Converge(fileSystem("local-lvm", "1G"))
+	r.Admin(makeUser, mount(dataID))
+	r.Sim.Inject(pvesim.Fault{Path: "/resize", Do: func() { r.Admin(startUser) }})
+	r.Connect(areatest.AsToken)
+	killed := *it
+	r.Says(killed.Apply(fileSystem("local-lvm", "2G")), "but not its file system")
+
+	r.Quiet(it.Apply(fileSystem("local-lvm", "2G")))
+	expectWhole(t, it, 2*option.GiB+4*option.MiB)
+}

@@ -198,7 +198,7 @@ func planUpdate(want, prior option.Value) (option.Value, contract.Problems) {
 			fmt.Sprintf("Proxmox can only grow a disk. Set size to %q or more, or declare a smaller volume and copy the data.", have)))
 	default:
 		problems = append(problems, problem(contract.Warning, prior, "size", fmt.Sprintf("it is %s, not %s", have, size.Size()),
-			fmt.Sprintf("It was grown outside this resource, and keeps its size. Set size to %q to match.", have)))
+			fmt.Sprintf("It has been grown further, and cannot shrink. Set size to %q to match.", have)))
 	}
 	return plan, problems
 }

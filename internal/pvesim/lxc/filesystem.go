@@ -1,6 +1,8 @@
 package lxc
 
 import (
+	"fmt"
+
 	"terraform.local/pve/proxmox/internal/pvesim/api"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
 	"terraform.local/pve/proxmox/internal/pvesim/guest"
@@ -35,8 +37,8 @@ func (c ct) mountedElsewhere(v *core.Volume) map[*core.Guest]guest.Disk {
 	return mounts
 }
 
-// tryMount fails as mounting a volume does: if nothing was ever written to it, or if another node has its ext4 mounted.
-func (c ct) tryMount(v *core.Volume) error {
+// tryMount fails as mounting a volume at a folder does: if nothing was ever written to it, or if another node has its ext4 mounted.
+func (c ct) tryMount(v *core.Volume, at string) error {
 	if v.Format == "subvol" {
 		return nil
 	}
@@ -47,7 +49,17 @@ func (c ct) tryMount(v *core.Volume) error {
 	for g := range c.mountedElsewhere(v) {
 		fails = fails || g.Node != c.Node
 	}
-	return guest.FailIf(fails, "command 'mount %s /var/lib/lxc/.pve-staged-mounts' failed: exit code 32", v.Path())
+	return guest.FailIf(fails, "command 'mount %s %s' failed: exit code 32", v.Path(), at)
+}
+
+// mountAll tries to mount each of the container's volumes.
+func (c ct) mountAll() error {
+	return guest.Each(c.Disks(c.Config), func(d guest.Disk) error {
+		if v := c.FindVolume(d.Volume); v != nil {
+			return c.tryMount(v, fmt.Sprintf("/var/lib/lxc/%d/rootfs/%s", c.ID, d.Options["mp"]))
+		}
+		return nil
+	})
 }
 
 // growFileSystem follows a resize. A failure shows only in the task's log.
@@ -56,7 +68,7 @@ func (c ct) growFileSystem(v *core.Volume) {
 		return
 	}
 	// Offline, e2fsck refuses a file system that is mounted. Online, it must be writable.
-	fails := c.tryMount(v) != nil
+	fails := c.tryMount(v, "/tmp") != nil
 	for _, d := range c.mountedElsewhere(v) {
 		fails = fails || !c.IsRunning() || d.Options.Bool("ro")
 	}

@@ -119,7 +119,7 @@ func (c ct) unpack(p api.Params) error {
 	if err != nil {
 		return err
 	}
-	if err := c.checkMountable(); err != nil {
+	if err := guest.Steps(c.checkMountable, c.mountAll); err != nil {
 		return err
 	}
 	if root := c.FindVolume(c.Disk("rootfs").Volume); root != nil {

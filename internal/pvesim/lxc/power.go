@@ -45,17 +45,13 @@ func powerRoutes(rt *core.Router) {
 	rt.Get(path+"/interfaces", guest.On("VM.Audit"), nil, unopened(ct.interfaces))
 }
 
-// checkMountable fails if a mount point's volume is missing, or cannot be mounted.
+// checkMountable fails if a mount point's volume is missing.
 func (c ct) checkMountable() error {
-	return guest.Each(c.Disks(c.Config), func(d guest.Disk) error {
-		if d.IsPath() {
-			return nil
+	return guest.Each(c.Disks(c.Config), func(d guest.Disk) (err error) {
+		if !d.IsPath() {
+			_, err = c.Activate(d.Volume)
 		}
-		volume, err := c.Activate(d.Volume)
-		if err != nil {
-			return err
-		}
-		return c.tryMount(volume)
+		return err
 	})
 }
 
@@ -69,6 +65,9 @@ func (kind) Start(h *guest.Handle) error {
 	}
 	if err := guest.Steps(c.applyAll, c.checkMountable, c.RunPreStartHook); err != nil {
 		return err
+	}
+	if c.mountAll() != nil {
+		return api.Failf("startup for container '%d' failed", c.ID)
 	}
 	if text := c.Behaviour().StartError; text != "" {
 		return api.Failf("%s", text)

@@ -226,7 +226,7 @@ func (c ct) mount(d guest.Disk) (err error) {
 		}
 	} else if volume := c.FindVolume(d.Volume); volume != nil {
 		if d.SetSize(volume.Size); c.IsRunning() {
-			if err := c.tryMount(volume); err != nil {
+			if err := c.tryMount(volume, "/var/lib/lxc/.pve-staged-mounts/"+d.Key); err != nil {
 				return err
 			}
 		}
