@@ -66,6 +66,9 @@ func (kind) Start(h *guest.Handle) error {
 	if err := guest.Steps(c.applyAll, c.checkMountable, c.RunPreStartHook); err != nil {
 		return err
 	}
+	if c.mountAll() != nil {
+		return api.Failf("startup for container '%d' failed", c.ID)
+	}
 	if text := c.Behaviour().StartError; text != "" {
 		return api.Failf("%s", text)
 	}
