@@ -177,3 +177,10 @@ func TestAGuestChangesPoolInPlace(t *testing.T) {
 	e.EditAll("# pool", `pool = ""`).Converge()
 	expectPool("")
 }
+
+func TestAContainerIsNotDestroyedForAPrivilegedOneThatTheLoginMayNotCreate(t *testing.T) {
+	e := harness.New(t)
+	e.UseToken(harness.Grants{"/vms": "PVEVMAdmin", "/storage": "PVEDatastoreUser"})
+	e.Config(boxContainer("running = false")).Apply()
+	e.Edit("running = false", "running = false\nunprivileged = false").ApplyFails("Sys.Modify", "unprivileged").ExpectNoWrites()
+}

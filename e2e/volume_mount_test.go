@@ -76,3 +76,20 @@ func TestTheGuideToAContainersVolumeApplies(t *testing.T) {
 	e.Config(objectExample(t, "guides", "container-volume", "main.tf")).Apply().ExpectNoWarning()
 	e.Guest(e.State("proxmox_container.gallery").Int("vm_id")).Expect("mp0.0=" + e.State("proxmox_volume.photos").Get("id"))
 }
+
+func TestAccAMountWithItsVolumesSizeSettles(t *testing.T) {
+	e := harness.New(t)
+	sized := strings.Replace(dataMount, "path =", "size = proxmox_volume.data.size, path =", 1)
+	e.Config(ownFileSystem("local.storage") + boxContainer("running = false\n"+sized)).Converge()
+	e.Guest(e.ID+1).Expect("mp0.size=1G", "mp0.backup=1") // Without a size, Proxmox cannot restore its backups.
+
+	e.Edit(`"1G"`, `"2G"`).Converge()
+	expectOnlyVolume(t, e, 2*harness.GiB)
+	e.Edit("proxmox_volume.data.size", `"3G"`).PlanFails("mp0 cannot be 3G", "proxmox_volume")
+	e.Edit(`"3G"`, `"2G"`)
+
+	// A container without a NIC has no fingerprint, and its predecessor was destroyed in the same second.
+	e.Apply("-replace=" + box)
+	e.Destroy().ExpectNoWarning("another guest")
+	e.Guest(e.ID + 1).ExpectGone()
+}

@@ -3,6 +3,7 @@ package pve
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 )
 
 // UPID names a task. The zero value stands for a call that needed none.
@@ -11,10 +12,12 @@ type UPID struct {
 	Type string // such as "qmclone"
 	ID   string // what it works on, if anything; for a clone, the source
 	User string
-	text string
+	// Start is in seconds of the node's clock, and Ticks in hundredths since the node booted.
+	Start, Ticks int64
+	text         string
 }
 
-var upidForm = regexp.MustCompile(`^UPID:([a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?):[0-9A-Fa-f]{8}:[0-9A-Fa-f]{8,9}:[0-9A-Fa-f]{8}:([^:\s]+):([^:\s]*):([^:\s]+):$`)
+var upidForm = regexp.MustCompile(`^UPID:([a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?):[0-9A-Fa-f]{8}:([0-9A-Fa-f]{8,9}):([0-9A-Fa-f]{8}):([^:\s]+):([^:\s]*):([^:\s]+):$`)
 
 // ParseUPID reads a task id.
 func ParseUPID(text string) (UPID, error) {
@@ -22,7 +25,14 @@ func ParseUPID(text string) (UPID, error) {
 	if m == nil {
 		return UPID{}, fmt.Errorf("%q is not a task id", text)
 	}
-	return UPID{Node: m[1], Type: m[2], ID: m[3], User: m[4], text: text}, nil
+	ticks, _ := strconv.ParseInt(m[2], 16, 64) // The pattern has checked both.
+	start, _ := strconv.ParseInt(m[3], 16, 64)
+	return UPID{Node: m[1], Type: m[4], ID: m[5], User: m[6], Start: start, Ticks: ticks, text: text}, nil
+}
+
+// Precedes reports whether the task is known to have started before another.
+func (u UPID) Precedes(other UPID) bool {
+	return u.Start < other.Start || u.Start == other.Start && u.Node == other.Node && u.Ticks < other.Ticks
 }
 
 // UnmarshalText implements encoding.TextUnmarshaler.

@@ -44,6 +44,9 @@ func (Kind) Prepare(d *guest.Draft) {
 	if err := guest.HasContent(pve.ContentTemplate)(source); err != nil {
 		d.Refuse(option.Path{"os_template"}, "os_template "+err.Error(), "Name a container template, such as \"local:vztmpl/debian-13.tar.zst\".")
 	}
+	if d.Target["unprivileged"] == "0" {
+		d.NeedSince(9, option.Path{"unprivileged"}, "/", pve.SysModify)
+	}
 	d.Use(option.Path{"os_template"}, contract.RefFile, source.Text())
 	switch root := d.Want.Get("root_disk"); {
 	case root.IsNull():

@@ -99,6 +99,8 @@ type Need struct {
 	// AnyOf is empty if only root@pam will do. Instead then says what others can do.
 	AnyOf   []pve.Privilege
 	Instead string
+	// Since is the first major version of Proxmox that asks for it, if not all do.
+	Since int
 }
 
 // ref is an object that a plan uses.
@@ -121,6 +123,11 @@ func (r *Reporter) NeedOn(path option.Path, aclPath string, anyOf ...pve.Privile
 	if !option.HasUnknown(aclPath) {
 		r.found.needs = append(r.found.needs, Need{For: path, ACLPath: aclPath, AnyOf: anyOf})
 	}
+}
+
+// NeedSince is NeedOn for a privilege that Proxmox asks for only from a major version on.
+func (r *Reporter) NeedSince(major int, path option.Path, aclPath string, privilege pve.Privilege) {
+	r.found.needs = append(r.found.needs, Need{For: path, ACLPath: aclPath, AnyOf: []pve.Privilege{privilege}, Since: major})
 }
 
 // NeedRoot notes a change that only root@pam can make.

@@ -43,6 +43,9 @@ func GrowthNotes(ctx context.Context, client *pve.Client, node string, volume pv
 // growth returns the step that grows a volume which this apply has attached, if a note asks for that.
 func (j *job) growth(ctx context.Context) Step {
 	seen := j.h.Record.Seen
+	if !j.h.Traits.GrowsOthersVolumes {
+		return nil
+	}
 	for _, key := range seen.Current.Keys() {
 		volume := VolumeOf(seen.Current[key])
 		if !j.h.Sent[key] && j.in.Phase == Existing || !j.h.Traits.IsDrive(key) || seen.IsPending(key) || volume.Owner() == 0 || volume.Owner() == seen.ID() {

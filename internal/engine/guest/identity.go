@@ -85,11 +85,12 @@ func (m Manager) consultTaskLog(ctx context.Context, record Record, now Observed
 		return err
 	}
 	permissions, _ := m.client.Permissions(ctx)
+	known, _ := pve.ParseUPID(record.Notes.KnownTask) // An imported guest has none.
 	var gap string
 	for _, node := range resources.NodeNames() {
 		var tasks []struct {
-			Start  pve.Int `json:"starttime"`
-			Status string  `json:"status"`
+			UPID   pve.UPID `json:"upid"`
+			Status string   `json:"status"`
 		}
 		params := pve.Params{}.SetInt("vmid", now.ID()).Set("typefilter", map[pve.GuestType]string{pve.QEMU: "qmdestroy", pve.LXC: "vzdestroy"}[m.Kind.Traits().Type])
 		if err := m.client.Get(ctx, pve.Path("nodes", node, "tasks"), params, &tasks); err != nil {
@@ -98,12 +99,12 @@ func (m Manager) consultTaskLog(ctx context.Context, record Record, now Observed
 			gap = fmt.Sprintf("without %s on /nodes/%s the login cannot see whether that one was destroyed", pve.SysAudit, node)
 		}
 		for _, task := range tasks {
-			if int64(task.Start) >= record.KnownSince && (task.Status == "OK" || strings.HasPrefix(task.Status, "WARNINGS")) {
+			if task.UPID.Start >= record.KnownSince && !task.UPID.Precedes(known) && (task.Status == "OK" || strings.HasPrefix(task.Status, "WARNINGS")) {
 				return ErrOtherGuest
 			}
 		}
 	}
-	if task, err := pve.ParseUPID(record.Notes.KnownTask); gap == "" && (err != nil || m.client.Get(ctx, pve.Path("nodes", task.Node, "tasks", task.String(), "status"), nil, nil) != nil) {
+	if gap == "" && (known.IsZero() || m.client.Get(ctx, pve.Path("nodes", known.Node, "tasks", known.String(), "status"), nil, nil) != nil) {
 		gap = "this cluster's task log does not reach back to that one"
 	}
 	if gap != "" {

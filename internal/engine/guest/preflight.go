@@ -107,6 +107,11 @@ func (p *Preflight) Need(ctx context.Context, need Need) {
 		}
 		return
 	}
+	if need.Since != 0 {
+		if version, _ := p.Client.Version(ctx); !version.AtLeast(need.Since, 0) {
+			return
+		}
+	}
 	permissions, _ := p.Client.Permissions(ctx)
 	path, pool := need.ACLPath, ""
 	if id := cmp.Or(p.d.Seen.ID(), p.d.Want.Get("vm_id").Int()); path == "" {

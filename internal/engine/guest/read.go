@@ -184,14 +184,14 @@ func (m Manager) readConfig(ctx context.Context, node string, id int) (Observed,
 	}
 	now := Observed{Current: config.Current, Pending: config.Pending, Removing: config.Removing, Digest: config.Digest}
 	now.Restarting = takeRestartMarker(now.Current)
-	m.normalize(now.Current)
-	m.normalize(now.Pending)
+	m.normalize(now.Current, id)
+	m.normalize(now.Pending, id)
 	now.Current[KeyID], now.Current[KeyNode] = strconv.Itoa(id), node
 	return now, nil
 }
 
 // normalize drops blanks, masks passwords, and puts the volume of each drive first, without a name.
-func (m Manager) normalize(config option.Config) {
+func (m Manager) normalize(config option.Config, id int) {
 	for key, text := range config {
 		switch {
 		case key == "digest" || strings.TrimSpace(text) == "":
@@ -201,6 +201,9 @@ func (m Manager) normalize(config option.Config) {
 		case m.Kind.Traits().IsDrive(key) || option.Bus(key) == "unused":
 			drive, names := config.Props(key), []string{"", "file", "volume"}
 			config[key] = append(pve.Props{{Value: drive.Get(names...)}}, drive.Without(names...)...).String()
+			if m.Kind.Traits().cannotGrow(key, config[key], id) { // The size is the one that it had when it was attached.
+				config[key] = config.Props(key).Without("size").String()
+			}
 		}
 	}
 	m.Kind.Canonical(config)

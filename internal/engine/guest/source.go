@@ -143,7 +143,7 @@ func (m Manager) readSource(ctx context.Context, s *source, snapshot string) (op
 		}
 	}
 	takeRestartMarker(config)
-	m.normalize(config)
+	m.normalize(config, s.id)
 	return config, nil
 }
 

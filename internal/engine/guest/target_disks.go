@@ -152,7 +152,7 @@ func (b *builder) resize(device Device, have, want option.Size) {
 	switch applied := b.Record.Disks[key].Size; {
 	case Fits(have, want):
 	case !b.traits.GrowsOthersVolumes && !b.Owns(volume):
-		// Its config does not show the size either, so only the storage can tell.
+		// Only the storage can tell its size.
 		if want != applied || b.Changes(key) {
 			b.found.refs = append(b.found.refs, ref{kind: refSized, name: string(volume), path: path, size: want})
 		}

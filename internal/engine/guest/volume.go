@@ -62,6 +62,12 @@ func volumeSize(config option.Config, key string) option.Value {
 	return option.Null()
 }
 
+// cannotGrow reports whether a drive of the guest with an id is a volume of a storage that only its owner can grow.
+func (t *Traits) cannotGrow(key, drive string, id int) bool {
+	volume := VolumeOf(drive)
+	return !t.GrowsOthersVolumes && t.IsDrive(key) && volume.Storage() != "" && !isUnnamed(volume) && volume.Owner() != id
+}
+
 // unusedKey returns the key under which the config lists a detached volume, or "".
 func unusedKey(config option.Config, volume pve.VolumeID) string {
 	for key, value := range config {
