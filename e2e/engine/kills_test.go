@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"terraform.local/pve/proxmox/e2e/engine"
@@ -41,6 +42,12 @@ var editsToKill = map[string]editCase{
 	"move a seed":               {"vm", "", "cloud_init", seedDisk, seedImage},
 	"move a seed's storage":     {"vm", "", "cloud_init", seedDisk, `{ user_data = "#!/bin/sh\n", storage = "data" }`},
 	"remove a seed disk":        {"vm", noHotplug, "cloud_init", seedDisk, "null"},
+	"change an address":         {"vm", "", "cloud_init.ip_configs.net0.ipv4", `"192.0.2.5/24"`, `"192.0.2.6/24"`},
+	"delete a resolver":         {"vm", "cloud_init = {}", "cloud_init.dns_servers", `["192.0.2.1"]`, "null"},
+	"change network data":       {"vm", "", "cloud_init.network_data", `"version: 2"`, `"version: 2\nethernets: {}"`},
+	"change a serial number":    {"vm", "", "disks.scsi0.serial", `"a"`, `"b"`},
+	"exchange a volume":         {"vm", "", "disks.sata1.volume", `"local-lvm:vm-900-disk-0"`, `"local-lvm:vm-900-disk-1"`},
+	"exchange a mount":          {"container", `mounts = { mp0 = { path = "/a" } }`, "mounts.mp0.volume", `"local-lvm:vm-901-disk-1"`, `"local-lvm:vm-901-disk-2"`},
 	"change the UUID":           {"vm", "", "smbios.uuid", "null", `"11111111-1111-1111-1111-111111111111"`},
 }
 
@@ -48,15 +55,18 @@ var editsToKill = map[string]editCase{
 func (c editCase) prepare(t *testing.T) (r *engine.Resource, outcome func() string) {
 	sim, k := quick(t, 1), kinds[c.kind]
 	sim.SetBehaviour(pvesim.EveryGuest, pvesim.Behaviour{System: pvesim.SystemAlways})
+	if strings.HasSuffix(c.path, ".volume") {
+		lendVolumes(t, sim)
+	}
 	r = engine.New(t, sim, k.kind, k.base).Set("nics.net0.mac", `"BC:24:11:00:00:01"`)
 	r.Config = merge(r.Config, engine.Parse(t, c.given))
 	r.Set(c.path, c.from).Converge()
 	before := r.Server()
 	return r.Set(c.path, c.to), func() string {
 		g := r.Server()
-		return fmt.Sprintf("id %d, running %t, restarted %t, same seed instance %t, boot %s\nkeys %v, pending %v, drive on %q\ncloud-init %q",
+		return fmt.Sprintf("id %d, running %t, restarted %t, same seed instance %t, boot %s\nkeys %v, pending %v, drive on %q, lent %q\ncloud-init %q",
 			g.ID, g.Running, g.Boots > before.Boots, seedInstance(g) == seedInstance(before), g.Config["boot"],
-			slices.Sorted(maps.Keys(g.Config)), slices.Sorted(maps.Keys(g.Pending)), r.State.Get("cloud_init", "storage").Text(), g.CloudInit)
+			slices.Sorted(maps.Keys(g.Config)), slices.Sorted(maps.Keys(g.Pending)), r.State.Get("cloud_init", "storage").Text(), g.Config["sata1"]+g.Config["mp0"], g.CloudInit)
 	}
 }
 

@@ -101,7 +101,9 @@ func (p *player) needsForbiddenRestart(work string) bool {
 	g, config := p.r.Server(), p.r.Config
 	for item := range strings.SplitSeq(strings.ReplaceAll(work, " and ", ", "), ", ") {
 		_, slot, isOnDisk := strings.Cut(item, " ")
-		isEdited := isOnDisk && slices.ContainsFunc(p.edits, func(s step) bool { return p.concerns(s, slot) })
+		isEdited := isOnDisk && slices.ContainsFunc(p.edits, func(s step) bool {
+			return p.concerns(s, slot) || s.subject == "cloud_init" && g.Config[slot] != "" && !engine.HoldsData(g, slot)
+		})
 		migrates := item == "migrating" && g.Type == "lxc" && config.Get("node").IsSet() && config.Get("node").Text() != g.Node
 		if !isEdited && !migrates {
 			return false
