@@ -59,11 +59,11 @@ func TestAccWhatProxmoxTrimsFromAGuestSettlesOrIsRefused(t *testing.T) {
 	e.Config(stoppedVM(`description = "0"
 	  disks = { scsi0 = { storage = local.storage, size = 1, vendor = "acme " } }`) +
 		boxContainer(`running = false
-	  environment = { A = "a ", B = "b" }
+	  environment = { A = " a", B = "b" }
 	  mounts = { mp0 = { storage = local.storage, size = 1, path = "/data " } }`)).Converge()
 	e.Guest(e.ID).Expect("scsi0.vendor=acme")
-	e.Guest(e.ID+1).Expect("mp0.mp=/data", "env=A=a \x00B=b")
+	e.Guest(e.ID+1).Expect("mp0.mp=/data", "env=A= a\x00B=b")
 
-	e.Edit(`"b"`, `"b "`).Edit(`description = "0"`, `extra_config = { future = "a " }`)
-	e.PlanFails("environment", "space at the end of B").ExpectError("extra_config.future", "trimspace")
+	e.Edit(`" a"`, `"a "`).Edit(`description = "0"`, `extra_config = { future = "a " }`)
+	e.PlanFails("environment", "space at the end of A").ExpectError("extra_config.future", "trimspace")
 }

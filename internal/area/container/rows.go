@@ -92,10 +92,8 @@ func checkEnvironment(v option.Value) error {
 		if controlLetter.MatchString(v.Get(name).Text()) {
 			return errors.New("has a line break or another control character in " + name + ", which Proxmox cannot store")
 		}
-	}
-	if names := v.Names(); len(names) > 0 {
-		if last := names[len(names)-1]; strings.TrimRight(v.Get(last).Text(), " \t") != v.Get(last).Text() {
-			return errors.New("has a space at the end of " + last + ", which Proxmox drops from the last variable; remove it")
+		if text := v.Get(name).Text(); strings.TrimRight(text, " \t") != text {
+			return errors.New("has a space at the end of " + name + ", which Proxmox drops; remove it")
 		}
 	}
 	return nil
