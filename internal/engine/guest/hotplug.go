@@ -46,7 +46,7 @@ func (j *job) repeatsRefusal(step Step) bool {
 
 // needsGuestOff ends an apply that cannot go on without a restart which it may not make.
 func (j *job) needsGuestOff() error {
-	detail := "This plan announced no restart. Apply again: the next plan does, and makes the change with the guest off."
+	detail := "This plan announced no restart. If the change itself is at fault, correct it. Otherwise apply again: the next plan makes it with a restart."
 	if !j.delta.allowsRestart() {
 		detail = "allow_restart is false. Mend the cause, or allow a restart."
 	}

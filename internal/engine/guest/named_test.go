@@ -63,7 +63,7 @@ func TestAnUnplugThatIsRefusedFailsWithItsReasonAndIsThenMadeWithTheGuestOff(t *
 	one, other := foreignVolume(t, r.Sim, "one"), foreignVolume(t, r.Sim, "other")
 	r.Set("disks.scsi1", fmt.Sprintf("{ volume = %q }", one)).Converge()
 	r.Sim.SetBehaviour(r.ID(), pvesim.Behaviour{HoldsDevices: true})
-	expectFailure(t, r.Set("disks.scsi1.volume", fmt.Sprintf("%q", other)), "still busy in guest", "Apply again")
+	expectFailure(t, r.Set("disks.scsi1.volume", fmt.Sprintf("%q", other)), "still busy in guest", "apply again")
 	if plan := r.Converge(); !plan.Says("Restart: ") {
 		t.Errorf("the plan was %q", plan.Actions())
 	}

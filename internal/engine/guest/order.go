@@ -69,7 +69,7 @@ func orderSteps(t target, noRestart bool) schedule {
 		out.restoreAfter = append(out.restoreAfter, KeyProtection)
 		add(true, Write{Delete: []string{KeyProtection}})
 	}
-	revert, shutdown := Write{Revert: volumes.revert}, shutdownOf(s.Want, s.Current)
+	revert, shutdown := Write{Revert: volumes.revert}, shutdownOf(s.Want, s.Target)
 	shutdown.Restart = out.power.restarts()
 	if out.power.stopsFirst() { // A stop makes all pending changes, so unwanted ones are taken back before it.
 		revert.Revert = include(revert.Revert, slices.Concat(s.unwantedPending(w.preMigration), s.unwantedPending(w.main))...)

@@ -55,7 +55,7 @@ func (s *scheduler) reportPower(power Power, down downtime) {
 	case !s.IsRunning():
 	case power == PowerStop:
 		s.listAction(ActionKey{Kind: ActionShutdown}, "Shut down: the guest is to be off")
-		s.WarnOfUpdate(path, "will be shut down", shutdownOf(s.Want, s.Current).limit())
+		s.WarnOfUpdate(path, "will be shut down", shutdownOf(s.Want, s.Target).limit())
 	case power.restarts():
 		s.listAction(ActionKey{Kind: ActionRestart}, "Restart: for %s", option.Enumerate(reasons, "and"))
 		s.warnOfRestart(down)

@@ -51,8 +51,8 @@ func TestAGuestThatDoesNotShutDownRunsOnWithItsChangePending(t *testing.T) {
 			t.Errorf("running: %v, pending: %v", g.Running, g.Pending)
 		}
 
-		r.Set("running", "false")
-		expectFailure(t, r, "still running")
+		r.Set("running", "false").Set("startup.down_delay", "600")
+		expectFailure(t, r, "still running", "10m0s")
 		if plan := r.Set("timeouts.shutdown", `"30s"`).Converge(); !plan.Says("stopped hard") || r.Server().Running {
 			t.Errorf("a written timeout did not stop it: %v", plan.Problems)
 		}
