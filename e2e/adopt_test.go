@@ -69,7 +69,7 @@ net0: name=eth0,bridge=vmbr0,hwaddr=BC:24:11:00:00:02,ip=192.0.2.5/24,gw=192.0.2
 func TestAdoptedGuestsApplyWithoutAWrite(t *testing.T) {
 	e := harness.New(t)
 	handMade(t, e)
-	printed := e.Pvetf("adopt").ExpectNoWrites().ExpectNoText("$5$").ExpectNoText("sockets").Stdout
+	printed := e.Pvetf("adopt").ExpectNoWrites().ExpectNoText("$5$").ExpectNoText("sockets").ExpectNoText("running").Stdout
 	for _, want := range []string{`"web_example_com"`, `"web_example_com_102"`, `"guest_101"`, `"guest_1st_db"`, `volume = "/dev/disk/by-id/ata-DISK1"`} {
 		if !strings.Contains(printed, want) {
 			t.Errorf("%s is missing from:\n%s", want, printed)
