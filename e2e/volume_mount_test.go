@@ -72,7 +72,7 @@ func TestASubvolOnANewStorageSuitsAnUnprivilegedContainer(t *testing.T) {
 
 func TestTheGuideToAContainersVolumeApplies(t *testing.T) {
 	e := harness.New(t)
-	e.Setenv("TF_VAR_os_template", e.OSTemplate)
+	furnish(t, e)
 	e.Config(objectExample(t, "guides", "container-volume", "main.tf")).Apply().ExpectNoWarning()
 	e.Guest(e.State("proxmox_container.gallery").Int("vm_id")).Expect("mp0.0=" + e.State("proxmox_volume.photos").Get("id"))
 }
