@@ -21,7 +21,7 @@ func (r *Record) followBoot(kind Kind, before Observed) {
 	}
 }
 
-// noticeReboot forgets Booted if the guest reports a static address that it was given since, as after a reboot from inside.
+// noticeReboot counts the guest as booted if it reports a static address that it was given since, as after a reboot from inside.
 func (r *Record) noticeReboot(kind Kind, report Leases) {
 	for _, key := range NICKeys(r.Booted) {
 		was, is := kind.NIC(r.Booted, key), kind.NIC(r.Seen.Current, key)
@@ -29,11 +29,22 @@ func (r *Record) noticeReboot(kind Kind, report Leases) {
 			old, _ := netip.ParsePrefix(f.configured(was))
 			// A lease that is made static is there without a boot.
 			if static, err := netip.ParsePrefix(f.configured(is)); err == nil && old.IsValid() && old.Addr() != static.Addr() && slices.Contains(report[strings.ToUpper(is.MAC)], static.Addr()) {
-				r.Booted = nil
+				r.rebootInside(kind.Traits())
 				return
 			}
 		}
 	}
+}
+
+// rebootInside brings Booted up to date, except for the disks: their options wait for a new process.
+func (r *Record) rebootInside(traits *Traits) {
+	booted := r.Seen.Current.Clone()
+	for key, drive := range r.Booted {
+		if traits.layout.holdsData(r.Booted, key) {
+			booted[key] = drive
+		}
+	}
+	r.Booted = booted
 }
 
 // booted returns the config that the running guest booted with, as far as that matters.

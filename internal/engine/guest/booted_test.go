@@ -89,3 +89,13 @@ func TestAGuestWithoutIPv6PlansNone(t *testing.T) {
 		t.Errorf("with SLAAC it planned %s", engine.Show(plan.State.Get("ipv6_address")))
 	}
 }
+
+func TestARebootFromInsideLeavesADiskOptionWaiting(t *testing.T) {
+	r := staticVM(t, quickSim(t)).Set("allow_restart", "false").Set("nics.net0.mac", `"BC:24:11:00:00:09"`).Set("disks.scsi0.snapshot", "true")
+	r.Converge()
+	r.Set("cloud_init.ip_configs.net0.ipv4", `"192.0.2.82/24"`).Set("disks.scsi0.snapshot", "false").Converge()
+	r.Sim.SetBehaviour(r.ID(), pvesim.Behaviour{Interfaces: []pvesim.Interface{{Name: "eth0", MAC: "bc:24:11:00:00:09", Addresses: []string{"192.0.2.82/24"}}}})
+	if plan := r.Set("allow_restart", "null").Converge(); !plan.Says("Restart: for disks.scsi0.snapshot") || plan.Says("ip_configs") {
+		t.Errorf("the plan was %q", plan.Actions())
+	}
+}
