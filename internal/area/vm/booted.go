@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ var networkDataPath = cloudInitPath.Child("network_data")
 
 // ReadAtBoot implements guest.Kind.
 func (Kind) ReadAtBoot(booted, now option.Config) []guest.Change {
+	if maps.Equal(booted, now) { // As in nearly every refresh and plan.
+		return nil
+	}
 	return append(networkChangesSince(booted, now), diskChangesSince(booted, now)...)
 }
 
@@ -70,10 +74,6 @@ func noteNetworkData(d *guest.Draft) {
 	if !d.IsRunning() || !d.HasSteps(guest.AfterWrite) && !delivered || d.LastApplied(networkDataPath...).PlannedText() == d.Want.Get(networkDataPath...).PlannedText() {
 		return
 	}
-	booted := d.Record.Booted
-	if booted == nil {
-		booted = d.Current
-	}
-	d.Record.Booted = booted.Clone()
+	d.Record.Booted = d.Record.BootConfig().Clone()
 	d.Record.Booted[keyNetworkData] = "old"
 }

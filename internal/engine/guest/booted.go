@@ -47,8 +47,8 @@ func (r *Record) rebootInside(traits *Traits) {
 	r.Booted = booted
 }
 
-// booted returns the config that the running guest booted with, as far as that matters.
-func (r *Record) booted() option.Config {
+// BootConfig returns the config that the running guest booted with, as far as that matters.
+func (r *Record) BootConfig() option.Config {
 	if r.Booted != nil {
 		return r.Booted
 	}
@@ -60,7 +60,7 @@ func (s *scheduler) awaitingBoot() (names []string) {
 	if !s.IsRunning() {
 		return nil
 	}
-	for _, change := range s.Kind.ReadAtBoot(s.record.booted(), s.Target) {
+	for _, change := range s.Kind.ReadAtBoot(s.record.BootConfig(), s.Target) {
 		name := change.Path.String()
 		wasWritten := slices.ContainsFunc(s.record.Written, func(path string) bool { return strings.HasPrefix(path+".", name+".") })
 		if s.isOurs(change.Key) || isPseudo(change.Key) || wasWritten || !s.Want.Get(change.Path...).IsNull() {
@@ -88,12 +88,12 @@ func nicsAfterBoot(kind Kind, config option.Config) map[string]NIC {
 
 // nicsWithoutBoot returns the NICs of a config as the running guest has them until it restarts.
 func (r *Record) nicsWithoutBoot(kind Kind, config option.Config, isPending func(key string) bool) map[string]NIC {
-	nics, unread := nicsAfterBoot(kind, config), len(kind.ReadAtBoot(r.booted(), config)) > 0
+	nics, unread := nicsAfterBoot(kind, config), len(kind.ReadAtBoot(r.BootConfig(), config)) > 0
 	for key, nic := range nics {
 		if isPending(key) {
 			nic = kind.NIC(r.Seen.Current, key)
 		}
-		if old := kind.NIC(r.booted(), key); unread && strings.EqualFold(old.MAC, nic.MAC) {
+		if old := kind.NIC(r.BootConfig(), key); unread && strings.EqualFold(old.MAC, nic.MAC) {
 			nic = old
 		} else if unread { // The guest has no settings for this card.
 			nic.IPv4, nic.IPv6 = "", ""

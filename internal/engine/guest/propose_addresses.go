@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -35,7 +34,7 @@ func (p *planner) plannedNICs() map[string]NIC {
 	unbooted := p.Record.nicsWithoutBoot(p.Kind, p.outcome, func(key string) bool { return len(p.pendingChanges(key)) > 0 })
 	switch {
 	case p.hasUnknowns():
-		for key := range maps.Keys(nics) {
+		for key := range nics {
 			nics[key] = nics[key].or(unbooted[key])
 		}
 	case p.Power == PowerUnchanged || p.Power == PowerBlocked:
@@ -75,7 +74,7 @@ func (p *planner) mayLease(f family, nic NIC) bool {
 	if p.Phase == NotCreated {
 		return p.hasUnknowns() || awaited(p.Kind, p.Want, p.outcome, false) != WaitNone
 	}
-	for leased := range maps.Values(p.Record.Leases) {
+	for _, leased := range p.Record.Leases {
 		if slices.ContainsFunc(leased, f.has) {
 			return true
 		}

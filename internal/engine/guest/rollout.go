@@ -72,9 +72,11 @@ func (m Manager) checkReturn(ctx context.Context, h *Handle, state option.Value)
 
 // planRollout says what max_restarts cannot do for a guest.
 func (m Manager) planRollout(d Delta) contract.Problems {
-	word := awaited(m.Kind, d.Want, d.Target, true)
-	switch {
-	case m.restarts == nil || !isRunning(d.Target) || word == WaitNone && d.Want.Get("wait_for").IsSet():
+	if m.restarts == nil || !isRunning(d.Target) {
+		return nil
+	}
+	switch word := awaited(m.Kind, d.Want, d.Target, true); {
+	case word == WaitNone && d.Want.Get("wait_for").IsSet():
 	case bool(d.Record.Notes.NotBack):
 		notBack.Put(m.run, "", d.Label())
 		return contract.Problems{{Summary: d.Label() + " has not come back from its restart",
