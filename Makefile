@@ -39,9 +39,10 @@ race:
 	$(GOTEST) -run 'ParallelClones|FiftyGuests|MaxRestarts|CtrlC|ATeamsEnvironment' ./e2e
 
 # Tests named TestAcc... need only the API, so they also run on the cluster that PROXMOX_VE_* names. See e2e/README.md.
+# Those named TestAccCluster... need three nodes; NODES=1 leaves them out.
 testacc: PARALLEL = 2
 testacc:
-	export E2E_CLUSTER=1 && $(GOTEST) -timeout 3h -v -run '^TestAcc.*($(RUN))' ./e2e
+	export E2E_CLUSTER=1 && $(GOTEST) -timeout 3h -v -run '^TestAcc.*($(RUN))' $(if $(filter 1,$(NODES)),-skip '^TestAccCluster') ./e2e
 
 # make bench BENCH='-mirror DIR -sizes 10,100' runs the peers in DIR too. BENCH=-help lists the flags.
 bench: build

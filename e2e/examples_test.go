@@ -64,7 +64,7 @@ func TestEveryOtherExampleAppliesAndSettles(t *testing.T) {
 	}))
 	for folder, config := range configs {
 		t.Run(folder, func(t *testing.T) {
-			e := newCluster(t)
+			e := harness.NewCluster(t)
 			furnish(t, e)
 			config = imageAddress.ReplaceAllString(config, pvesim.ImageURL)
 			config = nodeAddress.ReplaceAllString(config, e.Sim().Endpoint())

@@ -24,15 +24,15 @@ const bothUnderHA = `
 
 // moved-by-ha
 func TestAGuestThatHAMovedStaysUnlessItIsPinned(t *testing.T) {
-	e := newCluster(t)
+	e := harness.NewCluster(t)
 	e.Config(haGuests("memory = 1024")+bothUnderHA).EditAll("local.node", `"pve3"`).Apply()
 	e.EditAll(`node = "pve3"`, `nodes = ["pve", "pve2", "pve3"]`).Apply().ExpectNoWrites()
 	vm, ct := e.Guest(e.ID), e.Guest(e.ID+1)
 	e.Sim().Settle()
-	check(t, e.Sim().SetNodeOnline("pve3", false))
+	check(t, e.Sim().SetNodeState("pve3", pvesim.NodeDown))
 	e.Eventually("HA's recovery", func() bool { return vm.Row().Get("node") != "pve3" && ct.Row().Get("node") != "pve3" })
 	e.Sim().Settle()
-	check(t, e.Sim().SetNodeOnline("pve3", true))
+	check(t, e.Sim().SetNodeState("pve3", pvesim.NodeUp))
 	e.ExpectEmptyPlan().ExpectNoWarning()
 
 	r := e.EditAll("1024", "2048").Converge().ExpectActions(bothUpdated)

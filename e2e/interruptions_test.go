@@ -90,13 +90,13 @@ func TestAGuestThatFailsToStartIsInStateAndRebuilt(t *testing.T) {
 }
 
 func TestFallbackEndpointsTakeOverInMidApply(t *testing.T) {
-	e := newCluster(t)
+	e := harness.NewCluster(t)
 	sim := e.Sim()
 	var death sync.Once
 	sim.Inject(pvesim.Fault{Kind: pvesim.DropAfter, Method: "POST", Path: "/nodes/pve/qemu"})
 	sim.Inject(pvesim.Fault{Method: "POST", Path: "/status/start", Do: func() {
 		death.Do(func() {
-			if err := sim.SetNodeOnline("pve3", false); err != nil {
+			if err := sim.SetNodeState("pve3", pvesim.NodeDown); err != nil {
 				t.Error(err)
 			}
 		})

@@ -11,9 +11,6 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
-// newCluster has the nodes pve, pve2 and pve3, which share the storage "shared".
-func newCluster(t *testing.T) *harness.Env { return harness.NewWith(t, pvesim.Options{Nodes: 3}) }
-
 func expectOn(node string, guests ...harness.Guest) {
 	for _, g := range guests {
 		g.Row().Expect("node=" + node)
@@ -35,7 +32,7 @@ func expectNoStrayVolumes(t *testing.T, sim *pvesim.Sim) {
 }
 
 func TestGuestsSpreadOverTheNodesThatSuitThem(t *testing.T) {
-	e := newCluster(t)
+	e := harness.NewCluster(t)
 	e.API.Post("/storage", "storage=fast", "type=zfspool", "pool=fast", "nodes=pve3", "content=images,rootdir")
 	e.Config(`
 	  resource "proxmox_vm" "spread" {
@@ -51,7 +48,7 @@ func TestGuestsSpreadOverTheNodesThatSuitThem(t *testing.T) {
 		t.Errorf("the guests per node are %v", perNode)
 	}
 
-	check(t, e.Sim().SetNodeOnline("pve2", false))
+	check(t, e.Sim().SetNodeState("pve2", pvesim.NodeDown))
 	e.LoseState()
 	e.Config(`
 	  resource "proxmox_vm" "needs_storage" { disks = { scsi0 = { storage = "fast", size = 1 } } }
@@ -67,7 +64,7 @@ func TestGuestsSpreadOverTheNodesThatSuitThem(t *testing.T) {
 
 // clone-across-nodes
 func TestACloneGoesToAnotherNodeThanItsTemplate(t *testing.T) {
-	e := newCluster(t)
+	e := harness.NewCluster(t)
 	local, ct := goldenTemplate(e, "ide2=local-lvm:cloudinit"), goldenContainer(e)
 	e.CreateTemplate(e.ID+7, "name=on-shared", "scsi0=shared:0,import-from="+e.Image)
 	disk, root := local.Mark("scsi0"), ct.Mark("rootfs")
@@ -90,7 +87,7 @@ func TestACloneGoesToAnotherNodeThanItsTemplate(t *testing.T) {
 }
 
 func TestAnAmbiguousSourceIsTheOneOnTheGuestsNode(t *testing.T) {
-	e := newCluster(t)
+	e := harness.NewCluster(t)
 	for i, node := range []string{"pve", "pve2"} {
 		e.API.Post("/nodes/"+node+"/qemu", fmt.Sprint("vmid=", 900+i), "name=debian", "description="+node, "cores="+fmt.Sprint(i+1), "template=1")
 	}
@@ -101,7 +98,7 @@ func TestAnAmbiguousSourceIsTheOneOnTheGuestsNode(t *testing.T) {
 
 // migrate-and-edit
 func TestAChangeOfNodeMigratesAndThenEdits(t *testing.T) {
-	e := newCluster(t)
+	e := harness.NewCluster(t)
 	goldenTemplate(e)
 	const body = cloneOfGolden + "description = \"one\"\ncloud_init { user_data = \"#cloud-config\\npackages: [git]\\n\" }"
 	e.Config(webVM(body) + boxContainer(`description = "one"`) + namedVM("managed", 2, body) + `
@@ -137,11 +134,11 @@ func TestAChangeOfNodeMigratesAndThenEdits(t *testing.T) {
 
 // node-offline
 func TestAGuestOnADeadNodeStaysInState(t *testing.T) {
-	e := newCluster(t)
+	e := harness.NewCluster(t)
 	goldenTemplate(e)
 	e.Config(strings.ReplaceAll(stoppedVM("cores = 1")+boxContainer("running = true"), "local.node", `"pve3"`) +
 		namedVM("near", 2, "running = false\nmemory = 1024") + `data "proxmox_vms" "templates" { template = true }`).Apply()
-	check(t, e.Sim().SetNodeOnline("pve3", false))
+	check(t, e.Sim().SetNodeState("pve3", pvesim.NodeDown))
 
 	r := e.ExpectEmptyPlan()
 	r.About(web).ExpectWarning("pve3")
@@ -155,7 +152,7 @@ func TestAGuestOnADeadNodeStaysInState(t *testing.T) {
 	e.State(web).Expect("cores=1")
 	e.State(box).Expect("current_node=pve3")
 
-	check(t, e.Sim().SetNodeOnline("pve3", true))
+	check(t, e.Sim().SetNodeState("pve3", pvesim.NodeUp))
 	e.Converge().ExpectActions(bothUpdated)
 	e.Guest(e.ID).Expect("cores=2")
 }

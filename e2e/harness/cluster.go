@@ -19,6 +19,8 @@ import (
 // A Site names what portable tests need of a cluster. Each field is also a local of the configuration, in snake case.
 type Site struct {
 	Node string
+	// Node2 and Node3 have Node's storages and bridge, and SharedStorage takes disks on all three. Only NewCluster's tests use them.
+	Node2, Node3, SharedStorage string
 	// Storage takes disks, and only as raw: LVM-thin, ZFS or Ceph.
 	Storage string
 	// DirStorage takes disks as files, qcow2 included.
@@ -38,7 +40,8 @@ type Site struct {
 const IDsPerTest = 10
 
 var simulatorSite = Site{
-	Node: "pve", Storage: "local-lvm", DirStorage: "data", FileStorage: "local", Bridge: "vmbr0",
+	Node: "pve", Node2: "pve2", Node3: "pve3", SharedStorage: "shared",
+	Storage: "local-lvm", DirStorage: "data", FileStorage: "local", Bridge: "vmbr0",
 	Image: "local:import/tiny-linux.qcow2", ISO: "local:iso/tiny.iso", Snippet: "local:snippets/user.yaml",
 	OSTemplate: "local:vztmpl/tiny-ct.tar.gz",
 }
@@ -46,15 +49,18 @@ var simulatorSite = Site{
 func (e *Env) useCluster() {
 	e.t.Helper()
 	e.Site = Site{
-		Node:        setting("E2E_NODE", simulatorSite.Node),
-		Storage:     setting("E2E_STORAGE", simulatorSite.Storage),
-		DirStorage:  setting("E2E_DIR_STORAGE", simulatorSite.DirStorage),
-		FileStorage: setting("E2E_FILE_STORAGE", simulatorSite.FileStorage),
-		Bridge:      setting("E2E_BRIDGE", simulatorSite.Bridge),
-		Image:       setting("E2E_IMAGE", simulatorSite.Image),
-		ISO:         setting("E2E_ISO", simulatorSite.ISO),
-		Snippet:     setting("E2E_SNIPPET", simulatorSite.Snippet),
-		OSTemplate:  setting("E2E_OS_TEMPLATE", simulatorSite.OSTemplate),
+		Node:          setting("E2E_NODE", simulatorSite.Node),
+		Node2:         setting("E2E_NODE2", simulatorSite.Node2),
+		Node3:         setting("E2E_NODE3", simulatorSite.Node3),
+		SharedStorage: setting("E2E_SHARED_STORAGE", simulatorSite.SharedStorage),
+		Storage:       setting("E2E_STORAGE", simulatorSite.Storage),
+		DirStorage:    setting("E2E_DIR_STORAGE", simulatorSite.DirStorage),
+		FileStorage:   setting("E2E_FILE_STORAGE", simulatorSite.FileStorage),
+		Bridge:        setting("E2E_BRIDGE", simulatorSite.Bridge),
+		Image:         setting("E2E_IMAGE", simulatorSite.Image),
+		ISO:           setting("E2E_ISO", simulatorSite.ISO),
+		Snippet:       setting("E2E_SNIPPET", simulatorSite.Snippet),
+		OSTemplate:    setting("E2E_OS_TEMPLATE", simulatorSite.OSTemplate),
 	}
 	var err error
 	e.server, err = clusterFromEnvironment()
@@ -192,10 +198,17 @@ func (e *Env) FileName(content, name string) string {
 // diskStorages returns the API paths of the storages on which a test may have put disks.
 func (e *Env) diskStorages() []string {
 	e.t.Helper()
-	if e.sim == nil {
-		return []string{"/nodes/" + e.Node + "/storage/" + e.Storage, "/nodes/" + e.Node + "/storage/" + e.DirStorage}
-	}
 	var paths []string
+	if e.sim == nil {
+		nodes := []string{e.Node}
+		if e.needsThreeNodes() {
+			nodes, paths = append(nodes, e.Node2, e.Node3), []string{"/nodes/" + e.Node + "/storage/" + e.SharedStorage}
+		}
+		for _, node := range nodes {
+			paths = append(paths, "/nodes/"+node+"/storage/"+e.Storage, "/nodes/"+node+"/storage/"+e.DirStorage)
+		}
+		return paths
+	}
 	for _, node := range e.API.Get("/nodes").List("") {
 		if node.Get("status") != "online" {
 			continue

@@ -39,7 +39,15 @@ func New(t *testing.T) *Env {
 	return NewWith(t, pvesim.Options{})
 }
 
-// NewWith is New with another simulator than the usual: one of several nodes, say.
+// NewCluster is New with three nodes. A portable test that uses it has a name that starts with TestAccCluster.
+func NewCluster(t *testing.T) *Env {
+	t.Helper()
+	return NewWith(t, threeNodes)
+}
+
+var threeNodes = pvesim.Options{Nodes: 3}
+
+// NewWith is New with another simulator than the usual: a slow one, say.
 func NewWith(t *testing.T, options pvesim.Options) *Env {
 	t.Helper()
 	t.Parallel()
@@ -48,7 +56,7 @@ func NewWith(t *testing.T, options pvesim.Options) *Env {
 		t.Fatal(err)
 	}
 	e := &Env{t: t, Dir: t.TempDir(), tools: tools}
-	if options != (pvesim.Options{}) {
+	if options != (pvesim.Options{}) && (options != threeNodes || !e.needsThreeNodes()) {
 		e.needSimulator()
 	}
 	if e.portable() && os.Getenv("E2E_CLUSTER") != "" {
@@ -77,6 +85,8 @@ func (e *Env) Colleague() *Env {
 
 func (e *Env) portable() bool { return strings.HasPrefix(e.t.Name(), "TestAcc") }
 
+func (e *Env) needsThreeNodes() bool { return strings.HasPrefix(e.t.Name(), "TestAccCluster") }
+
 // needSimulator fails a portable test at once, rather than when someone first runs it on a cluster.
 func (e *Env) needSimulator() {
 	e.t.Helper()
@@ -93,18 +103,21 @@ func (e *Env) preamble() string {
 }
 
 locals {
-  id           = %d
-  node         = %q
-  storage      = %q
-  dir_storage  = %q
-  file_storage = %q
-  bridge       = %q
-  image        = %q
-  iso          = %q
-  snippet      = %q
-  os_template  = %q
+  id             = %d
+  node           = %q
+  node2          = %q
+  node3          = %q
+  storage        = %q
+  dir_storage    = %q
+  file_storage   = %q
+  shared_storage = %q
+  bridge         = %q
+  image          = %q
+  iso            = %q
+  snippet        = %q
+  os_template    = %q
 }
-`, Source, e.ID, e.Node, e.Storage, e.DirStorage, e.FileStorage, e.Bridge, e.Image, e.ISO, e.Snippet, e.OSTemplate)
+`, Source, e.ID, e.Node, e.Node2, e.Node3, e.Storage, e.DirStorage, e.FileStorage, e.SharedStorage, e.Bridge, e.Image, e.ISO, e.Snippet, e.OSTemplate)
 }
 
 // Config replaces main.tf. It needs no terraform or provider block, and may use the locals that Site describes.

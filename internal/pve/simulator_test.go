@@ -43,7 +43,7 @@ func TestARunOutlivesTheNodeThatItTalksTo(t *testing.T) {
 	c := newClient(t, pve.Config{Endpoint: sim.Endpoint(), FallbackEndpoints: []string{sim.NodeEndpoint("pve2")}, APIToken: pvesim.Token, CACertificate: sim.CACertificate()})
 	_, err := c.NextID(t.Context())
 	must(t, err)
-	must(t, sim.SetNodeOnline("pve", false))
+	must(t, sim.SetNodeState("pve", pvesim.NodeDown))
 
 	_, err = c.Storages(t.Context(), "pve")
 	wantError(t, err, pve.ErrUnreachable, "node is down")

@@ -185,17 +185,6 @@ func (s *Sim) FailTask(taskType, status string) {
 	})
 }
 
-// SetNodeOnline takes a node down, which kills its guests and tasks, or brings
-// it back. Other nodes answer 595 for a dead one, and its own endpoint hangs up.
-func (s *Sim) SetNodeOnline(name string, online bool) (err error) {
-	s.cluster.Do(func() {
-		if err = s.cluster.CheckNode(name); err == nil {
-			s.cluster.SetOnline(s.cluster.FindNode(name), online)
-		}
-	})
-	return err
-}
-
 // HoldGuestLock takes a guest's lock file, as a slow task does, until release is called.
 func (s *Sim) HoldGuestLock(id int) (release func(), err error) {
 	g, ok := s.Guest(id)

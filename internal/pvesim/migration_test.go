@@ -114,7 +114,7 @@ func TestAnOfflineNodeLosesItsGuestsButKeepsTheirIDs(t *testing.T) {
 		c.do("POST /nodes/pve2/qemu", "vmid=101", "start=1")
 		c.do("POST /nodes/pve2/qemu", "vmid=102", "start=1", "ha-managed=1", "scsi0=shared:1")
 		c.Settle()
-		if err := c.SetNodeOnline("pve2", false); err != nil {
+		if err := c.SetNodeState("pve2", pvesim.NodeDown); err != nil {
 			t.Fatal(err)
 		}
 		c.refused("595", "GET /nodes/pve2/qemu/101/config")

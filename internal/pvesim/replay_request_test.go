@@ -2,6 +2,7 @@ package pvesim_test
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -21,7 +22,7 @@ const redacted = "<redacted>"
 
 func (r *replay) request(s *step) *http.Request {
 	params := r.params(s)
-	target, body, contentType := r.sim.Endpoint()+"/api2/json"+r.path(s.Path), []byte(nil), "application/x-www-form-urlencoded"
+	target, body, contentType := r.sim.NodeEndpoint(cmp.Or(s.Via, pvesim.FirstNode))+"/api2/json"+r.path(s.Path), []byte(nil), "application/x-www-form-urlencoded"
 	switch {
 	case s.Encoding == "json":
 		body, _ = json.Marshal(params)

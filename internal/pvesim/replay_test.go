@@ -22,8 +22,10 @@ type step struct {
 	Encoding               string
 	Chunked, NoWait        bool
 	Parallel               int
-	File                   *recordedFile
-	Before                 recordedWait
+	// Via is the node whose endpoint was called, if it was not the first.
+	Via    string
+	File   *recordedFile
+	Before recordedWait
 	outcome
 
 	index      int
@@ -48,6 +50,8 @@ type recordedWait struct {
 	TasksFinished bool `json:"tasks_finished"`
 	StatusLoop    bool `json:"status_loop_just_ran"`
 	StopCleanup   bool `json:"stop_cleanup_finished"`
+	// Nodes are put in these states before the wait.
+	Nodes map[string]pvesim.NodeState
 }
 
 // TestRepliesMatchRecordings replays each recording on a fresh simulator, in
@@ -60,9 +64,9 @@ func TestRepliesMatchRecordings(t *testing.T) {
 	for _, file := range files {
 		name := strings.TrimSuffix(filepath.Base(file), ".json")
 		t.Run(name, func(t *testing.T) {
-			steps := readSteps(t, file)
+			recorded := readRecording(t, file)
 			synctest.Test(t, func(t *testing.T) {
-				for _, problem := range newReplay(t, name).run(steps) {
+				for _, problem := range newReplay(t, name, recorded.Nodes).run(recorded.Steps) {
 					t.Error(problem)
 				}
 			})
@@ -81,35 +85,37 @@ func TestReplayNoticesAnAlteredRecording(t *testing.T) {
 	for name, alter := range alterations {
 		synctest.Test(t, func(t *testing.T) {
 			s := &step{As: "user-token", Method: "GET", Path: "/cluster/nextid", outcome: outcome{Status: 200, Reason: "OK", Body: map[string]any{"data": "100"}}}
-			if problems := newReplay(t, name).run([]*step{s}); len(problems) > 0 {
+			if problems := newReplay(t, name, 1).run([]*step{s}); len(problems) > 0 {
 				t.Fatalf("the unaltered step differs: %v", problems)
 			}
 			alter(s)
-			if len(newReplay(t, name).run([]*step{s})) == 0 {
+			if len(newReplay(t, name, 1).run([]*step{s})) == 0 {
 				t.Errorf("a different %s went unnoticed", name)
 			}
 		})
 	}
 }
 
-func readSteps(t *testing.T, file string) []*step {
+type recording struct {
+	// Nodes is the size of the cluster, if it had several.
+	Nodes int
+	Steps []*step
+}
+
+func readRecording(t *testing.T, file string) (recorded recording) {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Clean(file))
 	if err != nil {
 		t.Fatal(err)
 	}
-	var recording struct{ Steps []*step }
-	if err := json.Unmarshal(text, &recording); err != nil {
+	if err := json.Unmarshal(text, &recorded); err != nil {
 		t.Fatal(err)
 	}
-	for i, s := range recording.Steps {
+	for i, s := range recorded.Steps {
 		s.index = i
 	}
-	return recording.Steps
+	return recorded
 }
-
-// secondNode names the scenarios that were recorded with a node pve2.
-var secondNode = wordSet(`ha-rules`)
 
 type replay struct {
 	t       *testing.T
@@ -125,15 +131,14 @@ type replay struct {
 	listInStep bool
 }
 
-func newReplay(t *testing.T, name string) *replay {
+func newReplay(t *testing.T, name string, nodes int) *replay {
 	t.Helper()
 	opts := pvesim.RealTime()
-	if secondNode[name] {
-		opts.Nodes = 2
-	}
+	opts.Nodes = nodes
 	sim := pvesim.InProcess(t, opts)
-	// The recording node had no physical NICs.
-	sim.SetNICs(pvesim.FirstNode)
+	for _, node := range sim.Nodes() {
+		sim.SetNICs(node) // The recording nodes had no physical NICs.
+	}
 	return &replay{t: t, name: name, sim: sim, started: time.Now(), bound: map[string]string{}}
 }
 
@@ -186,6 +191,11 @@ func (r *replay) sendTogether(group []*step) []*outcome {
 
 func (r *replay) wait(before recordedWait) {
 	const statusLoop, boot, cleanup = 10 * time.Second, time.Minute, 35 * time.Second
+	for node, state := range before.Nodes {
+		if err := r.sim.SetNodeState(node, state); err != nil {
+			r.t.Fatal(err)
+		}
+	}
 	time.Sleep(time.Duration(before.Sleep * float64(time.Second)))
 	if before.GuestBooted != nil {
 		time.Sleep(boot)

@@ -127,22 +127,22 @@ func (l Life) failToRefresh(it *Instance) {
 	it.Sim.ClearFaults()
 
 	if l.Node != "" {
-		it.setOnline(l.Node, false)
+		it.setNodeState(l.Node, pvesim.NodeDown)
 		it.Connect(login)
 		diags := it.Refresh()
 		if it.Says(diags, "WARNING", "could not be refreshed"); Failed(diags) {
 			it.t.Fatalf("a node that is down fails the refresh: %s", Render(diags))
 		}
 		it.Says(it.Resource(l.typeName()).Import(l.ID), "ERROR")
-		it.setOnline(l.Node, true)
+		it.setNodeState(l.Node, pvesim.NodeUp)
 	}
 	if it.Connect(login); !it.State.Equal(before) {
 		it.t.Fatalf("a refresh that failed turned\n%s\ninto\n%s", Show(before), Show(it.State))
 	}
 }
 
-func (r *Rig) setOnline(node string, online bool) {
-	if err := r.Sim.SetNodeOnline(node, online); err != nil {
+func (r *Rig) setNodeState(node string, state pvesim.NodeState) {
+	if err := r.Sim.SetNodeState(node, state); err != nil {
 		r.t.Fatal(err)
 	}
 }

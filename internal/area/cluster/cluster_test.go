@@ -10,7 +10,7 @@ import (
 // threeNodes starts a cluster of which pve3 is offline.
 func threeNodes(t *testing.T) *areatest.Rig {
 	r := areatest.New(t, pvesim.Options{Nodes: 3}, areatest.AsToken)
-	if err := r.Sim.SetNodeOnline("pve3", false); err != nil {
+	if err := r.Sim.SetNodeState("pve3", pvesim.NodeDown); err != nil {
 		t.Fatal(err)
 	}
 	return r

@@ -50,7 +50,7 @@ func TestWhatIsInUseIsNotRemoved(t *testing.T) {
 	t.Run("node down", func(t *testing.T) {
 		r := withGuests(t)
 		set := made(t, r, "firewall_ipset", `{"name": "bad"}`)
-		areatest.Must(0, r.Sim.SetNodeOnline("pve2", false))
+		areatest.Must(0, r.Sim.SetNodeState("pve2", pvesim.NodeDown))
 		refused(t, set, "null", "cannot tell whether it is in use", "pve2 is offline")
 	})
 }
@@ -129,11 +129,11 @@ func TestAGroupIsRenamedInOneWrite(t *testing.T) {
 	r, group := withAGroupInUse(t)
 	r.Admin("POST " + clusterFW + "/groups group=taken")
 	refused(t, group, `{"name": "taken", `+dropAll+`}`, "another group has that name")
-	areatest.Must(0, r.Sim.SetNodeOnline("pve2", false))
+	areatest.Must(0, r.Sim.SetNodeState("pve2", pvesim.NodeDown))
 	if writes := r.Writes(func() { r.Quiet(run(t, group, www)) }); len(writes) != 1 {
 		t.Errorf("it wrote %v", writes)
 	}
-	areatest.Must(0, r.Sim.SetNodeOnline("pve2", true))
+	areatest.Must(0, r.Sim.SetNodeState("pve2", pvesim.NodeUp))
 	r.Admin("DELETE " + clusterFW + "/groups/taken")
 	expectRenamed(t, group)
 }

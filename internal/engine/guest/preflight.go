@@ -253,35 +253,3 @@ func (p *Preflight) mapping(ctx context.Context, r ref) {
 	}
 	p.Need(ctx, Need{For: r.path, ACLPath: aclPath, AnyOf: []pve.Privilege{pve.MappingUse}})
 }
-
-// Preflight checks that the guest's bridges and storages exist on the other node.
-func (m migrateStep) Preflight(ctx context.Context, p *Preflight) {
-	d, path := p.d, option.Path{"node"}
-	for _, key := range d.Current.Keys() {
-		volume := VolumeOf(d.Current[key])
-		stays := d.Target[key] != "" && VolumeOf(d.Target[key]) == volume
-		switch storage := volume.Storage(); {
-		case NICSlots[0].Has(key) && d.Target.Props(key).Get("bridge") != "" && !option.HasUnknown(d.Target[key]):
-			p.bridge(ctx, ref{kind: contract.RefBridge, name: d.Target.Props(key).Get("bridge"), path: option.Path{"nics", key, "bridge"}})
-		case !d.traits.IsDrive(key) || storage == "" || d.Shared[storage]:
-		case d.Kind.NodeBinding(key, d.Target[key]) == Medium && !d.Shared[VolumeOf(d.Target[key]).Storage()]:
-			p.add(contract.ErrorAtApply, path, fmt.Sprintf("%s keeps it from migrating", key),
-				fmt.Sprintf("%s is on a local storage. Empty the drive, or use a file on shared storage.", VolumeOf(d.Target[key])))
-		case d.Kind.NodeBinding(key, d.Current[key]) == Medium:
-		case stays && (!d.Owns(volume) || volume.IsLinked() || p.willBeLinked(ctx, storage)):
-			p.add(contract.ErrorAtApply, path, fmt.Sprintf("%s cannot leave %s", key, d.Current[KeyNode]),
-				fmt.Sprintf("%s is on a local storage, and is a linked clone or not the guest's own. Keep the guest on that node, or use shared storage or a full clone.", volume))
-		default:
-			p.storage(ctx, ref{kind: contract.RefStorage, name: cmp.Or(m.Storages[storage], storage), path: path, content: d.traits.DiskContent})
-		}
-	}
-}
-
-// willBeLinked reports whether a clone's volumes on the storage will depend on the template's.
-func (p *Preflight) willBeLinked(ctx context.Context, name string) bool {
-	if p.d.Phase != NotCreated || p.d.Want.Get("clone", "full").Text() != "0" {
-		return false
-	}
-	storage, found, _ := p.Client.Storage(ctx, p.d.Current[KeyNode], name)
-	return found && storage.Type != "lvmthin" && storage.Type != "btrfs"
-}

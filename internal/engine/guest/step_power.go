@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
-	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
@@ -77,55 +75,4 @@ func (h *Handle) followNode(ctx context.Context) error {
 		h.Record.Seen.put(KeyNode, row.Node)
 	}
 	return err
-}
-
-// migrateStep takes the guest to another node, live if it runs.
-type migrateStep struct {
-	To string
-	// Storages maps local storages to those that take their volumes.
-	Storages map[string]string
-}
-
-func (m migrateStep) String() string { return "migrate it to " + m.To }
-
-func (m migrateStep) Run(ctx context.Context, h *Handle) error {
-	params := pve.Params{}.Set("target", m.To)
-	if h.Record.Seen.Running() {
-		params.SetBool("online", true).SetBool("with-local-disks", true)
-	}
-	var pairs []string
-	for _, from := range option.Config(m.Storages).Keys() {
-		pairs = append(pairs, from+":"+m.Storages[from])
-	}
-	params.SetNonEmpty(h.Traits.StorageMapParam, strings.Join(pairs, ","))
-	if err := h.task(ctx, http.MethodPost, params, "migrate"); err != nil {
-		return err
-	}
-	if !h.Record.Seen.HA {
-		h.Record.Seen.put(KeyNode, m.To)
-		return nil
-	}
-	return waitingForHA(ctx, m.awaitHA(ctx, h), true)
-}
-
-// awaitHA waits until HA has moved the guest and is done with it.
-func (m migrateStep) awaitHA(ctx context.Context, h *Handle) error {
-	var underWay bool
-	return pve.Poll(ctx, func() (bool, error) {
-		if err := h.followNode(ctx); err != nil {
-			return false, err
-		}
-		row, err := h.Client.FindGuest(ctx, h.Record.Seen.ID())
-		moving := row.HAState == "migrate" || row.HAState == "relocate" || row.Lock == "migrate"
-		switch {
-		case err != nil:
-			return false, err
-		case row.Node == m.To:
-			return !moving, nil
-		case underWay && !moving:
-			return false, fmt.Errorf("HA tried, but left it on %s; the log of its migration task there tells why", row.Node)
-		}
-		underWay = underWay || moving
-		return false, haFailure(row.HAState)
-	})
 }

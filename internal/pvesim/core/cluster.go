@@ -49,9 +49,13 @@ type Node struct {
 	Name    string
 	Address string
 	Online  bool
-	CPUs    int
-	Memory  int64
-	Booted  time.Time
+	// CutOff says that the node runs and answers, but reaches no other node.
+	CutOff bool
+	// Maintenance says that an admin has put the node in HA's maintenance mode.
+	Maintenance bool
+	CPUs        int
+	Memory      int64
+	Booted      time.Time
 	// DNS holds search and dns1 to dns3 of its resolver.
 	DNS api.Params
 }
