@@ -38,7 +38,7 @@ func TestOfflineMigrationMapsStoragesButConvertsNothing(t *testing.T) {
 		c.vm("scsi0=local-lvm:1", "scsi1=local:1,format=qcow2", "scsi2=shared:1")
 		c.mark("scsi0", "scsi1", "scsi2")
 		before := c.disks()
-		c.refused("cannot migrate from storage type 'dir' to 'lvmthin'", "POST "+vmPath+"/migrate", "target=pve2", "targetstorage=local-lvm")
+		c.refused("unsupported format 'qcow2' for storage type lvmthin", "POST "+vmPath+"/migrate", "target=pve2", "targetstorage=local-lvm")
 		expect(c, "volumes after the failure", c.disks(), before)
 
 		c.do("POST "+vmPath+"/migrate", "target=pve2", "targetstorage=local-lvm:data")

@@ -50,7 +50,7 @@ func (k kind) Migrate(h *guest.Handle, m guest.Migration) error {
 	}); err != nil {
 		return err
 	}
-	err := guest.Steps(c.scanVolumes, func() error { return c.Relocate(m, false, func(*guest.Handle) error { return nil }) })
+	err := guest.Steps(c.scanVolumes, func() error { return c.Relocate(m, nil) })
 	if wasRunning {
 		home := guest.For(c.On(c.Entry.Node), k, c.ID)
 		c.Note(home.Locked(func() error { return k.Start(home) }))
@@ -65,12 +65,12 @@ func (c ct) scanVolumes() (failure error) {
 		if err == nil {
 			err = guest.First(
 				guest.FailIf(volume.Owner != c.ID, "owned by other guest (owner = %d)", volume.Owner),
-				guest.FailIf(c.InSnapshot(d.Volume) && !guest.SnapshotsTravel(volume), "non-migratable snapshot exists"),
+				guest.FailIf(c.InSnapshot(d.Volume) && !guest.Among(volume.Storage.Type, "zfspool btrfs"), "non-migratable snapshot exists"),
 				guest.FailIf(volume.Base != "", "clone of '%s'", volume.Base),
 			)
 		}
 		if err != nil {
-			c.Logf("can't migrate local volume '%s': %v", d.Volume, err)
+			c.LogMigration("can't migrate local volume '%s': %v", d.Volume, err)
 			failure = api.Failf("can't migrate CT - check log")
 		}
 	}

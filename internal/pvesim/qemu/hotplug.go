@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"terraform.local/pve/proxmox/internal/pvesim/api"
+	"terraform.local/pve/proxmox/internal/pvesim/core"
 	"terraform.local/pve/proxmox/internal/pvesim/guest"
 )
 
@@ -219,6 +220,21 @@ func (p plugger) setDrive(d guest.Disk) error {
 
 func (p plugger) releasesDevices() bool { return p.Life().HasSystem && !p.Behaviour().HoldsDevices }
 
+// driveOfRun names a drive of one QEMU process.
+type driveOfRun struct {
+	pid int
+	key string
+}
+
+// lostDrives holds the drives that QEMU has closed though the guest kept their controller. The config still has them.
+func (v vm) lostDrives() map[driveOfRun]bool {
+	lost := core.State[map[driveOfRun]bool](v.Cluster)
+	if *lost == nil {
+		*lost = map[driveOfRun]bool{}
+	}
+	return *lost
+}
+
 // unplug takes a device away. A PCI device needs the guest's consent; a disk on a shared SCSI controller does not.
 func (p plugger) unplug(key string) error {
 	family, device := guest.Family(key), key
@@ -232,7 +248,7 @@ func (p plugger) unplug(key string) error {
 	case p.releasesDevices():
 		return nil
 	case family == "scsi" && p.Config["scsihw"] == "virtio-scsi-single":
-		device = "virtio" + key
+		device, p.lostDrives()[driveOfRun{p.Life().PID, key}] = "virtio"+key, true
 	case family == "scsi" && !p.Behaviour().HoldsDevices:
 		return nil
 	}

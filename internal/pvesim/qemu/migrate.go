@@ -7,6 +7,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim/api"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
 	"terraform.local/pve/proxmox/internal/pvesim/guest"
+	"terraform.local/pve/proxmox/internal/pvesim/job"
 )
 
 func migrateRoutes(rt *core.Router) {
@@ -92,10 +93,13 @@ func (v vm) previewMigration(api.Params) (any, error) {
 	}
 	for _, d := range v.LocalDisks() {
 		row := api.Object{
-			"volid": d.Volume, "size": d.Size(), "cdrom": api.Flag(d.IsCDROM()), "is_unused": api.Flag(guest.IsUnused(d.Key)),
+			"volid": d.Volume, "cdrom": api.Flag(d.IsCDROM()), "is_unused": api.Flag(guest.IsUnused(d.Key)),
 			"is_attached": api.Flag(guest.Holds(v.Disks(v.Config), d.Volume)), "is_cloudinit": api.Flag(d.IsCloudInit()),
 			"is_tpmstate": api.Flag(d.Key == "tpmstate0"), "is_vmstate": api.Flag(d.Key == "vmstate"),
 			"replicate": api.Flag(d.Options.BoolOr("replicate", true)), "shared": 0,
+		}
+		if d.Size() > 0 {
+			row["size"] = d.Size()
 		}
 		if isDrive(d.Key) {
 			row["drivename"] = d.Key
@@ -117,8 +121,12 @@ func (k kind) Migrate(h *guest.Handle, m guest.Migration) error {
 	live := v.IsRunning()
 	local, mapped := v.hostDevices()
 	missing := v.unmappedOn(m.Target, mapped)
+	jobs := job.ReplicationsOf(v.Cluster, v.ID)
 	if err := guest.First(
+		guest.FailIf(jobs[m.Target].Has("remove_job"), "refusing to migrate replicated VM whose replication job is marked for removal"),
 		guest.FailIf(live && !m.Params.Bool("online"), "can't migrate running VM without --online"),
+		guest.FailIf(live && len(jobs) > 0 && jobs[m.Target] == nil && !m.Params.Bool("force"),
+			"Cannot live-migrate replicated VM to node '%s' - not a replication target. Use 'force' to override.", m.Target),
 		guest.FailIf(len(local) > 0 && (live || !m.Params.Bool("force")), "can't migrate VM which uses local devices: %s", strings.Join(local, ", ")),
 		guest.FailIf(len(missing) > 0, "can't migrate to '%s': missing mapped devices %s", m.Target, strings.Join(missing, ", ")),
 		guest.FailIf(live && len(mapped) > 0, "can't live migrate running VM which uses following mapped devices: %s", strings.Join(mapped, ", ")),
@@ -129,12 +137,37 @@ func (k kind) Migrate(h *guest.Handle, m guest.Migration) error {
 	if err := v.scanVolumes(m, live); err != nil {
 		return api.Failf("Problem found while scanning volumes - %v", err)
 	}
-	return v.Relocate(m, live, func(there *guest.Handle) error {
-		if !live {
-			return nil
-		}
-		return guest.Steps(func() error { return k.CheckSavable(there) }, vm{there}.checkStartable)
+	if err := v.recordRealSizes(); err != nil {
+		return err
+	}
+	if !live {
+		return v.Relocate(m, nil)
+	}
+	return v.Relocate(m, &guest.Live{
+		Start: func(there *guest.Handle) error {
+			return guest.Steps(func() error { return k.CheckSavable(there) }, vm{there}.checkStartable)
+		},
+		Mirror: func(d guest.Disk) error {
+			return guest.FailIf(v.lostDrives()[driveOfRun{v.Life().PID, d.Key}], "no block node found for drive 'drive-%s'", d.Key)
+		},
 	})
+}
+
+// recordRealSizes corrects the size of each local drive, whatever becomes of the migration.
+func (v vm) recordRealSizes() error {
+	local := v.LocalDisks()
+	for _, d := range v.Disks(v.Config) {
+		switch {
+		case isFirmware(d.Key):
+			d.SetSize(firmwareSize(v.Config, d))
+		case guest.Holds(local, d.Volume):
+			d.SetSize(v.FindVolume(d.Volume).Size)
+		default:
+			continue
+		}
+		v.Config[d.Key] = d.String()
+	}
+	return v.Save()
 }
 
 // scanVolumes logs why each local volume cannot move, and fails if one cannot.
@@ -142,7 +175,7 @@ func (v vm) scanVolumes(m guest.Migration, live bool) error {
 	var failure, clone error
 	for _, d := range v.LocalDisks() {
 		if err := v.checkSendable(d, m, live); err != nil {
-			v.Logf("can't migrate local disk '%s': %v", d.Volume, err)
+			v.LogMigration("can't migrate local disk '%s': %v", d.Volume, err)
 			failure = api.Failf("can't migrate VM - check log")
 		} else if base := v.FindVolume(d.Volume).Base; base != "" {
 			clone = api.Failf("can't migrate '%s' as it's a clone of '%s'", d.Volume, base)
@@ -159,12 +192,14 @@ func (v vm) checkSendable(d guest.Disk, m guest.Migration, live bool) error {
 	if err := guest.First(v.CheckStoragesOn(m, []guest.Disk{d}), err); err != nil {
 		return err
 	}
-	mirrored := live && v.IsMirrored(d)
+	mirrored, inSnapshot := live && v.IsMirrored(d), v.InSnapshot(d.Volume) && d.Key != "vmstate" && !d.IsCDROM()
+	replicated := job.ReplicationsOf(v.Cluster, v.ID)[m.Target] != nil && d.Options.BoolOr("replicate", true)
+	withSnapshots := guest.Among(volume.Storage.Type, "zfspool btrfs") || volume.Format == "qcow2" && !volume.Storage.Options.Bool("snapshot-as-volume-chain")
 	return guest.First(
 		guest.FailIf(d.IsMedium(), "local cdrom image"),
 		guest.FailIf(volume.Owner != v.ID, "owned by other VM (owner = VM %d)", volume.Owner),
-		guest.FailIf(live && v.InSnapshot(d.Volume), "online storage migration not possible if non-replicated snapshot exists"),
-		guest.FailIf(v.InSnapshot(d.Volume) && !guest.SnapshotsTravel(volume), "non-migratable snapshot exists"),
+		guest.FailIf(live && inSnapshot && !replicated, "online storage migration not possible if non-replicated snapshot exists"),
+		guest.FailIf(inSnapshot && !withSnapshots, "non-migratable snapshot exists"),
 		guest.FailIf(v.BaseInUse(d.Volume), "referenced by linked clone(s)"),
 		guest.FailIf(mirrored && !m.Params.Bool("with-local-disks"), "can't live migrate attached local disks without with-local-disks option"),
 	)
