@@ -215,7 +215,7 @@ func (e *Env) diskStorages() []string {
 		}
 		path := "/nodes/" + node.Get("node") + "/storage"
 		for _, storage := range e.API.Get(path, "enabled=1").List("") {
-			if content := storage.Get("content"); strings.Contains(content, "images") || strings.Contains(content, "rootdir") {
+			if content := storage.Get("content"); storage.Get("enabled") == "1" && (strings.Contains(content, "images") || strings.Contains(content, "rootdir")) {
 				paths = append(paths, path+"/"+storage.Get("storage"))
 			}
 		}

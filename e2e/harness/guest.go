@@ -164,6 +164,18 @@ func (g Guest) Volumes() map[string]int {
 	return volumes
 }
 
+// VolumeNodes returns the nodes on whose local storages the guest's id owns a volume.
+func (g Guest) VolumeNodes() (nodes []string) {
+	g.e.t.Helper()
+	for _, storage := range g.e.diskStorages() {
+		volumes := g.e.API.Get(storage+"/content", "vmid="+strconv.Itoa(g.ID)).List("")
+		if !strings.HasSuffix(storage, "/"+g.e.SharedStorage) && slices.ContainsFunc(volumes, func(v Value) bool { return v.Get("vmid") == strconv.Itoa(g.ID) }) {
+			nodes = append(nodes, strings.Split(storage, "/")[2])
+		}
+	}
+	return nodes
+}
+
 // ExpectVolumes expects that the guest owns the volumes in these slots, each a different one, and no others.
 func (g Guest) ExpectVolumes(slots ...string) {
 	g.e.t.Helper()

@@ -1,6 +1,7 @@
 package pve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,6 +92,9 @@ func (c *Client) Wait(ctx context.Context, task UPID) (TaskResult, error) {
 	// Without the log, the exit status still says what failed.
 	lines, _ := c.TaskLog(ctx, task)
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "TASK ERROR:") })
+	if strings.HasPrefix(failure.Message, "migration ") {
+		failure.Message = cmp.Or(migrationCause(lines), failure.Message)
+	}
 	failure.Log = lines[max(0, len(lines)-quotedLines):]
 	failure.redact(c.secrets)
 	return result, failure

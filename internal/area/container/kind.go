@@ -69,6 +69,9 @@ func (Kind) NodeBinding(key, value string) guest.NodeBinding {
 	return guest.None
 }
 
+// WhyNotLive implements guest.Kind.
+func (Kind) WhyNotLive(*guest.Comparison) string { return "it is a container" }
+
 // CreateParams implements guest.Kind.
 func (Kind) CreateParams(want option.Value, params pve.Params) {
 	params.Set("ostemplate", want.Get("os_template").Text()).

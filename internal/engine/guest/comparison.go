@@ -18,6 +18,7 @@ type Comparison struct {
 	Want, Prior  option.Value
 	Seen         Observed
 	Shared, Sent map[string]bool
+	Passage      Passage
 	Nonce        string
 
 	// Current is the config in effect. Base is what the guest would come to without this plan, and Target with it.
@@ -32,6 +33,7 @@ type Comparison struct {
 	rawWant option.Value
 	// managed is Record.Managed, and hasSource says that Record.CloneSource is set.
 	managed, hasSource bool
+	offFirst           bool
 }
 
 // Label names the guest.

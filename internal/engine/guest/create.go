@@ -302,7 +302,7 @@ func (c *creation) request(id int) (path string, params pve.Params, node string)
 	if s := c.source; s != nil {
 		clone := c.want.Get("clone")
 		params.SetInt("newid", id).SetBool("full", clone.Get("full").Text() != "0").Set(KeyDescription, c.marker.String()).
-			SetNonEmpty(traits.NameKey, c.want.Get("name").Text()).SetNonEmpty("storage", s.storage).SetNonEmpty("snapname", clone.Get("snapshot").Text())
+			SetNonEmpty(traits.NameKey, c.want.Get("name").Text()).SetNonEmpty("storage", s.storage.Name).SetNonEmpty("snapname", clone.Get("snapshot").Text())
 		if s.arrivesOn != s.node {
 			params.Set("target", s.arrivesOn)
 		}

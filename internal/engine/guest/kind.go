@@ -34,6 +34,8 @@ type Kind interface {
 	ReadAtBoot(booted, now option.Config) []Change
 	// NodeBinding says whether a key binds the guest to its node.
 	NodeBinding(key, value string) NodeBinding
+	// WhyNotLive says what in the guest's config keeps it from migrating while it runs, or returns "". It completes "because ...".
+	WhyNotLive(c *Comparison) string
 	// CreateParams adds what only the request that creates a guest takes.
 	CreateParams(want option.Value, params pve.Params)
 

@@ -198,7 +198,7 @@ func usage(kind Kind) *contract.Usage {
 func (m Manager) seeing(ctx context.Context, node string, uses []pve.GuestUse, match func(pve.VolumeID) bool) []pve.GuestUse {
 	return slices.DeleteFunc(uses, func(use pve.GuestUse) bool {
 		return !slices.ContainsFunc(use.Volumes(), func(volume pve.VolumeID) bool {
-			return match(volume) && (use.Guest.Node == node || m.sharedStorages(ctx, node)[volume.Storage()])
+			return match(volume) && (use.Guest.Node == node || m.enabledStorages(ctx, node)[volume.Storage()].Shared)
 		})
 	})
 }

@@ -9,53 +9,45 @@ import (
 
 // migration returns the step that takes the guest to its node, or nil if it is there.
 func (s *scheduler) migration() *migrateStep {
-	if from, to := s.Current[KeyNode], s.Target[KeyNode]; from != to && from != "" {
-		return &migrateStep{To: to, Storages: s.storageMap()}
+	from, to := s.Current[KeyNode], s.Target[KeyNode]
+	if from == to || from == "" {
+		return nil
 	}
-	return nil
+	live := s.IsRunning() && !s.offFirst && s.migratesLive()
+	return &migrateStep{from: from, To: to, route: s.findRoute(live), live: live}
 }
 
-func (s *scheduler) migratesLive() bool {
-	return s.traits.MigratesLive && !slices.ContainsFunc(s.keys, func(key string) bool { return s.Kind.NodeBinding(key, s.Current[key]) >= MappedDevice })
-}
+func (s *scheduler) migratesLive() bool { return s.whyOff(&s.Comparison) == "" }
 
-// storageMap says where the volumes of each local storage go in a migration. Proxmox takes one destination
-// for each storage, so volumes with different ones move after the migration. If the other node lacks the
-// storage, they all go to the first destination.
-func (s *scheduler) storageMap() map[string]string {
-	destinations := map[string][]string{}
-	for _, key := range s.keys {
-		storage := VolumeOf(s.Current[key]).Storage()
-		if !s.traits.IsDrive(key) || storage == "" || s.Shared[storage] || s.Kind.NodeBinding(key, s.Current[key]) == Medium {
-			continue
-		}
-		to := storage
-		if i := slices.IndexFunc(s.requests.moves, func(m moveStep) bool { return m.Key == key }); i >= 0 && !s.Seen.HA { // HA takes no map.
-			to = s.requests.moves[i].Storage
-		}
-		destinations[storage] = include(destinations[storage], to)
-	}
-	storages := map[string]string{}
-	for from, all := range destinations {
-		other := slices.IndexFunc(all, func(to string) bool { return to != from })
-		if _, there := s.Shared[from]; other >= 0 && (len(all) == 1 || !there) {
-			storages[from] = all[other]
+// movesToCloneStorage returns the moves of a new clone's disks that the configuration does not name. The request
+// that clones cannot put them on a storage that only the clone's node has.
+func (t *target) movesToCloneStorage() (moves []moveStep) {
+	storage := t.cloneStorage().Text()
+	for _, key := range t.Current.Keys() {
+		volume := VolumeOf(t.Current[key])
+		device, _ := t.traits.layout.deviceAt(t.Target, key)
+		if storage != "" && t.traits.layout.holdsData(t.Target, key) && t.Want.Get(device.Path...).IsNull() &&
+			VolumeOf(t.Target[key]) == volume && t.Owns(volume) && volume.Storage() != "" && volume.Storage() != storage {
+			moves = append(moves, moveStep{Key: key, Storage: storage})
 		}
 	}
-	return storages
+	return moves
 }
 
 func (s *scheduler) reportMigration(m *migrateStep) {
 	if m == nil {
 		return
 	}
-	from, to, path := s.Current[KeyNode], m.To, option.Path{"node"}
+	from, path := s.Current[KeyNode], option.Path{"node"}
 	for _, key := range s.keys {
-		if s.Kind.NodeBinding(key, s.Target[key]) == HostDevice && s.Current[key] != "" && !s.Changes(key) && !option.HasUnknown(to) {
+		if s.Kind.NodeBinding(key, s.Target[key]) == HostDevice && s.Current[key] != "" && !s.Changes(key) && !option.HasUnknown(m.To) {
 			s.Refuse(path, "cannot leave "+from, "%s belongs to that node. Remove it, or use a resource mapping.", key)
 		}
 	}
 	s.Need(path, pve.VMMigrate)
+	if len(m.Storages) > 0 {
+		s.Need(path, pve.ConfigDisk)
+	}
 	for _, volume := range ownVolumes(s.Seen.ID(), s.Current) {
 		if !s.Shared[volume.Storage()] && s.Phase == Existing {
 			s.found.refs = append(s.found.refs, ref{kind: refRenamed, name: string(volume), path: path})
@@ -64,7 +56,7 @@ func (s *scheduler) reportMigration(m *migrateStep) {
 	s.Predict(func(outcome option.Config) {
 		for key, drive := range outcome {
 			if storage := m.Storages[VolumeOf(drive).Storage()]; storage != "" && drive == s.Current[key] && s.traits.layout.holdsData(outcome, key) {
-				outcome[key] = outcome.Props(key).With(UnnamedOn(storage), "").String()
+				outcome[key] = outcome.Props(key).With(UnnamedOn(storage), "").Without("format").String()
 			}
 		}
 	})
@@ -74,13 +66,25 @@ func (s *scheduler) reportMigration(m *migrateStep) {
 		s.WarnOfUpdate(path, "may migrate", "Its node is not known yet.")
 		return
 	}
-	how := "while it is off"
-	if s.migratesLive() && s.IsRunning() && isRunning(s.Target) {
+	how, reason := "while it is off", ""
+	if m.live {
 		how = "while it runs"
+		s.reportUnplugging()
+	} else if why := s.whyOff(&s.Comparison); why != "" && s.IsRunning() && isRunning(s.Target) {
+		reason = " It cannot migrate live, because " + why + "."
 	}
-	if option.HasUnknown(to) {
-		to = "one of its nodes"
+	s.listAction(ActionKey{Kind: ActionMigrate}, "Migrate: from %s to %s, %s", from, s.destination(), how)
+	s.WarnOfUpdate(path, "will migrate to "+s.destination(), "It leaves "+from+" "+how+", and its local disks are copied."+reason)
+}
+
+// reportUnplugging announces the restart that a live migration turns into if the guest keeps a disk that is unplugged before it.
+func (s *scheduler) reportUnplugging() {
+	for _, key := range s.Current.Keys() {
+		kept := s.Comparison
+		kept.Seen.Removing = append(slices.Clip(kept.Seen.Removing), key)
+		if s.allowsRestart() && s.traits.IsDrive(key) && s.shiftsVolume(key) && s.Kind.WhyNotLive(&kept) != "" {
+			s.listAction(ActionKey{Kind: ActionRestart}, "Restart: only if it does not release %s", key)
+			s.WarnOfUpdate(nil, "may restart", "If it does not release "+key+", it cannot migrate live, and is shut down first. Set allow_restart = false to have the apply stop instead.")
+		}
 	}
-	s.listAction(ActionKey{Kind: ActionMigrate}, "Migrate: from %s to %s, %s", from, to, how)
-	s.WarnOfUpdate(path, "will migrate to "+to, "It leaves "+from+" "+how+", and its local disks are copied.")
 }

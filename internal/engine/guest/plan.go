@@ -62,30 +62,6 @@ func (m Manager) ensureSeen(ctx context.Context, state option.Value, record Reco
 	return result.Record, err
 }
 
-// diff is Diff with the facts of the cluster that a migration depends on.
-func (m Manager) diff(ctx context.Context, in Input) Delta {
-	if from, to := in.Record.Seen.Node(), in.targetNode(); from != "" && from != to {
-		in.Shared = m.sharedStorages(ctx, to, from)
-	}
-	return Diff(in)
-}
-
-// sharedStorages asks the first of the nodes that answers.
-func (m Manager) sharedStorages(ctx context.Context, nodes ...string) map[string]bool {
-	shared := map[string]bool{}
-	for _, node := range slices.DeleteFunc(nodes, option.HasUnknown) {
-		if storages, err := m.client.Storages(pve.Stale(ctx), node); err == nil {
-			for _, storage := range storages {
-				if storage.Enabled {
-					shared[storage.Name] = storage.Shared
-				}
-			}
-			break
-		}
-	}
-	return shared
-}
-
 // planCreate plans a new guest. Its values depend on the configuration alone; the cluster only adds problems.
 func (m Manager) planCreate(ctx context.Context, want option.Value) contract.Result {
 	inherited, inherits := m.inheritance(want)

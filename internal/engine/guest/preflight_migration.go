@@ -1,15 +1,16 @@
 package guest
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
 )
 
-// Preflight checks that the guest's bridges and storages exist on the other node.
+// Preflight checks that the other node has the guest's bridges and storages, and that each volume has a way there.
 func (m migrateStep) Preflight(ctx context.Context, p *Preflight) {
 	d, path := p.d, option.Path{"node"}
 	for _, key := range d.Current.Keys() {
@@ -26,9 +27,30 @@ func (m migrateStep) Preflight(ctx context.Context, p *Preflight) {
 		case stays && (!d.Owns(volume) || volume.IsLinked() || p.willBeLinked(ctx, storage)):
 			p.add(contract.ErrorAtApply, path, fmt.Sprintf("%s cannot leave %s", key, d.Current[KeyNode]),
 				fmt.Sprintf("%s is on a local storage, and is a linked clone or not the guest's own. Keep the guest on that node, or use shared storage or a full clone.", volume))
-		default:
-			p.storage(ctx, ref{kind: contract.RefStorage, name: cmp.Or(m.Storages[storage], storage), path: path, content: d.traits.DiskContent})
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.arrivals)) {
+		_, here := d.Passage.From[name]
+		if _, there := d.Passage.To[name]; there || !here {
+			p.storage(ctx, ref{kind: contract.RefStorage, name: name, path: path, content: d.traits.DiskContent})
+			continue
+		}
+		p.AddMissing(contract.Ref{Kind: contract.RefStorage, Name: name}, contract.Error, path, fmt.Sprintf("node %s has no storage %q", m.To, name),
+			fmt.Sprintf("%s is on it. %s", m.arrivals[name], m.arrivals[name].wayOut()))
+	}
+	for _, o := range m.obstacles {
+		p.add(contract.Error, path, o.summary, o.detail)
+	}
+	m.preferReplica(p)
+}
+
+// preferReplica keeps the choice among several nodes to those that the plan has promised a live migration to.
+func (m migrateStep) preferReplica(p *Preflight) {
+	allowed, _ := allowedNodes(p.d.Want)
+	replicas := slices.DeleteFunc(allowed, func(node string) bool { return !slices.Contains(p.d.Passage.Replicas, node) })
+	if len(replicas) > 0 && !slices.Contains(replicas, m.To) {
+		p.add(contract.ErrorAtApply, option.Path{"nodes"}, "it has no replica on "+m.To,
+			fmt.Sprintf("It is replicated to %s, and goes there. To take it to %s all the same, leave that out of nodes.", option.Alternatives(replicas), m.To))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -25,7 +26,25 @@ type source struct {
 	node   string
 	config option.Config
 	// storage takes the copied disks. arrivesOn is the guest's own node if Proxmox can clone to there, else the source's.
-	storage, arrivesOn string
+	storage   pve.Storage
+	arrivesOn string
+}
+
+// copied returns the source's config with its volumes on the storage that the clone request puts them on.
+func (s *source) copied(kind Kind) option.Config {
+	config := s.config.Clone()
+	for key, drive := range config {
+		volume := VolumeOf(drive)
+		if s.storage.Name == "" || !kind.Traits().IsDrive(key) || volume.Storage() == "" || volume.FileContent() != "" {
+			continue
+		}
+		name := volume.FileName()
+		if !slices.Contains(s.storage.Formats, volume.Format()) {
+			name = strings.TrimSuffix(strings.Replace(name, "subvol-", "vm-", 1), "."+volume.Format())
+		}
+		config[key] = config.Props(key).With(s.storage.Name+":"+name, "").String()
+	}
+	return config
 }
 
 // newGuestInput counts three attributes as written, so that a clone does not inherit them.
@@ -54,7 +73,7 @@ func (m Manager) planNew(ctx context.Context, want option.Value, nonce string) (
 		if c.source != nil {
 			m.planCopy(ctx, c.source, want, node)
 			// Diff compares with the clone as it will be before anything is changed.
-			clone := c.source.config.Clone()
+			clone := c.source.copied(m.Kind)
 			clone[KeyRunning], clone[KeyNode] = "0", c.source.arrivesOn
 			in.Record.CloneSource, in.Record.Seen.Current = c.source.config, clone
 		}
@@ -150,7 +169,7 @@ func (m Manager) readSource(ctx context.Context, s *source, snapshot string) (op
 // planCopy works out what the clone request can do itself, which spares copying the disks twice.
 func (m Manager) planCopy(ctx context.Context, s *source, want option.Value, node string) {
 	traits := m.Kind.Traits()
-	s.storage, s.arrivesOn = "", node
+	s.storage, s.arrivesOn = pve.Storage{}, node
 	storages, _ := m.client.Storages(pve.Stale(ctx), s.node)
 	find := func(name string) pve.Storage {
 		if i := slices.IndexFunc(storages, func(storage pve.Storage) bool { return storage.Name == name }); i >= 0 {
@@ -171,7 +190,7 @@ func (m Manager) planCopy(ctx context.Context, s *source, want option.Value, nod
 		destinations = []string{want.Get("clone", "storage").Text()}
 	}
 	if storage := find(destinations[0]); storage.Enabled && storage.Holds(traits.DiskContent) && want.Get("clone", "full").Text() != "0" {
-		if s.storage = storage.Name; !storage.Shared {
+		if s.storage = storage; !storage.Shared {
 			s.arrivesOn = s.node
 		}
 	}
