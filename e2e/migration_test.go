@@ -80,14 +80,22 @@ func TestAccClusterASnapshotOnALocalDiskIsDeletedOrStopsThePlan(t *testing.T) {
 
 func TestAccClusterAVMThatKeepsADiskRestartsBeforeItMigrates(t *testing.T) {
 	e := harness.NewCluster(t)
-	// It has nothing to boot, so nothing in it answers a request to release the disk.
 	const second = `scsi1 = { storage = local.storage, size = "8M" }`
-	e.Config(webVM("memory = 64\ntimeouts { shutdown = \"2s\" }\ndisks = {\nscsi0 = { storage = local.storage, size = \"8M\" }\n" + second + "\n}")).Apply()
+	e.Config(webVM(`
+	  memory   = 128
+	  wait_for = "agent"
+	  agent    = true
+	  timeouts { shutdown = "2s" }
+	  disks = {
+	    scsi0 = { storage = local.storage, import_from = local.image }
+	    ` + second + `
+	  }`)).Apply()
 	vm := e.Guest(e.ID)
-	data := vm.Mark("scsi0")
+	data := vm.Mark("scsi1")
+	vm.Post("/status/suspend") // Nothing in a paused VM answers the request to release a disk.
 	e.Edit(second, "").Edit("local.node", "local.node2").Converge().ExpectWarning("may restart", "scsi1").ExpectPower(vm.ID, "shutdown", "start")
 	expectOnlyOn(t, e.Node2, vm, "scsi0", "unused0")
-	vm.ExpectCopied(data, "scsi0")
+	vm.ExpectCopied(harness.Marks{"unused0": data["scsi1"]}, "unused0")
 }
 
 func TestAccClusterClonesEndOnTheirNodeAndStorage(t *testing.T) {

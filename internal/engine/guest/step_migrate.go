@@ -30,6 +30,13 @@ func (m migrateStep) Run(ctx context.Context, h *Handle) error {
 	if len(m.First) > 0 {
 		return m.First[0].Run(ctx, h)
 	}
+	for _, key := range h.Record.Seen.Current.Keys() {
+		if storage := m.Storages[VolumeOf(h.Record.Seen.Current[key]).Storage()]; storage != "" {
+			if _, err := h.roundUp(ctx, key, m.To, storage); err != nil {
+				return err
+			}
+		}
+	}
 	before, unlisted := m.volumesThere(ctx, h)
 	err := m.migrate(ctx, h)
 	if err != nil && unlisted == nil && ctx.Err() == nil && !errors.Is(err, pve.ErrOutcomeUnknown) && !pve.Contended(err) {

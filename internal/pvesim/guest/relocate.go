@@ -18,7 +18,7 @@ type Live struct {
 	// Start starts it on the target.
 	Start func(there *Handle) error
 	// Mirror fails if QEMU cannot copy a drive.
-	Mirror func(d Disk) error
+	Mirror func(d Disk, to *core.Volume) error
 }
 
 // relocation is a migration under way.
@@ -114,7 +114,7 @@ func (r relocation) goLive(disks []Disk, live *Live) error {
 		r.here.LogMigration("[%s] %v", r.Target, err)
 		return api.Failf("remote command failed with exit code 255")
 	}
-	return Each(disks, live.Mirror)
+	return Each(disks, func(d Disk) error { return live.Mirror(d, made[d.Key]) })
 }
 
 // replaceVolumes renames all at once, since one volume's new id may be another's old one.

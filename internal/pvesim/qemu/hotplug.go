@@ -218,7 +218,9 @@ func (p plugger) setDrive(d guest.Disk) error {
 	return guest.Pluggable(p.allows("disk") && guest.Numbered(d.Key, "scsi", "virtio"))
 }
 
-func (p plugger) releasesDevices() bool { return p.Life().HasSystem && !p.Behaviour().HoldsDevices }
+func (p plugger) releasesDevices() bool {
+	return p.Life().HasSystem && !p.Life().Paused && !p.Behaviour().HoldsDevices
+}
 
 // driveOfRun names a drive of one QEMU process.
 type driveOfRun struct {

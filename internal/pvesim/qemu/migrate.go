@@ -147,10 +147,17 @@ func (k kind) Migrate(h *guest.Handle, m guest.Migration) error {
 		Start: func(there *guest.Handle) error {
 			return guest.Steps(func() error { return k.CheckSavable(there) }, vm{there}.checkStartable)
 		},
-		Mirror: func(d guest.Disk) error {
-			return guest.FailIf(v.lostDrives()[driveOfRun{v.Life().PID, d.Key}], "no block node found for drive 'drive-%s'", d.Key)
-		},
+		Mirror: v.checkMirror,
 	})
+}
+
+// checkMirror fails if QEMU cannot copy a drive of the running VM to a volume.
+func (v vm) checkMirror(d guest.Disk, to *core.Volume) error {
+	return guest.First(
+		guest.FailIf(v.lostDrives()[driveOfRun{v.Life().PID, d.Key}], "no block node found for drive 'drive-%s'", d.Key),
+		guest.FailIf(!isFirmware(d.Key) && to.Size != v.FindVolume(d.Volume).Size,
+			"block job (mirror) error: mirror-%s: Source and target image have different sizes (io-status: ok)", d.Key),
+	)
 }
 
 // recordRealSizes corrects the size of each local drive, whatever becomes of the migration.
