@@ -100,9 +100,11 @@ func TestAccClusterAVMThatKeepsADiskRestartsBeforeItMigrates(t *testing.T) {
 
 func TestAccClusterClonesEndOnTheirNodeAndStorage(t *testing.T) {
 	e := harness.NewCluster(t)
-	local := e.CreateTemplate(e.ID+9, "scsi0="+e.Storage+":0.0078125", "ide2="+e.DirStorage+":cloudinit")
-	shared := e.CreateTemplate(e.ID+8, "scsi0="+e.SharedStorage+":0.0078125")
+	local := e.CreateVM(e.ID+9, "scsi0="+e.Storage+":0.0078125", "ide2="+e.DirStorage+":cloudinit")
+	shared := e.CreateVM(e.ID+8, "scsi0="+e.SharedStorage+":0.0078125")
 	localData, sharedData := local.Mark("scsi0"), shared.Mark("scsi0")
+	local.Post("/template")
+	shared.Post("/template")
 	only2 := fmt.Sprint("e2e-", e.ID)
 	e.API.Post("/storage", "storage="+only2, "type=dir", "path=/var/tmp/"+only2, "content=images", "nodes="+e.Node2)
 	t.Cleanup(func() {
