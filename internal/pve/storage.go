@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 )
 
 // ContentType is a kind of thing that a storage can hold.
@@ -42,6 +43,12 @@ type Storage struct {
 
 // Holds reports whether the storage takes a content type.
 func (s Storage) Holds(content ContentType) bool { return slices.Contains(s.Content, content) }
+
+// TakesUploads reports whether files of a content type can be put there. An ESXi host's "import" content can only be read.
+func (s Storage) TakesUploads(content ContentType) bool { return s.Holds(content) && s.Type != "esxi" }
+
+// UploadsImages reports whether "import" content can be a disk image. 8.3 takes only OVA files.
+func (v Version) UploadsImages() bool { return v.AtLeast(8, 4) }
 
 type storageRow struct {
 	Name    Text   `json:"storage"`
@@ -94,43 +101,89 @@ func (c *Client) Storage(ctx context.Context, node, name string) (Storage, bool,
 	return storage, ok, err
 }
 
+// CheckActive fails with ErrOffline if a node has a storage but cannot use it. Nothing that is missing from such a storage is known to be gone.
+func (c *Client) CheckActive(ctx context.Context, node, name string) error {
+	switch storage, listed, err := c.Storage(ctx, node, name); {
+	case err != nil, !listed, storage.Active:
+		return err
+	case !storage.Enabled:
+		return fmt.Errorf("storage %s of node %s is %w, as it is not enabled there", name, node, ErrOffline)
+	}
+	return fmt.Errorf("storage %s of node %s is %w", name, node, ErrOffline)
+}
+
+// unlessOffline returns the failure of a call to a storage, or ErrOffline in its place. A stale mount
+// "does not exist or is unreachable", and each other type has its own words, so the node's list is asked.
+func (c *Client) unlessOffline(ctx context.Context, node, storage string, err error) error {
+	if err == nil || errors.Is(err, ErrForbidden) || errors.Is(err, ErrOffline) {
+		return err
+	}
+	offline := c.CheckActive(ctx, node, storage)
+	if offline == nil && strings.Contains(err.Error(), "unable to activate storage") { // It has failed since the list was read.
+		offline = fmt.Errorf("storage %s of node %s is %w", storage, node, ErrOffline)
+	}
+	if offline == nil || !errors.Is(offline, ErrOffline) && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	return fmt.Errorf("%w: %v", offline, err) //nolint:errorlint // Wrapped, it could pass for ErrNotFound.
+}
+
 // Volume is a disk or a file on a storage.
 type Volume struct {
 	ID      VolumeID
 	Content ContentType
 	Format  string
 	Size    int64 // bytes
-	Owner   int   // the guest's id, or 0
-	Created int64 // Unix time, or 0
+	// Estimated says that Size may be off by a few MiB, because Proxmox cannot read an inactive qcow2 volume on thick LVM.
+	Estimated bool
+	Owner     int   // the guest's id, or 0
+	Created   int64 // Unix time, or 0
 }
 
-// Content returns the volumes of one content type that the caller may use, by
-// id, cached. There is no unfiltered list: with backups it can take minutes.
-func (c *Client) Content(ctx context.Context, node, storage string, content ContentType) ([]Volume, error) {
-	type row struct {
-		ID      VolumeID    `json:"volid"`
-		Content ContentType `json:"content"`
-		Format  string      `json:"format"`
-		Size    Int         `json:"size"`
-		Owner   Int         `json:"vmid"`
-		Created Int         `json:"ctime"`
+type volumeRow struct {
+	ID      VolumeID    `json:"volid"`
+	Content ContentType `json:"content"`
+	Format  string      `json:"format"`
+	Size    Int         `json:"size"`
+	// UpperBound is there in place of Size.
+	UpperBound Int `json:"approximate-size"`
+	Owner      Int `json:"vmid"`
+	Created    Int `json:"ctime"`
+}
+
+func (r volumeRow) volume() Volume {
+	v := Volume{ID: r.ID, Content: r.Content, Format: r.Format, Size: int64(r.Size), Owner: int(r.Owner), Created: int64(r.Created)}
+	if v.Estimated = r.Size == 0 && r.UpperBound > 0; v.Estimated {
+		v.Size = qcow2SizeWithin(int64(r.UpperBound))
 	}
-	return cachedList(ctx, c, Path("nodes", node, "storage", storage, "content"), Params{"content": {string(content)}}, aboutStorage,
-		func(r row) Volume {
-			return Volume{r.ID, r.Content, r.Format, int64(r.Size), int(r.Owner), int64(r.Created)}
-		},
-		func(a, b Volume) int { return cmp.Compare(a.ID, b.ID) })
+	return v
 }
 
-// Volume finds one of Content by id. If that fails because the node cannot reach the storage, the error is ErrOffline.
+// qcow2SizeWithin returns the roundest size of a qcow2 image for which Proxmox makes a logical volume of so many bytes.
+// That has room for the image's tables, at most 10 bytes for each cluster, and is rounded up to LVM's extent.
+func qcow2SizeWithin(allocated int64) int64 {
+	const mib, extent, gib, cluster = 1 << 20, 4 << 20, 1 << 30, 64 << 10
+	tables := allocated / cluster * 10
+	if whole := (allocated - 1) / gib * gib; whole > 0 && allocated-whole <= tables+extent+mib {
+		return whole
+	}
+	return max((allocated-tables-1)/extent*extent, mib)
+}
+
+// Content returns the volumes of one content type that the caller may use, by id, cached. There is no
+// unfiltered list: with backups it can take minutes. If the node cannot use the storage, the error is ErrOffline.
+func (c *Client) Content(ctx context.Context, node, storage string, content ContentType) ([]Volume, error) {
+	all, err := cachedList(ctx, c, Path("nodes", node, "storage", storage, "content"), Params{"content": {string(content)}}, aboutStorage,
+		volumeRow.volume, func(a, b Volume) int { return cmp.Compare(a.ID, b.ID) })
+	if err == nil && len(all) == 0 { // That is also how a missing volume group looks.
+		return nil, c.CheckActive(ctx, node, storage)
+	}
+	return all, c.unlessOffline(ctx, node, storage, err)
+}
+
+// Volume finds one of Content by id.
 func (c *Client) Volume(ctx context.Context, node string, id VolumeID, content ContentType) (Volume, bool, error) {
 	all, err := c.Content(ctx, node, id.Storage(), content)
-	if err != nil && !errors.Is(err, ErrForbidden) {
-		// Each type of storage has its own words for that, so the node's list is asked.
-		if storage, listed, _ := c.Storage(ctx, node, id.Storage()); listed && !storage.Active {
-			err = fmt.Errorf("storage %s of node %s is %w: %w", storage.Name, node, ErrOffline, err)
-		}
-	}
 	volume, ok := find(all, func(v Volume) bool { return v.ID == id })
 	return volume, ok, err
 }
@@ -144,11 +197,16 @@ func volumePath(node string, id VolumeID) string {
 func (c *Client) VolumeSize(ctx context.Context, node string, id VolumeID) (int64, error) {
 	var info struct{ Size Int }
 	err := c.Get(ctx, volumePath(node, id), nil, &info)
-	return int64(info.Size), err
+	if err != nil && id.Format() == "qcow2" && id.Name() == id.FileName() { // On thick LVM only the list knows an inactive one.
+		if listed, found, _ := c.Volume(ctx, node, id, ContentImages); found {
+			return listed.Size, nil
+		}
+	}
+	return int64(info.Size), c.unlessOffline(ctx, node, id.Storage(), err)
 }
 
 // DeleteVolume deletes a volume or a file. Proxmox does not ask whether a guest uses it.
 func (c *Client) DeleteVolume(ctx context.Context, node string, id VolumeID) error {
 	_, err := c.Run(ctx, http.MethodDelete, volumePath(node, id), nil)
-	return err
+	return c.unlessOffline(ctx, node, id.Storage(), err)
 }

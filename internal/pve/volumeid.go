@@ -16,6 +16,7 @@ var (
 	volumeForm = regexp.MustCompile(`^(?i)[a-z][a-z0-9_.-]*[a-z0-9]:.+$`)
 	// A directory storage keeps a guest's disks in a folder named for it.
 	ownedVolume = regexp.MustCompile(`(?:^|/)(\d+)/[^/]+$|(?:^|/)(?:vm|base|subvol|basevol)-(\d+)-[^/]+$`)
+	lunName     = regexp.MustCompile(`^(?:\d+\.\d+\.\d+\.[^/\s]+|lun\d+)$`)
 	baseVolume  = regexp.MustCompile(`^base(?:vol)?-\d+-`)
 	linkedClone = regexp.MustCompile(`^(?:\d+/)?base(?:vol)?-\d+-[^/]+/.`)
 )
@@ -88,6 +89,9 @@ func (v VolumeID) Format() string {
 	}
 	return "raw"
 }
+
+// IsLUN reports whether the name is that of an iSCSI LUN, which no guest owns and Proxmox neither frees nor resizes.
+func (v VolumeID) IsLUN() bool { return v.Storage() != "" && lunName.MatchString(v.Name()) }
 
 // IsBase reports whether the volume is a template's disk.
 func (v VolumeID) IsBase() bool { return v.Owner() != 0 && baseVolume.MatchString(v.FileName()) }

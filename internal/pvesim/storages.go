@@ -30,3 +30,8 @@ func (s *Sim) AddLUN(id string, size int64) (err error) {
 	})
 	return err
 }
+
+// DowngradeToPVE83 turns a PVE 8 into 8.3, which takes only OVA files as import content.
+func (s *Sim) DowngradeToPVE83() {
+	s.cluster.Do(func() { core.State[core.Release](s.cluster).Is83 = true })
+}

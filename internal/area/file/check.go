@@ -37,7 +37,7 @@ func (m *Manager) CheckTarget(ctx context.Context, o Origin, t Target) error {
 	switch isOVA := strings.HasSuffix(t.Name, ".ova"); {
 	case t.Content == pve.ContentTemplate && strings.HasSuffix(t.Name, ".tar") && !version.AtLeast(9, 1):
 		return fmt.Errorf("OCI images and plain .tar templates need Proxmox VE 9.1 or later, and this is %s", version.Version)
-	case t.Content == pve.ContentImport && (!version.AtLeast(8, 3) || !isOVA && !version.AtLeast(8, 4)):
+	case t.Content == pve.ContentImport && (!version.AtLeast(8, 3) || !isOVA && !version.UploadsImages()):
 		return fmt.Errorf("disk images need Proxmox VE 8.4 or later, and OVAs 8.3; this is %s", version.Version)
 	}
 	// A name that is set stays when the origin changes, and it decides how a template is unpacked.
@@ -54,19 +54,24 @@ func (m *Manager) checkStorage(ctx context.Context, t Target) error {
 	}
 	var fit []string
 	problem := fmt.Sprintf("node %s has no storage %q that this login may see", t.Node, t.Storage)
+	wayOut := fmt.Sprintf("Add %s to the content types of a directory or network storage, under Datacenter > Storage", t.Content)
 	for _, s := range storages {
-		switch usable := s.Enabled && s.Holds(t.Content); {
+		switch usable := s.Active && s.TakesUploads(t.Content); {
 		case usable && s.Name == t.Storage:
 			return nil
 		case usable:
 			fit = append(fit, s.Name)
 		case s.Name == t.Storage && !s.Enabled:
 			problem = fmt.Sprintf("storage %q is not enabled on node %s", t.Storage, t.Node)
-		case s.Name == t.Storage:
+		case s.Name == t.Storage && !s.Holds(t.Content):
 			problem = fmt.Sprintf("storage %q does not take %s content", t.Storage, t.Content)
+		case s.Name == t.Storage && !s.TakesUploads(t.Content):
+			problem = fmt.Sprintf("storage %q is an ESXi host, which takes no upload", t.Storage)
+		case s.Name == t.Storage:
+			problem = fmt.Sprintf("storage %q is offline on node %s", t.Storage, t.Node)
+			wayOut = "Bring it back; `pvesm status` on that node says what is wrong"
 		}
 	}
-	wayOut := fmt.Sprintf("Add %s to the content types of a directory or network storage, under Datacenter > Storage", t.Content)
 	if len(fit) > 0 {
 		wayOut = "Set storage to one that fits: " + strings.Join(fit, ", ")
 	}

@@ -69,17 +69,15 @@ func (m *Manager) statSnippet(ctx context.Context, t Target) (Stamp, bool, error
 	}
 	info, err := host.Inspect(file)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Stamp{}, false, nil
+		return Stamp{}, false, m.client.CheckActive(ctx, t.Node, t.Storage)
 	}
 	return Stamp{Size: info.Size, Changed: info.Modified.Unix(), SHA256: info.SHA256}, err == nil, mayRetry(err)
 }
 
 func (m *Manager) putSnippet(ctx context.Context, t Target, s staged) error {
 	// A network storage that is not mounted is an empty directory on the node's own disk.
-	if storage, _, err := m.client.Storage(ctx, t.Node, t.Storage); err != nil {
+	if err := m.client.CheckActive(ctx, t.Node, t.Storage); err != nil {
 		return err
-	} else if !storage.Active {
-		return fmt.Errorf("storage %q is offline on node %s", t.Storage, t.Node)
 	}
 	host, file, err := m.snippet(ctx, t)
 	if err != nil {

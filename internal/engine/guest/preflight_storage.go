@@ -95,14 +95,22 @@ func (p *Preflight) preview(ctx context.Context, r ref) {
 	p.checkFit(r, size, contract.Ref{})
 }
 
+// LUNAdvice is the way out for a disk on an iSCSI LUN whose size is written differently.
+const LUNAdvice = "Proxmox cannot resize a LUN. Leave size out, and resize the LUN on its iSCSI target."
+
 // fitsIn checks that an image or volume is no larger than the size written beside it.
 func (p *Preflight) fitsIn(ctx context.Context, r ref) {
 	id := pve.VolumeID(r.name)
 	if r.size == 0 || id.Storage() == "" {
 		return
 	}
-	if bytes, err := p.Client.VolumeSize(ctx, p.Node, id); err == nil {
-		p.checkFit(r, option.Size(bytes), contract.Ref{Kind: contract.RefFile, Name: r.name})
+	bytes, err := p.Client.VolumeSize(ctx, p.Node, id)
+	switch have := option.Size(bytes); {
+	case err != nil:
+	case id.IsLUN() && r.kind == contract.RefVolume && !Fits(have, r.size):
+		p.add(contract.Error, r.path, fmt.Sprintf("%s cannot be %s, as its LUN is %s", r.path[len(r.path)-2], r.size, have), LUNAdvice)
+	default:
+		p.checkFit(r, have, contract.Ref{Kind: contract.RefFile, Name: r.name})
 	}
 }
 
@@ -172,6 +180,19 @@ func (p *Preflight) volume(ctx context.Context, r ref) {
 	if !p.planning && getOrSet(p.m.shared, p.m.attaching, id, p.d.Nonce) != p.d.Nonce {
 		p.add(contract.ErrorAtApply, r.path, "another guest of this configuration is attaching "+r.name, way)
 	}
+}
+
+// checkFreeable fails if one of a guest's volumes is on a storage that is offline. Proxmox would destroy the guest, and leave the volume behind.
+func (m Manager) checkFreeable(ctx context.Context, seen Observed) error {
+	for _, volume := range allOwnVolumes(seen) {
+		if err := m.client.CheckActive(pve.Stale(ctx), seen.Node(), volume.Storage()); !errors.Is(err, pve.ErrOffline) {
+			continue
+		}
+		if err := m.client.CheckActive(ctx, seen.Node(), volume.Storage()); errors.Is(err, pve.ErrOffline) {
+			return fmt.Errorf("%w, so %s would be left behind. Bring the storage back, or remove its definition if it is lost for good", err, volume)
+		}
+	}
+	return nil
 }
 
 func (r *shared) releaseVolumes(token string) {

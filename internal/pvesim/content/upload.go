@@ -39,7 +39,7 @@ func destination(r *core.Request) (core.VolumeName, error) {
 	content, file := r.Params["content"], safeName(r.Params["filename"])
 	name, err := r.ParseVolume(r.Params["storage"] + ":" + content + "/" + file)
 	switch {
-	case content == "import" && (err != nil || name.Format == "ovf"):
+	case content == "import" && (err != nil || name.Format == "ovf" || name.Format != "ova" && core.State[core.Release](r.Cluster).Is83):
 		return name, api.BadParamf("filename", "invalid filename or wrong extension")
 	case err != nil, r.Version == core.PVE8 && path.Ext(file) == ".tar":
 		return name, api.BadParamf("filename", "wrong file extension")
