@@ -129,7 +129,7 @@ func TestUserDataWithTokenOnly(t *testing.T) {
 	expectAllIn(t, seed["meta-data"], "web", firstKey)
 	expectAllIn(t, seed["vendor-data"], "ops", "$6$")
 	expectAllIn(t, seed["network-config"], "192.0.2.10/24", "192.0.2.1", "192.0.2.53", strings.ToLower(vm.Config().Get("net0.virtio")))
-	vm.Expect(seedSlot+".ro=1", "boot=order=scsi0;net0", "cipassword=")
+	vm.Expect(seedSlot+".ro=", "boot=order=scsi0;net0", "cipassword=")
 	vm.ExpectVolumes("scsi0", seedSlot)
 	expectSeedFiles(t, e, vm)
 	if state := e.State(web).Expect("ipv4_address=192.0.2.10"); !slices.Equal(state.Keys("disks"), []string{"scsi0"}) {

@@ -62,9 +62,27 @@ func TestStatesOfEveryReleaseOpenWithAnEmptyPlan(t *testing.T) {
 			e := releaseEnv(t, cluster.Version)
 			cluster.rebuild(t, e)
 			e.WriteFile("terraform.tfstate", string(readSaved(t, dir, "state.json")))
-			e.Config(string(readSaved(t, dir, "main.tf"))).ExpectEmptyPlan().ExpectNoWarning().ExpectNoWrites()
+			e.Config(string(readSaved(t, dir, "main.tf")))
+			if dir == releasesDir+"/0.1.0/guests" {
+				expectOnlyTheSeedRepair(t, e)
+			}
+			e.ExpectEmptyPlan().ExpectNoWarning().ExpectNoWrites()
 		})
 	}
+}
+
+// expectOnlyTheSeedRepair applies the one update that a state of 0.1.0 plans: that of its read-only cloud-init image.
+func expectOnlyTheSeedRepair(t *testing.T, e *harness.Env) {
+	const address = "proxmox_vm.inline"
+	vm := e.Guest(202)
+	before, plan := vm.Config(), e.Plan()
+	plan.ExpectOnly(harness.Update, address).ExpectWarning("cloud-init image made writable")
+	if actions := plan.After(address).Strings("planned_actions"); len(plan.Warnings()) != 1 || len(actions) != 1 {
+		t.Fatalf("the plan lists %q and warns of %q", actions, plan.Warnings())
+	}
+	plan.ExpectUpdate(address).ExpectPlannedAction(address, repair).Apply().ExpectWrites(2).ExpectPower(vm.ID).ExpectNoWarning()
+	expectRepaired(vm, oldSeedSlot, before.Get(oldSeedSlot+".serial"))
+	vm.Config().ExpectSame(before, "boot", "scsi0")
 }
 
 func savedFolders(t *testing.T) []string {

@@ -74,6 +74,7 @@ func validateCloudInit(problems *contract.Problems, want option.Value) {
 
 // Prepare implements guest.Kind. It takes the cloud-init drive out where the block is gone, or another device wants its slot.
 func (Kind) Prepare(d *guest.Draft) {
+	resumeSeedRepair(d)
 	block, slot := d.Want.Get(cloudInitPath...), firstDrive(d.Target, carriesCloudInit)
 	resumeCloudInit(d, block)
 	switch {

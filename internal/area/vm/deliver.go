@@ -33,8 +33,8 @@ type deliverStep struct {
 func (deliverStep) String() string { return "deliver its cloud-init data" }
 
 var (
-	errNoUploads = errors.New(`no storage there takes "import" or "iso" content`)
-	errNoImports = errors.New(`no storage there takes "import" content`)
+	errNoUploads = errors.New(`no active storage there takes uploads of "import" or "iso" content`)
+	errNoImports = errors.New(`no active storage there takes uploads of "import" content`)
 )
 
 // uploadTarget returns the storage to upload to, and as what. It prefers a disk to an
@@ -42,6 +42,10 @@ var (
 func (d deliverStep) uploadTarget(ctx context.Context, client *pve.Client, node string, staysDisk bool) (string, pve.ContentType, error) {
 	staysDisk = staysDisk || virtio.Has(d.Slot) && d.ISOSlot == ""
 	storages, err := client.Storages(ctx, node)
+	if err != nil {
+		return "", "", err
+	}
+	version, err := client.Version(ctx)
 	if err != nil {
 		return "", "", err
 	}
@@ -56,16 +60,21 @@ func (d deliverStep) uploadTarget(ctx context.Context, client *pve.Client, node 
 		lacks := func(p pve.Privilege) bool { return permissions.Allows("/storage/"+storage.Name, p) == pve.Denied }
 		for _, content := range []pve.ContentType{pve.ContentImport, pve.ContentISO} {
 			iso := content == pve.ContentISO
-			if storage.Active && storage.Holds(content) && (iso && !staysDisk || !iso && !d.AsISO) {
+			if storage.Active && storage.TakesUploads(content) && (iso && !staysDisk || !iso && !d.AsISO && version.UploadsImages()) {
 				drawbacks := []bool{lacks(pve.DatastoreAllocateTemplate), lacks(pve.DatastoreAllocate), iso, storage.Name != d.Storage, iso != storage.Shared}
 				candidates = append(candidates, candidate{storage.Name, content, drawbacks})
 			}
 		}
 	}
-	if candidates == nil && staysDisk {
+	switch {
+	case candidates != nil:
+	case !version.UploadsImages() && staysDisk:
+		return "", "", fmt.Errorf("%w, as Proxmox VE %s uploads no disk image", errNoImports, version.Version)
+	case !version.UploadsImages():
+		return "", "", fmt.Errorf(`%w; on Proxmox VE %s only "iso" will do`, errNoUploads, version.Version)
+	case staysDisk:
 		return "", "", errNoImports
-	}
-	if candidates == nil {
+	default:
 		return "", "", errNoUploads
 	}
 	best := slices.MinFunc(candidates, func(a, b candidate) int {
@@ -121,7 +130,7 @@ func (d deliverStep) Run(ctx context.Context, h *guest.Handle) error {
 	uploaded := uploadID(storage, content, seen.ID(), tag)
 	drive := fmt.Sprintf("%s,media=cdrom", uploaded)
 	if content == pve.ContentImport {
-		drive = fmt.Sprintf("%s:0,import-from=%s,ro=1,serial=cidata%s", d.Storage, uploaded, tag)
+		drive = fmt.Sprintf("%s:0,import-from=%s,serial=cidata%s", d.Storage, uploaded, tag)
 		if d.Format != "" {
 			drive += ",format=" + d.Format
 		}

@@ -10,7 +10,7 @@ import (
 // Effect implements guest.Kind.
 func (Kind) Effect(change guest.Change, current, target option.Config) guest.Effect {
 	switch {
-	case change.Key == guest.KeyBoot && onlyDropsAbsent(current, target):
+	case change.Key == guest.KeyBoot && onlyDropsAbsent(current, target), onlyRepairsSeed(current[change.Key], target[change.Key]):
 		return guest.Irrelevant
 	case isLive(change, current, target):
 		return guest.AtOnce

@@ -20,6 +20,9 @@ func (k Kind) WhyNotLive(c *guest.Comparison) string {
 			return "its display uses the node's graphics card"
 		case key == "vga" && props.Get("clipboard") == "vnc":
 			return "it shares the clipboard through VNC"
+		case mirrored && canReplugSeed(c, key): // It is repaired first.
+		case mirrored && isReadOnlySeed(c.Current[key]):
+			return "its cloud-init image in " + key + " is read-only until it restarts"
 		case mirrored && props.Get("ro") == "1" && guest.VolumeOf(c.Target[key]) == volume:
 			return key + " is a read-only disk on a local storage"
 		case mirrored && guest.VolumeOf(effective[key]) != volume && closesBeforeUnplugging(key, c.Current):

@@ -18,6 +18,7 @@ func (Kind) Refine(d *guest.Draft) {
 	completeDevices(d)
 	completeMachine(d)
 	refineCloudInit(d)
+	repairSeed(d)
 	noteNetworkData(d)
 	ejectCloudInit(d)
 	for _, config := range []option.Config{d.Current, d.Target} {
@@ -31,6 +32,7 @@ func (Kind) Refine(d *guest.Draft) {
 	}
 	refineBoot(d)
 	checkLimits(d)
+	checkLUNs(d)
 }
 
 // completeDrives gives each CD-ROM drive the sub-keys that no attribute stands for.

@@ -13,7 +13,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// A seed is the NoCloud image that carries inline data: a read-only disk, or
+// A seed is the NoCloud image that carries inline data: a disk, or
 // else an ISO image. Its serial number or file name holds its tag, so a seed is
 // recognised and compared by the VM's config alone, after an import too.
 var (
@@ -69,7 +69,7 @@ func (Kind) Strays(ctx context.Context, client *pve.Client, before, now guest.Ob
 	}
 	storages, _ := client.Storages(ctx, now.Node())
 	for _, storage := range storages {
-		if upload := uploadID(storage.Name, pve.ContentImport, now.ID(), ""); storage.Active && storage.Holds(pve.ContentImport) {
+		if upload := uploadID(storage.Name, pve.ContentImport, now.ID(), ""); storage.Active && storage.TakesUploads(pve.ContentImport) {
 			if _, found, _ := client.Volume(ctx, now.Node(), upload, pve.ContentImport); found {
 				strays = append(strays, upload)
 			}

@@ -18,6 +18,8 @@ type Draft struct {
 	Renamed map[string]string
 	// Former has the old value of each key that a killed apply of this configuration may have written.
 	Former option.Config
+	// Changed has the old value of each key that anybody has changed since the last apply.
+	Changed option.Config
 	// ResumesMove says that such an apply has taken a disk of Renamed out of its slot.
 	ResumesMove bool
 
@@ -27,6 +29,9 @@ type Draft struct {
 
 // RestoreAfter saves the target's value of a key, so that it is written again if a step disturbs it.
 func (d *Draft) RestoreAfter(key string) { d.Record.RestoreAfter[key] = d.Target[key] }
+
+// RememberFormer keeps the old value of a key for the next comparison, be that of this apply or of a later one.
+func (d *Draft) RememberFormer(key, text string) { d.Record.Former = option.Config{key: text} }
 
 // WriteAfter holds a key back until the guest no longer has what is under vacated. That may be the same key.
 func (d *Draft) WriteAfter(key, vacated string) { d.requests.blockers.add(d.Current, key, vacated) }
@@ -50,7 +55,8 @@ type Position uint8
 
 // The places at which a Kind can add steps.
 const (
-	AfterWrite   Position = iota // after the options are sent, and before any restart
+	First        Position = iota // before all other steps, a migration among them
+	AfterWrite                   // after the options are sent, and before any restart
 	WhileRunning                 // near the end, and only for a guest that runs throughout
 	positions
 )

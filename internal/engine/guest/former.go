@@ -46,7 +46,7 @@ func (b *builder) takeFormer() {
 	if len(b.Record.Former) > 0 && digests(b.traits.Rows, b.Want)[""] != b.Record.Applied[""] {
 		b.Former = b.Record.Former
 	}
-	b.Record.Former = nil
+	b.Changed, b.Record.Former = b.Record.Former, nil
 }
 
 // begunMove returns the drive that a killed apply has taken out of from, to put it into key, or "" if none has.
