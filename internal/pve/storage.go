@@ -164,7 +164,7 @@ func (r volumeRow) volume() Volume {
 func qcow2SizeWithin(allocated int64) int64 {
 	const mib, extent, gib, cluster = 1 << 20, 4 << 20, 1 << 30, 64 << 10
 	tables := allocated / cluster * 10
-	if whole := (allocated - 1) / gib * gib; whole > 0 && allocated-whole <= tables+extent+mib {
+	if whole := (allocated - tables - extent - mib + gib - 1) / gib * gib; whole > 0 && whole < allocated {
 		return whole
 	}
 	return max((allocated-tables-1)/extent*extent, mib)
