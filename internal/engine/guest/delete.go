@@ -103,6 +103,9 @@ func (d *destruction) run(ctx context.Context) error {
 		return contract.Problems{{Severity: contract.Error, Summary: h.label + " has data that the plan did not name",
 			Detail: "These would go with it too, so it is left as it is:\n\n  " + strings.Join(lines, "\n  ") + "\n\nPlan again, without -refresh=false."}}
 	}
+	if err := m.checkFreeable(ctx, seen); err != nil {
+		return err
+	}
 	if problems := d.prepareReplacement(ctx); len(problems) > 0 {
 		return problems
 	}
