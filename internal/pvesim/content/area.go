@@ -40,19 +40,20 @@ var (
 )
 
 func enabled(r *core.Request, storage *core.Storage) bool {
-	_, err := r.ActiveStorage(storage.ID)
+	_, err := r.EnabledStorage(storage.ID)
 	return err == nil
 }
 
 func status(r *core.Request, storage *core.Storage) api.Object {
 	on := enabled(r, storage)
+	active := on && !r.Lost(storage)
 	var total, used int64
-	if on {
+	if active {
 		total, used = storage.Capacity(), r.Used(storage)
 	}
 	return api.Object{
 		"type": storage.Type, "content": storage.Options["content"], "shared": api.Flag(storage.Shared()),
-		"enabled": api.Flag(on), "active": api.Flag(on), "total": total, "used": used, "avail": total - used,
+		"enabled": api.Flag(on), "active": api.Flag(active), "total": total, "used": used, "avail": total - used,
 	}
 }
 
@@ -73,11 +74,11 @@ func listStorages(r *core.Request) (any, error) {
 		}
 		row := status(r, s)
 		row["storage"] = s.ID
-		if enabled(r, s) {
+		if enabled(r, s) && !r.Lost(s) && s.Capacity() > 0 {
 			row["used_fraction"] = float64(r.Used(s)) / float64(s.Capacity())
-			if r.Params.Bool("format") {
-				addFormats(row, s, r.Version)
-			}
+		}
+		if enabled(r, s) && r.Params.Bool("format") {
+			addFormats(row, s, r.Version)
 		}
 		rows = append(rows, row)
 	}

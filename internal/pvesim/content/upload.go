@@ -50,7 +50,7 @@ func destination(r *core.Request) (core.VolumeName, error) {
 // upload overwrites an existing file. Its task runs on the node that received
 // the request, which copies the file on to the target.
 func upload(r *core.Request) (any, error) {
-	storage, err := r.ActiveStorage(r.Params["storage"])
+	storage, err := r.EnabledStorage(r.Params["storage"])
 	switch {
 	case err != nil:
 		return nil, err
@@ -65,6 +65,9 @@ func upload(r *core.Request) (any, error) {
 	}
 	if !storage.Holds(name.Content) {
 		return nil, api.Failf("storage '%s' does not support '%s' content", storage.ID, name.Content)
+	}
+	if _, err := r.ActiveStorage(storage.ID); err != nil {
+		return nil, err
 	}
 	spooled := "/var/tmp/pveupload-" + strings.ReplaceAll(uuid.NewString(), "-", "")
 	return r.On(r.Entry).Fork("imgcopy", "", func(w *core.Worker) error {

@@ -55,7 +55,9 @@ func listVolumes(r *core.Request) (any, error) {
 		}
 		// PVE's filter by guest lets snippets and imports through.
 		foreign := r.Params.Has("vmid") && v.Owner != r.VMID() && content != "snippets" && content != "import"
-		if foreign || r.Params.Or("content", content) != content || !storage.Holds(content) || r.CheckVolumeAccess(0, v.ID, "") != nil {
+		// An iSCSI storage lists its LUNs whichever content is asked for.
+		unwanted := !storage.OffersLUNs() && (r.Params.Or("content", content) != content || !storage.Holds(content))
+		if foreign || unwanted || !v.Listed() || r.CheckVolumeAccess(0, v.ID, "") != nil {
 			continue
 		}
 		row := api.Object{"volid": v.ID, "content": content, "format": v.Format, "size": v.Size, "ctime": v.Created.Unix()}
@@ -63,6 +65,10 @@ func listVolumes(r *core.Request) (any, error) {
 			describeDisk(row, v)
 		} else {
 			describeFile(row, v)
+		}
+		if r.HidesSize(v) {
+			delete(row, "size")
+			row["approximate-size"] = v.LogicalVolumeSize()
 		}
 		rows = append(rows, row)
 	}
@@ -77,6 +83,8 @@ func describeDisk(row api.Object, v *core.Volume) {
 		if v.Base != "" {
 			row["parent"] = "../" + path.Dir(path.Dir(strings.TrimPrefix(v.ID, v.Storage.ID+":")))
 		}
+	case v.Storage.OffersLUNs():
+		delete(row, "ctime")
 	case kind == "lvm", kind == "lvmthin":
 		row["ctime"] = strconv.FormatInt(v.Created.Unix(), 10)
 	default:
@@ -143,9 +151,11 @@ func accessibleVolume(r *core.Request, name core.VolumeName) (*core.Volume, erro
 	if err := r.CheckVolumeAccess(0, name.ID, ""); err != nil {
 		return nil, err
 	}
+	// PVE activates neither the storage nor the volume for this.
 	v, err := r.Volume(name.ID)
-	if v == nil && err == nil {
-		err = api.Failf("volume_size_info on '%s' failed - no format", name.ID)
+	unreachable := r.Lost(name.Storage) && name.Storage.FileBased() || v != nil && r.HidesSize(v)
+	if v == nil && err == nil || unreachable {
+		return nil, api.Failf("volume_size_info on '%s' failed - no format", name.ID)
 	}
 	return v, err
 }

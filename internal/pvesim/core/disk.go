@@ -38,7 +38,7 @@ func (w *Worker) Allocate(disk NewDisk) (v *Volume, err error) {
 		if err := w.checkAllocation(name, disk); err != nil {
 			return err
 		}
-		v = w.put(&Volume{VolumeName: name, Size: api.RoundUp(disk.Size, storage.rules().unit), Created: time.Now()})
+		v = w.put(&Volume{VolumeName: name, Size: api.RoundUp(disk.Size, name.unit()), Created: time.Now()})
 		return nil
 	})
 	return v, err
@@ -70,9 +70,11 @@ func (w *Worker) nameDisk(s *Storage, disk NewDisk) (VolumeName, error) {
 
 func checkDiskFormat(s *Storage, format string) error {
 	switch {
+	case s.OffersLUNs():
+		return api.Failf("can't allocate space in iscsi storage")
 	case s.rules().layout == layoutNone:
 		return api.Failf("can't allocate space in %s storage", s.Type)
-	case s.Type == "rbd", slices.Contains(s.Formats(), format):
+	case s.Type == "rbd", s.Type == "btrfs", slices.Contains(s.Formats(), format):
 		return nil
 	case s.Type == "lvmthin":
 		return api.FailAt("Storage/LvmThinPlugin.pm", 102, "unsupported format '"+format+"'")
@@ -108,6 +110,10 @@ func (w *Worker) checkAllocation(name VolumeName, disk NewDisk) error {
 		return api.Failf("illegal name '%s' - wrong extension for format ('%s != '%s')", name.Name, name.Format, disk.Format)
 	case s.FileBased() && exists:
 		return api.Failf("disk image '%s' already exists", name.Path())
+	case s.Type == "btrfs" && disk.Format == "subvol" && disk.Size != 0:
+		return api.Failf("btrfs quotas are currently not supported, use an unsized subvolume or a raw file")
+	case lvm && w.Lost(s):
+		return api.Failf("no such volume group '%s'", group)
 	case lvm && exists:
 		return api.Failf(`%sLogical Volume "%s" already exists in volume group "%s"`, lvcreate, name.Name, group)
 	case lvm && disk.Size == 0:
@@ -130,7 +136,12 @@ func (w *Worker) Free(id string) error {
 		return err
 	}
 	return w.withStorageLock(name.Storage, func() error {
-		if w.BaseInUse(id) {
+		switch s := name.Storage; {
+		case s.OffersLUNs():
+			return api.Failf("can't free space in iscsi storage")
+		case w.Lost(s):
+			return api.Failf("lvremove '%s/%s' error:   Cannot process volume group %[1]s", s.Options["vgname"], name.Name)
+		case w.BaseInUse(id):
 			return api.Failf("base volume '%s' is still in use by linked clones", strings.TrimPrefix(id, name.Storage.ID+":"))
 		}
 		delete(w.volumes, w.keyOf(name))
@@ -140,15 +151,19 @@ func (w *Worker) Free(id string) error {
 
 // Resize sets a volume's size, which the storage rounds up. It does not refuse to shrink.
 func (w *Worker) Resize(v *Volume, size int64) error {
-	if v.Format == "vmdk" {
+	switch {
+	case v.Storage.OffersLUNs():
+		return api.Failf("volume resize is not possible on iscsi device")
+	case v.Storage.Type == "btrfs" && v.Format == "subvol":
+		return api.Failf("cannot resize subvolume - btrfs quotas are currently not supported")
+	case v.Format == "vmdk":
 		return api.Failf("can't resize this image format")
-	}
-	if v.IsBase && v.Storage.FileBased() {
+	case v.IsBase && v.Storage.FileBased():
 		// A base image is a read-only file.
 		preallocation := map[string]string{"qcow2": "metadata", "raw": "off"}[v.Format]
 		return api.Failf("command '/usr/bin/qemu-img resize '--preallocation=%s' -f %s %s %d' failed: exit code 1", preallocation, v.Format, v.Path(), size)
 	}
-	v.Size = api.RoundUp(size, v.Storage.rules().unit)
+	v.Size = api.RoundUp(size, v.unit())
 	return nil
 }
 

@@ -27,6 +27,7 @@ const (
 	layoutFiles
 	layoutLVM
 	layoutDatasets
+	layoutLUNs
 )
 
 // storageRules is what sets one storage type apart.
@@ -58,8 +59,8 @@ var (
 		"zfspool":     {layoutDatasets, rawOrSubvol, api.MiB, false, true},
 		"zfs":         {layoutDatasets, rawOnly, api.MiB, true, true},
 		"rbd":         {layoutDatasets, rawOnly, api.MiB, true, true},
-		"iscsi":       {layoutNone, rawOnly, 1, true, false},
-		"iscsidirect": {layoutNone, rawOnly, 1, true, false},
+		"iscsi":       {layoutLUNs, rawOnly, 1, true, false},
+		"iscsidirect": {layoutLUNs, rawOnly, 1, true, false},
 		"pbs":         {layoutNone, rawOnly, 1, true, false},
 		"esxi":        {layoutNone, rawOnly, 1, true, false},
 	}
@@ -83,6 +84,9 @@ func (s *Storage) OnNode(node string) bool {
 
 // FileBased reports whether volumes are files below Path.
 func (s *Storage) FileBased() bool { return s.rules().layout == layoutFiles }
+
+// OffersLUNs reports whether the volumes are those of an iSCSI target, which PVE cannot make, free or resize.
+func (s *Storage) OffersLUNs() bool { return s.rules().layout == layoutLUNs }
 
 // Path is where a file-based storage is mounted.
 func (s *Storage) Path() string { return s.Options.Or("path", "/mnt/pve/"+s.ID) }
@@ -109,8 +113,11 @@ func (s *Storage) ResolveFormat(hint string) string {
 
 // Capacity is the storage's size in bytes.
 func (s *Storage) Capacity() int64 {
-	if s.Type == "dir" {
+	switch {
+	case s.Type == "dir":
 		return RootDiskSize
+	case s.OffersLUNs(), s.Type == "esxi":
+		return 0
 	}
 	return api.TiB
 }
@@ -131,8 +138,20 @@ func (c *Cluster) Storage(id string) (*Storage, error) {
 	return c.Storages[id], nil
 }
 
-// ActiveStorage finds a storage that is enabled on the worker's node.
+// ActiveStorage is EnabledStorage, and fails too if the storage cannot be activated.
 func (w *Worker) ActiveStorage(id string) (*Storage, error) {
+	storage, err := w.EnabledStorage(id)
+	if err == nil && w.Lost(storage) {
+		err = activationError(storage)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return storage, nil
+}
+
+// EnabledStorage finds a storage that is enabled on the worker's node.
+func (w *Worker) EnabledStorage(id string) (*Storage, error) {
 	storage, err := w.Storage(id)
 	switch {
 	case err != nil:

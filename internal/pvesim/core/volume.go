@@ -67,7 +67,7 @@ func (w *Worker) put(v *Volume) *Volume {
 // FindVolume returns the volume that the worker's node sees under id, or nil.
 func (w *Worker) FindVolume(id string) *Volume {
 	name, err := w.ParseVolume(id)
-	if err != nil {
+	if err != nil || w.Lost(name.Storage) {
 		return nil
 	}
 	if strings.HasPrefix(name.Format, "ova+") {
@@ -103,6 +103,8 @@ func missingVolume(name VolumeName) error {
 		return api.Failf(`can't get size of '%s':   Failed to find logical volume "%s/%s"`, name.Path(), s.Options["vgname"], name.Name)
 	case s.Type == "rbd":
 		return api.Failf("rbd error: rbd: error opening image %s: (2) No such file or directory", name.Name)
+	case s.OffersLUNs():
+		return api.Failf("resolved realpath '%s' is not a block device", name.Path())
 	case s.FileBased():
 		return api.Failf("volume '%s' does not exist", name.ID)
 	}
@@ -120,6 +122,9 @@ func (w *Worker) ExistingVolume(id string) (*Volume, error) {
 
 // Volumes lists what the worker's node sees on a storage, by id.
 func (w *Worker) Volumes(storage *Storage) []*Volume {
+	if w.Lost(storage) {
+		return nil
+	}
 	w.syncSnippets(storage)
 	at := w.keyOf(VolumeName{Storage: storage})
 	var found []*Volume
@@ -130,6 +135,19 @@ func (w *Worker) Volumes(storage *Storage) []*Volume {
 	}
 	slices.SortFunc(found, compareVolumes)
 	return found
+}
+
+// AddLUN makes the target of an iSCSI storage offer a blank LUN.
+func (w *Worker) AddLUN(id string, size int64) error {
+	name, err := w.ParseVolume(id)
+	if err != nil {
+		return err
+	}
+	if !name.Storage.OffersLUNs() {
+		return api.Failf("storage '%s' is not an iSCSI storage", name.Storage.ID)
+	}
+	w.put(&Volume{VolumeName: name, Size: size})
+	return nil
 }
 
 // AllVolumes lists the volumes of every node and storage.

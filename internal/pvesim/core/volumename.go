@@ -34,6 +34,7 @@ var (
 	lvmName     = regexp.MustCompile(`(?i)^[a-z0-9][a-z0-9_.-]*[a-z0-9]$`)
 	lvmVolume   = regexp.MustCompile(`^(vm|base)-(\d+)-\S+$`)
 	dataset     = regexp.MustCompile(`^(?:((?:base|basevol)-\d+-\S+)/)?((vm|base|subvol|basevol)-(\d+)-\S+)$`)
+	lunName     = map[string]*regexp.Regexp{"iscsi": regexp.MustCompile(`^\d+\.\d+\.\d+\.[^/\s]+$`), "iscsidirect": regexp.MustCompile(`^lun\d+$`)}
 	backupOwner = regexp.MustCompile(`^vzdump-(?:openvz|lxc|qemu)-(\d+)-.`)
 	contentFile = map[string]*regexp.Regexp{
 		"iso":      regexp.MustCompile(`(?i)^[^/]+\.(iso|img)$`),
@@ -71,6 +72,10 @@ func (c *Cluster) ParseVolume(id string) (VolumeName, error) {
 		err = v.parseLVM(name)
 	case layoutDatasets:
 		err = v.parseDataset(name)
+	case layoutLUNs:
+		if !lunName[storage.Type].MatchString(name) {
+			err = api.Failf("unable to parse iscsi volume name '%s'", name)
+		}
 	case layoutNone:
 		err = api.Failf("unable to parse %s volume name '%s'", storage.Type, name)
 	}
@@ -155,6 +160,12 @@ func (v VolumeName) Path() string {
 	switch {
 	case s.Type == "rbd":
 		return "rbd:" + s.Options.Or("pool", "rbd") + "/" + v.Name
+	case s.Type == "iscsi":
+		return "/dev/disk/by-id/" + strings.SplitN(v.Name, ".", 4)[3]
+	case s.Type == "iscsidirect":
+		return "iscsi://" + s.Options["portal"] + "/" + s.Options["target"] + "/" + strings.TrimPrefix(v.Name, "lun")
+	case s.Type == "btrfs" && v.Content == "images" && v.Format == "raw":
+		return s.Path() + "/images/" + strings.TrimSuffix(v.leaf(), ".raw") + "/disk.raw"
 	case s.rules().layout == layoutLVM:
 		return "/dev/" + s.Options["vgname"] + "/" + v.Name
 	case !s.FileBased() && v.Format == "subvol":
@@ -167,6 +178,19 @@ func (v VolumeName) Path() string {
 		return s.Path() + "/" + contentFolder[v.Content] + "/" + v.Name
 	}
 	return s.Path() + "/" + v.leaf()
+}
+
+// Listed reports whether the storage's list has the volume. Btrfs leaves out a disk with a dot or an @ before its suffix.
+func (v VolumeName) Listed() bool {
+	return v.Storage.Type != "btrfs" || v.Content != "images" || !strings.ContainsAny(strings.TrimSuffix(v.Name, "."+v.Format), ".@")
+}
+
+// unit is what the volume's size is rounded up to.
+func (v VolumeName) unit() int64 {
+	if v.isQcow2OnLVM() {
+		return api.KiB
+	}
+	return v.Storage.rules().unit
 }
 
 // Feature is something that a storage may be able to do with a volume.
@@ -183,6 +207,9 @@ const (
 
 // Supports reports whether the volume, or the named snapshot of it, has a feature.
 func (v VolumeName) Supports(feature Feature, snapshot string) bool {
+	if v.Storage.OffersLUNs() {
+		return feature == FeatureCopy && snapshot == ""
+	}
 	kind := v.Storage.Type
 	plainFile := v.Storage.FileBased() && kind != "btrfs"
 	snapshots := v.Format == "qcow2" || !plainFile && kind != "lvm"

@@ -129,6 +129,17 @@ func (h *Handle) snapshotVolumes(section api.Params) (volumes []*core.Volume, er
 	return volumes, nil
 }
 
+// checkWritable fails for a read-only drive whose snapshot the running QEMU would have to write itself.
+func (h *Handle) checkWritable(d Disk) error {
+	name, err := h.ParseVolume(d.Volume)
+	if err != nil || h.Kind.Type() != core.QEMU || !h.IsRunning() || d.IsCDROM() || !d.Options.Bool("ro") {
+		return nil //nolint:nilerr // A path has no snapshots, which the caller reports.
+	}
+	options := name.Storage.Options
+	internal := name.Format == "qcow2" && !options.Bool("snapshot-as-volume-chain") || name.Storage.Type == "rbd" && !options.Bool("krbd")
+	return FailIf(internal, "VM %d qmp command 'blockdev-snapshot-internal-sync' failed - Device 'drive-%s' is read only", h.ID, d.Key)
+}
+
 func takeSnapshot(h *Handle, p api.Params) error {
 	name := p["snapname"]
 	volumes, err := h.snapshotVolumes(h.Config)
@@ -138,6 +149,7 @@ func takeSnapshot(h *Handle, p api.Params) error {
 		FailIf(h.Snapshots[name] != nil, "snapshot name '%s' already used", name),
 		FailIf(!h.HasFeature(h.Config, core.FeatureSnapshot, ""), "snapshot feature is not available"),
 		err,
+		Each(h.Disks(h.Config), h.checkWritable),
 	); err != nil {
 		return err
 	}
