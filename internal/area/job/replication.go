@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -15,8 +17,10 @@ var Replication = &object.Resource{
 	Name: "replication_job", Noun: "Replication job", Identity: object.Joined("-", "vm_id", "number"), Guest: object.InGuest,
 	Peers: object.PeersByID([]string{"replication"}, "id"),
 	Doc: "Copies a guest's ZFS volumes to another node on a schedule. When the guest moves to the target, Proxmox turns the job round, which plans nothing. " +
+		"Proxmox copies only a guest's own volumes, so the job is refused if the guest has a local `proxmox_volume` whose entry lacks `replicate = false`. " +
 		"Destroying the job has Proxmox remove the copies on the target, and waits for that, about a minute.",
-	Store: replications{object.Endpoint{Path: "/cluster/replication", Param: "id"}},
+	Review: reviewReplication,
+	Store:  replications{object.Endpoint{Path: "/cluster/replication", Param: "id"}},
 	Rows: option.Rows{
 		option.GuestID("vm_id").Required().Doc("The guest to replicate."),
 		option.Int("number").Input().Range(0, 999999999).Default(option.Of(0)).Doc("Tells apart the jobs of one guest."),
@@ -26,6 +30,23 @@ var Replication = &object.Resource{
 		object.Enabled().Doc("Whether the job runs."),
 		object.Comment().Check(object.AtMost(4096)),
 	},
+}
+
+// reviewReplication refuses a job that would leave out a volume without a word. One that exists only gets a warning, so that it can be edited.
+func reviewReplication(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
+	id := change.Planned.Get("vm_id").Int()
+	if id == 0 {
+		return nil
+	}
+	slots, _ := guest.SkippedByReplication(ctx, c.Session, id)
+	if slots == nil {
+		return nil
+	}
+	problems := object.Refuse("it would leave out "+option.Enumerate(slots, "and"), "%s", guest.SkippedAdvice(slots...))
+	if !change.Prior.IsNull() {
+		problems[0].Severity = contract.Warning
+	}
+	return problems
 }
 
 type replications struct{ object.Endpoint }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/contract"
-	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -68,6 +66,7 @@ func (handler) Create(ctx context.Context, req *request) (contract.Result, error
 	quick, cancel := pve.CleanupContext(ctx)
 	defer cancel()
 	var mayExist bool
+	movedTo.Drop(m.Run, placeOf(state).String())
 	if req.Begin(state); hasFileSystem(state) {
 		mayExist, err = m.ownerOf(state).format(ctx, size, exists)
 	} else if !exists {
@@ -103,14 +102,14 @@ func (m manager) allocate(ctx context.Context, node string, id pve.VolumeID, siz
 }
 
 func (handler) Read(ctx context.Context, req *request) (contract.Result, error) {
-	m, state := manager{req.Run}, req.Prior
-	node, id := state.Get("node").Text(), idOf(state)
-	have, exists, err := m.stat(ctx, node, id)
-	if err != nil || !exists {
+	m := manager{req.Run}
+	state, have, err := m.trace(ctx, req.Prior)
+	if err != nil || state.IsNull() {
 		return contract.Result{}, err
 	}
+	id := idOf(state)
 	state = state.With(option.Of(have.String()), "current_size")
-	if size := state.Get("size"); size.IsNull() || size.Size() > have && (hasFileSystem(state) || !m.awaitsGuest(ctx, node, id, size.Size())) {
+	if size := state.Get("size"); size.IsNull() || size.Size() > have {
 		state = state.With(option.Of(have.String()), "size")
 	}
 	var problems contract.Problems
@@ -123,103 +122,55 @@ func (handler) Read(ctx context.Context, req *request) (contract.Result, error) 
 	return contract.Result{State: state, Problems: problems}, nil
 }
 
-// awaitsGuest reports whether growth is noted, and still cannot be carried out.
-func (m manager) awaitsGuest(ctx context.Context, node string, id pve.VolumeID, size option.Size) bool {
-	notes, _ := guest.GrowthNotes(ctx, m.Client, node, id)
-	if !slices.ContainsFunc(notes, func(note guest.GrowthNote) bool { return note.Size == size }) {
-		return false
-	}
-	holders, _ := m.holders(ctx, node, id)
-	return !slices.ContainsFunc(holders, canGrow)
-}
-
-// Update grows a volume, or leaves a note for the guest that attaches it next.
-func (handler) Update(ctx context.Context, req *request) (result contract.Result, err error) {
+// Update moves a volume, and then grows it.
+func (handler) Update(ctx context.Context, req *request) (contract.Result, error) {
 	m, planned := manager{req.Run}, req.Planned
-	node, id, size := planned.Get("node").Text(), idOf(planned), planned.Get("size").Size()
+	now, err := move(ctx, req)
 	var have option.Size
-	if hasFileSystem(planned) {
-		have, err = m.updateFileSystem(ctx, req)
-	} else if err = m.removeLeftOwner(ctx, planned); err == nil {
-		have, err = m.growInVM(ctx, node, id, size)
+	switch {
+	case err != nil:
+	case hasFileSystem(planned):
+		have, err = m.updateFileSystem(ctx, req, now)
+	default:
+		have, err = m.growDisk(ctx, now, planned.Get("size").Size())
 	}
 	if err == nil {
-		err = m.dropNotes(ctx, node, id)
-	}
-	if err == nil && have < size {
-		err = m.addNote(ctx, node, id, size)
-		result.Problems = contract.Problems{problem(contract.Warning, planned, "size", fmt.Sprintf("it grows to %s when it is next attached", size),
-			fmt.Sprintf("Proxmox grows only a volume that a VM holds, with no change of its slot pending. Until then the tiny volume %s stands beside it as a reminder.", guest.GrowthNoteName(id, size)))}
+		err = m.dropGrowthNotes(ctx, req.Prior)
 	}
 	if err != nil {
-		return contract.Result{}, err
+		return contract.Result{State: now}, err
 	}
-	if planned.Get("current_size").IsUnknown() {
-		planned = planned.With(option.Of(have.String()), "current_size")
-	}
-	result.State, req.Private.Unconfirmed = planned, false
-	return result, nil
+	req.Private.Unconfirmed = false
+	return contract.Result{State: planned.With(now.Get("id"), "id").Fill(now.With(option.Of(have.String()), "current_size"))}, nil
 }
 
-// growInVM has the VM that holds a volume grow it, if one can. It returns the size that the volume has then.
-func (m manager) growInVM(ctx context.Context, node string, id pve.VolumeID, size option.Size) (have option.Size, err error) {
-	err = pve.Retry(ctx, pve.RetryPolicy(), func() (err error) {
-		if have, err = m.sizeOf(ctx, node, id); err != nil || have >= size {
-			return err
-		}
-		holders, err := m.holders(ctx, node, id)
-		if i := slices.IndexFunc(holders, canGrow); i >= 0 {
-			if err = m.grow(ctx, holders[i], size); err == nil {
-				have = size
-			}
-		}
-		return err
-	})
-	return have, err
-}
-
-// removeLeftOwner removes what a killed or failed run has left of a temporary owner.
-func (m manager) removeLeftOwner(ctx context.Context, state option.Value) error {
+// removeLeftOwner removes what a killed or failed run has left of a temporary owner. It returns the state of the volume where that has it.
+func (m manager) removeLeftOwner(ctx context.Context, state option.Value) (option.Value, error) {
 	o := m.ownerOf(state)
 	if !hasFileSystem(state) && !o.isLeft(ctx) {
-		return nil
+		return state, nil
 	}
-	return o.do(ctx, func() error { return nil })
-}
-
-// addNote asks the next guest that attaches the volume to grow it.
-func (m manager) addNote(ctx context.Context, node string, id pve.VolumeID, size option.Size) error {
-	storage, _, err := m.Client.Storage(ctx, node, id.Storage())
-	if err != nil {
-		return err
+	if err := o.do(ctx, func() error { return nil }); err != nil {
+		return state, err
 	}
-	_, err = m.allocate(ctx, node, idOn(storage, id.Owner(), guest.GrowthNoteName(id, size), "raw"), option.MiB)
-	return err
-}
-
-func (m manager) dropNotes(ctx context.Context, node string, id pve.VolumeID) error {
-	return pve.Retry(ctx, pve.RetryPolicy(), func() error {
-		notes, err := guest.GrowthNotes(ctx, m.Client, node, id)
-		for _, note := range notes {
-			err = errors.Join(err, m.Client.DeleteVolume(ctx, node, note.ID))
-		}
-		return err
-	})
+	return o.stateAfter(state), nil
 }
 
 // Delete frees a volume. It first detaches it from the guests that the plan takes it from, as the CLI updates those only afterwards.
 func (handler) Delete(ctx context.Context, req *request) (contract.Problems, error) {
-	m, node, id := manager{req.Run}, req.Prior.Get("node").Text(), idOf(req.Prior)
-	if err := m.removeLeftOwner(ctx, req.Prior); err != nil {
+	m := manager{req.Run}
+	state, err := m.removeLeftOwner(ctx, req.Prior)
+	if err != nil {
 		return nil, err
 	}
+	node, id := state.Get("node").Text(), idOf(state)
 	return nil, pve.Retry(ctx, pve.RetryPolicy(), func() error {
 		_, exists, err := m.stat(ctx, node, id)
 		if err == nil && exists {
 			err = m.release(ctx, node, id, req.LettingGo)
 		}
 		if err == nil {
-			err = m.dropNotes(ctx, node, id)
+			err = m.dropGrowthNotes(ctx, req.Prior)
 		}
 		if err != nil || !exists {
 			return err

@@ -38,21 +38,18 @@ func isLocal(ctx context.Context, run *contract.Run, state option.Value) bool {
 	return !storage.Shared
 }
 
-// canGrow reports whether a guest can resize the volume. A pending change of its slot would bring the old size back.
-func canGrow(h pve.Holder) bool { return h.InEffect && !h.Config.IsPending(h.Key) }
-
-func (m manager) grow(ctx context.Context, h pve.Holder, size option.Size) error {
-	return m.send(ctx, h, "grow it", http.MethodPut, "resize", pve.Params{}.Set("disk", h.Key).Set("size", size.String()))
-}
-
 // editConfig deletes keys of the guest, or with "revert" takes back their pending changes.
 func (m manager) editConfig(ctx context.Context, h pve.Holder, param string, keys ...string) error {
+	return m.setConfig(ctx, h, param+" "+strings.Join(keys, " and "), pve.Params{}.SetList(param, keys...))
+}
+
+func (m manager) setConfig(ctx context.Context, h pve.Holder, what string, params pve.Params) error {
 	// Unplugging can outlast the 30 seconds that Proxmox allows a request, so for a VM it runs as a task.
 	method := http.MethodPost
 	if h.Guest.Type == pve.LXC {
 		method = http.MethodPut
 	}
-	err := m.send(ctx, h, param+" "+strings.Join(keys, " and "), method, "config", pve.Params{}.SetList(param, keys...))
+	err := m.send(ctx, h, what, method, "config", params)
 	if errors.Is(err, pve.ErrHotplug) {
 		return nil // The change is pending, which the next look at the guest shows.
 	}

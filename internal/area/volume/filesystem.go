@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 
-	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -39,7 +38,7 @@ func fileSystemFormat(storage pve.Storage) string {
 
 // format makes the volume, with a file system that belongs to the root of unprivileged containers.
 // begun says that a killed run has made it. It reports, beside an error, whether the volume may have been made all the same.
-func (o owner) format(ctx context.Context, size option.Size, begun bool) (mayExist bool, err error) {
+func (o *owner) format(ctx context.Context, size option.Size, begun bool) (mayExist bool, err error) {
 	mayExist = begun
 	size = (size + option.MiB - 1) / option.MiB * option.MiB // Proxmox would round down.
 	err = o.do(ctx, func() error {
@@ -48,7 +47,7 @@ func (o owner) format(ctx context.Context, size option.Size, begun bool) (mayExi
 		} else if exists || err != nil {
 			return err
 		}
-		made, err := o.create(ctx, pve.Params{}.Set(ownerSlot, ownerMount(o.volume.Storage()+":"+size.InGiB())))
+		made, err := o.create(ctx, pve.Params{}.Set(o.slot(), o.drive(o.volume.Storage()+":"+size.InGiB())))
 		if mayExist = mayExist || made; err != nil {
 			return err
 		}
@@ -61,29 +60,12 @@ func (o owner) format(ctx context.Context, size option.Size, begun bool) (mayExi
 	return mayExist, err
 }
 
-// attach creates the owner and gives it the volume. For one that runs, that fails unless the volume has a file system.
-func (o owner) attach(ctx context.Context) error {
-	_, err := o.create(ctx, pve.Params{})
-	if err == nil && o.runs {
-		_, err = o.Client.Run(ctx, http.MethodPost, o.path("status", "start"), nil)
-	}
-	if err != nil {
-		return err
-	}
-	// Protection keeps the volume from anyone who tidies up after a killed run.
-	err = o.Client.Put(ctx, o.path("config"), pve.Params{}.Set(ownerSlot, ownerMount(string(o.volume))).SetBool(guest.KeyProtection, true), nil)
-	if errors.Is(err, pve.ErrHotplug) {
-		err = fmt.Errorf("it cannot be mounted, as when it has no file system: %w", err)
-	}
-	return err
-}
-
 // errLagging says that a volume has grown, and its file system has not.
 var errLagging = errors.New("the volume has grown, but not its file system; the next apply tries again, and may fare better with the container stopped")
 
 // grow grows the attached volume and its file system.
-func (o owner) grow(ctx context.Context, size option.Size) error {
-	task, err := o.Client.Run(ctx, http.MethodPut, o.path("resize"), pve.Params{}.Set("disk", ownerSlot).Set("size", size.String()))
+func (o *owner) grow(ctx context.Context, size option.Size) error {
+	task, err := o.Client.Run(ctx, http.MethodPut, o.path("resize"), pve.Params{}.Set("disk", o.slot()).Set("size", size.String()))
 	if err != nil {
 		return err
 	}
@@ -91,7 +73,7 @@ func (o owner) grow(ctx context.Context, size option.Size) error {
 }
 
 // checkGrowth reads the log of a resize, which alone tells that the file system did not follow.
-func (o owner) checkGrowth(ctx context.Context, task pve.UPID) error {
+func (o *owner) checkGrowth(ctx context.Context, task pve.UPID) error {
 	log, err := o.Client.TaskLog(ctx, task)
 	if text := strings.Join(log, "\n  "); strings.Contains(text, "Failed to update the container's filesystem") {
 		return fmt.Errorf("%w. The task's log:\n  %s", errLagging, text)
@@ -100,7 +82,7 @@ func (o owner) checkGrowth(ctx context.Context, task pve.UPID) error {
 }
 
 // checkLastGrowth is checkGrowth for a resize whose end was missed.
-func (o owner) checkLastGrowth(ctx context.Context) error {
+func (o *owner) checkLastGrowth(ctx context.Context) error {
 	var tasks []struct{ UPID pve.UPID }
 	err := o.Client.Get(ctx, pve.Path("nodes", o.node, "tasks"), pve.Params{}.SetInt("vmid", o.volume.Owner()).Set("typefilter", "resize").SetInt("limit", 1), &tasks)
 	if len(tasks) == 0 {
@@ -111,9 +93,9 @@ func (o owner) checkLastGrowth(ctx context.Context) error {
 
 // updateFileSystem grows a file system, proves one that is newly declared, and removes an owner that was left behind.
 // It returns the size that the volume has then.
-func (m manager) updateFileSystem(ctx context.Context, req *request) (have option.Size, err error) {
+func (m manager) updateFileSystem(ctx context.Context, req *request, prior option.Value) (have option.Size, err error) {
 	size := req.Planned.Get("size").Size()
-	o, problems := m.prepareOwner(ctx, req.Prior, req.Planned)
+	o, problems := m.prepareOwner(ctx, prior, req.Planned)
 	if blocking := problems.Blocking(); len(blocking) > 0 {
 		return 0, blocking
 	}
@@ -129,10 +111,10 @@ func (m manager) updateFileSystem(ctx context.Context, req *request) (have optio
 				return err
 			}
 		}
-		if have >= size && hasFileSystem(req.Prior) {
+		if have >= size && hasFileSystem(prior) {
 			return nil
 		}
-		if err := o.attach(ctx); err != nil || have >= size {
+		if err := o.createAndAttach(ctx); err != nil || have >= size {
 			return err
 		}
 		if err = o.grow(ctx, size); err == nil || errors.Is(err, errLagging) {

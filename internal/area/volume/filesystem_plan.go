@@ -39,10 +39,9 @@ func (m manager) checkFirstDisk(ctx context.Context, plan option.Value) contract
 // planOwner adds to the plan of an update what takes a temporary owner.
 func (m manager) planOwner(ctx context.Context, prior option.Value, plan contract.Result) contract.Result {
 	id, size := idOf(prior), plan.State.Get("size")
-	if m.ownerOf(prior).isLeft(ctx) {
+	if notes, _ := m.growthNotes(pve.Stale(ctx), prior); notes != nil {
 		plan.State = plan.State.With(option.Unknown(), "current_size")
-		plan.Problems.Add(problem(contract.Warning, prior, "id", fmt.Sprintf("container %d will be removed", id.Owner()),
-			"It is the volume's temporary owner, which an earlier run has left behind. The volume keeps its data."))
+		plan.Problems.Add(problem(contract.Warning, prior, "size", string(notes[0])+" will be deleted", "Release 0.1.0 left that tiny volume as a reminder to grow this one, which now grows at once."))
 	}
 	switch {
 	case hasFileSystem(plan.State):
@@ -51,11 +50,13 @@ func (m manager) planOwner(ctx context.Context, prior option.Value, plan contrac
 			plan.Problems.Add(problem(contract.Warning, prior, "filesystem", "it will not be formatted",
 				"Proxmox formats only a new volume, so the apply fails unless this one has a file system already. If it is empty, destroy it with -target first."))
 		}
-	case size.Size() > prior.Get("current_size").Size() && !size.Equal(prior.Get("size")):
+	case size.Size() > prior.Get("current_size").Size() && plan.State.Get("current_size").IsUnknown():
 		holders, _ := m.holders(ctx, prior.Get("node").Text(), id)
 		if i := slices.IndexFunc(holders, func(h pve.Holder) bool { return h.Guest.Type == pve.LXC }); i >= 0 {
 			plan.Problems.Add(problem(contract.Error, prior, "size", fmt.Sprintf("container %d cannot grow it", holders[i].Guest.ID),
 				"Add filesystem = true, and the provider grows it with its file system."))
+		} else if !slices.ContainsFunc(holders, isInEffect) {
+			plan.Problems = append(plan.Problems, m.ownerOf(prior).checkFor(ctx, prior, "size")...)
 		}
 	}
 	return plan

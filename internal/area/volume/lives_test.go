@@ -9,9 +9,9 @@ import (
 
 func TestLives(t *testing.T) {
 	areatest.Run(t, volume.Area(), []areatest.Life{{
-		Name: "volume", ID: "pve2/local-lvm:vm-999999999-data", Node: "pve2", At: "/nodes/pve2/storage/local-lvm/content",
-		Least: `{"node": "pve2", "storage": "local-lvm", "name": "data", "size": "1G"}`, More: `{"format": "raw"}`,
-		Facts: areatest.Facts(`"volid":"local-lvm:vm-999999999-data" | "size":1073741824`),
+		Name: "volume", ID: "pve2/local-lvm:vm-999999999-data", Node: "pve2", At: "/nodes/pve2/storage/local-lvm/content & /nodes/pve2/qemu",
+		Least: `{"node": "pve2", "storage": "local-lvm", "name": "data", "size": "1G"}`, More: `{"format": "raw", "size": "2G"}`,
+		Facts: areatest.Facts(`"volid":"local-lvm:vm-999999999-data" | "size":2147483648`),
 	}})
 }
 

@@ -15,7 +15,7 @@ import (
 
 // What a temporary owner takes: on itself, and on the storage of its template.
 var (
-	ownerPrivileges    = []pve.Privilege{pve.VMAllocate, pve.VMAudit, pve.ConfigDisk, pve.ConfigOptions, pve.VMPowerMgmt}
+	ownerPrivileges    = []pve.Privilege{pve.VMAllocate, pve.VMAudit, pve.ConfigDisk, pve.ConfigOptions}
 	templatePrivileges = []pve.Privilege{pve.DatastoreAllocateTemplate, pve.DatastoreAllocate}
 )
 
@@ -27,9 +27,21 @@ func enumerate(privileges []pve.Privilege) string {
 	return option.Enumerate(option.TextsOf(privileges...).Texts(), "and")
 }
 
-// ownerPool returns the pool in which the login may have a temporary owner. It is "" for a login that needs none.
-func (m manager) ownerPool(ctx context.Context, id int) (pool string, allowed bool) {
-	permissions, _ := m.Client.Permissions(ctx)
+// privileges returns what the owner takes on itself.
+func (o *owner) privileges() []pve.Privilege {
+	all := slices.Clone(ownerPrivileges)
+	if o.typ == pve.LXC {
+		all = append(all, pve.VMPowerMgmt)
+	}
+	if o.migrates {
+		all = append(all, pve.VMMigrate)
+	}
+	return all
+}
+
+// pool returns the pool in which the login may have the owner. It is "" for a login that needs none.
+func (o *owner) pool(ctx context.Context) (pool string, allowed bool) {
+	permissions, _ := o.Client.Permissions(ctx)
 	pools := []string{""}
 	for _, path := range slices.Sorted(maps.Keys(permissions)) {
 		if pool, found := strings.CutPrefix(path, "/pool/"); found {
@@ -37,8 +49,8 @@ func (m manager) ownerPool(ctx context.Context, id int) (pool string, allowed bo
 		}
 	}
 	for _, pool := range pools {
-		if !slices.ContainsFunc(ownerPrivileges, func(p pve.Privilege) bool {
-			return permissions.AllowsInPool(fmt.Sprint("/vms/", id), pool, p) == pve.Denied
+		if !slices.ContainsFunc(o.privileges(), func(p pve.Privilege) bool {
+			return permissions.AllowsInPool(fmt.Sprint("/vms/", o.volume.Owner()), pool, p) == pve.Denied
 		}) {
 			return pool, true
 		}
@@ -46,25 +58,41 @@ func (m manager) ownerPool(ctx context.Context, id int) (pool string, allowed bo
 	return "", false
 }
 
-// check finds what would keep the owner from being created.
-func (o owner) check(ctx context.Context, v option.Value) (problems contract.Problems) {
-	const why = "Proxmox formats and grows a file system only for a container that owns it, so the provider makes one for a moment."
+// check finds what would keep the owner from being created, for the sake of an attribute.
+func (o *owner) check(ctx context.Context, v option.Value, attribute string) (problems contract.Problems) {
+	why := "Proxmox grows and moves a disk only for a VM, so the provider makes one for a moment."
+	if o.typ == pve.LXC {
+		why = "Proxmox formats, grows and moves a file system only for a container that owns it, so the provider makes one for a moment."
+	}
 	add := func(missing contract.Ref, summary, way string) {
-		lack := problem(contract.ErrorAtApply, v, "filesystem", summary, why+" "+way)
+		lack := problem(contract.ErrorAtApply, v, attribute, summary, why+" "+way)
 		lack.Missing = missing
 		problems = append(problems, lack)
+	}
+	if _, allowed := o.pool(ctx); !allowed {
+		add(contract.Ref{Kind: contract.RefACL}, "the login may not create its temporary owner",
+			fmt.Sprintf("Grant %s %s on /vms, or on a pool.", o.Client.Identity(), enumerate(o.privileges())))
+	}
+	if o.typ != pve.LXC {
+		return problems
 	}
 	if storage, found, _ := o.Client.Storage(ctx, o.node, o.volume.Storage()); found && !storage.Holds(pve.ContentRootDir) {
 		add(contract.Ref{Kind: contract.RefStorage, Name: storage.Name}, "storage "+storage.Name+` does not take "rootdir" content`,
 			"Add that to the storage's content types, or choose another.")
 	}
-	if _, allowed := o.ownerPool(ctx, o.volume.Owner()); !allowed {
-		add(contract.Ref{Kind: contract.RefACL}, "the login may not create its temporary owner",
-			fmt.Sprintf("Grant %s %s on /vms, or on a pool.", o.Client.Identity(), enumerate(ownerPrivileges)))
-	}
-	if template, err := o.template(ctx); template == "" && err == nil {
+	if template, err := o.template(ctx, o.node); template == "" && err == nil {
 		add(contract.Ref{}, "node "+o.node+" has no storage for the template of its temporary owner",
 			fmt.Sprintf(`That takes a storage with "vztmpl" content, on which %s has %s.`, o.Client.Identity(), enumerate(templatePrivileges)))
+	}
+	return problems
+}
+
+// checkFor is check for a volume that exists, whose id some guest may have taken since.
+func (o *owner) checkFor(ctx context.Context, v option.Value, attribute string) contract.Problems {
+	problems := o.check(ctx, v, attribute)
+	if o.isTaken(ctx, o.volume.Owner()) {
+		problems.Add(problem(contract.ErrorAtApply, v, attribute, fmt.Sprintf("guest %d has its owner_id", o.volume.Owner()),
+			"The provider needs that id for a moment. Give the guest another, by cloning it."))
 	}
 	return problems
 }
@@ -73,8 +101,9 @@ func (o owner) check(ctx context.Context, v option.Value) (problems contract.Pro
 //
 // For a stopped owner Proxmox runs e2fsck and resize2fs on the device, which is right only if nobody has it mounted. For one that runs, the
 // kernel grows the mounted file system, which all containers of a node share.
-func (m manager) prepareOwner(ctx context.Context, prior, planned option.Value) (o owner, problems contract.Problems) {
+func (m manager) prepareOwner(ctx context.Context, prior, planned option.Value) (o *owner, problems contract.Problems) {
 	o = m.ownerOf(prior)
+	o.typ = pve.LXC
 	if size := planned.Get("size"); hasFileSystem(prior) && size.IsSet() && size.Size() <= prior.Get("current_size").Size() && size.Size() <= prior.Get("size").Size() {
 		return o, nil
 	}
@@ -105,8 +134,5 @@ func (m manager) prepareOwner(ctx context.Context, prior, planned option.Value) 
 			add(fmt.Sprintf("container %d has it mounted read-only", h.Guest.ID), "A file system cannot grow while it is read-only. Stop the container first.")
 		}
 	}
-	if m.isTaken(ctx, o.volume.Owner()) {
-		add(fmt.Sprintf("guest %d has its owner_id", o.volume.Owner()), "The provider needs that id for a moment. Give the guest another, by cloning it.")
-	}
-	return o, append(problems, o.check(ctx, prior)...)
+	return o, append(problems, o.checkFor(ctx, prior, "size")...)
 }

@@ -30,9 +30,12 @@ func (handler) Plan(ctx context.Context, req *request) (plan contract.Result, _ 
 	default:
 		plan.State, plan.Problems = planUpdate(req.Config, req.Prior)
 		if !plan.Problems.HasError() {
+			plan = planMove(ctx, req, plan)
+		}
+		if !plan.Problems.HasError() {
 			plan = manager{req.Run}.planOwner(ctx, req.Prior, plan)
 		}
-		plan.Uses = []contract.Ref{{Kind: contract.RefStorage, Name: req.Prior.Get("storage").Text()}}
+		plan.Uses = []contract.Ref{{Kind: contract.RefStorage, Name: cmp.Or(plan.State.Get("storage").Text(), req.Prior.Get("storage").Text())}}
 	}
 	return plan, nil
 }
@@ -56,6 +59,9 @@ func checkFree(ctx context.Context, req *request, planned option.Value) contract
 			Detail: "A volume is never replaced. If it is tainted, run `untaint`. To empty it on purpose, destroy it with -target first."}}
 	case !planned.Get("id").IsSet() || req.WasBegun(planned):
 		return nil
+	}
+	if problems := (manager{req.Run}).checkVanished(ctx, planned); problems != nil {
+		return problems
 	}
 	found, _ := manager{req.Run}.findExisting(ctx, req.Config, planned)
 	switch existing := planned.With(option.Of(string(found)), "id"); {
@@ -134,7 +140,7 @@ func (m manager) planCreate(ctx context.Context, want option.Value) (option.Valu
 		plan = plan.With(option.Of(string(plannedID(storage, plan))), "id")
 	}
 	if problems = append(problems, m.checkStorage(ctx, storage, plan)...); hasFileSystem(plan) && plan.Get("id").IsSet() {
-		problems = slices.Concat(problems, m.ownerOf(plan).check(ctx, plan), m.checkFirstDisk(ctx, plan))
+		problems = slices.Concat(problems, m.ownerOf(plan).check(ctx, plan, "filesystem"), m.checkFirstDisk(ctx, plan))
 	}
 	return plan, problems
 }
@@ -165,15 +171,15 @@ func (m manager) checkStorage(ctx context.Context, storage pve.Storage, plan opt
 	return problems
 }
 
-// planUpdate returns the state after an edit, of which only growth is possible.
+// planUpdate returns the state after an edit, apart from what follows from a move.
 func planUpdate(want, prior option.Value) (option.Value, contract.Problems) {
 	plan := prior
 	var problems contract.Problems
 	for _, row := range rows {
 		switch was, now := prior.Get(row.Name), want.Get(row.Name); {
-		case !row.Spec.Fixed || now.IsNull() || row.Same(was, now):
-		case row.Name == "name" && was.Text() == ownerDisk && hasFileSystem(want): // An import cannot learn the name of a file system.
-		case now.IsUnknown(), row.Name == "filesystem" && !was.Bool():
+		case !row.Spec.Fixed && row.Name != "node" && row.Name != "storage" || now.IsNull() || row.Same(was, now):
+		case row.Name == "name" && numbered.MatchString(was.Text()): // An import cannot learn a name that Proxmox has replaced.
+		case now.IsUnknown(), !row.Spec.Fixed, row.Name == "filesystem" && !was.Bool(), row.Name == "format" && !want.Get("storage").Equal(prior.Get("storage")):
 			plan = plan.With(now, row.Name)
 		default:
 			problems = append(problems, problem(contract.Error, prior, row.Name, fmt.Sprintf("%s cannot change from %s to %s", row.Name, was.Text(), now.Text()),
@@ -190,7 +196,7 @@ func planUpdate(want, prior option.Value) (option.Value, contract.Problems) {
 	switch {
 	case size.IsUnknown() || guest.Fits(have, size.Size()):
 	case size.Size() > have:
-		if idOf(prior).Format() == "vmdk" {
+		if strings.EqualFold(plan.Get("format").Text(), "vmdk") {
 			problems = append(problems, problem(contract.Error, prior, "size", "it cannot grow", "Proxmox cannot resize a vmdk image. Declare a larger volume and copy the data."))
 		}
 	case size.Size() < prior.Get("size").Size():

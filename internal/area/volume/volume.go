@@ -19,7 +19,7 @@ import (
 // Area lists proxmox_volume.
 func Area() contract.Area {
 	return contract.Area{Resources: []*contract.Resource{contract.NewResource(contract.Definition{
-		Schema: contract.Schema{Name: "volume", Rows: rows, Doc: "A disk or a file system that outlives any guest. It grows in place and is never replaced: any other change is refused. " +
+		Schema: contract.Schema{Name: "volume", Rows: rows, Doc: "A disk or a file system that outlives any guest. It grows in place, moves to another node or storage with its data, and is never replaced: any other change is refused. " +
 			"Destroying it frees its data, and is refused while a guest that is to keep it has it attached, or a snapshot holds it."},
 		Identity: contract.Identity{
 			Rows: option.Rows{option.String("id").Required().Doc("The volume id."), option.String("node").Doc("The node. It may be left out if the cluster has only one.")},
@@ -27,7 +27,7 @@ func Area() contract.Area {
 				return strings.TrimPrefix(v.Get("node").Text()+"/"+v.Get("id").Text(), "/")
 			},
 		},
-		Timeouts:   contract.Timeouts{Create: 20 * time.Minute, Read: 5 * time.Minute, Update: 20 * time.Minute, Delete: 20 * time.Minute},
+		Timeouts:   contract.Timeouts{Create: 20 * time.Minute, Read: 5 * time.Minute, Update: time.Hour, Delete: 20 * time.Minute},
 		PrivateKey: "volume",
 		WasRead:    func(state option.Value) bool { return state.Get("size").IsSet() },
 		Provides: func(v option.Value) []contract.Ref {
@@ -65,18 +65,20 @@ const defaultOwner = pve.MaxGuestID
 
 var rows = option.Rows{
 	option.String("id").Output().Doc("The volume id, for `volume` in a VM's disk or a container's mount."),
-	option.String("node").Required().Fixed().Doc("The node. On a shared storage any node will do, and guests on all of them can attach the volume."),
-	guest.ConfigID("storage").Required().Fixed().Doc("The storage, which must take `images` content, and for a file system `rootdir` too."),
+	option.String("node").Required().
+		Doc("The node. On a shared storage any node will do, and guests on all of them can attach the volume. On a local one a change moves it, and its guest's `node` must change too."),
+	guest.ConfigID("storage").Required().
+		Doc("The storage, which must take `images` content, and for a file system `rootdir` too. A change moves the volume, restarts its guest, and gives it another `id`."),
 	option.String("name").Required().Fixed().Normalize(bareName).
 		Pattern(`[a-zA-Z0-9]([a-zA-Z0-9._-]*[a-zA-Z0-9])?`, `letters and digits, with ".", "_" and "-" between them`).Check(checkName).
-		Doc("A name such as `pgdata`. On the storage a disk is `vm-<owner_id>-<name>`. Proxmox names a file system itself, after its `owner_id`."),
+		Doc("A name such as `pgdata`. On the storage a disk is `vm-<owner_id>-<name>`. Proxmox names a file system itself, after its `owner_id`, and so a disk that it moves to another storage."),
 	option.VolumeSize("size").Required().
-		Doc("The size, such as `\"100G\"`. It can only grow. A file system grows at once, also while it is mounted. A disk grows at once if a VM has it, and otherwise when it is next attached."),
+		Doc("The size, such as `\"100G\"`. It can only grow, which it does at once, also while a guest uses it."),
 	option.Bool("filesystem").Fixed().
 		Doc("Formats the volume, so that a container can mount it. Its top folder belongs to the root of unprivileged containers. " +
 			"Added to an existing volume it formats nothing, and the apply checks that there is a file system."),
 	option.String("current_size").Output().Doc("The size that the volume has now."),
-	option.Enum("format", "raw", "qcow2", "vmdk", "subvol").Fixed().Doc("By default the storage's. A file system is `subvol` on ZFS and `raw` elsewhere, and `subvol` implies `filesystem = true`."),
+	option.Enum("format", "raw", "qcow2", "vmdk", "subvol").Fixed().Doc("By default the storage's. It can change only along with `storage`. A file system is `subvol` on ZFS and `raw` elsewhere, and `subvol` implies `filesystem = true`."),
 	option.GuestID("owner_id").Fixed().
 		Doc("The id in the volume's name. No guest may have it, because destroying a guest frees the volumes that bear its id. " +
 			"It is 999999999 for a disk. Each file system needs its own, by default one from 900000000 up that follows from `node`, `storage` and `name`."),
@@ -92,12 +94,17 @@ func bareName(text string) string {
 	return text
 }
 
+var numbered = regexp.MustCompile(`^disk-\d+$`)
+
+// isNumbered reports whether Proxmox has chosen a volume's name.
+func isNumbered(id pve.VolumeID) bool { return numbered.MatchString(bareName(id.FileName())) }
+
 func checkName(v option.Value) error {
 	switch name := bareName(v.Text()); {
 	case strings.HasPrefix(name, "cloudinit"):
 		return errors.New(`must not start with "cloudinit": Proxmox would take the volume for a cloud-init drive, and write over it`)
-	case strings.Contains(name, ".grow-to-"):
-		return errors.New(`must not contain ".grow-to-", which marks a note that another volume is to grow`)
+	case strings.Contains(name, growthMark):
+		return fmt.Errorf("must not contain %q: the provider would take the volume for a leftover of release 0.1.0, and delete it", growthMark)
 	}
 	return nil
 }

@@ -148,6 +148,10 @@ func (s *scheduler) requireForKey(key string) {
 			s.Need(change.Path, privilege)
 		}
 	}
+	if was, is := s.effective.Props(key), s.Target.Props(key); s.traits.IsDrive(key) && was.Get("replicate") == "0" && is.Get("replicate") != "0" &&
+		was.Get("") == is.Get("") && !s.Owns(VolumeOf(s.Target[key])) { // It takes the checks of a volume that is attached.
+		s.Use(option.Path{s.traits.DiskMap, key, "volume"}, contract.RefVolume, is.Get(""))
+	}
 	if key == "startup" {
 		s.NeedOn(option.Path{key}, "/", pve.SysModify)
 	}

@@ -23,6 +23,8 @@ func (m migrateStep) Preflight(ctx context.Context, p *Preflight) {
 			p.add(contract.ErrorAtApply, path, fmt.Sprintf("%s keeps it from migrating", key),
 				fmt.Sprintf("%s is on a local storage. Empty the drive, or use a file on shared storage.", VolumeOf(d.Target[key])))
 		case d.Kind.NodeBinding(key, d.Current[key]) == Medium:
+		case stays && !d.Owns(volume) && p.m.plans.InState(contract.Ref{Kind: contract.RefVolume, Name: string(volume)}):
+			p.pinned(key, volume)
 		case stays && (!d.Owns(volume) || volume.IsLinked() || p.willBeLinked(ctx, storage)):
 			p.add(contract.ErrorAtApply, path, fmt.Sprintf("%s cannot leave %s", key, d.Current[KeyNode]),
 				fmt.Sprintf("%s is on a local storage, and is a linked clone or not the guest's own. Keep the guest on that node, or use shared storage or a full clone.", volume))

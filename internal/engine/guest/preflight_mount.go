@@ -23,6 +23,8 @@ func (p *Preflight) usable(ctx context.Context, r ref) {
 	if option.HasUnknown(r.name) {
 		id = ""
 	}
+	p.notLeaving(r)
+	p.replicable(ctx, slot)
 	volume := contract.Ref{Kind: contract.RefVolume, Name: string(id)}
 	switch isContainer := p.d.traits.Type == pve.LXC; {
 	case id.Format() == "subvol" && !isContainer:

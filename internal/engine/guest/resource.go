@@ -137,6 +137,12 @@ func (h handler) Read(ctx context.Context, req *request) (contract.Result, error
 }
 
 func (h handler) Plan(ctx context.Context, req *request) (contract.Result, error) {
+	result, err := h.plan(ctx, req)
+	plannedStatesOf(req.Run).Store(result.State.Get("vm_id").Int(), result.State)
+	return result, err
+}
+
+func (h handler) plan(ctx context.Context, req *request) (contract.Result, error) {
 	m := NewManager(req.Run, h.kind)
 	m.noteInState(req.Prior.Get("vm_id").Int())
 	switch {
@@ -148,7 +154,7 @@ func (h handler) Plan(ctx context.Context, req *request) (contract.Result, error
 		return m.planCreate(ctx, req.Config), nil
 	default:
 		req.Private.Want = h.kind.Traits().Rows.Omit(req.Config, func(row *option.Option) bool { return row.Spec.Sensitive })
-		result, permitted, err := m.planUpdate(ctx, req.Config, req.Prior, req.Private.Record, h.lines)
+		result, permitted, err := m.planWithVolumeMoves(ctx, req, h.lines)
 		req.Private.Permitted = permitted
 		return result, err
 	}

@@ -105,8 +105,8 @@ func (j *job) advance(ctx context.Context) (finished bool, err error) {
 	if err := j.compare(ctx); err != nil {
 		return false, err
 	}
-	step := j.growth(ctx)
-	if step == nil && len(j.delta.Steps) > 0 {
+	var step Step
+	if len(j.delta.Steps) > 0 {
 		step = j.delta.Steps[0]
 	}
 	if step == nil && j.delta.Power == PowerBlocked || j.repeatsRefusal(step) {
