@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"terraform.local/pve/proxmox/e2e/harness"
@@ -58,29 +59,28 @@ func TestAccDataDiskSurvivesRebuild(t *testing.T) {
 	e.Guest(e.ID + 8).ExpectGone()
 }
 
-func TestAccUnattachedVolumeGrowsWhenAttached(t *testing.T) {
-	for _, storage := range []string{"local.storage", "local.dir_storage"} {
-		t.Run(storage, func(t *testing.T) {
-			e := harness.New(t)
-			e.Config(ownVolume(storage)).Apply()
-			e.Edit(`"1G"`, `"3G"`).Converge().ExpectWarning("grows to 3G when it is next attached")
-			e.State(dataVolume).Expect("size=3G", "current_size=1G")
-
-			e.Config(ownVolume(storage)+stoppedVM("disks = { "+dataDisk+" }")).Edit(`"1G"`, `"3G"`).Converge().ExpectOnly(harness.Create, web)
-			expectOnlyVolume(t, e, 3*harness.GiB)
-		})
-	}
-}
-
-func TestVolumeAttachedByHandGrowsAtTheNextApply(t *testing.T) {
+func TestAccUnattachedVolumeGrowsAtOnce(t *testing.T) {
 	e := harness.New(t)
-	e.Config(ownVolume("local.storage")).Apply()
-	e.Edit(`"1G"`, `"3G"`).Apply()
-	e.CreateVM(e.ID, "scsi1="+e.State(dataVolume).Get("id"))
-	e.Apply().ExpectOnly(harness.Update, dataVolume)
-	expectOnlyVolume(t, e, 3*harness.GiB)
+	second := strings.NewReplacer(`"data"`, `"logs"`, "id + 8", "id + 7").Replace(ownVolume("local.dir_storage"))
+	e.Config(ownVolume("local.storage") + second + stoppedVM("")).Apply()
+	vm := e.Guest(e.ID)
+	attach := func() {
+		vm.Set("scsi1="+e.State(dataVolume).Get("id"), "scsi2="+e.State("proxmox_volume.logs").Get("id"))
+	}
+	attach()
+	marks := vm.Mark("scsi1", "scsi2")
+	vm.Set("delete=scsi1,scsi2")
 
-	e.Guest(e.ID).Put("/resize", "disk=scsi1", "size=5G")
+	e.Config(strings.ReplaceAll(ownVolume("local.storage")+second, `"1G"`, `"3G"`) + stoppedVM("")).Converge().ExpectNoWarning()
+	e.State(dataVolume).Expect("size=3G", "current_size=3G")
+	if expectOnlyVolume(t, e, 3*harness.GiB); e.Guest(e.ID+8).Exists() || e.Guest(e.ID+7).Exists() {
+		t.Fatal("a temporary owner is left")
+	}
+	attach()
+	vm.ExpectKept(marks, "scsi1", "scsi2")
+	vm.Expect("scsi2.size=3G")
+
+	vm.Put("/resize", "disk=scsi1", "size=5G")
 	e.ExpectEmptyPlan().ExpectWarning("it is 5G, not 3G")
 }
 
@@ -99,15 +99,15 @@ func TestVolumeIsNeverReplacedNorSharedNorTemplated(t *testing.T) {
 	marks := e.Guest(e.ID).Mark("scsi1")
 
 	refusal := e.Config(`resource "proxmox_volume" "data" {
-	  node     = "pve2"
-	  storage  = "data"
+	  node     = "pve"
+	  storage  = "local-lvm"
 	  name     = "other"
 	  format   = "qcow2"
 	  owner_id = 777
 	  size     = "1G"
 	}
 	` + holder).PlanFails("cannot shrink from 2G to 1G")
-	for _, name := range []string{"node", "storage", "name", "format", "owner_id"} {
+	for _, name := range []string{"name", "format", "owner_id"} {
 		refusal.ExpectError(name + " cannot change")
 	}
 

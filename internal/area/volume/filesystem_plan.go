@@ -45,6 +45,10 @@ func (m manager) planOwner(ctx context.Context, prior option.Value, plan contrac
 	}
 	switch {
 	case hasFileSystem(plan.State):
+		if template, _ := m.ownerOf(prior).storedTemplate(pve.Stale(ctx), prior.Get("node").Text()); template != "" {
+			plan.State = plan.State.With(option.Unknown(), "current_size")
+			plan.Problems.Add(problem(contract.Warning, prior, "id", string(template)+" will be deleted", "An earlier run has left that template of the volume's temporary owner behind."))
+		}
 		_, problems := m.prepareOwner(ctx, prior, plan.State)
 		if plan.Problems = append(plan.Problems, problems...); !hasFileSystem(prior) {
 			plan.Problems.Add(problem(contract.Warning, prior, "filesystem", "it will not be formatted",

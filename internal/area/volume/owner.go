@@ -243,12 +243,19 @@ func (o *owner) remove(ctx context.Context) error {
 	return err
 }
 
-func (o *owner) deleteTemplate(ctx context.Context, node string) error {
+// storedTemplate is template if the node has that file, and otherwise "".
+func (o *owner) storedTemplate(ctx context.Context, node string) (pve.VolumeID, error) {
 	template, err := o.template(ctx, node)
 	if template == "" {
-		return err
+		return "", err
 	}
-	if _, found, err := o.Client.Volume(ctx, node, template, pve.ContentTemplate); !found {
+	stored, _, err := o.Client.Volume(ctx, node, template, pve.ContentTemplate)
+	return stored.ID, err
+}
+
+func (o *owner) deleteTemplate(ctx context.Context, node string) error {
+	template, err := o.storedTemplate(ctx, node)
+	if template == "" {
 		return err
 	}
 	return o.Client.DeleteVolume(ctx, node, template)

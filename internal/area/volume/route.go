@@ -35,18 +35,9 @@ func (r route) migrates() bool {
 	return slices.ContainsFunc(r.legs, func(l leg) bool { return l.migrates })
 }
 
-// canSend reports whether an offline migration takes a volume from one site to the other. It never converts, and ZFS has a stream of its own.
+// canSend reports whether a migration takes a volume from one site to the other. It never converts.
 func canSend(from, to site) bool {
-	var types []string
-	switch {
-	case from.storage.Type == "zfspool":
-		types = []string{"zfspool"}
-	case from.format == "raw":
-		types = []string{"dir", "btrfs", "lvm", "lvmthin"}
-	default:
-		types = []string{"dir", "btrfs"}
-	}
-	return from.format == to.format && !to.storage.Shared && slices.Contains(types, from.storage.Type) && slices.Contains(types, to.storage.Type)
+	return from.format == to.format && !from.storage.Shared && !to.storage.Shared && guest.CanSend(from.format, from.storage, to.storage)
 }
 
 // findRoute returns the way with the fewest copies. The error says why there is none.
@@ -65,7 +56,7 @@ func (m manager) findRoute(ctx context.Context, from, to site) (route, error) {
 		return route{from.node, []leg{{to: targetHere}}}, nil
 	case from.storage.Shared && isThere:
 		return route{to.node, []leg{{to: to}}}, nil
-	case !from.storage.Shared && canSend(from, to):
+	case canSend(from, to):
 		return route{from.node, []leg{{true, to}}}, nil
 	case isThere && canSend(from, sourceThere):
 		return route{from.node, []leg{{true, sourceThere}, {to: to}}}, nil

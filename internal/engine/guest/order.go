@@ -31,7 +31,9 @@ func orderSteps(t target, noRestart bool) schedule {
 	out := schedule{deleteAfterDetach: s.stillToDelete()}
 	var deletions []Step
 	deletions, out.tempVolumes, out.heldBySnapshot = s.deleteSteps(out.deleteAfterDetach)
-	blockers, migration := s.blockers(), s.migration()
+	migration, dropped := s.migrationWithoutOthersUnused()
+	deletions = append(deletions, dropped...)
+	blockers := s.blockers()
 	w := s.writes(blockers, migration != nil)
 	volumes := s.moveAndGrowSteps(migration)
 

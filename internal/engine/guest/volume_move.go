@@ -67,6 +67,11 @@ func (move VolumeMove) Destination() string {
 	return strings.TrimSuffix(move.Storage+" on "+move.To, " on ")
 }
 
+// CanSend reports whether a migration takes a stopped guest's volume from one local storage to another.
+func CanSend(format string, from, to pve.Storage) bool {
+	return slices.Contains(sendingTypes, from.Type) && slices.Contains(sendingTypes, to.Type) && whyNotSent(format, from, to) == ""
+}
+
 // planWithVolumeMoves is planUpdate for the guest as the applies of its volumes will leave it.
 func (m Manager) planWithVolumeMoves(ctx context.Context, req *request, lines *writtenLines) (contract.Result, []ActionKey, error) {
 	p := &movePlan{m: m, in: Input{Kind: m.Kind, Want: req.Config, Prior: req.Prior, Record: req.Private.Record}, moves: map[string]VolumeMove{}}
