@@ -15,8 +15,8 @@ func (r *Resource) Apply(plan Plan) {
 	r.t.Helper()
 	fail := func(what string, details ...string) {
 		r.t.Helper()
-		g, _ := r.Sim.Guest(r.ID())
-		r.t.Fatalf("%s: %s\nconfiguration: %s\nserver: %v\npending: %v\nwrites: %v", what, strings.Join(details, "; "), Show(r.Config), g.Config, g.Pending, last(r.Sim.Writes(), 12))
+		g, _ := r.cluster.Guest(r.ID())
+		r.t.Fatalf("%s: %s\nconfiguration: %s\nserver: %v\npending: %v\nwrites: %v", what, strings.Join(details, "; "), Show(r.Config), g.Config, g.Pending, last(r.cluster.Writes(), 12))
 	}
 	if err := r.TryApply(context.Background(), plan); err != nil {
 		fail("apply", err.Error())

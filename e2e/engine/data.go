@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"cmp"
+	"crypto/rand"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/pvesim"
@@ -30,18 +33,28 @@ func HoldsData(g pvesim.Guest, key string) bool {
 	return !strings.HasPrefix(key, "unused") && !strings.Contains(text, "cloudinit") && !strings.Contains(text, "cidata")
 }
 
+// find returns the volume with an id that a guest can reach from its node.
+func find(volumes []pvesim.Volume, g pvesim.Guest, id string) (pvesim.Volume, bool) {
+	i := slices.IndexFunc(volumes, func(v pvesim.Volume) bool { return v.ID == id && (v.Node == "" || v.Node == g.Node) })
+	if i < 0 {
+		return pvesim.Volume{}, false
+	}
+	return volumes[i], true
+}
+
 // Mark writes a marker of its own into each attached volume that has none, and returns all markers by key.
 func (r *Resource) Mark() map[string]string {
 	r.t.Helper()
-	g, markers := r.Server(), map[string]string{}
-	for key, volume := range Volumes(g) {
+	g, stored, markers := r.Server(), r.cluster.Volumes(), map[string]string{}
+	for key, id := range Volumes(g) {
 		if !HoldsData(g, key) {
 			continue
 		}
-		if markers[key] = r.Sim.Marker(volume); !strings.HasPrefix(markers[key], "data ") {
-			markers[key] = fmt.Sprintf("data %s %d", volume, len(r.Sim.Tasks())+len(r.Sim.Requests()))
-			if err := r.Sim.WriteMarker(volume, markers[key]); err != nil {
-				r.t.Fatalf("marking %s: %v", volume, err)
+		volume, _ := find(stored, g, id)
+		if markers[key] = volume.Marker; !strings.HasPrefix(markers[key], "data ") {
+			markers[key] = fmt.Sprintf("data %s %.6s", id, rand.Text())
+			if err := r.cluster.WriteMarker(id, markers[key]); err != nil {
+				r.t.Fatalf("marking %s: %v", id, err)
 			}
 		}
 	}
@@ -51,34 +64,38 @@ func (r *Resource) Mark() map[string]string {
 // ExpectData expects each key to hold the volume with its marker.
 func (r *Resource) ExpectData(markers map[string]string) {
 	r.t.Helper()
-	volumes := Volumes(r.Server())
+	g, stored := r.Server(), r.cluster.Volumes()
 	for key, marker := range markers {
-		if got := r.Sim.Marker(volumes[key]); got != marker {
-			r.t.Fatalf("%s holds %q with the data %q, want %q\nwrites: %v", key, volumes[key], got, marker, last(r.Sim.Writes(), 12))
+		id := Volumes(g)[key]
+		if got, _ := find(stored, g, id); got.Marker != marker {
+			r.t.Fatalf("%s holds %q with the data %q, want %q\nwrites: %v", key, id, got.Marker, marker, last(r.cluster.Writes(), 12))
 		}
 	}
 }
 
-// ExpectNoOrphans expects that every volume belongs to some guest's config, that none is attached twice, and that no upload is left.
-func ExpectNoOrphans(t TB, sim *pvesim.Sim) {
+// ExpectNoOrphans expects that every volume belongs to the config of some guest that can reach it, that none is attached
+// twice, and that no upload is left.
+func ExpectNoOrphans(t TB, cluster Cluster) {
 	t.Helper()
-	var configs string
-	for _, g := range sim.Guests() {
-		configs += fmt.Sprintln(g.Config, g.Pending)
+	// configs has those of each node's guests, and all of them under "".
+	configs, stored := map[string]string{}, cluster.Volumes()
+	for _, g := range cluster.Guests() {
+		configs[""] += fmt.Sprintln(g.Node, g.Config, g.Pending)
+		configs[g.Node] += fmt.Sprintln(g.Config, g.Pending)
 		attached := map[string]string{}
 		for key, volume := range Volumes(g) {
 			if other := attached[volume]; other != "" {
 				t.Fatalf("guest %d has %s in both %s and %s", g.ID, volume, key, other)
 			}
 			attached[volume] = key
-			if _, found := sim.Volume(volume); !found {
-				t.Fatalf("%s of guest %d names %s, which does not exist", key, g.ID, volume)
+			if _, found := find(stored, g, volume); !found {
+				t.Fatalf("%s of guest %d names %s, which does not exist on %s", key, g.ID, volume, g.Node)
 			}
 		}
 	}
-	for _, volume := range sim.Volumes() {
-		if (volume.Content == "images" || strings.Contains(volume.ID, "cidata")) && !strings.Contains(configs, volume.ID) {
-			t.Fatalf("%s belongs to no guest\nguests: %s\nwrites: %v", volume.ID, configs, last(sim.Writes(), 12))
+	for _, volume := range stored {
+		if (volume.Content == "images" || strings.Contains(volume.ID, "cidata")) && !strings.Contains(configs[volume.Node], volume.ID) {
+			t.Fatalf("%s (%s) belongs to no guest\nguests: %s\nwrites: %v", volume.ID, cmp.Or(volume.Node, "shared"), configs[""], last(cluster.Writes(), 12))
 		}
 	}
 }

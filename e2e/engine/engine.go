@@ -32,8 +32,18 @@ type TB interface {
 	Fatalf(format string, args ...any)
 }
 
+// A Cluster shows what is really there. It is the simulator, or a view of another server in the simulator's terms.
+type Cluster interface {
+	Guest(id int) (pvesim.Guest, bool)
+	Guests() []pvesim.Guest
+	Volumes() []pvesim.Volume
+	WriteMarker(volume, marker string) error
+	Writes() []pvesim.Request
+}
+
 // Resource is one guest in a configuration, with its state.
 type Resource struct {
+	// Sim is nil for a resource from NewOn.
 	Sim  *pvesim.Sim
 	Kind guest.Kind
 	// Config is the configuration, and State the state; null if there is none.
@@ -45,6 +55,8 @@ type Resource struct {
 	Run *contract.Run
 
 	t       TB
+	cluster Cluster
+	login   pve.Config
 	served  *contract.Resource
 	private []byte
 	tainted bool
@@ -55,8 +67,17 @@ type Resource struct {
 // New returns a resource with a configuration, as Parse reads it.
 func New(t TB, sim *pvesim.Sim, kind guest.Kind, config string) *Resource {
 	t.Helper()
+	login := pve.Config{Endpoint: sim.Endpoint(), APIToken: pvesim.Token, Transport: sim.Transport(), TaskPollTimeout: 50 * time.Millisecond}
+	r := NewOn(t, sim, login, kind, config)
+	r.Sim = sim
+	return r
+}
+
+// NewOn is New for any cluster.
+func NewOn(t TB, cluster Cluster, login pve.Config, kind guest.Kind, config string) *Resource {
+	t.Helper()
 	area := map[pve.GuestType]func() contract.Area{pve.QEMU: vm.Area, pve.LXC: container.Area}[kind.Traits().Type]()
-	return &Resource{Sim: sim, Kind: kind, Config: Parse(t, config), t: t, served: area.Resources[0], notes: newFolder(t)}
+	return &Resource{Kind: kind, Config: Parse(t, config), t: t, cluster: cluster, login: login, served: area.Resources[0], notes: newFolder(t)}
 }
 
 // newFolder returns the name of a folder that is removed after the test, if anything makes it.
@@ -102,10 +123,10 @@ func With(config option.Value, path string, v option.Value) option.Value {
 // ID returns the guest's id.
 func (r *Resource) ID() int { return r.State.Get("vm_id").Int() }
 
-// Server returns the guest as the simulator has it.
+// Server returns the guest as the cluster has it.
 func (r *Resource) Server() pvesim.Guest {
 	r.t.Helper()
-	g, found := r.Sim.Guest(r.ID())
+	g, found := r.cluster.Guest(r.ID())
 	if !found {
 		r.t.Fatalf("there is no guest %d", r.ID())
 	}
@@ -114,7 +135,7 @@ func (r *Resource) Server() pvesim.Guest {
 
 // NewRun stands for a new process of the provider.
 func (r *Resource) NewRun(maxRestarts int) *contract.Run {
-	config := pve.Config{Endpoint: r.Sim.Endpoint(), APIToken: pvesim.Token, Transport: r.Sim.Transport(), TaskPollTimeout: 50 * time.Millisecond}
+	config := r.login
 	if r.Root {
 		config.APIToken, config.Username, config.Password = "", pvesim.RootUser, pvesim.RootPassword
 	}

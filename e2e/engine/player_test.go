@@ -17,6 +17,7 @@ import (
 // lost unless on_remove asked for it, nothing is replaced, orphaned or attached twice, the guest restarts at most once
 // and only if announced, the plan was true, and the next one is empty.
 type player struct {
+	stage  stage
 	r      *engine.Resource
 	played sequence
 	// edits are the steps since the last apply, and applied is the configuration before them.
@@ -47,7 +48,7 @@ func (p *player) Cleanup(f func())                  { p.cleanups = append(p.clea
 func (p *player) Fatalf(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
 
 // play lets steps drive a new player, and then destroys the guest. It returns the steps up to the first failure.
-func play(steps func(*player)) (played sequence, err error) {
+func play(newStage func(*player) stage, steps func(*player)) (played sequence, err error) {
 	p := &player{want: markers{kept: map[string]bool{}}}
 	defer func() {
 		switch cause := recover().(type) {
@@ -62,12 +63,13 @@ func play(steps func(*player)) (played sequence, err error) {
 		}
 		played = p.played
 	}()
+	p.stage = newStage(p)
 	steps(p)
 	p.r.Set("protection", "false").Converge()
 	if err := p.r.TryDestroy(context.Background()); err != nil {
 		p.Fatalf("destroy: %v", err)
 	}
-	engine.ExpectNoOrphans(p, p.r.Sim)
+	engine.ExpectNoOrphans(p, p.stage)
 	return p.played, nil
 }
 
@@ -85,7 +87,7 @@ func (p *player) do(s step) {
 	case verbKill:
 		p.kill(s.subject)
 	case verbByHand:
-		p.changeByHand(s.subject, s.value)
+		p.changeByHand(s)
 	case verbSet:
 		p.set(s.subject, s.value)
 	case verbMove:
@@ -104,16 +106,18 @@ var diskSlots = map[string][]string{
 }
 
 func (p *player) create(s step) {
-	sim, k := quick(p, 2), kinds[s.subject]
-	sim.SetBehaviour(pvesim.EveryGuest, pvesim.Behaviour{System: pvesim.SystemAlways})
-	if err := sim.PutFile("", "shared:iso/tiny.iso", []byte("image")); err != nil {
-		p.Fatalf("%v", err)
+	k := kinds[s.subject]
+	newResource := func(number int) *engine.Resource {
+		r := p.stage.newResource(p, k.kind, p.stage.localize(k.base), number).Set("memory", "64")
+		if s.subject == "container" {
+			r.Set("root_disk.size", `"64M"`)
+		}
+		return r
 	}
-	sim.MustCall(p, "POST", "/pools", pvesim.Params{"poolid": "one"})
-	p.r = engine.New(p, sim, k.kind, k.base)
+	p.r = newResource(0)
 	if s.verb == verbClone {
-		template := engine.New(p, sim, k.kind, k.base).Set("template", "true").Set("memory", "2048").Set("tags", `["t"]`)
-		template.Set(p.diskMap()+"."+diskSlots[s.subject][0], s.value)
+		template := newResource(1).Set("template", "true").Set("memory", "72").Set("tags", `["t"]`)
+		template.Set(p.diskMap()+"."+diskSlots[s.subject][0], p.stage.localize(s.value))
 		if s.subject == "vm" {
 			template.Set("cloud_init", `{ user = "template" }`)
 		}
@@ -122,6 +126,8 @@ func (p *player) create(s step) {
 		p.r.Set("clone", fmt.Sprintf("{ vm_id = %d }", template.ID()))
 	}
 	p.r.Converge()
+	p.stage.await()
+	p.stage.noteGuests(p.played)
 	p.settle()
 }
 
@@ -150,7 +156,7 @@ func (p *player) set(path, value string) {
 		delete(p.want.inSlot, key)
 	}
 	p.lastPath = path
-	p.r.Set(path, value)
+	p.r.Set(path, p.stage.localize(value))
 }
 
 func (p *player) moveDisk(from, to string) {
@@ -174,36 +180,6 @@ func (p *player) moveDisk(from, to string) {
 	p.r.Config = p.r.Config.With(moved, p.diskMap())
 }
 
-type apiCall struct {
-	method, path string
-	params       pvesim.Params
-}
-
-// changesByHand returns, by name, what an admin might do to a guest on a node. Two of the changes take a slot.
-func changesByHand(node, slot string) map[string]apiCall {
-	return map[string]apiCall{
-		"memory":      {"PUT", "/config", pvesim.Params{"memory": "768", "description": "by hand"}},
-		"cores":       {"PUT", "/config", pvesim.Params{"cores": "4", "tags": "hand"}},
-		"remove-net1": {"PUT", "/config", pvesim.Params{"delete": "net1"}},
-		"shutdown":    {"POST", "/status/shutdown", nil},
-		"start":       {"POST", "/status/start", nil},
-		"grow":        {"PUT", "/resize", pvesim.Params{"disk": slot, "size": "+1G"}},
-		"detach":      {"PUT", "/config", pvesim.Params{"delete": slot}},
-		"migrate":     {"POST", "/migrate", pvesim.Params{"target": map[string]string{"pve": "pve2", "pve2": "pve"}[node]}},
-	}
-}
-
-func (p *player) changeByHand(name, slot string) {
-	g := p.r.Server()
-	call, found := changesByHand(g.Node, slot)[name]
-	if !found {
-		p.Fatalf("there is no change by hand named %q", name)
-	}
-	// An admin may be refused too, as when starting a guest that runs.
-	_, _ = p.r.Sim.Call(call.method, fmt.Sprintf("/nodes/%s/%s/%d%s", g.Node, g.Type, g.ID, call.path), call.params)
-	p.r.Sim.WaitForTasks()
-}
-
 // kill applies the edits in a run that is killed after some writes, and goes on without that run's notes. Edits that are refused are left to apply.
 func (p *player) kill(writes string) {
 	if _, err := p.r.TryPlan(); err == nil {
@@ -216,12 +192,13 @@ func (p *player) kill(writes string) {
 func (p *player) apply() []string {
 	r, before := p.r, p.r.Server()
 	p.played = append(p.played, step{verb: verbApply})
-	r.Sim.ClearRequests()
+	earlier := len(p.stage.Writes())
 	plan, err := r.TryPlan()
-	if writes := r.Sim.Writes(); len(writes) > 0 {
+	if writes := p.stage.Writes()[earlier:]; len(writes) > 0 {
 		p.Fatalf("a plan wrote %v", writes)
 	}
 	refusals := refusalsOf(plan, err)
+	p.stage.note(p.played, "refusals", refusals...)
 	if refusals != nil {
 		p.expectRightful(refusals)
 		p.played[len(p.played)-1].verb = verbRefused
@@ -229,6 +206,7 @@ func (p *player) apply() []string {
 		r.Config, p.want = p.applied, p.had
 		plan = r.Plan()
 	}
+	p.stage.note(p.played, "plan", append(plan.Actions(), string(plan.Action), plan.Problems.Error())...)
 	if plan.Action == engine.Replace {
 		p.Fatalf("the plan replaces the guest: %v", plan.Problems)
 	}
@@ -236,6 +214,8 @@ func (p *player) apply() []string {
 		r.PlanUnknown(plan, p.lastPath)
 	}
 	r.Apply(plan)
+	p.stage.await()
+	p.stage.noteGuests(p.played)
 	p.expectData()
 	p.expectPower(before, plan)
 	p.settle()
@@ -244,9 +224,9 @@ func (p *player) apply() []string {
 
 func (p *player) expectData() {
 	p.r.ExpectData(p.want.inSlot)
-	engine.ExpectNoOrphans(p, p.r.Sim)
+	engine.ExpectNoOrphans(p, p.stage)
 	lost := maps.Clone(p.want.kept)
-	for _, volume := range p.r.Sim.Disks() {
+	for _, volume := range p.stage.Volumes() {
 		delete(lost, volume.Marker)
 	}
 	if len(lost) > 0 {

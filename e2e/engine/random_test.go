@@ -33,7 +33,7 @@ func TestRandomEditsKeepThePromises(t *testing.T) {
 	// second time, as one with a MAC address would.
 	outcomes, steps := map[string]outcome{}, map[verb]int{}
 	var failing *script
-	scripts := rapid.Custom(drawScript)
+	scripts := rapid.Custom(anyScript.draw)
 	rapid.Check(t, func(t *rapid.T) {
 		script := scripts.Draw(t, "script")
 		// Most of rapid's attempts to shrink flip a coin, and so give unrelated edits. Playing those would use up its time.
@@ -43,7 +43,7 @@ func TestRandomEditsKeepThePromises(t *testing.T) {
 		key := fmt.Sprint(script)
 		o, known := outcomes[key]
 		if !known {
-			o.played, o.err = play(script.play)
+			o.played, o.err = play(newInProcess, script.play)
 			outcomes[key] = o
 		}
 		if o.err != nil {

@@ -48,9 +48,10 @@ var rightfulRefusals = []struct {
 	{regexp.MustCompile(`boot_order lists (\w+), which it does not have`), func(p *player, slot string) bool {
 		return p.r.Config.Get("boot_order").Has(slot) && p.want.inSlot[slot] == "" && slot != "net0" && p.r.Config.Get("disks", slot).IsNull()
 	}},
+	{regexp.MustCompile(`snapshot \w+ holds (\S+)\. `), (*player).freesFromSnapshot},
 	{regexp.MustCompile(`: (.+) needs the guest off`), (*player).needsForbiddenRestart},
 	{regexp.MustCompile(`the disk of (\w+) may be in \w+ already`), func(p *player, slot string) bool {
-		migrated := slices.Contains(p.played, step{verb: verbByHand, subject: "migrate"}) && p.r.Config.Get("node").Text() == p.r.Server().Node
+		migrated := slices.ContainsFunc(p.played, step.migratesByHand) && p.r.Config.Get("node").Text() == p.r.Server().Node
 		return migrated && slices.ContainsFunc(p.edits, func(s step) bool { return s.verb == verbMove && p.concerns(s, slot) })
 	}},
 }
@@ -86,7 +87,7 @@ func (p *player) editedSize(slot string) (size option.Value, edited bool) {
 func (p *player) shrinks(slot string) bool {
 	size, edited := p.editedSize(slot)
 	attached, _, _ := strings.Cut(p.r.Server().Config[slot], ",")
-	return edited && size.IsSet() && slices.ContainsFunc(p.r.Sim.Disks(), func(volume pvesim.Volume) bool {
+	return edited && size.IsSet() && slices.ContainsFunc(p.stage.Volumes(), func(volume pvesim.Volume) bool {
 		isInSlot := volume.ID == attached || volume.Marker != "" && volume.Marker == p.had.inSlot[slot]
 		return isInSlot && option.Size(volume.Size) > size.Size()
 	})
@@ -94,6 +95,17 @@ func (p *player) shrinks(slot string) bool {
 
 func (p *player) removes(slot string) bool {
 	return slices.ContainsFunc(p.edits, func(s step) bool { return p.volumeAt(s.subject) == slot && s.value == "null" })
+}
+
+// freesFromSnapshot reports whether the guest has a snapshot, and the edits may move or delete the volume.
+func (p *player) freesFromSnapshot(volume string) bool {
+	g := p.r.Server()
+	for slot, attached := range engine.Volumes(g) {
+		if attached == volume {
+			return len(g.Snapshots) > 0 && slices.ContainsFunc(p.edits, func(s step) bool { return p.concerns(s, slot) })
+		}
+	}
+	return false
 }
 
 // needsForbiddenRestart checks a list of work, such as "migrating and growing sata0". Only a VM can migrate while it runs.
@@ -115,7 +127,7 @@ func (p *player) needsForbiddenRestart(work string) bool {
 // concerns reports whether a step is about the volume in a slot.
 func (p *player) concerns(s step, slot string) bool {
 	path := strings.Split(s.subject, ".")
-	return s.value == slot || slices.Contains(path, slot) || p.volumeAt(path[0]) == slot
+	return strings.HasPrefix(s.value+" ", slot+" ") || slices.Contains(path, slot) || p.volumeAt(path[0]) == slot
 }
 
 // bootDisk returns the first disk in the VM's boot order, with its pending changes made.

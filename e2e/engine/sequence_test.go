@@ -23,7 +23,7 @@ const (
 	verbCreate verb = "create"
 	// "clone vm DISK" starts one with a clone, of a template that has DISK in scsi1 or mp0.
 	verbClone verb = "clone"
-	// "by-hand grow scsi1" changes the guest behind the provider's back. See changesByHand.
+	// "by-hand grow scsi1 1G" changes the guest behind the provider's back. See changesByHand.
 	verbByHand verb = "by-hand"
 	// "set disks.scsi1.size "2G"" edits the configuration. The value is HCL, and null deletes the line or entry.
 	verbSet verb = "set"
@@ -57,6 +57,21 @@ func parseSequence(text string) sequence {
 	return s
 }
 
+func readSequence(t *testing.T, file string) sequence {
+	t.Helper()
+	text, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parseSequence(string(text))
+}
+
+func (s sequence) play(p *player) {
+	for _, next := range s {
+		p.do(next)
+	}
+}
+
 // The hard sequences once broke a promise, and are too rare for a short random run to find again.
 func TestHardSequencesKeepThePromises(t *testing.T) {
 	files, err := filepath.Glob("testdata/sequences/*.txt")
@@ -66,16 +81,7 @@ func TestHardSequencesKeepThePromises(t *testing.T) {
 	for _, file := range files {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".txt"), func(t *testing.T) {
 			t.Parallel()
-			text, err := os.ReadFile(file)
-			if err != nil {
-				t.Fatal(err)
-			}
-			steps := parseSequence(string(text))
-			played, err := play(func(p *player) {
-				for _, s := range steps {
-					p.do(s)
-				}
-			})
+			played, err := play(newInProcess, readSequence(t, file).play)
 			if err != nil {
 				t.Fatalf("%v\n\nafter:\n%s", err, played)
 			}
