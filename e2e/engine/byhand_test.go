@@ -22,7 +22,7 @@ func changesByHand(g pvesim.Guest, slot, size string, ring []string) map[string]
 		evenIfRunning = pvesim.Params{"target": ring[2], "restart": "1"}
 	}
 	return map[string]apiCall{
-		"memory":          {"PUT", path + "/config", pvesim.Params{"memory": "80", "description": "by hand"}},
+		"memory":          {"PUT", path + "/config", pvesim.Params{"memory": "120", "description": "by hand"}},
 		"cores":           {"PUT", path + "/config", pvesim.Params{"cores": "2", "tags": "hand"}},
 		"remove-net1":     {"PUT", path + "/config", pvesim.Params{"delete": "net1"}},
 		"shutdown":        {"POST", path + "/status/shutdown", nil},
@@ -57,7 +57,7 @@ func (p *player) changeByHand(s step) {
 	}
 	// An admin may be refused too, as when starting a guest that runs.
 	p.stage.note(p.played, "error", fmt.Sprint(p.stage.byHand(call)))
-	p.stage.await()
+	p.stage.await(p)
 }
 
 func (p *player) canChangeByHand(change step) bool {

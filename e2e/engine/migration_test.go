@@ -50,7 +50,9 @@ func byHand(t *testing.T, r *engine.Resource, method, path string, params pvesim
 func expectMigration(t *testing.T, r *engine.Resource, restarts bool) engine.Plan {
 	t.Helper()
 	data, boots := r.Mark(), r.Server().Boots
-	maps.DeleteFunc(data, func(key, _ string) bool { return r.State.Get("disks", key).IsSet() && r.Config.Get("disks", key).IsNull() })
+	maps.DeleteFunc(data, func(key, _ string) bool {
+		return r.State.Get("disks", key).IsSet() && r.Config.Get("disks", key).IsNull()
+	})
 	plan := r.Set("node", `"pve2"`).Converge()
 	r.ExpectData(data)
 	engine.ExpectNoOrphans(t, r.Sim)

@@ -108,7 +108,7 @@ var diskSlots = map[string][]string{
 func (p *player) create(s step) {
 	k := kinds[s.subject]
 	newResource := func(number int) *engine.Resource {
-		r := p.stage.newResource(p, k.kind, p.stage.localize(k.base), number).Set("memory", "64")
+		r := p.stage.newResource(p, k.kind, p.stage.localize(k.base), number).Set("memory", "128")
 		if s.subject == "container" {
 			r.Set("root_disk.size", `"64M"`)
 		}
@@ -116,7 +116,7 @@ func (p *player) create(s step) {
 	}
 	p.r = newResource(0)
 	if s.verb == verbClone {
-		template := newResource(1).Set("template", "true").Set("memory", "72").Set("tags", `["t"]`)
+		template := newResource(1).Set("template", "true").Set("memory", "112").Set("tags", `["t"]`)
 		template.Set(p.diskMap()+"."+diskSlots[s.subject][0], p.stage.localize(s.value))
 		if s.subject == "vm" {
 			template.Set("cloud_init", `{ user = "template" }`)
@@ -126,7 +126,7 @@ func (p *player) create(s step) {
 		p.r.Set("clone", fmt.Sprintf("{ vm_id = %d }", template.ID()))
 	}
 	p.r.Converge()
-	p.stage.await()
+	p.stage.await(p)
 	p.stage.noteGuests(p.played)
 	p.settle()
 }
@@ -214,7 +214,7 @@ func (p *player) apply() []string {
 		r.PlanUnknown(plan, p.lastPath)
 	}
 	r.Apply(plan)
-	p.stage.await()
+	p.stage.await(p)
 	p.stage.noteGuests(p.played)
 	p.expectData()
 	p.expectPower(before, plan)

@@ -214,7 +214,7 @@ func (s scope) drawDisk(t *rapid.T, kind string) string {
 // Each edit is an attribute and its values.
 var (
 	commonEdits = [][]string{
-		{"cores", "1", "2"}, {"memory", "96", "128"}, {"description", `"a"`, `"b\n"`}, {"tags", `["a"]`, `["B", "a"]`}, {"name", `"a"`, `"b"`},
+		{"cores", "1", "2"}, {"memory", "136", "144"}, {"description", `"a"`, `"b\n"`}, {"tags", `["a"]`, `["B", "a"]`}, {"name", `"a"`, `"b"`},
 		{"running", "true", "false"}, {"allow_restart", "true", "false"}, {"protection", "true", "false", "false"}, {"pool", `"one"`, `""`},
 		{"node", `"pve"`, `"pve2"`, `"pve3"`}, {"nics.net1", `{ bridge = "vmbr1" }`, `{ bridge = "vmbr0", mtu = 1400 }`}, {"nics.net0.vlan", "10", "20"},
 	}

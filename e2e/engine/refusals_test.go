@@ -49,6 +49,9 @@ var rightfulRefusals = []struct {
 		return p.r.Config.Get("boot_order").Has(slot) && p.want.inSlot[slot] == "" && slot != "net0" && p.r.Config.Get("disks", slot).IsNull()
 	}},
 	{regexp.MustCompile(`snapshot \w+ holds (\S+)\. `), (*player).freesFromSnapshot},
+	{regexp.MustCompile(`\(([\w-]+):\S+\), which snapshot \w+ holds, cannot go to`), func(p *player, storage string) bool {
+		return p.migrates() && len(p.r.Server().Snapshots) > 0 && storage == p.stage.localize("local-lvm")
+	}},
 	{regexp.MustCompile(`: (.+) needs the guest off`), (*player).needsForbiddenRestart},
 	{regexp.MustCompile(`the disk of (\w+) may be in \w+ already`), func(p *player, slot string) bool {
 		migrated := slices.ContainsFunc(p.played, step.migratesByHand) && p.r.Config.Get("node").Text() == p.r.Server().Node
@@ -97,6 +100,11 @@ func (p *player) removes(slot string) bool {
 	return slices.ContainsFunc(p.edits, func(s step) bool { return p.volumeAt(s.subject) == slot && s.value == "null" })
 }
 
+func (p *player) migrates() bool {
+	node := p.r.Config.Get("node")
+	return node.IsSet() && node.Text() != p.r.Server().Node
+}
+
 // freesFromSnapshot reports whether the guest has a snapshot, and the edits may move or delete the volume.
 func (p *player) freesFromSnapshot(volume string) bool {
 	g := p.r.Server()
@@ -108,7 +116,8 @@ func (p *player) freesFromSnapshot(volume string) bool {
 	return false
 }
 
-// needsForbiddenRestart checks a list of work, such as "migrating and growing sata0". Only a VM can migrate while it runs.
+// needsForbiddenRestart checks a list of work, such as "migrating and growing sata0". Only a VM without
+// snapshots is sure to migrate while it runs.
 func (p *player) needsForbiddenRestart(work string) bool {
 	g, config := p.r.Server(), p.r.Config
 	for item := range strings.SplitSeq(strings.ReplaceAll(work, " and ", ", "), ", ") {
@@ -116,7 +125,7 @@ func (p *player) needsForbiddenRestart(work string) bool {
 		isEdited := isOnDisk && slices.ContainsFunc(p.edits, func(s step) bool {
 			return p.concerns(s, slot) || s.subject == "cloud_init" && g.Config[slot] != "" && !engine.HoldsData(g, slot)
 		})
-		migrates := item == "migrating" && g.Type == "lxc" && config.Get("node").IsSet() && config.Get("node").Text() != g.Node
+		migrates := item == "migrating" && p.migrates() && (g.Type == "lxc" || len(g.Snapshots) > 0)
 		if !isEdited && !migrates {
 			return false
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"terraform.local/pve/proxmox/e2e/engine"
 	"terraform.local/pve/proxmox/e2e/harness"
@@ -81,10 +82,13 @@ func (c *remote) byHand(call apiCall) error {
 	return err
 }
 
-func (c *remote) await() {
-	g := c.Env.Guest(c.ID)
+func (c *remote) await(t engine.TB) {
+	g, deadline := c.Env.Guest(c.ID), time.Now().Add(90*time.Second)
 	c.Eventually("HA and the guest's boot", func() bool {
 		status := g.Status()
+		if time.Now().After(deadline) {
+			t.Fatalf("the guest does not boot, or HA does not settle: %s", status)
+		}
 		running := status.Get("status") == "running"
 		if status.Get("ha.managed") == "1" {
 			wanted := c.API.Get(fmt.Sprint("/cluster/ha/resources/", c.ID)).Get("state")

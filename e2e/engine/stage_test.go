@@ -16,7 +16,7 @@ type stage interface {
 	// byHand makes a call as an admin would, and waits for its task.
 	byHand(call apiCall) error
 	// await returns once the guests have booted and HA has nothing left to do.
-	await()
+	await(t engine.TB)
 	// note tells of something that must go alike on every stage, and noteGuests that it is time to look at the guests.
 	note(played sequence, topic string, texts ...string)
 	noteGuests(played sequence)
@@ -44,7 +44,7 @@ func (s inProcess) byHand(call apiCall) error {
 	return err
 }
 
-func (s inProcess) await()                         { s.Settle() }
+func (s inProcess) await(engine.TB)                { s.Settle() }
 func (inProcess) localize(text string) string      { return text }
 func (inProcess) note(sequence, string, ...string) {}
 func (inProcess) noteGuests(sequence)              {}
