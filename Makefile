@@ -42,7 +42,7 @@ race:
 # Those named TestAccCluster... need three nodes; NODES=1 leaves them out.
 testacc: PARALLEL = 2
 testacc:
-	export E2E_CLUSTER=1 && $(GOTEST) -timeout 3h -v -run '^TestAcc.*($(RUN))' $(if $(filter 1,$(NODES)),-skip '^TestAccCluster') ./e2e
+	export E2E_CLUSTER=1 && $(GOTEST) -timeout 3h -v -run '^TestAcc.*($(RUN))' $(if $(filter 1,$(NODES)),-skip '^TestAccCluster') -p 1 ./e2e ./e2e/engine
 
 # make bench BENCH='-mirror DIR -sizes 10,100' runs the peers in DIR too. BENCH=-help lists the flags.
 bench: build

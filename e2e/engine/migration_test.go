@@ -95,6 +95,29 @@ func TestAChangeOfNodeAndStorageTakesAWayThatWorks(t *testing.T) {
 	}
 }
 
+func TestARunningVMsDiskMovesToAStorageThatRoundsItsSize(t *testing.T) {
+	t.Parallel()
+	r := vmOn(t, mixedCluster(t), "disks.scsi0", `{ storage = "dir", size = "10M" }`)
+	data := r.Mark()
+	r.Set("disks.scsi0.storage", `"thin"`).Converge()
+	r.ExpectData(data)
+	if g := r.Server(); g.Boots != 1 || !strings.HasPrefix(g.Config["scsi0"], "thin:") {
+		t.Errorf("it has booted %d times, and has %s", g.Boots, g.Config["scsi0"])
+	}
+}
+
+// A live migration spells out each disk's format. Sent again for a converted disk, that would have QEMU read qcow2 as raw.
+func TestTheFormatThatAMigrationWroteDoesNotOutliveAConversion(t *testing.T) {
+	t.Parallel()
+	r := vmOn(t, mixedCluster(t), "disks.scsi0", `{ storage = "thin", size = "8M" }`, "allow_restart", "false")
+	expectMigration(t, r, false)
+	r.Set("disks.scsi0.cache", `"writeback"`).Converge()
+	r.Set("disks.scsi0.storage", `"dir"`).Set("disks.scsi0.format", `"qcow2"`).Converge()
+	if pending := r.Server().Pending["scsi0"]; !strings.Contains(pending, ".qcow2,") || strings.Contains(pending, "format=raw") {
+		t.Errorf("scsi0 is to become %q", pending)
+	}
+}
+
 func TestVolumesThatTheConfigurationDoesNotNameMigrateToo(t *testing.T) {
 	t.Parallel()
 	detached := func(storage string) *engine.Resource {
@@ -206,13 +229,15 @@ func TestACloneEndsOnItsStorageWhereverItsSourceIs(t *testing.T) {
 		for _, to := range []string{"dir-there", "thin-there", "zfs-there", "thin"} {
 			sim := mixedCluster(t)
 			template := vmOn(t, sim, "template", "true", "disks.scsi0", fmt.Sprintf(`{ storage = %q, size = "8M" }`, from), "efi_disk", "{}", "cloud_init", "{}")
-			clone := engine.New(t, sim, vm.Kind{}, fmt.Sprintf("node = \"pve2\"\nclone = { vm_id = %d, storage = %q }", template.ID(), to))
+			clone := engine.New(t, sim, vm.Kind{}, fmt.Sprintf("node = \"pve2\"\nclone = { vm_id = %d, storage = %q }", template.ID(), to)).Set("cloud_init", "{}")
 			data := template.Mark()
 			clone.Converge()
 			clone.ExpectData(data)
 			engine.ExpectNoOrphans(t, sim)
-			if volumes := engine.Volumes(clone.Server()); !strings.HasPrefix(volumes["scsi0"], to+":") || !strings.HasPrefix(volumes["efidisk0"], to+":") {
-				t.Errorf("from %s to %s it has %v", from, to, volumes)
+			for _, key := range []string{"scsi0", "efidisk0", "ide2"} {
+				if drive := clone.Server().Config[key]; !strings.HasPrefix(drive, to+":") {
+					t.Errorf("from %s to %s it has %s in %s", from, to, drive, key)
+				}
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -77,7 +78,7 @@ func checkName(v option.Value) error {
 func idOf(v option.Value) string { return v.Get("vm_id").Text() + "/" + v.Get("name").Text() }
 
 func refOf(v option.Value) contract.Ref {
-	return contract.Ref{Kind: "snapshot", Name: v.Get("id").Text()}
+	return guest.SnapshotRef(v.Get("id").Text())
 }
 
 func (handler) Validate(config option.Value) contract.Problems {

@@ -135,7 +135,7 @@ func refineCloudInit(d *guest.Draft) {
 
 // pinDriveStorage returns the storage that the drive or seed is to be on.
 func pinDriveStorage(d *guest.Draft, block option.Value) option.Value {
-	storage := block.Get("storage").Or(cloudInitStorage(d.Base, "")).Or(option.OrNull(d.Record.Notes.CloudInitStorage)).Or(d.PinDefaultStorage())
+	storage := block.Get("storage").Or(d.CloneStorage()).Or(cloudInitStorage(d.Base, "")).Or(option.OrNull(d.Record.Notes.CloudInitStorage)).Or(d.PinDefaultStorage())
 	if storage.IsNull() && d.DevicesUnknown {
 		return option.Unknown()
 	}

@@ -22,7 +22,7 @@ var traits = sync.OnceValue(func() *guest.Traits {
 		Type: pve.QEMU, Noun: "VM", Word: "VM", Rows: Rows(), NameKey: "name",
 		DiskMap: "disks", DiskContent: pve.ContentImages, IsDrive: isDrive, ConfigTasks: true,
 		MoveCall: "move_disk", MoveParam: "disk", MovesLive: func(key string) bool { return key != "tpmstate0" },
-		GrowsOthersVolumes: true, MigratesLive: true, StorageMapParam: "targetstorage", WaitsForIPv4: Kind{}.CanReport,
+		GrowsOthersVolumes: true, StorageMapParam: "targetstorage", WaitsForIPv4: Kind{}.CanReport,
 	})
 })
 
@@ -39,6 +39,10 @@ func (Kind) Canonical(config option.Config) {
 	for key := range config {
 		if guest.NICSlots[0].Has(key) {
 			config[key] = canonicalNIC(config.Props(key)).String()
+		}
+		// A live migration spells out the format, which must not be sent again for a disk that has been converted since.
+		if volume := guest.VolumeOf(config[key]); isDrive(key) && volume.Storage() != "" && config.Props(key).Get("format") == volume.Format() {
+			config[key] = config.Props(key).Without("format").String()
 		}
 	}
 	if smbios := config.Props("smbios1"); smbios.Get("base64") != "1" && smbios.Get(smbiosTexts...) != "" {

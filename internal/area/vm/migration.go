@@ -10,7 +10,7 @@ func (k Kind) WhyNotLive(c *guest.Comparison) string {
 	effective := c.Seen.Effective()
 	for _, key := range c.Current.Keys() {
 		volume, props := guest.VolumeOf(c.Current[key]), c.Current.Props(key)
-		mirrored := isDrive(key) && !isOptical(c.Current[key]) && volume.Storage() != "" && !c.Shared[volume.Storage()]
+		mirrored := isDrive(key) && !isOptical(c.Current[key]) && volume.Storage() != "" && !c.IsShared(volume.Storage())
 		switch {
 		case k.NodeBinding(key, c.Current[key]) >= guest.MappedDevice:
 			return key + " is a device of the node"

@@ -195,7 +195,7 @@ func noteNewMAC(d *guest.Draft) {
 // ejectForMigration takes out a seed image that the other node could not see. It is delivered again there.
 func ejectForMigration(d *guest.Draft, slot string, tag seedTag) bool {
 	drive := d.Target[slot]
-	if d.Current[guest.KeyNode] == d.Target[guest.KeyNode] || !isSeed(drive) || !isOptical(drive) || d.Shared[guest.VolumeOf(drive).Storage()] {
+	if d.Current[guest.KeyNode] == d.Target[guest.KeyNode] || !isSeed(drive) || !isOptical(drive) || d.IsShared(guest.VolumeOf(drive).Storage()) {
 		return false
 	}
 	d.Record.Notes.CloudInitSlot, d.Record.Notes.CloudInitGeneration = slot, tag.generation

@@ -33,6 +33,16 @@ func TestAnUnattachedVolumeGrowsAtOnce(t *testing.T) {
 	}
 }
 
+func TestAVolumeThatBtrfsDoesNotListIsKeptAndGrown(t *testing.T) {
+	r := areatest.Simple(t)
+	r.Admin(addBtrfs)
+	it := r.Resource("volume")
+	for _, size := range []string{"1G", "3G"} {
+		it.Converge(disk("butter", size).With(option.Of("pg.data"), "name"))
+	}
+	expectOnly(t, it, 3*option.GiB)
+}
+
 func TestThePlanRefusesASubvolOnBtrfs(t *testing.T) {
 	r := areatest.Simple(t)
 	r.Admin(addBtrfs)

@@ -55,7 +55,7 @@ func (s *scheduler) cargo() []cargo {
 	add := func(config option.Config, snapshot string) {
 		for _, key := range config.Keys() {
 			volume := VolumeOf(config[key])
-			if !s.traits.namesVolume(key) || volume.Storage() == "" || isUnnamed(volume) || s.Shared[volume.Storage()] {
+			if !s.traits.namesVolume(key) || volume.Storage() == "" || isUnnamed(volume) || s.IsShared(volume.Storage()) {
 				continue
 			}
 			c, known := all[volume]

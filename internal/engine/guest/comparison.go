@@ -13,13 +13,13 @@ import (
 // that comes later only reads it. None of its methods changes anything.
 type Comparison struct {
 	// These are the Input's. In Want, an empty string that means "left out" is null.
-	Kind         Kind
-	Phase        Phase
-	Want, Prior  option.Value
-	Seen         Observed
-	Shared, Sent map[string]bool
-	Passage      Passage
-	Nonce        string
+	Kind        Kind
+	Phase       Phase
+	Want, Prior option.Value
+	Seen        Observed
+	Sent        map[string]bool
+	Passage     Passage
+	Nonce       string
 
 	// Current is the config in effect. Base is what the guest would come to without this plan, and Target with it.
 	Current, Base, Target option.Config
@@ -33,7 +33,6 @@ type Comparison struct {
 	rawWant option.Value
 	// managed is Record.Managed, and hasSource says that Record.CloneSource is set.
 	managed, hasSource bool
-	offFirst           bool
 }
 
 // Label names the guest.
@@ -107,8 +106,11 @@ func (c *Comparison) Owns(volume pve.VolumeID) bool {
 	return c.Phase == NotCreated && c.slotOf(c.Current, volume) != "" || isUnnamed(volume) || volume.Owner() == c.Seen.ID() && volume.Owner() != 0
 }
 
-// cloneStorage is clone.storage, which counts only at creation.
-func (c *Comparison) cloneStorage() option.Value {
+// IsShared reports whether all nodes see a storage. It is known only for a guest that migrates.
+func (c *Comparison) IsShared(storage string) bool { return c.Passage.To[storage].Shared }
+
+// CloneStorage is clone.storage, which counts only at creation.
+func (c *Comparison) CloneStorage() option.Value {
 	if c.Phase == Existing {
 		return option.Null()
 	}

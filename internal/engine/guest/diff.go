@@ -27,8 +27,7 @@ type Input struct {
 
 	// Node is the node chosen for a guest that is new, or on none of its allowed nodes. It may be empty.
 	Node string
-	// Shared has the storages of the node that a migration leads to, and is true for those that all nodes see.
-	Shared  map[string]bool
+	// Passage is empty unless the guest migrates.
 	Passage Passage
 
 	// Nonce is random text for salts. It is empty in a plan.
@@ -72,11 +71,7 @@ type Delta struct {
 // Diff compares a configuration with a guest. It does no I/O, and leaves its input as it is.
 func Diff(in Input) Delta {
 	t := buildTarget(in)
-	t.Passage, t.requests.moves = in.Passage, append(t.requests.moves, t.movesToCloneStorage()...)
 	s := orderSteps(t, in.NoRestart)
-	if t.offFirst = s.power.stopsFirst(); t.offFirst && t.Changes(KeyNode) { // Its volumes may then need another route.
-		s = orderSteps(t, in.NoRestart)
-	}
 	record := t.record
 	record.DeleteAfterDetach, record.TempVolumes, record.HeldBySnapshot = s.deleteAfterDetach, s.tempVolumes, s.heldBySnapshot
 	for _, key := range s.restoreAfter {

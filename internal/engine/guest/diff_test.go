@@ -220,7 +220,7 @@ func TestAMigrationComesAfterDetachesAndBeforeOptions(t *testing.T) {
 			planned:  edits{"current_node": `"pve2"`, "disks.scsi0.volume_id": "?"},
 		},
 		"shared volumes keep their ids": {
-			guest: web, edit: edits{"node": `"pve2"`}, input: func(in *guest.Input) { in.Shared = map[string]bool{"lvm": true} },
+			guest: web, edit: edits{"node": `"pve2"`}, input: func(in *guest.Input) { in.Passage.To = map[string]pve.Storage{"lvm": {Shared: true}} },
 			steps: list{"migrate it to pve2"}, planned: edits{"disks.scsi0.volume_id": `"lvm:vm-100-disk-0"`},
 			actions: list{"migrate => Migrate: from pve to pve2, while it runs"}, problems: list{"warning: VM 100 (web) will migrate to pve2"},
 		},

@@ -94,12 +94,12 @@ func (d *Draft) bootStorage() option.Value {
 	boot := d.Kind.BootDisk(d.Base)
 	for _, key := range append([]string{cmp.Or(d.Renamed[boot], boot), d.Kind.BootDisk(d.Target)}, d.Target.Keys()...) {
 		if device, found := d.traits.layout.deviceAt(d.Target, key); found && device.has("size") {
-			if storage := d.Want.Get(device.Path...).Get("storage").Or(d.cloneStorage()).Or(StorageOf(d.Target[key])); !storage.IsNull() {
+			if storage := d.Want.Get(device.Path...).Get("storage").Or(d.CloneStorage()).Or(StorageOf(d.Target[key])); !storage.IsNull() {
 				return storage
 			}
 		}
 	}
-	return d.cloneStorage()
+	return d.CloneStorage()
 }
 
 // ReturningBootDisk returns the key into which the plan puts back the disk that the guest used to start from, or "".

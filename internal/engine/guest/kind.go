@@ -75,8 +75,7 @@ type Traits struct {
 	MovesLive           func(key string) bool
 	// GrowsOthersVolumes says that the guest can grow an attached volume that it does not own.
 	GrowsOthersVolumes bool
-	// MigratesLive says that a running guest can migrate, and StorageMapParam names the parameter of its storage map.
-	MigratesLive    bool
+	// StorageMapParam names the parameter of a migration that maps storages.
 	StorageMapParam string
 	// ProtectsEdits says that protection also refuses to add or edit a drive.
 	ProtectsEdits bool

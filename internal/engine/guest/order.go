@@ -23,11 +23,22 @@ type scheduler struct {
 	target
 	Reporter
 	keys []string
+	// offFirst says that the guest is known to be shut down before it migrates.
+	offFirst bool
 }
 
 // orderSteps turns the difference between a guest and its target into steps.
 func orderSteps(t target, noRestart bool) schedule {
-	s := &scheduler{target: t, Reporter: Reporter{about: &t.Comparison}, keys: t.Keys()}
+	s := scheduler{target: t, Reporter: Reporter{about: &t.Comparison}, keys: t.Keys()}
+	out := s.order(noRestart)
+	if out.power.stopsFirst() && t.Changes(KeyNode) { // The volumes of a guest that is off may need another route.
+		s.Reporter, s.offFirst = Reporter{about: &t.Comparison}, true
+		out = s.order(noRestart)
+	}
+	return out
+}
+
+func (s *scheduler) order(noRestart bool) schedule {
 	out := schedule{deleteAfterDetach: s.stillToDelete()}
 	var deletions []Step
 	deletions, out.tempVolumes, out.heldBySnapshot = s.deleteSteps(out.deleteAfterDetach)
@@ -63,6 +74,7 @@ func orderSteps(t target, noRestart bool) schedule {
 			out.steps = append(out.steps, steps...)
 		}
 	}
+	add(true, s.requests.steps[First]...)
 	out.restoreAfter = slices.Clone(volumes.revert)
 	if out.power.restarts() {
 		out.restoreAfter = append(out.restoreAfter, KeyRunning)
@@ -84,7 +96,11 @@ func orderSteps(t target, noRestart bool) schedule {
 	add(out.power.stopsFirst(), shutdown)
 	add(!w.preMigration.isEmpty(), w.preMigration)
 	if migrates { // Deleting first spares the migration from copying those volumes.
-		add(true, append(deletions, *migration)...)
+		add(true, deletions...)
+		for _, move := range migration.First {
+			add(true, move)
+		}
+		add(true, *migration)
 	}
 	add(true, volumes.steps...)
 	add(!w.main.isEmpty(), w.main)

@@ -17,22 +17,24 @@ func (s *scheduler) migration() *migrateStep {
 	return &migrateStep{from: from, To: to, route: s.findRoute(live), live: live}
 }
 
-func (s *scheduler) migratesLive() bool { return s.whyOff(&s.Comparison) == "" }
-
-// movesToCloneStorage returns the moves of a new clone's disks that the configuration does not name. The request
-// that clones cannot put them on a storage that only the clone's node has.
-func (t *target) movesToCloneStorage() (moves []moveStep) {
-	storage := t.cloneStorage().Text()
-	for _, key := range t.Current.Keys() {
-		volume := VolumeOf(t.Current[key])
-		device, _ := t.traits.layout.deviceAt(t.Target, key)
-		if storage != "" && t.traits.layout.holdsData(t.Target, key) && t.Want.Get(device.Path...).IsNull() &&
-			VolumeOf(t.Target[key]) == volume && t.Owns(volume) && volume.Storage() != "" && volume.Storage() != storage {
-			moves = append(moves, moveStep{Key: key, Storage: storage})
+// migrationWithoutOthersUnused is migration, with the steps that first drop the unused entries of others' local volumes. A container
+// gets one for each volume that it lets go of, and cannot migrate with it. Dropping it frees only a volume of the guest's own.
+func (s *scheduler) migrationWithoutOthersUnused() (_ *migrateStep, drops []Step) {
+	if s.Phase != Existing || s.Current[KeyNode] == s.Target[KeyNode] {
+		return s.migration(), nil
+	}
+	after := *s
+	after.Current = s.Current.Clone()
+	for _, key := range s.Current.Keys() {
+		if volume := VolumeOf(s.Current[key]); option.Bus(key) == "unused" && volume.Owner() != 0 && !s.Owns(volume) && !s.IsShared(volume.Storage()) {
+			delete(after.Current, key)
+			drops = append(drops, Write{Delete: []string{key}})
 		}
 	}
-	return moves
+	return after.migration(), drops
 }
+
+func (s *scheduler) migratesLive() bool { return s.whyOff(&s.Comparison) == "" }
 
 func (s *scheduler) reportMigration(m *migrateStep) {
 	if m == nil {
@@ -49,7 +51,7 @@ func (s *scheduler) reportMigration(m *migrateStep) {
 		s.Need(path, pve.ConfigDisk)
 	}
 	for _, volume := range ownVolumes(s.Seen.ID(), s.Current) {
-		if !s.Shared[volume.Storage()] && s.Phase == Existing {
+		if !s.IsShared(volume.Storage()) && s.Phase == Existing {
 			s.found.refs = append(s.found.refs, ref{kind: refRenamed, name: string(volume), path: path})
 		}
 	}
@@ -60,7 +62,7 @@ func (s *scheduler) reportMigration(m *migrateStep) {
 			}
 		}
 	})
-	s.predictNewNames(func(volume pve.VolumeID) bool { return !s.Shared[volume.Storage()] })
+	s.predictNewNames(func(volume pve.VolumeID) bool { return !s.IsShared(volume.Storage()) })
 
 	if _, known := allowedNodes(s.Want); !known {
 		s.WarnOfUpdate(path, "may migrate", "Its node is not known yet.")

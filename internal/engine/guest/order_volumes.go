@@ -76,23 +76,6 @@ func (s *scheduler) deleteSteps(toDelete []pve.VolumeID) (steps []Step, temps, h
 	return steps, temps, held
 }
 
-// migrationWithoutOthersUnused is migration, with the steps that first drop the unused entries of others' local volumes. A container
-// gets one for each volume that it lets go of, and cannot migrate with it. Dropping it frees only a volume of the guest's own.
-func (s *scheduler) migrationWithoutOthersUnused() (_ *migrateStep, drops []Step) {
-	if s.Phase != Existing || s.Current[KeyNode] == s.Target[KeyNode] {
-		return s.migration(), nil
-	}
-	after := *s
-	after.Current = s.Current.Clone()
-	for _, key := range s.Current.Keys() {
-		if volume := VolumeOf(s.Current[key]); option.Bus(key) == "unused" && volume.Owner() != 0 && !s.Owns(volume) && !s.Shared[volume.Storage()] {
-			delete(after.Current, key)
-			drops = append(drops, Write{Delete: []string{key}})
-		}
-	}
-	return after.migration(), drops
-}
-
 // reportVolumeRemoval says what becomes of each volume that leaves its slot.
 func (s *scheduler) reportVolumeRemoval(toDelete []pve.VolumeID) {
 	for _, key := range s.keys {

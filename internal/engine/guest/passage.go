@@ -25,10 +25,7 @@ type Passage struct {
 // diff is Diff with the facts of the cluster that a migration depends on.
 func (m Manager) diff(ctx context.Context, in Input) Delta {
 	if from, to := in.Record.Seen.Node(), in.targetNode(); from != "" && from != to {
-		in.Passage, in.Shared = m.readPassage(ctx, in, to), map[string]bool{}
-		for name, storage := range in.Passage.To {
-			in.Shared[name] = storage.Shared
-		}
+		in.Passage = m.readPassage(ctx, in, to)
 	}
 	return Diff(in)
 }

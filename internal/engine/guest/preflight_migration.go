@@ -19,8 +19,8 @@ func (m migrateStep) Preflight(ctx context.Context, p *Preflight) {
 		switch storage := volume.Storage(); {
 		case NICSlots[0].Has(key) && d.Target.Props(key).Get("bridge") != "" && !option.HasUnknown(d.Target[key]):
 			p.bridge(ctx, ref{kind: contract.RefBridge, name: d.Target.Props(key).Get("bridge"), path: option.Path{"nics", key, "bridge"}})
-		case !d.traits.IsDrive(key) || storage == "" || d.Shared[storage]:
-		case d.Kind.NodeBinding(key, d.Target[key]) == Medium && !d.Shared[VolumeOf(d.Target[key]).Storage()]:
+		case !d.traits.IsDrive(key) || storage == "" || d.IsShared(storage):
+		case d.Kind.NodeBinding(key, d.Target[key]) == Medium && !d.IsShared(VolumeOf(d.Target[key]).Storage()):
 			p.add(contract.ErrorAtApply, path, fmt.Sprintf("%s keeps it from migrating", key),
 				fmt.Sprintf("%s is on a local storage. Empty the drive, or use a file on shared storage.", VolumeOf(d.Target[key])))
 		case d.Kind.NodeBinding(key, d.Current[key]) == Medium:

@@ -84,7 +84,7 @@ func (s *scheduler) legs(from string, load []cargo, live bool) (legs []leg) {
 		return here && via.Name != from && c.snapshot == "" &&
 			(via.Shared || live && c.attached || whyNotSent(cmp.Or(c.move.Format, via.DefaultFormat), via, via) == "")
 	}
-	toShared := func(c cargo) bool { return atHome(c) && s.Shared[c.move.Storage] }
+	toShared := func(c cargo) bool { return atHome(c) && s.IsShared(c.move.Storage) }
 	if s.Seen.HA || s.Passage.From[from].Shared || len(s.Passage.Replicas) > 0 { // Proxmox takes no map for these.
 		destinations = nil
 	}

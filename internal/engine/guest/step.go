@@ -134,6 +134,9 @@ type moveStep struct{ Key, Storage, Format string }
 func (m moveStep) String() string { return fmt.Sprintf("move %s to %s", m.Key, m.Storage) }
 
 func (m moveStep) Run(ctx context.Context, h *Handle) error {
+	if err := h.roundUp(ctx, m.Key, h.Record.Seen.Node(), m.Storage); err != nil {
+		return err
+	}
 	params := h.digest().Set(h.Traits.MoveParam, m.Key).Set("storage", m.Storage).SetNonEmpty("format", m.Format).SetBool("delete", true)
 	return h.task(ctx, http.MethodPost, params, h.Traits.MoveCall)
 }

@@ -19,20 +19,12 @@ type migrateStep struct {
 	live bool
 }
 
-func (m migrateStep) String() string {
-	if len(m.First) > 0 {
-		return m.First[0].String()
-	}
-	return "migrate it to " + m.To
-}
+func (m migrateStep) String() string { return "migrate it to " + m.To }
 
 func (m migrateStep) Run(ctx context.Context, h *Handle) error {
-	if len(m.First) > 0 {
-		return m.First[0].Run(ctx, h)
-	}
 	for _, key := range h.Record.Seen.Current.Keys() {
 		if storage := m.Storages[VolumeOf(h.Record.Seen.Current[key]).Storage()]; storage != "" {
-			if _, err := h.roundUp(ctx, key, m.To, storage); err != nil {
+			if err := h.roundUp(ctx, key, m.To, storage); err != nil {
 				return err
 			}
 		}

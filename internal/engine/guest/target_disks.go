@@ -110,7 +110,7 @@ func (b *builder) moveAndGrow(device Device) {
 	volume := VolumeOf(b.Target[key])
 	storage, format := want.Get("storage"), want.Get("format")
 	if storage.IsNull() && b.Owns(volume) {
-		storage = b.cloneStorage()
+		storage = b.CloneStorage()
 	}
 	if volume.Storage() == "" {
 		if size := want.Get("size"); !storage.IsNull() || size.IsSet() && !Fits(volumeSize(b.Target, key).Size(), size.Size()) {
@@ -174,5 +174,19 @@ func (b *builder) resize(device Device, have, want option.Size) {
 	default:
 		b.Refuse(path, fmt.Sprintf("%s cannot shrink from %s to %s", key, have, want),
 			"Proxmox can only grow a disk. Set size to %q or more, or add a smaller disk in another slot and copy the data.", have)
+	}
+}
+
+// moveToCloneStorage asks to move those of a new clone's disks that the configuration does not name. The request
+// that clones cannot put them on a storage that only the clone's node has.
+func (b *builder) moveToCloneStorage() {
+	storage := b.CloneStorage().Text()
+	for _, key := range b.Current.Keys() {
+		volume := VolumeOf(b.Current[key])
+		device, _ := b.traits.layout.deviceAt(b.Target, key)
+		if storage != "" && b.traits.layout.holdsData(b.Target, key) && b.Want.Get(device.Path...).IsNull() &&
+			VolumeOf(b.Target[key]) == volume && b.Owns(volume) && volume.Storage() != "" && volume.Storage() != storage {
+			b.requests.moves = append(b.requests.moves, moveStep{Key: key, Storage: storage})
+		}
 	}
 }

@@ -82,6 +82,9 @@ func (v vm) move(p api.Params) error {
 	source, disks := v.Disk(p["disk"]), &allocation{vm: v}
 	err := guest.Steps(func() error {
 		moved, err := disks.copyDrive(source, copyRequest{owner: v.ID, storage: p["storage"], format: p["format"], limit: v.BandwidthLimit("move", p)})
+		if err == nil && v.IsRunning() && v.IsMirrored(source) {
+			err = v.checkMirror(source, v.FindVolume(moved.Volume))
+		}
 		if err != nil {
 			return err
 		}
