@@ -208,6 +208,23 @@ func TestADiskThatTheGuestKeepsIsTakenOutBeforeTheMigration(t *testing.T) {
 	}
 }
 
+// QEMU has closed the disk by the time that the guest refuses, and taking the removal back does not open it again.
+func TestADiskThatIsWantedAgainAfterAFailedUnplugTakesARestart(t *testing.T) {
+	t.Parallel()
+	const disk = `{ storage = "thin", size = "8M" }`
+	for _, node := range []string{"pve", "pve2"} {
+		r := vmOn(t, mixedCluster(t), "disks.scsi0", "{ storage = \"thin\", import_from = "+image+" }", "disks.scsi1", disk)
+		data := r.Mark()
+		r.Sim.SetBehaviour(r.ID(), pvesim.Behaviour{HoldsDevices: true})
+		_, _ = r.Sim.Call("POST", fmt.Sprintf("/nodes/pve/qemu/%d/config", r.ID()), pvesim.Params{"delete": "scsi1"}) // It stays pending.
+		plan := r.Set("node", strconv.Quote(node)).Converge()
+		r.ExpectData(data)
+		if g := r.Server(); g.Node != node || g.Boots != 2 || !plan.Says("Restart: for disks.scsi1") {
+			t.Errorf("it is on %s and has booted %d times, and the plan said %q", g.Node, g.Boots, plan.Actions())
+		}
+	}
+}
+
 func TestAFailedMigrationLeadsWithItsCauseAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	r := vmOn(t, mixedCluster(t), "disks.scsi0", `{ storage = "thin", size = "8M" }`, "nics.net0", `{ bridge = "vmbr0" }`)

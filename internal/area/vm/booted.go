@@ -30,6 +30,9 @@ func diskChangesSince(booted, now option.Config) (changes []guest.Change) {
 		if drive == booted[key] || !inFamilies(diskSlots, key) || !isDisk(drive) || guest.VolumeOf(drive) != guest.VolumeOf(booted[key]) {
 			continue
 		}
+		if isClosed(booted, key) {
+			changes = append(changes, guest.Change{Key: key, Path: option.Path{"disks", key}})
+		}
 		for _, name := range readAtStart {
 			if field := option.Locate(Rows().Find("disks", name), option.Path{"disks", key}, key); !field.Row.Same(field.Read(booted), field.Read(now)) {
 				changes = append(changes, guest.Change{Key: key, Path: field.Path})
@@ -76,4 +79,20 @@ func noteNetworkData(d *guest.Draft) {
 	}
 	d.Record.Booted = d.Record.BootConfig().Clone()
 	d.Record.Booted[keyNetworkData] = "old"
+}
+
+// closedMark is on a disk in the config that a VM booted with if QEMU has closed that disk since.
+const closedMark = "closed"
+
+func isClosed(booted option.Config, key string) bool { return booted.Props(key).Get(closedMark) != "" }
+
+// noteClosedDisks records each disk that is wanted again after a failed unplug. Taking the removal back does not open it again.
+func noteClosedDisks(d *guest.Draft) {
+	for _, key := range d.Seen.Removing {
+		stays := guest.VolumeOf(d.Target[key]) == guest.VolumeOf(d.Current[key]) && isDisk(d.Current[key]) && !isSeed(d.Current[key])
+		if d.IsRunning() && stays && closesBeforeUnplugging(key, d.Current) {
+			d.Record.Booted = d.Record.BootConfig().Clone()
+			d.Record.Booted[key] = d.Current.Props(key).With("1", closedMark).String()
+		}
+	}
 }

@@ -25,7 +25,7 @@ func (k Kind) WhyNotLive(c *guest.Comparison) string {
 			return "its cloud-init image in " + key + " is read-only until it restarts"
 		case mirrored && props.Get("ro") == "1" && guest.VolumeOf(c.Target[key]) == volume:
 			return key + " is a read-only disk on a local storage"
-		case mirrored && guest.VolumeOf(effective[key]) != volume && closesBeforeUnplugging(key, c.Current):
+		case mirrored && (isClosed(c.Booted, key) || guest.VolumeOf(effective[key]) != volume && closesBeforeUnplugging(key, c.Current)):
 			return "it has not released " + key
 		}
 	}

@@ -20,6 +20,7 @@ func (Kind) Refine(d *guest.Draft) {
 	refineCloudInit(d)
 	repairSeed(d)
 	noteNetworkData(d)
+	noteClosedDisks(d)
 	ejectCloudInit(d)
 	for _, config := range []option.Config{d.Current, d.Target} {
 		if slot := firstDrive(config, carriesCloudInit); slot != "" {

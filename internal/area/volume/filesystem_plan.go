@@ -39,13 +39,13 @@ func (m manager) checkFirstDisk(ctx context.Context, plan option.Value) contract
 // planOwner adds to the plan of an update what takes a temporary owner.
 func (m manager) planOwner(ctx context.Context, prior option.Value, plan contract.Result) contract.Result {
 	id, size := idOf(prior), plan.State.Get("size")
-	if notes, _ := m.growthNotes(pve.Stale(ctx), prior); notes != nil {
+	if notes, _ := m.growthNotes(ctx, prior); notes != nil {
 		plan.State = plan.State.With(option.Unknown(), "current_size")
 		plan.Problems.Add(problem(contract.Warning, prior, "size", string(notes[0])+" will be deleted", "Release 0.1.0 left that tiny volume as a reminder to grow this one, which now grows at once."))
 	}
 	switch {
 	case hasFileSystem(plan.State):
-		if template, _ := m.ownerOf(prior).storedTemplate(pve.Stale(ctx), prior.Get("node").Text()); template != "" {
+		if template, _ := m.ownerOf(prior).storedTemplate(ctx, prior.Get("node").Text()); template != "" {
 			plan.State = plan.State.With(option.Unknown(), "current_size")
 			plan.Problems.Add(problem(contract.Warning, prior, "id", string(template)+" will be deleted", "An earlier run has left that template of the volume's temporary owner behind."))
 		}

@@ -23,6 +23,8 @@ type Comparison struct {
 
 	// Current is the config in effect. Base is what the guest would come to without this plan, and Target with it.
 	Current, Base, Target option.Config
+	// Booted is Record.Booted, as the input has it.
+	Booted option.Config
 	// DevicesUnknown says that the plan cannot tell yet which devices the guest will have.
 	DevicesUnknown bool
 

@@ -137,7 +137,7 @@ func (h *Handle) checkWritable(d Disk) error {
 	}
 	options := name.Storage.Options
 	internal := name.Format == "qcow2" && !options.Bool("snapshot-as-volume-chain") || name.Storage.Type == "rbd" && !options.Bool("krbd")
-	return FailIf(internal, "VM %d qmp command 'blockdev-snapshot-internal-sync' failed - Device 'drive-%s' is read only", h.ID, d.Key)
+	return FailIf(internal, "VM %d qmp command 'blockdev-snapshot-internal-sync' failed - Device 'drive-%s' is read only\n", h.ID, d.Key)
 }
 
 func takeSnapshot(h *Handle, p api.Params) error {

@@ -240,8 +240,12 @@ func (v vm) lostDrives() map[driveOfRun]bool {
 // unplug takes a device away. A PCI device needs the guest's consent; a disk on a shared SCSI controller does not.
 func (p plugger) unplug(key string) error {
 	family, device := guest.Family(key), key
+	drive := driveOfRun{p.Life().PID, key}
 	switch {
 	case !p.Config.Has(key):
+		return nil
+	case p.lostDrives()[drive]: // PVE finds no such device, and leaves the controller where it is.
+		delete(p.lostDrives(), drive)
 		return nil
 	case isDrive(key) && slices.Contains(bootDevices(p.Config), key):
 		return api.Failf("can't unplug bootdisk '%s'", key)
@@ -250,7 +254,7 @@ func (p plugger) unplug(key string) error {
 	case p.releasesDevices():
 		return nil
 	case family == "scsi" && p.Config["scsihw"] == "virtio-scsi-single":
-		device, p.lostDrives()[driveOfRun{p.Life().PID, key}] = "virtio"+key, true
+		device, p.lostDrives()[drive] = "virtio"+key, true
 	case family == "scsi" && !p.Behaviour().HoldsDevices:
 		return nil
 	}
