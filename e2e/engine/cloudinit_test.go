@@ -266,4 +266,7 @@ func TestProxmoxsDriveDefaultsToDHCP(t *testing.T) {
 	inline := stoppedVM(t, r.Sim, seedDisk)
 	inline.Set("cloud_init", "{}").Converge()
 	expectServer(t, inline.Server(), "ipconfig0=ip=dhcp", true)
+	inline.Set("cloud_init", "null").Converge()
+	inline.Set("cloud_init", "{}").Converge()
+	expectServer(t, inline.Server(), "ipconfig0=ip=dhcp", true)
 }

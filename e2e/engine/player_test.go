@@ -25,6 +25,8 @@ type player struct {
 	applied option.Value
 	// want is what the next apply must leave, and had is what the last one left.
 	want, had markers
+	// volumes are the ids that the last apply left, by slot.
+	volumes map[string]string
 	// lastPath is the attribute edited last, which is also planned as unknown.
 	lastPath string
 	cleanups []func()
@@ -138,6 +140,7 @@ func (p *player) settle() {
 		p.want.kept[marker] = true
 	}
 	p.edits, p.applied, p.had = nil, p.r.Config, p.want.clone()
+	p.volumes = engine.Volumes(p.r.Server())
 }
 
 // volumeAt returns the key of the volume that an entry or block describes, or "" if the path is anything else.

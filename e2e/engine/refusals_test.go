@@ -54,7 +54,9 @@ var rightfulRefusals = []struct {
 	}},
 	{regexp.MustCompile(`: (.+) needs the guest off`), (*player).needsForbiddenRestart},
 	{regexp.MustCompile(`the disk of (\w+) may be in \w+ already`), func(p *player, slot string) bool {
-		migrated := slices.ContainsFunc(p.played, step.migratesByHand) && p.r.Config.Get("node").Text() == p.r.Server().Node
+		g := p.r.Server()
+		renamed := p.volumes[slot] != engine.Volumes(g)[slot] // A live migration numbers the disks anew.
+		migrated := slices.ContainsFunc(p.played, step.migratesByHand) && (renamed || p.r.Config.Get("node").Text() == g.Node)
 		return migrated && slices.ContainsFunc(p.edits, func(s step) bool { return s.verb == verbMove && p.concerns(s, slot) })
 	}},
 }

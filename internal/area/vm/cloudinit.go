@@ -76,6 +76,9 @@ func validateCloudInit(problems *contract.Problems, want option.Value) {
 func (Kind) Prepare(d *guest.Draft) {
 	resumeSeedRepair(d)
 	block, slot := d.Want.Get(cloudInitPath...), firstDrive(d.Target, carriesCloudInit)
+	if slot != "" { // No drive is between two slots.
+		d.Record.Notes.CloudInitStorage = ""
+	}
 	resumeCloudInit(d, block)
 	switch {
 	case block.IsNull() && d.LastApplied(cloudInitPath...).IsSet():
@@ -84,6 +87,7 @@ func (Kind) Prepare(d *guest.Draft) {
 				dropDrive(d, key)
 			}
 		}
+		d.Record.Notes.CloudInitStorage = ""
 	case block.IsSet() && slot != "" && traits().HasDeviceAt(d.Want, slot):
 		dropDrive(d, slot)
 	}
@@ -206,7 +210,6 @@ func targetDrive(d *guest.Draft, block option.Value) {
 	slot := cmp.Or(block.Get("slot").Text(), have, d.Record.Notes.CloudInitSlot, freeOpticalSlot(d))
 	if slot == have && guest.StorageOf(d.Target[have]).Equal(storage) {
 		d.Record.Notes.CloudInitSlot = ""
-		d.Record.Notes.CloudInitStorage = ""
 		return
 	}
 	if !claimSlot(d, slot, storage) {
