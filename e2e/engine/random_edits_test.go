@@ -178,7 +178,7 @@ func (s scope) drawDiskEdit(t *rapid.T, kind string) diskEdit {
 		storage:   drawStorage(t),
 		flag:      oneOf(t, map[string]string{"vm": "discard", "container": "read_only"}[kind], "backup"),
 		flagValue: oneOf(t, "true", "false", "null"),
-		growthMiB: oneOf(t, 0, 1, 2, 3, 4, -1) * int(s.unit/option.MiB) / 2,
+		growthMiB: oneOf(t, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, -1) * int(s.unit/option.MiB) / 2,
 	}
 	e.format = drawFormat(t, kind, e.storage)
 	return e
@@ -244,7 +244,9 @@ func (s script) play(p *player) {
 				p.do(next)
 			}
 		}
-		p.apply()
+		if refusals := p.apply(); strings.Contains(strings.Join(refusals, " "), "snapshot") { // The admin does as the error says.
+			p.do(step{verb: verbByHand, subject: "remove-snapshot"})
+		}
 	}
 }
 
@@ -290,7 +292,7 @@ func (e diskEdit) steps(p *player) sequence {
 		return set("."+e.flag, e.flagValue)
 	}
 	size := p.r.State.Get(p.diskMap(), e.slot, "size").Size()
-	return set(".size", fmt.Sprintf(`"%dM"`, int(size/option.MiB)+e.growthMiB))
+	return set(".size", fmt.Sprintf(`"%dM"`, max(int(size/option.MiB)+e.growthMiB, int(size/option.MiB)/2)))
 }
 
 // hasEdited reports whether a slot's entry was edited since the last apply. The player can follow only one edit of it.

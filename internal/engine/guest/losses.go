@@ -123,13 +123,12 @@ func unlistedData(traits *Traits, record Record, listed option.Value) option.Val
 
 // plannedUnlisted predicts attributeUnlisted.
 func (p *planner) plannedUnlisted() option.Value {
-	prior := p.Prior.Get(attributeUnlisted)
+	prior, renames := p.Prior.Get(attributeUnlisted), p.Current[KeyNode] != p.Target[KeyNode] || p.Changes(KeyTemplate)
 	switch {
 	case p.Phase != Existing || p.hasUnknowns() && (p.DevicesUnknown || prior.IsSet()):
 		return option.Unknown()
 	case len(p.Steps) > 0 || p.hasUnknowns():
-		if slices.ContainsFunc(p.Keys(), p.mayChangeUnlisted) ||
-			prior.IsSet() && (p.Current[KeyNode] != p.Target[KeyNode] || p.Changes(KeyTemplate) || len(p.Record.DeleteAfterDetach) > 0) {
+		if slices.ContainsFunc(p.Keys(), p.mayChangeUnlisted) || prior.IsSet() && (renames || len(p.Record.DeleteAfterDetach) > 0) {
 			return option.Unknown()
 		}
 	case !p.IsAdopted() && slices.Equal(losses(p.traits, p.Record, p.Prior), losses(p.traits, p.Record, p.Want)):
@@ -140,7 +139,11 @@ func (p *planner) plannedUnlisted() option.Value {
 	maps.DeleteFunc(record.Seen.Current, func(key, text string) bool { // A disk that changes its slot is listed in the new one.
 		return p.traits.IsDrive(key) && p.traits.HasDeviceAt(p.Want, p.slotOf(p.Target, VolumeOf(text)))
 	})
-	return unlistedData(p.traits, record, p.Want)
+	planned := unlistedData(p.traits, record, p.Want)
+	if planned.IsSet() && renames {
+		return option.Unknown()
+	}
+	return planned
 }
 
 // mayChangeUnlisted reports whether one of the guest's volumes may be detached from a key, or attached there again.
