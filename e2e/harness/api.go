@@ -91,7 +91,11 @@ func (a *API) Try(method, path string, params ...string) (Value, error) {
 	a.t.Helper()
 	for try := 1; ; try++ {
 		data, err := a.once(method, path, params)
-		if err == nil || try == busyTries || !undone.MatchString(err.Error()) {
+		if err == nil || try == busyTries {
+			return data, err
+		}
+		// A worker of Proxmox's that retires drops the requests that were on their way to it.
+		if dropped := method == http.MethodGet && strings.Contains(err.Error(), ": 596 "); !dropped && !undone.MatchString(err.Error()) {
 			return data, err
 		}
 	}
