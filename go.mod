@@ -17,6 +17,7 @@ require (
 	github.com/hashicorp/terraform-plugin-framework-validators v0.19.0
 	github.com/hashicorp/terraform-plugin-go v0.31.0
 	github.com/hashicorp/terraform-plugin-log v0.11.0
+	github.com/huandu/go-clone v1.7.3
 	github.com/klauspost/compress v1.21.0
 	github.com/luthermonson/go-proxmox v0.10.0
 	github.com/mattn/go-shellwords v1.0.18

@@ -42,8 +42,6 @@ func FaultKinds() []FaultKind {
 // Always is the Times of a fault that lasts until it is removed.
 const Always = -1
 
-const statusBrokenHop = 596
-
 // Fault says which requests go wrong, and how. Empty conditions match all.
 type Fault struct {
 	Kind FaultKind
@@ -132,7 +130,7 @@ func (s *Sim) withFault(ctx context.Context, injection *Injection, execute func(
 	if f.Kind == FailAfter || f.Kind == DropAfter || f.Kind == HangAfter {
 		execute()
 	}
-	failure := &api.Error{Status: statusBrokenHop, Message: "Connection timed out"}
+	failure := &api.Error{Status: core.StatusBrokenHop, Message: "Connection timed out"}
 	switch f.Kind {
 	case NoFault:
 		return execute(), nil

@@ -49,8 +49,12 @@ type Node struct {
 	Name    string
 	Address string
 	Online  bool
-	// CutOff says that the node runs and answers, but reaches no other node.
+	// JustDied says that the node is not Online, and that the others have yet to notice.
+	JustDied bool
+	// CutOff says that the node runs and answers, but has left the cluster's membership. SetCutOff sets it.
 	CutOff bool
+	// KeepsRoute says that API requests still pass between the node and the others while it is cut off.
+	KeepsRoute bool
 	// Maintenance says that an admin has put the node in HA's maintenance mode.
 	Maintenance bool
 	CPUs        int
@@ -58,6 +62,9 @@ type Node struct {
 	Booted      time.Time
 	// DNS holds search and dns1 to dns3 of its resolver.
 	DNS api.Params
+
+	// replica is set while the node is cut off.
+	replica *replica
 }
 
 // Cluster is the whole simulated state.
@@ -78,9 +85,9 @@ type Cluster struct {
 	Tasks      []*Task
 	Hooks      Hooks
 
-	mu      sync.Mutex
+	mu      *sync.Mutex
 	closed  chan struct{}
-	running sync.WaitGroup
+	running *sync.WaitGroup
 	areas   map[reflect.Type]any
 	locks   map[string]*fileLock
 	volumes map[volumeKey]*Volume
@@ -97,6 +104,8 @@ func NewCluster(version Version, timing Timing) *Cluster {
 		Access:     newAccess(version),
 		Datacenter: api.Params{},
 		Hooks:      defaultHooks(),
+		mu:         new(sync.Mutex),
+		running:    new(sync.WaitGroup),
 		closed:     make(chan struct{}),
 		areas:      map[reflect.Type]any{},
 		locks:      map[string]*fileLock{},
@@ -186,21 +195,13 @@ func (c *Cluster) CheckNode(name string) error {
 	return nil
 }
 
-// Quorate reports whether most nodes are online.
+// Quorate reports whether most nodes are members. A node that is cut off has no quorum even then.
 func (c *Cluster) Quorate() bool {
 	online := 0
 	for _, node := range c.Nodes {
-		online += api.Flag(node.Online)
+		online += api.Flag(node.IsMember())
 	}
 	return 2*online > len(c.Nodes)
-}
-
-// CheckQuorum fails if the cluster's configuration is read-only.
-func (c *Cluster) CheckQuorum() error {
-	if !c.Quorate() {
-		return api.Failf("cluster not ready - no quorum?")
-	}
-	return nil
 }
 
 // Digest is the SHA-1 of a configuration file's text.

@@ -85,7 +85,7 @@ type Hooks struct {
 	BridgeMTU func(node, name string) int
 	// Resources add rows, such as SDN zones, to /cluster/resources.
 	Resources []func(r *Request) []api.Object
-	// NodeChanged runs after a node went offline or came back.
+	// NodeChanged runs after a node was put in another state.
 	NodeChanged []func(node *Node)
 	// TaskFault may fail a task before it does anything.
 	TaskFault func(task *Task) error

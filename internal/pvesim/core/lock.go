@@ -93,6 +93,9 @@ func GuestLockFile(kind GuestType, id int) string {
 // ClusterLock takes a cluster-wide lock, such as "file-user_cfg".
 func (w *Worker) ClusterLock(name string) (release func(), err error) {
 	if !w.Quorate() {
+		_ = w.Sleep(w.Scaled(LockTimeout)) // It keeps trying for that long.
+	}
+	if !w.Quorate() {
 		return nil, api.Failf("cfs-lock '%s' error: no quorum!", name)
 	}
 	if release, _ = w.acquire(name, Exclusive, LockTimeout); release == nil {

@@ -176,8 +176,11 @@ func (rt *Router) find(method, path string) (*Route, api.Params) {
 	return route, params
 }
 
-// StatusNoRoute is the status with which a node reports that it cannot reach another.
-const StatusNoRoute = 595
+// The statuses with which a node reports that it cannot connect to another, and that such a connection broke.
+const (
+	StatusNoRoute   = 595
+	StatusBrokenHop = 596
+)
 
 // Serve checks a request in PVE's order (route, permission, proxy, schema) and
 // handles it. The caller holds the mutex.
@@ -189,12 +192,19 @@ func (rt *Router) Serve(r *Request, input api.Input) (any, error) {
 	if err := r.bind(pathParams, input); err != nil {
 		return nil, err
 	}
+	whole := r.Cluster
+	if r.Method == http.MethodGet {
+		r.Cluster = whole.seenFrom(r.Node)
+	}
 	if err := route.authorize(r); err != nil {
 		return nil, err
 	}
 	if strings.HasPrefix(route.Path, "/nodes/{node}/") {
 		if err := r.proxyTo(pathParams["node"]); err != nil {
 			return nil, err
+		}
+		if r.Method == http.MethodGet {
+			r.Cluster = whole.seenFrom(r.Node)
 		}
 	}
 	schema := route.Params
@@ -248,8 +258,8 @@ func (r *Request) proxyTo(name string) error {
 	if node == nil {
 		return api.Failf("hostname lookup '%s' failed - failed to get address info for: %s: Temporary failure in name resolution", name, name)
 	}
-	if !node.Online {
-		return &api.Error{Status: StatusNoRoute, Message: "No route to host"}
+	if err := r.CheckRoute(node); err != nil {
+		return err
 	}
 	r.Node = name
 	return nil

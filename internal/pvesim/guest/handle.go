@@ -99,8 +99,8 @@ func (h *Handle) LoadUnlocked() error {
 
 // Save writes the file.
 func (h *Handle) Save() error {
-	if !h.Quorate() {
-		return api.Failf("unable to open file '/etc/pve/nodes/%s/%s/%d.conf.tmp.1000' - Permission denied", h.Node, h.pick("qemu-server", "lxc"), h.ID)
+	if err := h.checkWritable(); err != nil {
+		return err
 	}
 	for i, section := range h.Sections() {
 		if err := h.Kind.Tidy(section, i == 1); err != nil {
@@ -116,6 +116,10 @@ func (h *Handle) Save() error {
 	stored.file = h.clone()
 	h.Entry.Config = stored.file.Config
 	return nil
+}
+
+func (h *Handle) checkWritable() error {
+	return FailIf(!h.Quorate(), "unable to open file '/etc/pve/nodes/%s/%s/%d.conf.tmp.1000' - Permission denied", h.Node, h.pick("qemu-server", "lxc"), h.ID)
 }
 
 // Register makes the guest exist, with the handle's file.

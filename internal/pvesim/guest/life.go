@@ -107,6 +107,9 @@ type world struct {
 	leases     map[string]int
 }
 
+// KeptOnNodes implements core.OnNodes.
+func (*world) KeptOnNodes() {}
+
 // SetBehaviour sets how the guest with that id acts, now or once it exists. Id 0 sets the default.
 func SetBehaviour(c *core.Cluster, id int, behaviour Behaviour) {
 	state := core.State[world](c)

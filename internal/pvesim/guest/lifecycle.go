@@ -63,9 +63,6 @@ func (h *Handle) CheckRemovable(p api.Params) error {
 
 // Destroy frees the volumes that the guest owns and removes it. It asks onFailure whether to go on without one.
 func (h *Handle) Destroy(p api.Params, onFailure func(volume string, err error) error) error {
-	if err := h.CheckQuorum(); err != nil {
-		return err
-	}
 	doomed := append(h.AllDisks(h.Config), h.AllDisks(h.Pending)...)
 	for _, snapshot := range h.Snapshots {
 		doomed = append(doomed, ReadDisk("vmstate", snapshot["vmstate"]))
@@ -82,6 +79,10 @@ func (h *Handle) Destroy(p api.Params, onFailure func(volume string, err error) 
 				return err
 			}
 		}
+	}
+	// PVE first touches the configuration now.
+	if err := h.checkWritable(); err != nil {
+		return err
 	}
 	h.RemoveGuest(h.Entry, p.Bool("purge"))
 	return nil

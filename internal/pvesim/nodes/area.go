@@ -97,7 +97,7 @@ func nodeRow(r *core.Request, node *core.Node) api.Object {
 	if audits {
 		row["maxcpu"], row["maxmem"], row["maxdisk"] = node.CPUs, node.Memory, core.RootDiskSize
 	}
-	if node.Online {
+	if r.Sees(node) {
 		row["status"] = "online"
 		if audits {
 			maps.Copy(row, reported(r.Cluster).nodes[node.Name])
@@ -141,7 +141,7 @@ func clusterStatus(r *core.Request) (any, error) {
 	for i, node := range r.Nodes {
 		rows = append(rows, api.Object{
 			"type": "node", "id": "node/" + node.Name, "name": node.Name, "nodeid": i + api.Flag(clustered), "ip": node.Address,
-			"local": api.Flag(node.Name == r.Node), "online": api.Flag(node.Online), "level": "",
+			"local": api.Flag(node.Name == r.Node), "online": api.Flag(r.Sees(node)), "level": "",
 		})
 	}
 	return rows, nil

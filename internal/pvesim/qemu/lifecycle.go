@@ -43,7 +43,7 @@ func (v vm) checkCreate(config, p api.Params) error {
 		guest.CheckSSHKeys(guest.Unescape(config["sshkeys"])), v.CheckQuorum(), v.CheckPoolParam(p),
 		when("storage", v.NeedSpace(p["storage"])), when("ha-managed", v.Check("/", "Sys.Console")), when("start", mayStart),
 		v.CheckMayCreate(pool),
-		when("archive", api.Failf("the simulator cannot restore backups")),
+		guest.FailIf(p["archive"] == "-", "pipe requires cli environment"), when("archive", api.Failf("the simulator cannot restore backups")),
 		v.checkStorages(config, p["import-working-storage"]), v.checkKeys(pool, guest.Keys(config)),
 		guest.Each(guest.Keys(config), func(key string) error { return v.checkDevice(pool, key, config[key], "set") }),
 		v.CheckBridges(config), v.normaliseDrives(config, func(guest.Disk) error { return nil }),

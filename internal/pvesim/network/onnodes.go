@@ -1,0 +1,4 @@
+package network
+
+// KeptOnNodes implements core.OnNodes: each node has its own /etc/network/interfaces.
+func (*state) KeptOnNodes() {}
