@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -201,9 +202,28 @@ func (r *Resource) run(ctx context.Context, op operation, run *Run, c call) (Res
 		defer cancel()
 	}
 	c.Change = Change{Prior: r.withEmptyBlocks(c.Prior), Config: r.withEmptyBlocks(c.Config), Planned: r.withEmptyBlocks(c.Planned)}
-	result, save, err := r.handle(ctx, op, run, c)
+	result, save, err := r.handleWithQuorum(ctx, op, run, c)
 	result.State = r.WithoutWriteOnly(result.State)
 	return result, save, err
+}
+
+// handleWithQuorum lets no object leave the state on the word of a node without quorum.
+func (r *Resource) handleWithQuorum(ctx context.Context, op operation, run *Run, c call) (result Result, save func() []byte, err error) {
+	switch op {
+	case opRead:
+		unconfirmed := run.Client.ConfirmGone(ctx, func() bool {
+			result, save, err = r.handle(ctx, op, run, c)
+			return err == nil && result.State.IsNull()
+		})
+		return result, save, cmp.Or(err, unconfirmed)
+	case opDelete:
+		// The check comes first, because a destruction can take the login's rights with it.
+		if err := run.Client.RequireQuorum(ctx); err != nil {
+			return result, func() []byte { return c.private }, err
+		}
+	case opPlan, opCreate, opUpdate:
+	}
+	return r.handle(ctx, op, run, c)
 }
 
 // WithoutWriteOnly returns a value with its write-only attributes made null.

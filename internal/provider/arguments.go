@@ -49,7 +49,8 @@ func (*proxmox) Schema(_ context.Context, _ provider.SchemaRequest, resp *provid
 				"A bare host means port 8006; `https://host` tries 443, then 8006. `http://` is only for `localhost` and loopback addresses. Environment: `PROXMOX_VE_ENDPOINT`, `PM_API_URL`."),
 			"fallback_endpoints": schema.ListAttribute{
 				Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
-				MarkdownDescription: "Other nodes of the same cluster, tried in order when the one in use is down.",
+				MarkdownDescription: "Other nodes of the same cluster, tried in order when the one in use is down or has no quorum. " +
+					"Environment, if `endpoint` is not written either: `PROXMOX_VE_FALLBACK_ENDPOINTS`, separated by commas.",
 			},
 			"api_token": secret("API token, as `user@realm!name=secret`. Environment: `PROXMOX_VE_API_TOKEN`, or `PM_API_TOKEN_ID` with `PM_API_TOKEN_SECRET`."),
 			"username":  text("User for a password login, as `user@realm`. Not used when `api_token` is set. Environment: `PROXMOX_VE_USERNAME`, `PM_USER`."),

@@ -21,8 +21,10 @@ import (
 type Config struct {
 	// Endpoint is a node's address, in any spelling that ParseEndpoint takes.
 	Endpoint string
-	// FallbackEndpoints are other nodes, used while Endpoint is down.
+	// FallbackEndpoints are other nodes, used while Endpoint is down or has no quorum.
 	FallbackEndpoints []string
+	// IgnoreQuorum sends requests to a node without asking whether it has quorum. Its answers may then be old.
+	IgnoreQuorum bool
 	// ClientAddress is the address that the node sees the requests come from. It may be empty.
 	ClientAddress string
 
@@ -75,6 +77,8 @@ type Client struct {
 	logger          Logger
 	cache           cache
 	readings        readings
+	quorum          quorumWatch
+	ignoresQuorum   bool
 	disabled        error
 }
 
@@ -102,6 +106,8 @@ func New(cfg Config) (*Client, error) {
 		timeout:         cmp.Or(cfg.RequestTimeout, 90*time.Second),
 		taskPollTimeout: cmp.Or(cfg.TaskPollTimeout, 2*time.Minute),
 		logger:          cfg.Log,
+		quorum:          quorumWatch{last: map[Endpoint]membership{}},
+		ignoresQuorum:   cfg.IgnoreQuorum,
 	}
 	if c.address, err = parseClientAddress(cfg.ClientAddress); err != nil {
 		return nil, &ConfigError{"client_address", err}

@@ -12,6 +12,10 @@ import (
 // variables, then from the PM_* ones. A way to log in, or to trust the server,
 // that cfg has chosen is never overruled by another from the environment.
 func (cfg Config) WithEnvironment(getenv func(string) string) (Config, error) {
+	// Those of the environment may belong to another cluster than an endpoint that is written.
+	if cfg.Endpoint == "" && cfg.FallbackEndpoints == nil {
+		cfg.FallbackEndpoints = append(cfg.FallbackEndpoints, SplitList(getenv("PROXMOX_VE_FALLBACK_ENDPOINTS"))...)
+	}
 	cfg.Endpoint = cmp.Or(cfg.Endpoint, getenv("PROXMOX_VE_ENDPOINT"), getenv("PM_API_URL"))
 	cfg.ClientAddress = cmp.Or(cfg.ClientAddress, getenv("PROXMOX_VE_CLIENT_ADDRESS"))
 	if err := cfg.readLogin(getenv); err != nil {

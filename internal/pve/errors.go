@@ -43,10 +43,12 @@ var (
 	// ErrNoWorker: the node failed to start the request's task, as a busy one
 	// now and then does. A guest's creation has locked its id by then.
 	ErrNoWorker = errors.New("no worker")
-	// ErrUnreachable: nothing was sent to the node.
+	// ErrUnreachable: nothing was sent to the node, or a read that another node passed on went unanswered.
 	ErrUnreachable = errors.New("unreachable")
 	// ErrOffline: the cluster answers, but the node or the storage that has the object does not.
 	ErrOffline = errors.New("offline")
+	// ErrNoQuorum: no endpoint has quorum, so nothing was sent. It is also ErrUnreachable.
+	ErrNoQuorum = errors.New("no quorum")
 	// ErrGone: the object is proved not to exist. The client never says so of a failed request.
 	ErrGone = errors.New("it does not exist")
 	// ErrOutcomeUnknown: the request may have run, or may still be running.
@@ -57,6 +59,9 @@ var (
 const (
 	adviceUnreachable = "Check that the node is up, and that endpoint and its port (usually 8006) can be reached from here. fallback_endpoints can name other nodes."
 	adviceUnknown     = "Proxmox may or may not have carried this out. Run again: the next plan starts from what it finds."
+	adviceOffline     = "The node is down, or cut off from the rest of the cluster. Nothing was sent to it."
+	adviceNoQuorum    = "A node without quorum answers from an old copy of the cluster's configuration, and leaves writes half done, so it is not used. " +
+		"Set endpoint or fallback_endpoints to a node that has quorum, or bring the other nodes back; `pvecm status` on the node tells more."
 )
 
 // ConfigError says that one setting of a Config is unusable.
@@ -129,6 +134,11 @@ func (e *Error) text() string {
 	return text
 }
 
+var readOnlyText = regexp.MustCompile(`unable to open file '/etc/pve/[^']*' - Permission denied`)
+
+// LostQuorum reports whether a task's status is that of one which changed the storage, and then could not save its guest.
+func LostQuorum(status string) bool { return readOnlyText.MatchString(status) }
+
 // Proxmox has neither 404 nor 409, so only the text tells failures apart.
 var kindsByText = []struct {
 	kind error
@@ -145,6 +155,7 @@ var kindsByText = []struct {
 	{ErrHotplug, regexp.MustCompile(`hotplug problem|unable to hotplug`)},
 	{ErrInvalidParameters, regexp.MustCompile(`Parameter verification failed`)},
 	{ErrOutcomeUnknown, regexp.MustCompile(`locked command timed out|^unexpected status$`)},
+	{ErrOutcomeUnknown, readOnlyText},
 }
 
 var (
@@ -205,6 +216,8 @@ func (e *Error) adviceByKind() string {
 		return "The guest is hibernated. Resume it first."
 	case e.Is(ErrConfigLocked):
 		return "Wait for that operation to end. If none is running, clear the lock on the node with `qm unlock ID` or `pct unlock ID`."
+	case LostQuorum(e.Message):
+		return "The node lost quorum in the middle of this. Run again when it has quorum, which finishes the job."
 	case e.Is(ErrLockTimeout) && strings.Contains(e.Message, "no quorum"):
 		return "The cluster is read-only until most of its nodes are online; see `pvecm status`."
 	case e.Is(ErrLockTimeout):

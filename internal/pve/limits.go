@@ -56,10 +56,7 @@ func (l *limits) workers(req request) *semaphore.Weighted {
 	if l.nodes == nil || cheap || req.upload != nil {
 		return nil
 	}
-	var node string
-	if rest, ok := strings.CutPrefix(req.path, "/nodes/"); ok {
-		node, _, _ = strings.Cut(rest, "/")
-	}
+	node := nodeIn(req.path)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.nodes[node] == nil {

@@ -56,7 +56,7 @@ func readReply(endpoint Endpoint, resp *http.Response, body []byte) (Reply, *Err
 	}
 	switch {
 	case status == statusNoRoute:
-		e.kinds, e.Advice = []error{ErrUnreachable, ErrOffline}, "The node is down, or cut off from the rest of the cluster. Nothing was sent to it."
+		e.kinds, e.Advice = []error{ErrUnreachable, ErrOffline}, adviceOffline
 	case status == http.StatusTooManyRequests:
 		e.kinds, e.transient = []error{ErrUnreachable}, true
 		e.Advice = "A gateway limits the rate of requests. Lower max_requests."

@@ -35,6 +35,7 @@ type request struct {
 	upload       *uploadBody
 	ticket       *ticket
 	repeatable   bool // running it twice does no harm
+	onlyCheck    bool // it ends with the check for quorum
 }
 
 // send authenticates a request and delivers it.
@@ -74,7 +75,8 @@ func (c *Client) deliver(ctx context.Context, req request) (Reply, error) {
 	start := time.Now()
 	for round := 1; ; round++ {
 		reply, err := c.tryEndpoints(ctx, req)
-		if !mayResend(req, err) || round == retryRounds || time.Since(start) > retryWindow {
+		again := mayResend(req, err) && round < retryRounds && time.Since(start) <= retryWindow
+		if !again && !c.awaitsQuorum(err) {
 			return reply, err
 		}
 		if sleep(ctx, pause.NextBackOff()) != nil {
@@ -91,7 +93,7 @@ func (c *Client) tryEndpoints(ctx context.Context, req request) (Reply, error) {
 	var down *Error
 	for n := range count {
 		i := (first + n) % count
-		reply, err := c.attempt(ctx, c.endpoints[i], req)
+		reply, err := c.attemptWithQuorum(ctx, c.endpoints[i], req)
 		e, _ := errors.AsType[*Error](err)
 		if e == nil || !e.endpointDown {
 			return reply, err
@@ -105,6 +107,9 @@ func (c *Client) tryEndpoints(ctx context.Context, req request) (Reply, error) {
 		} else {
 			down.Message += "; " + e.Message
 			down.cause = errors.Join(down.cause, e.cause)
+			if errors.Is(e, ErrNoQuorum) {
+				down.Advice = e.Advice
+			}
 		}
 	}
 	return nil, down
@@ -161,6 +166,10 @@ func (c *Client) attempt(ctx context.Context, endpoint Endpoint, req request) (R
 		failure.Advice = c.login.advice()
 	} else if failure.Is(ErrOutcomeUnknown) && req.repeatable && failure.Advice == adviceUnknown {
 		failure.Advice = adviceUnreachable
+	}
+	if node := nodeIn(req.path); node != "" && failure.Status >= statusProxyBroken && req.repeatable {
+		failure.Message, failure.Advice = "node "+node+" does not answer: "+failure.Message, "The node is overloaded, or has only just gone down."
+		failure.kinds = append(failure.kinds, ErrUnreachable) // For a read, that is as good as never sent.
 	}
 	failure.redact(c.secretsOf(req))
 	return nil, failure

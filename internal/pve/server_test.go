@@ -81,7 +81,7 @@ func (f *fake) count(part string) (n int) {
 
 func (f *fake) client(t *testing.T, edits ...func(*pve.Config)) *pve.Client {
 	t.Helper()
-	cfg := pve.Config{Endpoint: "a.test", APIToken: token, Transport: f}
+	cfg := pve.Config{Endpoint: "a.test", APIToken: token, Transport: f, IgnoreQuorum: true}
 	for _, edit := range edits {
 		edit(&cfg)
 	}
@@ -101,7 +101,7 @@ func serve(t *testing.T, handler http.HandlerFunc) (*httptest.Server, pve.Config
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	return server, pve.Config{Endpoint: server.URL, APIToken: token, Insecure: true}
+	return server, pve.Config{Endpoint: server.URL, APIToken: token, Insecure: true, IgnoreQuorum: true}
 }
 
 func must(t *testing.T, err error) {

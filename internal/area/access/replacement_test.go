@@ -126,7 +126,7 @@ func TestAKeptObjectGetsItsNewConfigurationEvenAfterAFailure(t *testing.T) {
 func TestATokenReplacesAUserWithAPasswordOnlyToFinishItsCreation(t *testing.T) {
 	r := areatest.Simple(t)
 	user, text := r.Resource("user"), config(`{"user_id": "ops@pve", "password_wo": "first-secret"}`)
-	r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Method: "GET", Skip: 2, Times: pvesim.Always, Message: "outage"})
+	r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Method: "GET", Path: "/access/", Skip: 2, Times: pvesim.Always, Message: "outage"})
 	r.Says(user.ApplyRun(t.Context(), user.PlanRun(text)), "ERROR", "reading it back")
 	r.Sim.ClearFaults()
 	run(t, user, user.PlanRun(text))

@@ -12,7 +12,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
-// Life is one test case: a resource's way from its creation to its destruction, on two nodes.
+// Life is one test case: a resource's way from its creation to its destruction, on three nodes.
 type Life struct {
 	// Name is the type without "proxmox_", and after a slash what sets this case apart.
 	Name string
@@ -65,7 +65,7 @@ func (l Life) full(rows option.Rows) option.Value {
 }
 
 func (l Life) start(t *testing.T, via path) *Instance {
-	r := New(t, pvesim.Options{Nodes: 2, Version: l.Version}, cmp.Or(l.Login, AsToken))
+	r := New(t, pvesim.Options{Nodes: 3, Version: l.Version}, cmp.Or(l.Login, AsToken))
 	r.path = via
 	r.Admin(l.Setup...)
 	return r.Resource(l.typeName())
@@ -118,7 +118,7 @@ func (l Life) followSharedRules(it *Instance) {
 	l.expect(it, "after destroying it", absent)
 }
 
-// failToRefresh expects an error where the login is refused, and a warning where the object's node is down. Neither may lose the state.
+// failToRefresh expects an error where the login is refused or the endpoint has no quorum, and a warning where the object's node is out of reach. None may lose the state.
 func (l Life) failToRefresh(it *Instance) {
 	before, login := it.State, cmp.Or(l.Login, AsToken)
 	it.Connect(login)
@@ -126,24 +126,26 @@ func (l Life) failToRefresh(it *Instance) {
 	it.Says(it.Refresh(), "ERROR", "cannot read it", "Permission check failed")
 	it.Sim.ClearFaults()
 
+	it.SetNodeState(pvesim.FirstNode, pvesim.NodeCutOff)
+	it.Connect(login)
+	it.Says(it.Refresh(), "ERROR", "has no quorum")
+	it.Says(it.Resource(l.typeName()).Import(l.ID), "ERROR", "has no quorum")
+	it.SetNodeState(pvesim.FirstNode, pvesim.NodeUp)
+
 	if l.Node != "" {
-		it.setNodeState(l.Node, pvesim.NodeDown)
-		it.Connect(login)
-		diags := it.Refresh()
-		if it.Says(diags, "WARNING", "could not be refreshed"); Failed(diags) {
-			it.t.Fatalf("a node that is down fails the refresh: %s", Render(diags))
+		for _, state := range []pvesim.NodeState{pvesim.NodeWithoutCorosync, pvesim.NodeDying, pvesim.NodeDown} {
+			it.SetNodeState(l.Node, state)
+			it.Connect(login)
+			diags := it.Refresh()
+			if it.Says(diags, "WARNING", "could not be refreshed"); Failed(diags) {
+				it.t.Fatalf("a node that is %s fails the refresh: %s", state, Render(diags))
+			}
 		}
 		it.Says(it.Resource(l.typeName()).Import(l.ID), "ERROR")
-		it.setNodeState(l.Node, pvesim.NodeUp)
+		it.SetNodeState(l.Node, pvesim.NodeUp)
 	}
 	if it.Connect(login); !it.State.Equal(before) {
 		it.t.Fatalf("a refresh that failed turned\n%s\ninto\n%s", Show(before), Show(it.State))
-	}
-}
-
-func (r *Rig) setNodeState(node string, state pvesim.NodeState) {
-	if err := r.Sim.SetNodeState(node, state); err != nil {
-		r.t.Fatal(err)
 	}
 }
 

@@ -92,6 +92,18 @@ func (r *Rig) Connect(login string) {
 	r.Quiet(Must(r.Server.ConfigureProvider(r.t.Context(), &tfprotov6.ConfigureProviderRequest{Config: config})).Diagnostics)
 }
 
+// SetNodeState puts a node of the simulator in a state.
+func (r *Rig) SetNodeState(node string, state pvesim.NodeState) {
+	if err := r.Sim.SetNodeState(node, state); err != nil {
+		r.t.Error(err)
+	}
+}
+
+// CutOffDuring cuts the first node, which is the endpoint, off just as a request has reached it.
+func (r *Rig) CutOffDuring(method, path string) {
+	r.Sim.Inject(pvesim.Fault{Method: method, Path: path, Do: func() { r.SetNodeState(pvesim.FirstNode, pvesim.NodeCutOff) }})
+}
+
 // Quiet expects neither errors nor warnings.
 func (r *Rig) Quiet(diags Diagnostics) {
 	r.t.Helper()

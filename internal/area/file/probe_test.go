@@ -26,7 +26,7 @@ func TestAnOCITagIsLookedUpThroughTheNode(t *testing.T) {
 		}
 	}))
 	defer node.Close()
-	m := &Manager{client: must(pve.New(pve.Config{Endpoint: node.URL, APIToken: pvesim.Token, Insecure: true}))}
+	m := &Manager{client: must(pve.New(pve.Config{Endpoint: node.URL, APIToken: pvesim.Token, Insecure: true, IgnoreQuorum: true}))}
 	for reference, want := range map[string]string{
 		"registry.example.com:5000/nginx:1.29": "<nil>", "registry.example.com:5000/nginx": "<nil>", "forbidden:1": "<nil>",
 		"registry.example.com:5000/nginx:1.92": `no tag "1.92"`, "ngnix:1.29": "cannot list the tags of ngnix",

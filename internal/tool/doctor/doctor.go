@@ -33,6 +33,7 @@ func Examine(ctx context.Context, cfg pve.Config, scope Scope) Report {
 		return e.report
 	}
 	e.checkVersion()
+	e.checkQuorum(ctx)
 	nodes := e.checkNodes(ctx)
 	storages := e.listStorages(ctx, nodes)
 	e.checkPrivileges(ctx, nodes, storages)
@@ -55,7 +56,9 @@ func (e *examination) failed(topic Topic, err error, fix ...string) bool {
 // connect sends one request, and tells from its error whether the endpoint, TLS or the login is at fault.
 func (e *examination) connect(ctx context.Context) bool {
 	var err error
-	if e.client, err = pve.New(e.cfg); e.failed(Settings, err,
+	anyNode := e.cfg
+	anyNode.IgnoreQuorum = true // That has a check of its own.
+	if e.client, err = pve.New(anyNode); e.failed(Settings, err,
 		"# The settings come from the environment, as the provider's do:",
 		"export PROXMOX_VE_ENDPOINT=https://NODE:8006 PROXMOX_VE_API_TOKEN='USER@REALM!NAME=SECRET'") {
 		return false
@@ -133,6 +136,22 @@ func (e *examination) checkVersion() {
 	default:
 		e.add(OK, Version, name)
 	}
+}
+
+// checkQuorum goes on with the endpoint that the provider would use, if there is one.
+func (e *examination) checkQuorum(ctx context.Context) {
+	client, err := pve.New(e.cfg)
+	if err == nil {
+		err = client.RequireQuorum(ctx)
+	}
+	const onNode, status = "# On that node:", "pvecm status"
+	if e.failed(Nodes, err, onNode, status) {
+		return
+	}
+	if first := e.client.Endpoint(); client.Endpoint() != first {
+		e.add(Warning, Nodes, fmt.Sprintf("%s has no quorum, so %s is used", first, client.Endpoint()), onNode, status)
+	}
+	e.client = client
 }
 
 func (e *examination) checkNodes(ctx context.Context) []string {
