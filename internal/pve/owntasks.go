@@ -1,6 +1,7 @@
 package pve
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -35,5 +36,14 @@ func (c *Client) OwnTasks(ctx context.Context, node, taskType string, ids ...str
 	err := c.Get(ctx, Path("nodes", node, "tasks"), Params{"source": {"all"}, "typefilter": {taskType}, "limit": {"1000"}}, &tasks)
 	return slices.DeleteFunc(tasks, func(t OwnTask) bool {
 		return !slices.Contains(ids, t.UPID.ID) || !strings.EqualFold(t.UPID.User, c.Identity())
+	}), err
+}
+
+// FailedLately reports whether one of the last few tasks of a node failed, and was of that type and id. The list is cached.
+// Without Sys.Audit on /, it has only a user's own tasks, and none of a token's.
+func (c *Client) FailedLately(ctx context.Context, taskType, id string) (bool, error) {
+	tasks, err := cachedList(Stale(ctx), c, "/cluster/tasks", nil, aboutGuests, func(t OwnTask) OwnTask { return t }, func(a, b OwnTask) int { return cmp.Compare(a.Start, b.Start) })
+	return slices.ContainsFunc(tasks, func(t OwnTask) bool {
+		return t.UPID.Type == taskType && t.UPID.ID == id && !t.Running() && !t.Succeeded()
 	}), err
 }

@@ -117,9 +117,12 @@ func (d *destruction) run(ctx context.Context) error {
 			return err
 		}
 	}
-	var err error
+	err := h.freeOrphans(ctx, nil)
+	if err != nil {
+		return err
+	}
 	if !seen.HA {
-		if err = h.task(ctx, http.MethodDelete, nil); err == nil || !strings.Contains(err.Error(), "purge") && !strings.Contains(err.Error(), "replication job") {
+		if err = d.destroy(ctx, nil); err == nil || !strings.Contains(err.Error(), "purge") && !strings.Contains(err.Error(), "replication job") {
 			return err
 		}
 	}
@@ -132,7 +135,15 @@ func (d *destruction) run(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	return h.task(ctx, http.MethodDelete, params)
+	return d.destroy(ctx, params)
+}
+
+func (d *destruction) destroy(ctx context.Context, params pve.Params) error {
+	err := d.h.task(ctx, http.MethodDelete, params)
+	if errors.Is(err, pve.ErrOutcomeUnknown) {
+		d.req.Private.Notes.DestroyFailed = true
+	}
+	return err
 }
 
 // identify reads the guest, and fails unless it is proved to be the one in state.

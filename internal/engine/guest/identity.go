@@ -92,7 +92,7 @@ func (m Manager) consultTaskLog(ctx context.Context, record Record, now Observed
 			UPID   pve.UPID `json:"upid"`
 			Status string   `json:"status"`
 		}
-		params := pve.Params{}.SetInt("vmid", now.ID()).Set("typefilter", map[pve.GuestType]string{pve.QEMU: "qmdestroy", pve.LXC: "vzdestroy"}[m.Kind.Traits().Type])
+		params := pve.Params{}.SetInt("vmid", now.ID()).Set("typefilter", destroyTasks[m.Kind.Traits().Type])
 		if err := m.client.Get(ctx, pve.Path("nodes", node, "tasks"), params, &tasks); err != nil {
 			gap = "the task log of " + node + " cannot be read"
 		} else if permissions.Allows("/nodes/"+node, pve.SysAudit) != pve.Allowed {

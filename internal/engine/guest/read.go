@@ -66,6 +66,7 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 	m.refreshExtras(ctx, &record)
 	m.followContent(ctx, state, &record)
 	m.findStrays(ctx, h, before)
+	m.checkDisksRemain(ctx, h)
 	record.noteChanges(m.Kind.Traits().layout, before, state)
 	// The next plan would show the actions of the last one as being removed.
 	return Result{State: stateOf(m.Kind, state.Without("planned_actions"), record), Record: record, Warnings: h.warnings}, nil

@@ -64,7 +64,9 @@ type Record struct {
 	TempVolumes []TempVolume `json:"litter,omitempty"`
 	// HeldBySnapshot lists such files that a snapshot may need for a rollback. They are deleted with the guest.
 	HeldBySnapshot []TempVolume `json:"kept,omitempty"`
-	Notes          Notes        `json:"notes,omitzero"`
+	// Orphans lists the volumes that a container's write made before it lost quorum.
+	Orphans []Orphan `json:"orphans,omitempty"`
+	Notes   Notes    `json:"notes,omitzero"`
 
 	// changingFingerprints says that the step under way may change them all.
 	changingFingerprints bool
@@ -90,6 +92,9 @@ type Notes struct {
 
 	// NotBack says that the guest has not come back from a restart under max_restarts.
 	NotBack flag `json:"not-back,omitempty"`
+
+	// DestroyFailed says that a task set out to destroy the guest, and may have freed its disks.
+	DestroyFailed flag `json:"destroy-failed,omitempty"`
 
 	// CloudInitStale says that the image in a VM's cloud-init drive is older than its settings.
 	CloudInitStale flag `json:"cloudinit-stale,omitempty"`

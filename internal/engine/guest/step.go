@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -83,6 +84,12 @@ func (w Write) String() string {
 
 // Run implements Step.
 func (w Write) Run(ctx context.Context, h *Handle) error {
+	requested := w.madeVolumes(h.Traits)
+	if len(requested) > 0 {
+		if err := h.freeOrphans(ctx, w.Set); err != nil {
+			return err
+		}
+	}
 	params := h.digest().SetNonEmpty("delete", strings.Join(w.Delete, ",")).SetNonEmpty("revert", strings.Join(w.Revert, ","))
 	putConfig(params, h.Traits, w.Set)
 	// Allocating, copying and hot-plugging can outlast the 30 seconds that Proxmox's proxy allows a request.
@@ -95,7 +102,11 @@ func (w Write) Run(ctx context.Context, h *Handle) error {
 	for _, key := range w.keys() {
 		h.Record.OwnPendingKeys = include(h.Record.OwnPendingKeys, key)
 	}
+	began := time.Now()
 	err := h.task(ctx, method, params, "config")
+	if err != nil && pve.LostQuorum(err.Error()) && !h.Traits.ConfigTasks {
+		h.noteOrphans(requested, began)
+	}
 	if errors.Is(err, pve.ErrHotplug) {
 		h.noteRefusal(w, err)
 		err = nil // The next comparison sees what is left to do.
@@ -114,18 +125,6 @@ func putConfig(params pve.Params, traits *Traits, config option.Config) {
 		}
 		params.Set(key, text)
 	}
-}
-
-// growStep enlarges a volume in place.
-type growStep struct {
-	Key  string
-	Size option.Size
-}
-
-func (g growStep) String() string { return fmt.Sprintf("grow %s to %s", g.Key, g.Size) }
-
-func (g growStep) Run(ctx context.Context, h *Handle) error {
-	return h.task(ctx, http.MethodPut, h.digest().Set("disk", g.Key).Set("size", g.Size.String()), "resize")
 }
 
 // moveStep copies a volume to another storage or format, and frees the old one once the slot holds the copy.

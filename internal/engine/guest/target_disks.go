@@ -13,8 +13,11 @@ import (
 // extent is the largest step to which a storage rounds a size up.
 const extent = 4 * option.MiB
 
-// Fits reports whether a volume has the wanted size, give or take its storage's rounding.
-func Fits(have, want option.Size) bool { return have >= want && have <= (want+extent-1)/extent*extent }
+// Fits reports whether a volume has the wanted size, give or take its storage's rounding and a sliver.
+func Fits(have, want option.Size) bool {
+	rounded := (want + extent - 1) / extent * extent
+	return have >= want && have <= rounded || have == rounded+sliver
+}
 
 // targetVolume gives a device its volume, and reports whether it could.
 func (b *builder) targetVolume(device Device, fresh bool) bool {
