@@ -3,6 +3,7 @@ package pvesim_test
 import (
 	"cmp"
 	"encoding/json"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,7 +67,9 @@ func TestRepliesMatchRecordings(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			recorded := readRecording(t, file)
 			synctest.Test(t, func(t *testing.T) {
-				for _, problem := range newReplay(t, name, recorded.Nodes).run(recorded.Steps) {
+				r := newReplay(t, name, recorded.Nodes)
+				r.setUp(recorded.Setup)
+				for _, problem := range r.run(recorded.Steps) {
 					t.Error(problem)
 				}
 			})
@@ -99,6 +102,8 @@ func TestReplayNoticesAnAlteredRecording(t *testing.T) {
 type recording struct {
 	// Nodes is the size of the cluster, if it had several.
 	Nodes int
+	// Setup makes what the cluster had before the recording began. It has no replies.
+	Setup []*step
 	Steps []*step
 }
 
@@ -140,6 +145,15 @@ func newReplay(t *testing.T, name string, nodes int) *replay {
 		sim.SetNICs(node) // The recording nodes had no physical NICs.
 	}
 	return &replay{t: t, name: name, sim: sim, started: time.Now(), bound: map[string]string{}}
+}
+
+func (r *replay) setUp(steps []*step) {
+	for _, s := range steps {
+		got := r.sendTogether([]*step{s})[0]
+		if r.awaitTask(got); got.Status != http.StatusOK || got.Task != nil && got.Task.ExitStatus != "OK" {
+			r.t.Fatalf("setting up, %s %s: %s %v", s.Method, s.Path, got.Reason, got.Task)
+		}
+	}
 }
 
 func (r *replay) run(steps []*step) (problems []string) {

@@ -11,7 +11,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim/core"
 )
 
-// reportLifetime is how long the figures of a guest outlast their last report.
+// reportLifetime is how long the figures of a guest or a storage outlast their last report.
 const reportLifetime = 5 * time.Minute
 
 // reports holds what the nodes' status loops last sent. It is kept by guest id,
@@ -19,6 +19,8 @@ const reportLifetime = 5 * time.Minute
 type reports struct {
 	nodes  map[string]api.Object
 	guests map[int]guestReport
+	// heard is when each node last reported.
+	heard map[string]time.Time
 }
 
 type guestReport struct {
@@ -37,10 +39,13 @@ func startStatusLoop(c *core.Cluster) {
 func Report(c *core.Cluster) {
 	state := core.State[reports](c)
 	if state.nodes == nil {
-		state.nodes, state.guests = map[string]api.Object{}, map[int]guestReport{}
+		state.nodes, state.guests, state.heard = map[string]api.Object{}, map[int]guestReport{}, map[string]time.Time{}
 	}
 	for _, node := range c.Nodes {
 		state.nodes[node.Name] = api.Object{"uptime": uptime(node.Booted), "cpu": 0.02, "mem": usedMemory(c, node), "disk": hostDisk}
+		if node.Online {
+			state.heard[node.Name] = time.Now()
+		}
 	}
 	maps.DeleteFunc(state.guests, func(_ int, report guestReport) bool { return time.Since(report.at) > reportLifetime })
 	for _, g := range c.Guests {
@@ -87,7 +92,7 @@ func storageRow(r *core.Request, storage *core.Storage, node string) api.Object 
 		"id": "storage/" + node + "/" + storage.ID, "type": "storage", "storage": storage.ID, "node": node, "status": "unknown",
 		"plugintype": storage.Type, "shared": api.Flag(storage.Shared()), "content": storage.Options["content"],
 	}
-	if host := r.FindNode(node); host != nil && host.Online {
+	if host := r.FindNode(node); host != nil && (host.Online || time.Since(reported(r.Cluster).heard[node]) <= reportLifetime) {
 		row["status"], row["maxdisk"], row["disk"] = "available", storage.Capacity(), r.On(node).Used(storage)
 	}
 	return row
