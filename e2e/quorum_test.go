@@ -28,6 +28,9 @@ func TestADeadNodeFailsThePlanOfNoResource(t *testing.T) {
 			e.WriteFile("terraform.tfstate", string(readSaved(t, dir, "state.json")))
 			// A data source has no last value to keep. The other nodes have the same devices.
 			e.Config(strings.Replace(string(readSaved(t, dir, "main.tf")), "\"with_gpus\" {\n  node = \"pve\"", "\"with_gpus\" {\n  node = \"pve2\"", 1))
+			if name == "guests" {
+				expectOnlyTheSeedRepair(t, e)
+			}
 			e.Setenv("PROXMOX_VE_ENDPOINT", e.Sim().NodeEndpoint("pve2"))
 			for _, state := range []pvesim.NodeState{pvesim.NodeDying, pvesim.NodeDown} {
 				check(t, e.Sim().SetNodeState("pve", state))
