@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -55,6 +56,30 @@ func TestThroughACutOffNodeNothingIsLostOrMadeTwice(t *testing.T) {
 	e.ExpectEmptyPlan().ExpectNoWarning()
 	e.Pvetf("adopt", strconv.Itoa(e.ID)).ExpectSuccess().ExpectText(`resource "proxmox_vm"`)
 	e.Pvetf("doctor").ExpectSuccess().ExpectText("has no quorum, so " + e.Sim().NodeEndpoint("pve2") + " is used")
+}
+
+func TestWatchingQuorumCostsNoRequestForEachGuest(t *testing.T) {
+	e := harness.NewWith(t, pvesim.Options{Nodes: 3})
+	e.Config(`resource "proxmox_vm" "web" {
+	  count   = 3
+	  vm_id   = local.id + count.index
+	  node    = ["pve", "pve2", "pve3"][count.index % 3]
+	  running = false
+	  disks   = { scsi0 = { storage = local.storage, size = "1G" } }
+	}`).Apply()
+	shared := func() (counts []int) {
+		for _, state := range []pvesim.NodeState{pvesim.NodeDown, pvesim.NodeUp} {
+			check(t, e.Sim().SetNodeState("pve3", state))
+			requests := e.ExpectEmptyPlan().Requests
+			counts = append(counts, len(requests)-len(requests.Matching(`/qemu/\d+/pending`)))
+		}
+		return counts
+	}
+	few := shared()
+	e.Edit("count   = 3", "count   = 24").Apply()
+	if many := shared(); !slices.Equal(few, many) {
+		t.Errorf("beside reading each guest, an empty plan takes %v requests for 3 guests, and %v for 24", few, many)
+	}
 }
 
 func TestTheSimulatorGuidesRehearsalRuns(t *testing.T) {
