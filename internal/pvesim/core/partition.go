@@ -22,6 +22,14 @@ type replica struct {
 	ha         HA
 }
 
+// lastHeardHA shows the nodes as HA's manager last saw them before the cut.
+type lastHeardHA struct {
+	HA
+	nodes map[string]string
+}
+
+func (h lastHeardHA) NodeState(name string) string { return h.nodes[name] }
+
 var replicator = func() *clone.Allocator {
 	allocator := clone.NewAllocator(nil, nil)
 	for _, shared := range []any{&Cluster{}, &Task{}, &Node{}, reflect.TypeFor[Node]()} {
@@ -35,12 +43,17 @@ func (c *Cluster) SetCutOff(node *Node, cutOff bool) {
 	if node.CutOff == cutOff {
 		return
 	}
-	if node.CutOff, node.replica = cutOff, nil; cutOff {
+	if node.replica = nil; cutOff {
+		ha := lastHeardHA{c.Hooks.HA, map[string]string{}}
+		for _, n := range c.Nodes {
+			ha.nodes[n.Name] = ha.HA.NodeState(n.Name)
+		}
 		areas := maps.Clone(c.areas)
 		maps.DeleteFunc(areas, func(_ reflect.Type, state any) bool { return isOnNodes(state) })
-		current := &replica{c.Guests, c.Storages, c.Access, c.Datacenter, areas, c.Hooks.HA}
+		current := &replica{c.Guests, c.Storages, c.Access, c.Datacenter, areas, ha}
 		node.replica, _ = reflect.TypeAssert[*replica](replicator.CloneSlowly(reflect.ValueOf(current)))
 	}
+	node.CutOff = cutOff
 }
 
 func isOnNodes(state any) bool {
