@@ -58,7 +58,6 @@ func (s *stack) saveGroup(id string, params api.Params) error {
 	if err == nil {
 		options["nodes"] = strings.Join(options.List("nodes"), ",")
 		s.groups[id] = options
-		s.changedAll()
 	}
 	return err
 }

@@ -1,262 +1,229 @@
 package ha
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
-	"terraform.local/pve/proxmox/internal/pvesim/api"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
 )
 
-// The states that a resource can be asked for, and "error", which it can only get into.
+// The states that only the manager gives a service, beside started and stopped.
 const (
-	started  = "started"
-	stopped  = "stopped"
-	disabled = "disabled"
-	ignored  = "ignored"
-	failed   = "error"
+	requestStart = "request_start"
+	requestStop  = "request_stop"
+	migrate      = "migrate"
+	relocate     = "relocate"
+	fence        = "fence"
+	recovery     = "recovery"
+	failed       = "error"
 )
 
-// resource is a guest under HA.
-type resource struct {
-	guest   *core.Guest
-	options api.Params
+// How many rounds a node must have been lost before it is fenced, and before its guests are taken over.
+const (
+	fenceRounds    = 6
+	recoveryRounds = 12
+)
 
-	// state is the manager's own view, and "" until it has seen the resource.
-	state string
-	// target is where an admin asked the guest to move.
-	target string
-	// stopping is set while a request to stop waits for the manager.
-	stopping bool
-	// due is when the manager will have noticed the last request.
-	due      time.Time
-	task     *core.Task
-	failures int
+// command asks for a move to target, or for a stop if that is empty.
+type command struct{ sid, target string }
+
+// service is the manager's record of a resource.
+type service struct {
+	state, node, target string
+	// fallback is the node in maintenance that it returns to.
+	fallback string
+	// command waits for the state to be started or stopped, but does not outlive a change of state.
+	command *command
+
+	task   *core.Task
+	result result
 }
 
-func (res *resource) sid() string {
-	if res.guest.Type == core.LXC {
-		return "ct:" + strconv.Itoa(res.guest.ID)
-	}
-	return "vm:" + strconv.Itoa(res.guest.ID)
+func (svc *service) change(state, target string) {
+	*svc = service{state: state, node: svc.node, target: target, fallback: svc.fallback}
 }
 
-func (res *resource) wanted() string {
-	if state := res.options.Or("state", started); state != "enabled" {
-		return state
-	}
-	return started
-}
-
-// stack is the HA configuration, and the manager that acts on it.
-type stack struct {
-	cluster   *core.Cluster
-	resources map[int]*resource
-	groups    map[string]api.Params
-	rules     []*rule
-	// active is set once the manager has woken up, which its first resource causes.
-	active  bool
-	looping bool
-}
-
-func stackOf(c *core.Cluster) *stack { return core.State[stack](c) }
-
-func setup(c *core.Cluster) {
-	s := stackOf(c)
-	s.cluster, s.resources, s.groups = c, map[int]*resource{}, map[string]api.Params{}
-	c.Hooks.HA = s
-	c.Hooks.GuestRemoved = append(c.Hooks.GuestRemoved, func(g *core.Guest, _ bool) { s.remove(g.ID, true) })
-	c.Hooks.NodeChanged = append(c.Hooks.NodeChanged, func(*core.Node) { s.changedAll() })
-}
-
-func (s *stack) sorted() []*resource {
-	return slices.SortedFunc(maps.Values(s.resources), func(a, b *resource) int { return a.guest.ID - b.guest.ID })
-}
-
-// State returns a resource's configured state.
-func (s *stack) State(id int) string {
-	if res := s.resources[id]; res != nil {
-		return res.wanted()
-	}
-	return ""
-}
-
-// Managed reports whether the manager is in charge of the guest.
-func (s *stack) Managed(id int) bool { return s.State(id) != "" && s.State(id) != ignored }
-
-// Status is the "ha" object of a guest's status.
-func (s *stack) Status(id int) api.Object {
-	if !s.Managed(id) {
-		return api.Object{"managed": 0}
-	}
-	res := s.resources[id]
-	status := api.Object{"managed": 1, "state": nil}
-	if res.state != "" {
-		status["state"] = res.state
-	}
-	if group := res.options["group"]; group != "" {
-		status["group"] = group
-	}
-	return status
-}
-
-// NodeState is the manager's view of a node.
-func (s *stack) NodeState(name string) string {
-	switch {
-	case !s.active:
-		return ""
-	case s.cluster.FindNode(name).Online:
-		return "online"
-	}
-	return "unknown"
-}
-
-// Add makes a guest a resource.
-func (s *stack) Add(g *core.Guest, state string) error {
-	return s.add(g, api.Params{"state": state})
-}
-
-func (s *stack) add(g *core.Guest, options api.Params) error {
-	res := &resource{guest: g, options: options}
-	if s.resources[g.ID] != nil {
-		return api.Failf("resource ID '%s' already defined", res.sid())
-	}
-	s.resources[g.ID] = res
-	s.changed(res)
-	return nil
-}
-
-// Request rewrites the resource's state: for a start at once, for a stop when
-// the manager gets to it.
-func (s *stack) Request(id int, state string) error {
-	res, err := s.commandable(id)
-	if err == nil {
-		if res.stopping = state == stopped; !res.stopping {
-			res.options["state"] = state
-		}
-		s.changed(res)
-	}
-	return err
-}
-
-// Migrate queues a move.
-func (s *stack) Migrate(id int, target string) error {
-	res, err := s.commandable(id)
-	if err == nil {
-		res.target = target
-		s.changed(res)
-	}
-	return err
-}
-
-func (s *stack) commandable(id int) (*resource, error) {
-	res := s.resources[id]
-	switch {
-	case res == nil:
-		return nil, api.Failf("no such resource 'vm:%d'", id)
-	case res.state == failed:
-		return nil, api.Failf("service '%s' in error state, must be disabled and fixed first", res.sid())
-	}
-	return res, nil
-}
-
-// changed makes the manager look at a resource once its delay has passed.
-func (s *stack) changed(res *resource) {
-	res.due = time.Now().Add(s.cluster.Timing.HA)
+// wake starts the manager's rounds.
+func (s *stack) wake() {
 	if !s.looping {
 		s.looping = true
 		s.cluster.After(s.cluster.Timing.HA, s.round)
 	}
 }
 
-func (s *stack) changedAll() {
-	for _, res := range s.resources {
-		s.changed(res)
-	}
-}
-
-// round takes one step for each resource, and goes on while there are any.
+// round lets the manager decide, and the nodes act on that half a round later. It goes on while there are resources.
 func (s *stack) round() {
-	if s.looping = len(s.resources) > 0; !s.looping {
+	if s.looping = len(s.resources)+len(s.services) > 0; !s.looping {
 		return
 	}
-	s.active = true
-	for _, res := range s.sorted() {
-		if s.cluster.Quorate() && !time.Now().Before(res.due) {
-			if step := s.nextStep(res); step != nil {
-				step()
+	if s.cluster.Quorate() {
+		s.active = true
+		s.followConfiguration()
+		s.readCommands()
+		for _, res := range s.managed() {
+			for decision := s.decide(res); decision != nil; decision = s.decide(res) {
+				decision()
 			}
 		}
+		s.cluster.After(s.cluster.Timing.HA/2, s.runAgents)
 	}
-	s.cluster.After(s.cluster.Timing.HA/2, s.round)
+	s.cluster.After(s.cluster.Timing.HA, s.round)
 }
 
 // Busy reports whether the manager has anything left to do.
 func Busy(c *core.Cluster) bool {
 	s := stackOf(c)
-	return c.Quorate() && slices.ContainsFunc(s.sorted(), func(res *resource) bool { return s.nextStep(res) != nil })
+	return c.Quorate() && s.looping && (len(s.queue) > 0 || len(s.services) != len(s.managed()) || slices.ContainsFunc(s.managed(), func(res *resource) bool {
+		svc := s.services[res.sid()]
+		return svc == nil || s.decide(res) != nil || s.work(res) != nil || s.isLost(svc.node, 0) && res.wanted() != disabled && svc.state != recovery && svc.state != failed
+	}))
 }
 
-// nextStep returns what the manager would do now, or nil.
-func (s *stack) nextStep(res *resource) func() {
-	g, wanted := res.guest, res.wanted()
-	driver, worker := s.cluster.Hooks.Drivers[g.Type], s.cluster.Worker(g.Node, core.Root)
+func (s *stack) managed() []*resource {
+	return slices.DeleteFunc(s.sorted(), func(res *resource) bool { return res.wanted() == ignored })
+}
+
+func (s *stack) followConfiguration() {
+	known := maps.Clone(s.services)
+	clear(s.services)
+	for _, res := range s.managed() {
+		state := requestStop
+		if res.wanted() == started {
+			state = requestStart
+		}
+		s.services[res.sid()] = cmp.Or(known[res.sid()], &service{state: state, node: res.guest.Node})
+	}
+}
+
+// readCommands hands each command to its service, and a move also to those that stay together with it. A later one replaces an earlier.
+func (s *stack) readCommands() {
+	for _, cmd := range s.queue {
+		svc, res := s.services[cmd.sid], s.find(cmd.sid)
+		switch {
+		case svc == nil:
+		case cmd.target == "":
+			svc.command = &cmd
+		case s.isAvailable(cmd.target) && cmd.target != svc.node && s.blockers(res, cmd.target) == nil:
+			svc.command = &cmd
+			for _, other := range s.partners(res, "positive") {
+				if s.headingFor(other) != cmd.target {
+					s.services[other.sid()].command = &cmd
+				}
+			}
+		}
+	}
+	s.queue = nil
+}
+
+func (s *stack) isLost(node string, rounds time.Duration) bool {
+	since, lost := s.lostAt[node]
+	return lost && time.Since(since) >= rounds*s.cluster.Timing.HA
+}
+
+// decide returns the manager's next change to a resource's service, or nil.
+func (s *stack) decide(res *resource) func() {
+	svc, wanted := s.services[res.sid()], res.wanted()
+	become := func(state string) func() { return func() { svc.change(state, "") } }
+	switch state := svc.state; {
+	case state == requestStart:
+		return become(started)
+	case state == failed && wanted == disabled:
+		return become(stopped)
+	case state == failed:
+		return nil
+	case state == fence || state == recovery:
+		return s.recover(res, svc)
+	case svc.result == broken:
+		return become(failed)
+	case svc.result == finished && state == requestStop:
+		return become(stopped)
+	case svc.result == finished: // Its move is over, whether or not it has arrived.
+		return func() {
+			svc.node = res.guest.Node
+			svc.change(activeState(wanted), "")
+		}
+	case s.isLost(svc.node, fenceRounds) && (state != stopped || wanted != disabled):
+		return become(fence)
+	case state == stopped:
+		return s.decideStopped(res, svc)
+	case state == started && !s.isLost(svc.node, 0):
+		return s.decideStarted(res, svc)
+	}
+	return nil
+}
+
+// activeState is the state from which a service gets to the wanted one.
+func activeState(wanted string) string {
+	if wanted == started {
+		return started
+	}
+	return requestStop
+}
+
+func (s *stack) decideStopped(res *resource, svc *service) func() {
 	switch {
-	case res.task != nil:
-		return res.collect
-	case res.stopping:
-		return func() { res.stopping, res.options["state"] = false, stopped }
-	case wanted == ignored, res.state == failed && wanted != disabled:
-		return nil
-	case !s.cluster.FindNode(g.Node).Online:
-		return s.recovery(res)
+	case svc.node != res.guest.Node:
+		return func() { svc.node = res.guest.Node }
+	case svc.command != nil:
+		return func() { s.obey(res, svc) }
+	case res.wanted() == started:
+		return func() { svc.change(requestStart, "") }
 	}
-	target := res.target
-	if target == "" && wanted == started && res.failures == 0 {
-		target = s.place(res)
-	}
-	switch {
-	case res.target != "" && (target == g.Node || !s.mayRunOn(res, target)):
-		return func() { res.target = "" }
-	case target != "" && target != g.Node:
-		return func() { res.state, res.target, res.task = "migrate", "", driver.Migrate(worker, g, target) }
-	case wanted == started && !g.Running:
-		return func() { res.state, res.task = started, driver.Start(worker, g) }
-	case wanted != started && g.Running:
-		return func() { res.state, res.task = "request_stop", driver.Stop(worker, g) }
-	case wanted == disabled:
-		wanted = stopped
-	}
-	if res.state == wanted {
-		return nil
-	}
-	return func() { res.state = wanted }
+	return nil
 }
 
-// collect notes how the last step ended. A failed migration leaves the guest
-// where it is; a start or stop that keeps failing needs an admin.
-func (res *resource) collect() {
-	if res.task.Running() {
-		return
+func (s *stack) decideStarted(res *resource, svc *service) func() {
+	switch target := s.place(res); {
+	case s.cluster.FindNode(svc.node).Maintenance && svc.fallback != svc.node:
+		return func() { svc.fallback = svc.node }
+	case res.wanted() != started:
+		return func() { svc.change(requestStop, "") }
+	case svc.command != nil:
+		return func() { s.obey(res, svc) }
+	case target != "" && target != svc.node && res.failures == 0: // PVE would try a move that fails for ever.
+		return func() {
+			if svc.node != svc.fallback {
+				svc.fallback = ""
+			}
+			svc.change(map[core.GuestType]string{core.QEMU: migrate, core.LXC: relocate}[res.guest.Type], target)
+		}
 	}
-	if res.task.Err == nil {
-		res.failures = 0
-	} else if res.failures++; res.state != "migrate" && res.failures > res.options.IntOr("max_restart", 1) {
-		res.state = failed
-	}
-	res.task = nil
+	return nil
 }
 
-// recovery takes over a guest whose node is dead. Only its configuration
-// moves, so it will not start if it had local disks.
-func (s *stack) recovery(res *resource) func() {
-	if target := s.place(res); target != "" && res.wanted() != disabled {
-		return func() { res.guest.Node, res.failures = target, 0 }
+// obey carries out a command, or drops it. No node affinity is asked.
+func (s *stack) obey(res *resource, svc *service) {
+	target := svc.command.target
+	switch svc.command = nil; {
+	case target == "" && svc.state == started:
+		res.options["state"] = stopped
+		svc.change(requestStop, "")
+	case target != "" && target != svc.node && s.isAvailable(target):
+		svc.change(migrate, target)
 	}
-	if res.state == "recovery" || res.wanted() == disabled {
-		return nil
+}
+
+// recover takes over a guest whose node is lost, and whose watchdog has reset it.
+// Only its configuration moves, so it will not start if it had local disks.
+func (s *stack) recover(res *resource, svc *service) func() {
+	switch g, target := res.guest, s.place(res); {
+	case g.Running:
+		return func() {
+			s.cluster.Hooks.Drivers[g.Type].PowerLost(s.cluster, g)
+			g.Running = false
+		}
+	case svc.state == fence && s.isLost(svc.node, 0) && !s.isLost(svc.node, recoveryRounds):
+	case svc.state == fence:
+		return func() { svc.change(recovery, "") }
+	case target != "":
+		return func() {
+			g.Node, svc.node, res.failures = target, target, 0
+			svc.change(activeState(res.wanted()), "")
+		}
+	case res.wanted() == disabled:
+		return func() { svc.change(stopped, "") }
 	}
-	return func() { res.state = "recovery" }
+	return nil
 }

@@ -1,6 +1,7 @@
 package ha
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,21 +67,45 @@ func (s *stack) partners(res *resource, affinity string) (others []*resource) {
 	return others
 }
 
+// headingFor returns the node that a resource is on, or is being moved to.
+func (s *stack) headingFor(res *resource) string {
+	if svc := s.services[res.sid()]; svc != nil {
+		return cmp.Or(svc.target, res.guest.Node)
+	}
+	return res.guest.Node
+}
+
+// blockers lists the resources that must be apart from res, and rest on the node.
+func (s *stack) blockers(res *resource, node string) (others []*resource) {
+	for _, other := range s.partners(res, "negative") {
+		if s.stateOf(other) != "" && other.guest.Node == node && s.headingFor(other) == node {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+// isAvailable reports whether the manager puts guests on a node.
+func (s *stack) isAvailable(name string) bool {
+	node := s.cluster.FindNode(name)
+	return node != nil && node.IsMember() && !node.Maintenance
+}
+
 func (s *stack) mayRunOn(res *resource, name string) bool {
-	node, wish := s.cluster.FindNode(name), s.preferenceOf(res)
+	wish := s.preferenceOf(res)
 	_, listed := wish.priorities[name]
 	// Of two that must be apart, the one with the lower id may stay.
 	apart := slices.ContainsFunc(s.partners(res, "negative"), func(other *resource) bool {
-		return other.guest.Node == name && (name != res.guest.Node || other.guest.ID < res.guest.ID)
+		return s.headingFor(other) == name && (name != res.guest.Node || other.guest.ID < res.guest.ID)
 	})
-	return node != nil && node.Online && (listed || !wish.strict) && !apart
+	return s.isAvailable(name) && (listed || !wish.strict) && !apart
 }
 
 // place returns the node on which a resource should be, or "" if none will do.
 func (s *stack) place(res *resource) string {
 	for _, other := range s.partners(res, "positive") {
-		if other.guest.ID < res.guest.ID && s.mayRunOn(res, other.guest.Node) {
-			return other.guest.Node
+		if other.guest.ID < res.guest.ID && s.mayRunOn(res, s.headingFor(other)) {
+			return s.headingFor(other)
 		}
 	}
 	wish, current := s.preferenceOf(res), res.guest.Node
@@ -89,7 +114,7 @@ func (s *stack) place(res *resource) string {
 	}
 	rank := func(node string) []int {
 		priority, listed := wish.priorities[node]
-		return []int{api.Flag(listed), priority, api.Flag(node == current), -s.load(node)}
+		return []int{api.Flag(listed), priority, api.Flag(node == s.services[res.sid()].fallback), api.Flag(node == current), -s.load(node)}
 	}
 	best := ""
 	for _, node := range s.cluster.Nodes {

@@ -168,7 +168,6 @@ func updateResource(r *core.Request, sid string, res *resource) (any, error) {
 		options, err := merged(res.options, r.Params, resourceOptions(r.Version))
 		if err == nil {
 			res.options, res.failures = options, 0
-			s.changed(res)
 		}
 		return err
 	})
@@ -179,8 +178,23 @@ func moveResource(r *core.Request, sid string, res *resource) (any, error) {
 	if res == nil || !s.Managed(res.guest.ID) {
 		return nil, api.Failf("resource '%s' is not HA managed", sid)
 	}
-	if err := s.Migrate(res.guest.ID, r.Params["node"]); err != nil || r.Version == core.PVE8 {
+	if _, err := s.commandable(res.guest.ID); err != nil {
 		return nil, err
 	}
-	return api.Object{"sid": sid, "requested-node": r.Params["node"]}, nil
+	target := r.Params["node"]
+	if s.queue = append(s.queue, command{sid, target}); r.Version == core.PVE8 {
+		return nil, nil
+	}
+	reply := api.Object{"sid": sid, "requested-node": target}
+	var blocking []api.Object
+	var together []string
+	for _, other := range s.blockers(res, target) {
+		blocking = append(blocking, api.Object{"sid": other.sid(), "cause": resourceAffinity})
+		reply["blocking-resources"] = blocking
+	}
+	for _, other := range s.partners(res, "positive") {
+		together = append(together, other.sid())
+		reply["comigrated-resources"] = together
+	}
+	return reply, nil
 }

@@ -160,7 +160,6 @@ func (s *stack) saveRule(rules []*rule, i int, params api.Params) error {
 		return &api.Error{Status: http.StatusBadRequest, Message: "Rule '" + id + "' is invalid.\n", Params: map[string]string{"resources": strings.Join(problems, ", ")}}
 	}
 	s.rules = rules
-	s.changedAll()
 	return nil
 }
 

@@ -21,18 +21,19 @@ func statusRoutes(rt *core.Router) {
 				nodes[node.Name] = s.NodeState(node.Name)
 			}
 		}
-		for _, res := range s.resources {
-			if res.state != "" {
-				services[res.sid()] = api.Object{"node": res.guest.Node, "state": res.state}
-			}
+		for sid, svc := range s.services {
+			services[sid] = api.Object{"node": svc.node, "state": svc.state}
 		}
 		return api.Object{"manager_status": manager, "quorum": api.Object{"node": r.Node, "quorate": api.Flag(r.Quorate())}}, nil
 	})
 }
 
 func (s *stack) master() string {
-	return s.cluster.Nodes[max(0, slices.IndexFunc(s.cluster.Nodes, func(node *core.Node) bool { return node.Online }))].Name
+	return s.cluster.Nodes[max(0, slices.IndexFunc(s.cluster.Nodes, (*core.Node).IsMember))].Name
 }
+
+// agentStates is how the status shows a node's agent, by the manager's view of the node.
+var agentStates = map[string]string{"online": "active", "maintenance": "maintenance mode", "unknown": "old timestamp - dead?"}
 
 func currentStatus(r *core.Request) (any, error) {
 	s, now := stackOf(r.Cluster), time.Now()
@@ -50,7 +51,7 @@ func currentStatus(r *core.Request) (any, error) {
 		fencing["armed-state"], fencing["status"] = "armed", "armed (CRM watchdog active)"
 		daemon("master", "master", s.master(), "active")
 		for _, node := range r.Nodes {
-			daemon("lrm:"+node.Name, "lrm", node.Name, map[bool]string{true: "active", false: "old timestamp - dead?"}[node.Online])
+			daemon("lrm:"+node.Name, "lrm", node.Name, agentStates[s.NodeState(node.Name)])
 		}
 	}
 	if r.Version >= core.PVE9 {
@@ -63,7 +64,7 @@ func currentStatus(r *core.Request) (any, error) {
 }
 
 func (s *stack) serviceRow(res *resource) api.Object {
-	state := res.displayedState()
+	state := res.displayedState(s.stateOf(res))
 	row := api.Object{
 		"id": "service:" + res.sid(), "type": "service", "sid": res.sid(), "node": res.guest.Node, "request_state": res.wanted(),
 		"state": state, "status": fmt.Sprintf("%s (%s, %s)", res.sid(), res.guest.Node, state),
@@ -72,8 +73,8 @@ func (s *stack) serviceRow(res *resource) api.Object {
 	if s.cluster.Version >= core.PVE9 {
 		row["failback"] = res.options.IntOr("failback", 1)
 	}
-	if res.state != "" && res.wanted() != ignored {
-		row["crm_state"] = res.state
+	if s.stateOf(res) != "" && res.wanted() != ignored {
+		row["crm_state"] = s.stateOf(res)
 	}
 	for _, name := range []string{"group", "comment"} {
 		if res.options.Has(name) {
@@ -84,18 +85,18 @@ func (s *stack) serviceRow(res *resource) api.Object {
 }
 
 // displayedState combines what is wanted with what the manager has done so far.
-func (res *resource) displayedState() string {
+func (res *resource) displayedState(state string) string {
 	switch wanted := res.wanted(); {
 	case wanted == ignored:
 		return ignored
-	case res.state == "":
+	case state == "":
 		return "queued"
-	case res.state == stopped && wanted == disabled:
+	case state == stopped && wanted == disabled:
 		return disabled
-	case wanted == started && !res.guest.Running && (res.state == stopped || res.state == started):
+	case wanted == started && !res.guest.Running && (state == stopped || state == started):
 		return "starting"
-	case res.state == "request_stop", res.state == started && wanted != started:
+	case state == requestStop, state == started && wanted != started:
 		return "stopping"
 	}
-	return res.state
+	return state
 }

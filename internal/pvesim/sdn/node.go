@@ -57,23 +57,29 @@ func (st *state) Vnets(r *core.Request) map[string]api.Object {
 }
 
 // vnetStatus tells how a running vnet fares on a node, and why.
-func (st *state) vnetStatus(id, node string) (status string, reason any) {
+func (st *state) vnetStatus(c *core.Cluster, id, node string) (status string, reason any) {
+	bridge := st.running[zones][st.running[vnets][id]["zone"]]["bridge"]
 	switch made := st.nodes[node]; {
 	case made.version == 0:
 		return "pending", "local sdn network configuration is not yet generated, please reload"
 	case made.version < st.applies:
 		return "pending", "local sdn network configuration is too old, please reload"
+	case bridge != "" && network.Running(c, node, bridge) == "":
+		return "error", "missing " + bridge
 	case !made.vnets[id]:
 		return "error", "vnet is not generated. Please check the 'reload network' task log."
 	}
 	return "available", nil
 }
 
-func (st *state) zoneStatus(zone, node string) string {
+func (st *state) zoneStatus(c *core.Cluster, zone, node string) string {
 	if st.nodes[node].version < st.applies {
 		return "pending"
 	}
-	if st.running[vnets].Find(func(id string, vnet api.Params) bool { return vnet["zone"] == zone && !st.nodes[node].vnets[id] }) != "" {
+	if st.running[vnets].Find(func(id string, vnet api.Params) bool {
+		status, _ := st.vnetStatus(c, id, node)
+		return vnet["zone"] == zone && status == "error"
+	}) != "" {
 		return "error"
 	}
 	return "available"
@@ -87,7 +93,7 @@ func nodeRoutes(rt *core.Router) {
 	rt.Get("/nodes/{node}/sdn/zones", core.Anyone, nil, func(r *core.Request) (any, error) {
 		st, rows := stateOf(r.Cluster), []api.Object{}
 		for _, zone := range st.zonesOn(r.Node) {
-			rows = append(rows, api.Object{"zone": zone, "status": st.zoneStatus(zone, r.Node)})
+			rows = append(rows, api.Object{"zone": zone, "status": st.zoneStatus(r.Cluster, zone, r.Node)})
 		}
 		return rows, nil
 	})
@@ -95,7 +101,7 @@ func nodeRoutes(rt *core.Router) {
 		st, zone, rows := stateOf(r.Cluster), r.Params["zone"], []api.Object{}
 		for _, id := range st.running[vnets].IDs() {
 			if st.running[vnets][id]["zone"] == zone && st.onNode(zone, r.Node) {
-				status, reason := st.vnetStatus(id, r.Node)
+				status, reason := st.vnetStatus(r.Cluster, id, r.Node)
 				rows = append(rows, api.Object{"vnet": id, "status": status, "statusmsg": reason})
 			}
 		}
@@ -115,7 +121,7 @@ func (st *state) resources(r *core.Request) []api.Object {
 			if r.Version == core.PVE8 {
 				row = api.Object{"id": "sdn/" + node.Name + "/" + zone, "type": "sdn", "sdn": zone}
 			}
-			row["node"], row["status"], row["zone-type"] = node.Name, st.zoneStatus(zone, node.Name), st.running[zones][zone]["type"]
+			row["node"], row["status"], row["zone-type"] = node.Name, st.zoneStatus(r.Cluster, zone, node.Name), st.running[zones][zone]["type"]
 			rows = append(rows, row)
 		}
 	}

@@ -183,7 +183,7 @@ func apply(r *core.Request) (any, error) {
 	return r.Fork("reloadnetworkall", "", func(w *core.Worker) error {
 		for _, node := range w.Nodes {
 			w.Logf("%s: reloading network config", node.Name)
-			if !node.Online || w.Join(network.Reload(w.Worker(node.Name, core.Root))) != nil {
+			if w.CheckRoute(node) != nil || w.Join(network.Reload(w.Worker(node.Name, core.Root))) != nil {
 				w.Logf("command 'pvesh set /nodes/%s/network --regenerate-frr 0' failed: exit code 255", node.Name)
 			}
 		}
