@@ -99,7 +99,7 @@ func (h *Handle) LoadUnlocked() error {
 
 // Save writes the file.
 func (h *Handle) Save() error {
-	if err := h.checkWritable(); err != nil {
+	if err := h.checkConfigWritable(); err != nil {
 		return err
 	}
 	for i, section := range h.Sections() {
@@ -118,7 +118,7 @@ func (h *Handle) Save() error {
 	return nil
 }
 
-func (h *Handle) checkWritable() error {
+func (h *Handle) checkConfigWritable() error {
 	return FailIf(!h.Quorate(), "unable to open file '/etc/pve/nodes/%s/%s/%d.conf.tmp.1000' - Permission denied", h.Node, h.pick("qemu-server", "lxc"), h.ID)
 }
 

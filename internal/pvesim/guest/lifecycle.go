@@ -81,7 +81,7 @@ func (h *Handle) Destroy(p api.Params, onFailure func(volume string, err error) 
 		}
 	}
 	// PVE first touches the configuration now.
-	if err := h.checkWritable(); err != nil {
+	if err := h.checkConfigWritable(); err != nil {
 		return err
 	}
 	h.RemoveGuest(h.Entry, p.Bool("purge"))
