@@ -84,3 +84,25 @@ func TestHARulesMeetAMigration(t *testing.T) {
 		expect(c, "nodes of a pair", [2]string{c.guest(100).Node, c.guest(101).Node}, [2]string{"pve3", "pve3"})
 	})
 }
+
+func TestHAMigratesAReplicatedVMLiveToANodeWithoutItsReplica(t *testing.T) {
+	onCluster(t, threeNodes, func(c cluster) {
+		c.do("POST /storage", "storage=tank", "type=zfspool", "pool=tank", "content=images")
+		c.do("POST /nodes/pve/qemu", "vmid=100", "scsi0=tank"+linux, "start=1", "ha-managed=1")
+		c.do("POST /cluster/replication", "id=100-0", "type=local", "target=pve3")
+		c.Settle()
+		c.do("POST "+vmPath+"/migrate", "target=pve2", "online=1")
+		c.Settle()
+		expect(c, "node and boots", [2]any{c.guest(100).Node, c.guest(100).Boots}, [2]any{"pve2", 1})
+	})
+}
+
+func TestHADropsAMoveToANodeInMaintenance(t *testing.T) {
+	onCluster(t, threeNodes, func(c cluster) {
+		c.haVMs("100")
+		c.setNode("pve2", pvesim.NodeInMaintenance)
+		c.do("POST "+vmPath+"/migrate", "target=pve2", "online=1")
+		c.Settle()
+		expect(c, "node", c.guest(100).Node, "pve")
+	})
+}

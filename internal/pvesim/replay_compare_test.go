@@ -27,7 +27,10 @@ var (
 	optional = wordSet(`idle_time_ns`)
 	// chance names the steps ("scenario/12") whose recorded body is one of several
 	// that PVE gives, each with the reason. Only their status is compared.
-	chance = map[string]string{}
+	chance = map[string]string{
+		"ha-stop-then-migrate/3":  "a running container's figures depend on the node's kernel and runtime",
+		"ha-stop-then-migrate/10": "the same",
+	}
 
 	// lagging are the keys of a guest's row that the status loop fills in.
 	lagging = wordSet(`name status template uptime maxcpu maxmem maxdisk cpu mem memhost disk netin netout diskread diskwrite`)

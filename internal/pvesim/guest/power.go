@@ -170,7 +170,7 @@ func (d Driver) Stop(w *core.Worker, g *core.Guest) *core.Task {
 // Migrate forks a migration as the HA manager does: live or with a restart, and with no storage map.
 func (d Driver) Migrate(w *core.Worker, g *core.Guest, target string) *core.Task {
 	return For(w, d.Kind, g.ID).forkMigration(Migration{Target: target, Params: api.Params{
-		"online": strconv.Itoa(api.Flag(g.Type == core.QEMU)), "restart": "1", "with-local-disks": "1",
+		"online": strconv.Itoa(api.Flag(g.Type == core.QEMU)), "restart": "1", "with-local-disks": "1", "force": "1",
 	}})
 }
 

@@ -49,7 +49,7 @@ func (s *stack) preferenceOf(res *resource) preference {
 			return preference{priorities(r.options.List("nodes")), r.options.Bool("strict"), res.options.BoolOr("failback", true)}
 		}
 	}
-	return preference{}
+	return preference{failback: res.options.BoolOr("failback", true)}
 }
 
 // partners lists the other managed resources that share a rule of that affinity with res.
