@@ -105,3 +105,42 @@ func TestAConfigurationSurvivesTheUpgradeToProxmox9(t *testing.T) {
 	e.State("proxmox_ha_rule.near").Expect("node_affinity.nodes.pve=2")
 	e.State(web).Expect("ipv4_address=192.0.2.50")
 }
+
+func TestNodesAndARestrictedHAGroupChangeInOneSavedPlan(t *testing.T) {
+	e := harness.NewWith(t, pvesim.Options{Nodes: 3, Version: 8})
+	e.Config(webVM(`disks = { scsi0 = { storage = "shared", import_from = local.image } }`)+`
+	  locals { home = "pve" }
+	  resource "proxmox_ha_group" "home" {
+	    name       = "home"
+	    nodes      = { (local.home) = 1 }
+	    restricted = true
+	  }
+	  resource "proxmox_ha_resource" "web" {
+	    vm_id = proxmox_vm.web.vm_id
+	    group = proxmox_ha_group.home.name
+	  }`).Edit("node = local.node", "nodes = [local.home]").Apply()
+	e.Sim().Settle()
+
+	e.Edit(`home = "pve"`, `home = "pve3"`).Plan().Converge().ExpectPower(e.ID)
+	e.Sim().Settle()
+	expectRunningUnderHA("pve3", e.Guest(e.ID))
+	e.API.Get("/cluster/ha/groups/home").Expect("nodes=pve3:1", "restricted=1")
+}
+
+func TestAStrictHARuleThatGoesDoesNotHoldItsGuestBack(t *testing.T) {
+	e := harness.NewCluster(t)
+	const rule = `
+	  resource "proxmox_ha_rule" "home" {
+	    name   = "home"
+	    vm_ids = [proxmox_ha_resource.web.vm_id]
+	    node_affinity {
+	      nodes  = { pve = 1 }
+	      strict = true
+	    }
+	  }`
+	e.Config(haGuests("") + bothUnderHA + rule).Apply()
+	e.Sim().Settle()
+	e.Edit(rule, "").EditAll("local.node", "local.node2").Converge()
+	e.Sim().Settle()
+	expectRunningUnderHA("pve2", e.Guest(e.ID), e.Guest(e.ID+1))
+}

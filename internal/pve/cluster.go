@@ -64,6 +64,7 @@ type Node struct {
 	Name        string
 	Online      bool   // also when Status is "unknown": such a node works, as one just started does
 	Status      string // "online", "offline", or "unknown" while it has sent no figures
+	Maintenance bool   // HA moves its guests away, and none onto it
 	CPUs        int
 	Mem, MaxMem int64 // bytes used, and in all
 }
@@ -97,6 +98,12 @@ func (r Resources) NodeNames() []string {
 func (r Resources) OnlineNodeNames() []string {
 	r.Nodes = slices.DeleteFunc(slices.Clone(r.Nodes), func(n Node) bool { return !n.Online })
 	return r.NodeNames()
+}
+
+// AvailableNodeNames lists the names of the nodes on which HA puts guests.
+func (r Resources) AvailableNodeNames() []string {
+	r.Nodes = slices.DeleteFunc(slices.Clone(r.Nodes), func(n Node) bool { return n.Maintenance })
+	return r.OnlineNodeNames()
 }
 
 type resourceRow struct {
@@ -138,7 +145,7 @@ func (c *Client) Resources(ctx context.Context) (Resources, error) {
 				all.Guests = append(all.Guests, r.guest(string(r.Node), GuestType(r.Type)))
 			case "node":
 				all.Nodes = append(all.Nodes, Node{
-					Name: string(r.Node), Online: r.Status != "offline", Status: r.Status,
+					Name: string(r.Node), Online: r.Status != "offline", Status: r.Status, Maintenance: r.HAState == "maintenance",
 					CPUs: int(r.MaxCPU), Mem: int64(r.Mem), MaxMem: int64(r.MaxMem),
 				})
 			}

@@ -8,5 +8,5 @@ import (
 
 // Area lists what the package adds to the provider.
 func Area() contract.Area {
-	return contract.Area{Resources: object.Resources(Resource, Rule, Group)}
+	return contract.Area{Resources: append(object.Resources(Resource), withMoves(Rule), withMoves(Group))}
 }

@@ -45,9 +45,8 @@ func priorities() *option.Option {
 			return strings.Join(nodes, ",")
 		}, func(text string) option.Value {
 			nodes := option.Fields{}
-			for _, item := range pve.SplitList(text) {
-				node, priority, _ := strings.Cut(item, ":")
-				nodes[node] = option.Of(option.Of(priority).Int())
+			for node, priority := range pve.ParseHANodes(text) {
+				nodes[node] = option.Of(priority)
 			}
 			return option.ObjectOf(nodes)
 		})

@@ -11,11 +11,12 @@ import (
 )
 
 // chooseNode returns the allowed node with the most free memory for which try finds no blocking problem.
-// If there is none, it returns the problems of the one that came closest.
+// One in HA maintenance comes last. If there is none, it returns the problems of the one that came closest.
 // memory, in bytes, is counted against the node for the rest of the run.
 func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64, try func(node string) contract.Problems) (string, contract.Problems) {
 	candidates, _ := allowedNodes(want)
-	free := map[string]int64{}
+	// preferred is 0 for a node that is offline, 1 for one in maintenance, and 2 for the rest.
+	free, preferred := map[string]int64{}, map[string]int{}
 	if len(candidates) != 1 {
 		resources, err := m.client.Resources(pve.Stale(ctx))
 		if err != nil {
@@ -27,6 +28,7 @@ func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64
 		for _, node := range resources.Nodes {
 			if node.Online { // The run's first figure counts, because later ones would count its own guests twice.
 				free[node.Name] = getOrSet(m.shared, m.free, node.Name, node.MaxMem-node.Mem)
+				preferred[node.Name] = 1 + option.Of(!node.Maintenance).Int()
 			}
 		}
 	}
@@ -35,9 +37,7 @@ func (m Manager) chooseNode(ctx context.Context, want option.Value, memory int64
 		// The memory is booked before the node is tried, so that guests which choose at the same time spread out.
 		m.mu.Lock()
 		node := slices.MinFunc(candidates, func(a, b string) int {
-			_, aOnline := free[a]
-			_, bOnline := free[b]
-			return cmp.Or(option.Of(bOnline).Int()-option.Of(aOnline).Int(), cmp.Compare(free[b]-m.placed[b], free[a]-m.placed[a]), cmp.Compare(a, b))
+			return cmp.Or(preferred[b]-preferred[a], cmp.Compare(free[b]-m.placed[b], free[a]-m.placed[a]), cmp.Compare(a, b))
 		})
 		m.placed[node] += memory
 		m.mu.Unlock()

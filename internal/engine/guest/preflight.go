@@ -46,6 +46,7 @@ func (m Manager) check(ctx context.Context, d Delta, planning bool) contract.Pro
 	if !p.node(ctx) {
 		return p.problems
 	}
+	p.arrival(ctx)
 	for _, r := range d.refs {
 		p.object(ctx, r)
 	}

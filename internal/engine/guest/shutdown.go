@@ -65,13 +65,14 @@ var stillRunning = regexp.MustCompile(`powerdown failed|did not stop|is paused`)
 var errHAWaits = errors.New("HA goes on waiting for it, and its shutdown task keeps it locked")
 
 func (s shutdownStep) Run(ctx context.Context, h *Handle) error {
-	timeout, giveUp := s.Timeout, haFailure
-	if h.Record.Seen.HA && !s.Hard {
-		timeout, giveUp = endlessShutdown, s.outwaitHA()
-	}
-	params := pve.Params{}.SetInt("timeout", max(1, int(timeout.Seconds()))).SetBool("forceStop", s.Hard)
 	h.hotplugError = nil
-	err := h.awaitPower(ctx, false, h.task(ctx, http.MethodPost, params, "status", "shutdown"), giveUp)
+	err := errLeftHA
+	if h.Record.Seen.HA {
+		err = h.commandHA(ctx, s.underHA(ctx, h))
+	}
+	if errors.Is(err, errLeftHA) {
+		err = h.unlessPowerIs(ctx, false, s.send(ctx, h, s.Timeout))
+	}
 	if errors.Is(err, errHAWaits) || err != nil && !s.Hard && stillRunning.MatchString(err.Error()) {
 		return fmt.Errorf("it is still running, and was not stopped hard, as that can lose data. The cause: %w\n\n"+
 			"Once it is off, by itself or by your hand, apply again. To allow more than %s, raise startup.down_delay. To allow a hard stop, set timeouts.shutdown; before a destroy, apply that first", err, s.Timeout)
@@ -79,16 +80,29 @@ func (s shutdownStep) Run(ctx context.Context, h *Handle) error {
 	return err
 }
 
-// outwaitHA returns the check that gives up once HA has been shutting the guest down for Timeout.
-func (s shutdownStep) outwaitHA() func(haState string) error {
-	began := time.Now()
-	return func(haState string) error {
-		if haState != "request_stop" {
-			began = time.Now()
-		}
-		if time.Since(began) > s.Timeout {
-			return errHAWaits
-		}
-		return haFailure(haState)
+func (s shutdownStep) send(ctx context.Context, h *Handle, timeout time.Duration) error {
+	params := pve.Params{}.SetInt("timeout", max(1, int(timeout.Seconds()))).SetBool("forceStop", s.Hard)
+	return h.task(ctx, http.MethodPost, params, "status", "shutdown")
+}
+
+// underHA returns the shutdown as a command to HA. Unless it is hard, it gives up once HA has been at it for Timeout.
+func (s shutdownStep) underHA(ctx context.Context, h *Handle) haCommand {
+	timeout, began := endlessShutdown, time.Now()
+	if s.Hard {
+		timeout = s.Timeout
+	}
+	return haCommand{
+		send: func() error { return s.send(ctx, h, timeout) },
+		outcome: func(now status) (bool, error) {
+			switch state := now.HA.State; {
+			case !now.running() && (state == haStopping || state == haStopped): // In any other state HA may start it again.
+				return true, nil
+			case state != haStopping:
+				began = time.Now()
+			case !s.Hard && time.Since(began) > s.Timeout:
+				return false, errHAWaits
+			}
+			return false, nil
+		},
 	}
 }

@@ -3,7 +3,6 @@ package guest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"terraform.local/pve/proxmox/internal/pve"
@@ -16,7 +15,7 @@ type status struct {
 	PID    pve.Int `json:"pid"`
 	HA     struct {
 		Managed pve.Bool `json:"managed"`
-		State   string   `json:"state"`
+		State   haState  `json:"state"`
 	} `json:"ha"`
 }
 
@@ -26,45 +25,29 @@ type startStep struct{}
 
 func (startStep) String() string { return "start it" }
 
-func (startStep) Run(ctx context.Context, h *Handle) error {
-	return h.awaitPower(ctx, true, h.task(ctx, http.MethodPost, nil, "status", "start"), haFailure)
-}
-
-// awaitPower returns the outcome of a start or shutdown. HA only queues the request, so it waits
-// for that, until giveUp finds fault with HA's state. A request that failed counts as done if the guest is in the wanted state anyway.
-func (h *Handle) awaitPower(ctx context.Context, running bool, failure error, giveUp func(haState string) error) error {
-	if failure == nil && !h.Record.Seen.HA {
-		return nil
+func (s startStep) Run(ctx context.Context, h *Handle) error {
+	start := func() error { return h.task(ctx, http.MethodPost, nil, "status", "start") }
+	if !h.Record.Seen.HA {
+		return h.unlessPowerIs(ctx, true, start())
 	}
-	err := pve.Poll(ctx, func() (bool, error) {
-		var now status
-		switch err := h.Client.Get(ctx, h.Path("status", "current"), nil, &now); {
-		case err == nil && now.running() == running:
-			return true, nil
-		case failure != nil:
-			return false, failure
-		case errors.Is(err, pve.ErrGuestNotOnNode): // HA may start it on another node.
-			return false, h.followNode(ctx)
-		case err != nil:
-			return false, err
-		}
-		return false, giveUp(now.HA.State)
-	})
-	return waitingForHA(ctx, err, failure == nil)
-}
-
-func haFailure(state string) error {
-	if state == "error" {
-		return errors.New(`HA has put it in the state "error"; set its HA state to "disabled", mend the cause, and apply again`)
-	}
-	return nil
-}
-
-func waitingForHA(ctx context.Context, err error, waited bool) error {
-	if err != nil && waited && ctx.Err() != nil {
-		return fmt.Errorf("HA took the request, but has not carried it out; `ha-manager status` may tell why: %w", err)
+	node := h.Record.Seen.Node()
+	err := h.commandHA(ctx, haCommand{send: start, anyTime: true, outcome: func(now status) (bool, error) { return now.running(), nil }})
+	switch now := h.Record.Seen.Node(); {
+	case errors.Is(err, errLeftHA):
+		return s.Run(ctx, h)
+	case err == nil && now != node && h.Sent[movedByHA]:
+		return errTakenAway(node, now)
 	}
 	return err
+}
+
+// unlessPowerIs returns the failure of a start or shutdown, unless the guest is in the wanted state anyway.
+func (h *Handle) unlessPowerIs(ctx context.Context, running bool, failure error) error {
+	var now status
+	if failure != nil && h.Client.Get(ctx, h.Path("status", "current"), nil, &now) == nil && now.running() == running {
+		return nil
+	}
+	return failure
 }
 
 // followNode points the handle at the node that the cluster now lists the guest on.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -102,6 +103,9 @@ func (m Manager) restoreHA(ctx context.Context, s surroundings, seen Observed, p
 	}
 	all, err := list(ctx, m.client, haResourcesPath, func(entry option.Config) bool { return entry["sid"] == sid })
 	if err == nil && all == nil {
+		err = m.awaitHAForgetting(ctx, sid)
+	}
+	if err == nil && all == nil {
 		err = m.client.Post(ctx, haResourcesPath, params, nil)
 	}
 	if err != nil || s.HARules == nil {
@@ -115,6 +119,22 @@ func (m Manager) restoreHA(ctx context.Context, s surroundings, seen Observed, p
 		}
 	}
 	return nil
+}
+
+// awaitHAForgetting waits for the round in which the manager notices that an entry is gone.
+// Otherwise it takes the new guest for the old one, and stops it, or looks for it on the wrong node.
+func (m Manager) awaitHAForgetting(ctx context.Context, sid string) error {
+	start := time.Now()
+	return pve.Poll(ctx, func() (bool, error) {
+		var status struct {
+			Manager struct {
+				Services map[string]struct{} `json:"service_status"`
+			} `json:"manager_status"`
+		}
+		err := m.client.Get(ctx, "/cluster/ha/status/manager_status", nil, &status)
+		_, remembered := status.Manager.Services[sid]
+		return !remembered || time.Since(start) > haReaction, err
+	})
 }
 
 // rejoinRule adds a guest to an HA rule. Proxmox has deleted the rule if the guest was its last.

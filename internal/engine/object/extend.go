@@ -1,0 +1,17 @@
+package object
+
+import "terraform.local/pve/proxmox/internal/contract"
+
+type (
+	// Handler serves a type of object.
+	Handler = contract.Handler[private]
+	// Request is a call to a Handler.
+	Request = request
+)
+
+// Extend is Resources for a type that does more than rows and a store can say. wrap gets the usual handler, to embed it.
+func Extend(r *Resource, wrap func(Handler) Handler) *contract.Resource {
+	definition := Resources(r)[0].Definition
+	definition.Rows = r.allRows()
+	return contract.NewResource(definition, wrap(handler{r}))
+}
