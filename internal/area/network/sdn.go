@@ -10,7 +10,7 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 )
 
-const liveAtOnce = " A change is live on all nodes when its apply ends. It is refused while the SDN or a node's network has pending edits of anyone else's."
+const liveAtOnce = " A change is live on all nodes when its apply ends. It is refused while one of its nodes is offline, or the SDN or a node's network has pending edits of anyone else's."
 
 func shortName(name string) *option.Option {
 	return option.String(name).Pattern(`[a-zA-Z][a-zA-Z0-9]{1,7}`, "2 to 8 letters and digits, starting with a letter")
@@ -53,7 +53,7 @@ func checkPeers(block string) func(option.Value) contract.Problems {
 // Zone is an SDN zone.
 var Zone = &object.Resource{
 	Name: "sdn_zone", Noun: "SDN zone", Identity: object.Named("name"), Store: sdnObjects{"zone"},
-	Provides: refZone, Usage: zoneUsage, Uses: zoneUses,
+	Provides: refZone, Usage: zoneUsage, Uses: zoneUses, Review: reviewReach("zone"),
 	Peers:             object.PeersByID([]string{"sdn_zone_evpn", "sdn_zone_qinq", "sdn_zone_simple", "sdn_zone_vlan", "sdn_zone_vxlan"}, "id"),
 	Doc:               "An SDN zone, with exactly one block for its type." + liveAtOnce,
 	MutuallyExclusive: [][2]string{{"peers", "fabric"}},
@@ -93,7 +93,7 @@ var Zone = &object.Resource{
 // Vnet is a virtual network in a zone.
 var Vnet = &object.Resource{
 	Name: "sdn_vnet", Noun: "SDN vnet", Identity: object.Named("name"), Store: vnets{sdnObjects{"vnet"}},
-	Provides: contract.RefBridge, Usage: vnetUsage, Uses: usesNamed(refZone, "zone"),
+	Provides: contract.RefBridge, Usage: vnetUsage, Uses: usesNamed(refZone, "zone"), Review: reviewReach("vnet"),
 	Peers: object.PeersByID([]string{"sdn_vnet"}, "id"),
 	Doc:   "A virtual network in an SDN zone. A NIC names it as its `bridge`." + liveAtOnce,
 	Rows: option.Rows{
@@ -109,7 +109,7 @@ var Vnet = &object.Resource{
 // Subnet is an address range on a vnet.
 var Subnet = &object.Resource{
 	Name: "sdn_subnet", Noun: "SDN subnet", Identity: object.Joined("/", "vnet", "cidr"), Store: subnets{},
-	Ref: subnetRef, Uses: usesNamed(contract.RefBridge, "vnet"),
+	Ref: subnetRef, Uses: usesNamed(contract.RefBridge, "vnet"), Review: reviewReach("subnet"),
 	Peers: object.Peers{Types: []string{"sdn_subnet"}, ID: func(old contract.PeerState) string { return old.Text("vnet") + "/" + old.Text("cidr") }},
 	Doc:   "An address range on an SDN vnet." + liveAtOnce, Check: checkSubnet,
 	Rows: option.Rows{
@@ -166,7 +166,7 @@ func loopback() *option.Option {
 // Controller is the routing daemon's part of the SDN.
 var Controller = &object.Resource{
 	Name: "sdn_controller", Noun: "SDN controller", Identity: object.Named("name"), Store: sdnObjects{"controller"},
-	Provides: refController, Usage: controllerUsage,
+	Provides: refController, Usage: controllerUsage, Review: reviewReach("controller"),
 	Peers:             object.PeersByID([]string{"sdn_controller_evpn"}, "id"),
 	Doc:               "An SDN controller, with exactly one block for its type. The nodes need FRR." + liveAtOnce,
 	MutuallyExclusive: [][2]string{{"peers", "fabric"}}, Check: checkPeers("evpn"),

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
@@ -35,16 +33,16 @@ func (s sdnObjects) Read(ctx context.Context, c *object.Cluster, named option.Va
 }
 
 func (s sdnObjects) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
-	return nil, stageSDN(ctx, c, s.endpoint(), edit)
+	return nil, applySDN(ctx, c, s.endpoint(), edit)
 }
 
 func (s sdnObjects) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return stageSDN(ctx, c, s.endpoint(), edit)
+	return applySDN(ctx, c, s.endpoint(), edit)
 }
 
 func (s sdnObjects) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	edit.Want = nil
-	return stageSDN(ctx, c, s.endpoint(), edit)
+	return applySDN(ctx, c, s.endpoint(), edit)
 }
 
 type vnets struct{ sdnObjects }
@@ -53,20 +51,14 @@ func (v vnets) Create(ctx context.Context, c *object.Cluster, edit object.Edit) 
 	if err := checkZone(ctx, c, edit); err != nil {
 		return nil, err
 	}
-	if _, err := v.sdnObjects.Create(ctx, c, edit); err != nil {
-		return nil, err
-	}
-	return nil, awaitVnet(ctx, c, edit.Object)
+	return v.sdnObjects.Create(ctx, c, edit)
 }
 
 func (v vnets) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	if err := checkZone(ctx, c, edit); err != nil {
 		return err
 	}
-	if err := v.sdnObjects.Update(ctx, c, edit); err != nil {
-		return err
-	}
-	return awaitVnet(ctx, c, edit.Object)
+	return v.sdnObjects.Update(ctx, c, edit)
 }
 
 // Delete names the subnets that keep a vnet from being renamed, as PVE does not.
@@ -89,31 +81,6 @@ func checkZone(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 		return fmt.Errorf("there is no SDN zone %q; if this configuration makes it, refer to its name attribute", zone.Text())
 	}
 	return nil
-}
-
-// reloadTime is how long a node may take to bring up a vnet.
-const reloadTime = 2 * time.Minute
-
-// awaitVnet waits until the vnet is up on every online node of its zone. The
-// apply's task waits for no other node, and ends well whatever happens there.
-func awaitVnet(ctx context.Context, c *object.Cluster, vnet option.Value) error {
-	nodes, err := onlineNodes(ctx, c)
-	limit := time.Now().Add(reloadTime)
-	for i := 0; i < len(nodes) && err == nil; i++ {
-		path := pve.Path("nodes", nodes[i], "sdn", "zones", vnet.Get("zone").Text(), "content")
-		err = pve.Poll(ctx, func() (bool, error) {
-			state, err := c.Find(ctx, path, nil, option.Config{"vnet": vnet.Get("name").Text()})
-			switch {
-			case errors.Is(err, pve.ErrGone), errors.Is(err, pve.ErrForbidden), errors.Is(err, pve.ErrUnreachable), state["status"] == "available":
-				return true, nil
-			case err == nil && (strings.Contains(state["statusmsg"], "is not generated") || time.Now().After(limit)):
-				return false, fmt.Errorf("it is defined, but not up on node %s: %s Check that the zone's bridge exists there, and that /etc/network/interfaces ends with \"source /etc/network/interfaces.d/*\"",
-					nodes[i], state["statusmsg"])
-			}
-			return false, err
-		})
-	}
-	return err
 }
 
 type subnets struct{}
@@ -143,14 +110,14 @@ func (s subnets) Read(ctx context.Context, c *object.Cluster, subnet option.Valu
 
 func (s subnets) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
 	edit.Want["type"] = "subnet"
-	return nil, stageSDN(ctx, c, s.endpoint("{cidr}"), edit)
+	return nil, applySDN(ctx, c, s.endpoint("{cidr}"), edit)
 }
 
 func (s subnets) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	return stageSDN(ctx, c, s.endpoint(edit.Have["subnet"]), edit)
+	return applySDN(ctx, c, s.endpoint(edit.Have["subnet"]), edit)
 }
 
 func (s subnets) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	edit.Want = nil
-	return stageSDN(ctx, c, s.endpoint(edit.Have["subnet"]), edit)
+	return applySDN(ctx, c, s.endpoint(edit.Have["subnet"]), edit)
 }
