@@ -16,7 +16,7 @@ func smallHAGuests(t *testing.T, e *harness.Env) string {
 		_, _ = e.API.Try("DELETE", fmt.Sprint("/cluster/ha/resources/vm:", e.ID))
 		_, _ = e.API.Try("DELETE", fmt.Sprint("/cluster/ha/resources/ct:", e.ID+1))
 	})
-	return webVM("memory = 128\ndisks = { scsi0 = { storage = local.shared_storage, import_from = local.image } }") +
+	return webVM("memory = 256\ndisks = { scsi0 = { storage = local.shared_storage, import_from = local.image } }") +
 		namedContainer("box", 1, "os_template = local.os_template\nroot_disk {\nstorage = local.shared_storage\nsize = \"64M\"\n}") + bothUnderHA
 }
 

@@ -144,3 +144,16 @@ func TestAStrictHARuleThatGoesDoesNotHoldItsGuestBack(t *testing.T) {
 	e.Sim().Settle()
 	expectRunningUnderHA("pve2", e.Guest(e.ID), e.Guest(e.ID+1))
 }
+
+// ha-maintenance
+func TestANodeInMaintenanceIsPassedOverOrRefusedInThePlan(t *testing.T) {
+	e := harness.NewCluster(t)
+	e.Config(haGuests("") + bothUnderHA).Apply()
+	check(t, e.Sim().SetNodeState("pve2", pvesim.NodeInMaintenance))
+	e.Sim().Settle()
+	e.EditAll("local.node", "local.node2").PlanFails("node pve2 is in HA maintenance", "node-maintenance disable pve2")
+
+	e.EditAll("local.node2", "local.node").WriteFile("new.tf", `resource "proxmox_vm" "new" { nodes = ["pve2", "pve3"] }`)
+	e.Converge()
+	e.State("proxmox_vm.new").Expect("current_node=pve3")
+}

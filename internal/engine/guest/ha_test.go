@@ -2,6 +2,7 @@ package guest_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -197,7 +198,7 @@ func TestAMoveThatAnothersRuleWouldUndoIsNotMade(t *testing.T) {
 		r.Set("node", `"pve2"`)
 		refused := func(words string) {
 			t.Helper()
-			writes := r.Sim.Inject(pvesim.Fault{Match: func(req pvesim.Request) bool { return req.Method != "GET" }, Times: pvesim.Always})
+			writes := r.Sim.Inject(pvesim.Fault{Match: func(req pvesim.Request) bool { return req.Method != http.MethodGet }, Times: pvesim.Always})
 			defer writes.Remove()
 			if expectFailure(t, r, words); !r.Plan().Says(words) || writes.Hits() > 0 {
 				t.Fatalf("%d writes followed the plan %v", writes.Hits(), r.Plan().Problems)

@@ -117,9 +117,9 @@ func (s *stack) readCommands() {
 	s.queue = nil
 }
 
-func (s *stack) isLost(node string, rounds time.Duration) bool {
+func (s *stack) isLost(node string, rounds int) bool {
 	since, lost := s.lostAt[node]
-	return lost && time.Since(since) >= rounds*s.cluster.Timing.HA
+	return lost && time.Since(since) >= time.Duration(rounds)*s.cluster.Timing.HA
 }
 
 // decide returns the manager's next change to a resource's service, or nil.
