@@ -16,7 +16,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
-// The saved states have every type of resource, and all that is on a node is on the first.
+// The saved states have every type of resource, and all that is on a node is on the first. The repair of an old seed waits for it.
 func TestADeadNodeFailsThePlanOfNoResource(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"guests", "objects"} {
@@ -29,9 +29,6 @@ func TestADeadNodeFailsThePlanOfNoResource(t *testing.T) {
 			e.WriteFile("terraform.tfstate", string(readSaved(t, dir, "state.json")))
 			// A data source has no last value to keep. The other nodes have the same devices.
 			e.Config(strings.Replace(string(readSaved(t, dir, "main.tf")), "\"with_gpus\" {\n  node = \"pve\"", "\"with_gpus\" {\n  node = \"pve2\"", 1))
-			if name == "guests" {
-				expectOnlyTheSeedRepair(t, e)
-			}
 			e.Setenv("PROXMOX_VE_ENDPOINT", e.Sim().NodeEndpoint("pve2"))
 			for _, state := range []pvesim.NodeState{pvesim.NodeDying, pvesim.NodeDown} {
 				check(t, e.Sim().SetNodeState("pve", state))

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -84,6 +85,9 @@ func (a *API) must(method, path string, params []string) Value {
 // clean-up after a restart can hold a guest's lock for 30 seconds, and each try waits for 10.
 var undone = regexp.MustCompile(`can't lock file '[^']*' - got timeout|got no worker upid`)
 
+// disturbedRead matches a read that met a worker which was retiring, or a volume which another test was freeing.
+var disturbedRead = regexp.MustCompile(`: 596 |Could not open '[^']*': No such file`)
+
 const busyTries = 5
 
 // Try makes a request, and returns its failure or that of its task. It repeats one that found the node busy.
@@ -94,8 +98,7 @@ func (a *API) Try(method, path string, params ...string) (Value, error) {
 		if err == nil || try == busyTries {
 			return data, err
 		}
-		// A worker of Proxmox's that retires drops the requests that were on their way to it.
-		if dropped := method == http.MethodGet && strings.Contains(err.Error(), ": 596 "); !dropped && !undone.MatchString(err.Error()) {
+		if !undone.MatchString(err.Error()) && (method != http.MethodGet || !disturbedRead.MatchString(err.Error())) {
 			return data, err
 		}
 	}
@@ -142,6 +145,10 @@ func (a *API) send(method, path string, params []string) (Value, error) {
 		return Value{}, err
 	}
 	if resp.StatusCode != http.StatusOK {
+		var body map[string]json.RawMessage
+		if json.Unmarshal(reply, &body) == nil {
+			reply, _ = json.Marshal(body) // Proxmox's keys come in any order, and these are sorted.
+		}
 		return Value{}, fmt.Errorf("%s %s", resp.Status, reply)
 	}
 	return decodeValue(a.t, path, reply).At("data"), nil

@@ -85,7 +85,7 @@ func (c *Client) inferMembership(ctx context.Context, endpoint Endpoint, t *tick
 
 // probeQuorum asks to restore a VM from standard input. The API refuses that to everybody, but checks quorum first, and the caller's privileges only then.
 func (c *Client) probeQuorum(ctx context.Context, endpoint Endpoint, t *ticket) (bool, error) {
-	params := Params{}.SetInt("vmid", MinGuestID).Set("archive", "-")
+	params := Params{}.SetInt("vmid", MaxGuestID).Set("archive", "-")
 	_, err := c.attempt(ctx, endpoint, request{method: http.MethodPost, path: "/nodes/localhost/qemu", params: params, ticket: t, repeatable: true})
 	switch e, refused := errors.AsType[*Error](err); {
 	case !refused:

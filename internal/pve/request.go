@@ -121,8 +121,11 @@ func mayResend(req request, err error) bool {
 		return req.upload == nil && !locksBeforeItsTask.MatchString(req.path)
 	}
 	e, ok := errors.AsType[*Error](err)
-	return ok && e.transient && (req.repeatable || !e.Is(ErrOutcomeUnknown))
+	return ok && (e.transient && (req.repeatable || !e.Is(ErrOutcomeUnknown)) || req.repeatable && volumeJustFreed.MatchString(e.Message))
 }
+
+// volumeJustFreed fails the list of a whole storage, if anyone frees a volume while Proxmox reads them one by one.
+var volumeJustFreed = regexp.MustCompile(`^qemu-img: Could not open .*No such file or directory`)
 
 // attempt sends a request once.
 func (c *Client) attempt(ctx context.Context, endpoint Endpoint, req request) (Reply, error) {

@@ -28,6 +28,7 @@ func TestOnlyWhatIsSafeIsSentAgain(t *testing.T) {
 		"gateway":            {answer{status: 504, body: "<html>"}, 2, 1, pve.ErrOutcomeUnknown},
 		"offline node":       {answer{status: 595, reason: "595 No route to host"}, 1, 1, pve.ErrUnreachable},
 		"missing object":     {refusal(500, "pool 'a' does not exist"), 1, 1, pve.ErrNotFound},
+		"volume just freed":  {refusal(500, "qemu-img: Could not open '/a/vm-1-disk-0.raw': No such file or directory"), 2, 1, nil},
 		"wrong token":        {answer{status: 401}, 1, 1, pve.ErrUnauthenticated},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -38,6 +39,8 @@ func TestOnlyWhatIsSafeIsSentAgain(t *testing.T) {
 					equal(t, server.count(""), want)
 					if want == 2 {
 						must(t, err)
+					} else if c.kind == nil {
+						equal(t, err != nil && !errors.Is(err, pve.ErrOutcomeUnknown), true)
 					} else {
 						wantError(t, err, c.kind)
 					}

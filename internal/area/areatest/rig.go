@@ -92,6 +92,14 @@ func (r *Rig) Connect(login string) {
 	r.Quiet(Must(r.Server.ConfigureProvider(r.t.Context(), &tfprotov6.ConfigureProviderRequest{Config: config})).Diagnostics)
 }
 
+// InAnotherFolder returns the provider of another configuration on the same simulator.
+func (r *Rig) InAnotherFolder() *Rig {
+	other := *r
+	other.dataDir = r.t.TempDir()
+	other.Connect(r.login)
+	return &other
+}
+
 // SetNodeState puts a node of the simulator in a state.
 func (r *Rig) SetNodeState(node string, state pvesim.NodeState) {
 	if err := r.Sim.SetNodeState(node, state); err != nil {

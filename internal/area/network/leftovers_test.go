@@ -97,8 +97,7 @@ func TestSDNLeftoversAreTakenBackWithoutTouchingAnothers(t *testing.T) {
 
 func TestTwoRunsThatEditTheSDNAtOnceBothSucceed(t *testing.T) {
 	r := areatest.Simple(t)
-	second := *r
-	second.Connect(areatest.AsToken)
+	second := r.InAnotherFolder()
 	done := make(chan areatest.Diagnostics)
 	go func() { done <- second.Resource("sdn_zone").Apply(areatest.Value(`{"name": "second", "simple": {}}`)) }()
 	first := r.Resource("sdn_zone").Apply(areatest.Value(labZone))

@@ -64,7 +64,7 @@ func resumeSeedRepair(d *guest.Draft) {
 // repairSeed makes a read-only seed writable. One that the plan replaces or removes is repaired only for a live migration, which comes first.
 func repairSeed(d *guest.Draft) {
 	slot := firstDrive(d.Current, isReadOnlySeed)
-	if _, pending := d.Seen.Pending[slot]; slot == "" || pending {
+	if _, pending := d.Seen.Pending[slot]; slot == "" || pending || d.Offline {
 		return
 	}
 	drive, unplugging := d.Current[slot], slices.Contains(d.Seen.Removing, slot)

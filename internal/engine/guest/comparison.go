@@ -18,6 +18,7 @@ type Comparison struct {
 	Want, Prior option.Value
 	Seen        Observed
 	Sent        map[string]bool
+	Offline     bool
 	Passage     Passage
 	Nonce       string
 

@@ -27,6 +27,8 @@ type Input struct {
 
 	// Node is the node chosen for a guest that is new, or on none of its allowed nodes. It may be empty.
 	Node string
+	// Offline says that the guest's node did not answer the refresh, so that work which nobody asked for has to wait.
+	Offline bool
 	// Passage is empty unless the guest migrates.
 	Passage Passage
 

@@ -24,6 +24,8 @@ type shared struct {
 	firstRefresh sync.Once
 	// created holds the creation token of each guest that this run has created, by id.
 	created sync.Map
+	// unread holds the id of each guest whose refresh has failed in this run.
+	unread sync.Map
 	// formerIDs holds, by name, the id of each replaced guest whose new id the plan did not know.
 	formerIDs sync.Map
 

@@ -25,6 +25,7 @@ func (m Manager) planUpdate(ctx context.Context, want, prior option.Value, recor
 		return contract.Result{State: state, Replace: paths, Problems: notes}, nil, nil
 	}
 	in := Input{Kind: m.Kind, Want: want, Prior: prior, Record: record}
+	_, in.Offline = m.unread.Load(record.Seen.ID())
 	d := m.diff(ctx, in)
 	d.unrecorded = lines.unrecorded(d)
 	plan := Propose(d)

@@ -59,6 +59,7 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 		}
 		return Result{Warnings: h.warnings}, nil
 	case err != nil:
+		m.unread.Store(id, true)
 		return Result{}, contract.Failed(label+": cannot read it", err)
 	}
 	m.refreshLeases(ctx, h)

@@ -92,7 +92,7 @@ func (m Manager) planWithVolumeMoves(ctx context.Context, req *request, lines *w
 	if paths, _ := m.replacement(req.Config, req.Prior, p.in.Record); paths != nil { // It is destroyed before its volumes move.
 		return m.planUpdate(ctx, req.Config, req.Prior, p.in.Record, lines)
 	}
-	if refusals := p.refusals(); refusals != nil {
+	if refusals := p.refusals(); len(refusals) > 0 {
 		return contract.Result{State: req.Prior, Problems: refusals}, nil, nil
 	}
 	// Proxmox drops an emptied slot from the boot order.

@@ -174,7 +174,8 @@ func (r relocation) send(d Disk) error {
 
 // checkStream fails unless both storages know a stream format for the volume.
 func checkStream(source *core.Volume, to *core.Storage, withSnapshots bool) error {
-	from, fits := source.Storage, false
+	var fits bool
+	from := source.Storage
 	switch {
 	case from.Type != to.Type && !slices.Contains(to.Formats(), source.Format):
 		return api.Failf("unsupported format '%s' for storage type %s", source.Format, to.Type)
