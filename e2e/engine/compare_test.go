@@ -24,9 +24,9 @@ var (
 )
 
 // portableScript suits small nodes. It leaves out the edits after which a VM's agent would not tell that it has booted,
-// and those that need a second bridge or an image on shared storage.
+// those that need a second bridge or an image on shared storage, and the TPM, whose emulator writes over a marker.
 var portableScript = scope{unit: 64 * option.MiB, minRounds: 3, maxRounds: 4, leftOut: func(s step) bool {
-	return s.subject == "agent" || s.subject == "boot_order" || strings.Contains(s.value, "vmbr1") || strings.Contains(s.value, "shared:iso")
+	return slices.Contains([]string{"agent", "boot_order", "tpm"}, s.subject) || strings.Contains(s.value, "vmbr1") || strings.Contains(s.value, "shared:iso")
 }}
 
 // Each sequence must keep the promises on the simulator and on the cluster, and go alike on both.
