@@ -51,6 +51,9 @@ func driveHotplugs(key string, current option.Config, drive string) bool {
 	if occupied && isOptical(old) && isOptical(drive) {
 		return true
 	}
+	if volume := guest.VolumeOf(drive); volume == "none" || volume == "cdrom" { // Proxmox tries to activate that as a volume.
+		return false
+	}
 	pluggable := (scsi.Has(key) || virtio.Has(key)) && hotplugs(current, plugDisk)
 	return pluggable && !(occupied && slices.Contains(bootOrder(current), key))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"terraform.local/pve/proxmox/internal/option"
 )
@@ -20,6 +21,9 @@ type Observed struct {
 
 	// Process changes when the guest is started, or migrates.
 	Process Process `json:"process,omitzero"`
+
+	// Uptime is known only during an apply.
+	Uptime time.Duration `json:"-"`
 
 	Digest string `json:"-"`
 	HA     bool   `json:"ha,omitempty"`

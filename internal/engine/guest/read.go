@@ -160,6 +160,7 @@ func (m Manager) readAt(ctx context.Context, node string, id int, pool string) (
 		return Observed{}, err
 	}
 	now.setPower(power.Status, int(power.PID))
+	now.Uptime = power.uptime()
 	now.Current.Put(KeyPool, pool)
 	now.HA = bool(power.HA.Managed) && power.HA.State != "ignored"
 	return now, nil

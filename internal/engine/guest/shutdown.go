@@ -17,6 +17,8 @@ const (
 	defaultShutdown = 5 * time.Minute
 	// shortShutdown is how long a guest gets to shut down when none of its data outlives it.
 	shortShutdown = 10 * time.Second
+	// A VM that has run for less than longestBoot is asked to shut down again after each askAgainAfter.
+	longestBoot, askAgainAfter = 2 * time.Minute, 30 * time.Second
 	// endlessShutdown is the timeout for HA, which stops every guest hard when its time is up.
 	endlessShutdown = 365 * 24 * time.Hour
 )
@@ -71,13 +73,24 @@ func (s shutdownStep) Run(ctx context.Context, h *Handle) error {
 		err = h.commandHA(ctx, s.underHA(ctx, h))
 	}
 	if errors.Is(err, errLeftHA) {
-		err = h.unlessPowerIs(ctx, false, s.send(ctx, h, s.Timeout))
+		err = h.unlessPowerIs(ctx, false, s.insist(ctx, h))
 	}
 	if errors.Is(err, errHAWaits) || err != nil && !s.Hard && stillRunning.MatchString(err.Error()) {
 		return fmt.Errorf("it is still running, and was not stopped hard, as that can lose data. The cause: %w\n\n"+
 			"Once it is off, by itself or by your hand, apply again. To allow more than %s, raise startup.down_delay. To allow a hard stop, set timeouts.shutdown; before a destroy, apply that first", err, s.Timeout)
 	}
 	return err
+}
+
+// insist repeats the request for as long as a VM may still be booting, as nothing in it hears the power button then.
+func (s shutdownStep) insist(ctx context.Context, h *Handle) error {
+	left, uptime := s.Timeout, h.Record.Seen.Uptime
+	for ; h.Traits.Type == pve.QEMU && uptime < longestBoot && left > askAgainAfter; left, uptime = left-askAgainAfter, uptime+askAgainAfter {
+		if err := (shutdownStep{}).send(ctx, h, askAgainAfter); err == nil || !stillRunning.MatchString(err.Error()) {
+			return err
+		}
+	}
+	return s.send(ctx, h, left)
 }
 
 func (s shutdownStep) send(ctx context.Context, h *Handle, timeout time.Duration) error {

@@ -32,6 +32,24 @@ func TestASlowGuestIsNotStoppedHard(t *testing.T) {
 	})
 }
 
+func TestAVMThatWasStillBootingIsAskedAgain(t *testing.T) {
+	t.Parallel()
+	k := liveGuests["vm"]
+	r := engine.New(t, quickSim(t), k.kind, k.config)
+	r.Converge()
+	r.Sim.SetBehaviour(r.ID(), pvesim.Behaviour{IgnoresShutdown: true})
+	asked := 0
+	r.Sim.Inject(pvesim.Fault{Path: "/status/shutdown", Times: pvesim.Always, Do: func() {
+		if asked++; asked == 3 {
+			r.Sim.SetBehaviour(r.ID(), pvesim.Behaviour{})
+		}
+	}})
+	r.Set(k.needsRestart, "2").Converge()
+	if g := r.Server(); g.Shutdowns != 1 || g.Boots != 2 {
+		t.Errorf("it had %d clean shutdowns and %d boots, want 1 and 2", g.Shutdowns, g.Boots)
+	}
+}
+
 func TestAGuestThatDoesNotShutDownRunsOnWithItsChangePending(t *testing.T) {
 	eachKind(t, func(t *testing.T, r *engine.Resource, edit func()) {
 		r.Converge()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -13,11 +14,14 @@ type status struct {
 	Status string  `json:"status"`
 	Lock   string  `json:"lock"`
 	PID    pve.Int `json:"pid"`
+	Uptime pve.Int `json:"uptime"`
 	HA     struct {
 		Managed pve.Bool `json:"managed"`
 		State   haState  `json:"state"`
 	} `json:"ha"`
 }
+
+func (s status) uptime() time.Duration { return time.Duration(s.Uptime) * time.Second }
 
 func (s status) running() bool { return s.Status == "running" }
 

@@ -44,7 +44,7 @@ func (c Consent) handle(ctx context.Context, run *contract.Run, g pve.Guest) (*H
 	if bool(now.HA.Managed) && now.HA.State != "ignored" {
 		return nil, fmt.Errorf("%s has been put under HA since the plan", c.Label)
 	}
-	seen := Observed{Current: option.Config{KeyID: strconv.Itoa(g.ID), KeyNode: g.Node, KeyDescription: config.Current[KeyDescription]}, Digest: config.Digest}
+	seen := Observed{Current: option.Config{KeyID: strconv.Itoa(g.ID), KeyNode: g.Node, KeyDescription: config.Current[KeyDescription]}, Uptime: now.uptime(), Digest: config.Digest}
 	seen.Restarting = takeRestartMarker(seen.Current)
 	seen.setPower(now.Status, int(now.PID))
 	traits := &Traits{Type: g.Type, IsDrive: func(string) bool { return false }}

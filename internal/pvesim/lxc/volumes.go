@@ -86,11 +86,12 @@ func (c ct) copyMount(d guest.Disk, storage string, owner int, snapshot string, 
 
 // errNoMount is how PVE fails to parse an empty slot.
 func errNoMount(key string) error {
-	const missing = ": property is missing and it is not optional"
+	const missing = "property is missing and it is not optional"
+	err := &api.Error{Message: "format error\n", Params: map[string]string{"volume": missing}}
 	if guest.Numbered(key, "mp") {
-		return api.Failf("format error\nmp%s\nvolume%s", missing, missing)
+		err.Params["mp"] = missing
 	}
-	return api.Failf("format error\nvolume%s", missing)
+	return err
 }
 
 func (c ct) checkResize(p api.Params) (volume *core.Volume, size int64, err error) {

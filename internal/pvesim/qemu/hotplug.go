@@ -215,7 +215,9 @@ func (p plugger) setDrive(d guest.Disk) error {
 			return err
 		}
 	}
-	return guest.Pluggable(p.allows("disk") && guest.Numbered(d.Key, "scsi", "virtio"))
+	// PVE activates the volume of a new drive, even of one that has none.
+	return guest.First(guest.Pluggable(p.allows("disk") && guest.Numbered(d.Key, "scsi", "virtio")),
+		guest.FailIf(d.Volume == "none" || d.Volume == "cdrom", "unable to parse volume ID '%s'", d.Volume))
 }
 
 func (p plugger) releasesDevices() bool {
