@@ -31,7 +31,7 @@ func expectStorage(t *testing.T, g harness.Guest, storage string, slots ...strin
 func TestAccClusterGuestsMigrateWithTheirDisks(t *testing.T) {
 	e := harness.NewCluster(t)
 	e.Config(webVM(`
-	  memory = 64
+	  memory = 128
 	  disks = {
 	    scsi0 = { storage = local.storage, import_from = local.image }
 	    scsi1 = { storage = local.dir_storage, format = "qcow2", size = "10M" }

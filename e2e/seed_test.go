@@ -12,7 +12,7 @@ import (
 const (
 	oldSeedSlot = "scsi30"
 	repair      = "Make the cloud-init image in " + oldSeedSlot + " writable"
-	qcow2Disk   = "memory = 64\nagent = true\ndisks = { scsi0 = { storage = local.dir_storage, format = \"qcow2\", import_from = local.image } }\nwait_for = \"agent\"\n"
+	qcow2Disk   = "memory = 128\nagent = true\ndisks = { scsi0 = { storage = local.dir_storage, format = \"qcow2\", import_from = local.image } }\nwait_for = \"agent\"\n"
 )
 
 // oldSeedVM has its seed where 0.1.0 put it.

@@ -145,7 +145,7 @@ func (a *API) send(method, path string, params []string) (Value, error) {
 		return Value{}, err
 	}
 	if resp.StatusCode != http.StatusOK {
-		var body map[string]json.RawMessage
+		var body any
 		if json.Unmarshal(reply, &body) == nil {
 			reply, _ = json.Marshal(body) // Proxmox's keys come in any order, and these are sorted.
 		}
