@@ -119,7 +119,7 @@ func (p *player) freesFromSnapshot(volume string) bool {
 }
 
 // needsForbiddenRestart checks a list of work, such as "migrating and growing sata0". Only a VM without
-// snapshots is sure to migrate while it runs.
+// snapshots or an unused EFI disk is sure to migrate while it runs.
 func (p *player) needsForbiddenRestart(work string) bool {
 	g, config := p.r.Server(), p.r.Config
 	for item := range strings.SplitSeq(strings.ReplaceAll(work, " and ", ", "), ", ") {
@@ -127,7 +127,7 @@ func (p *player) needsForbiddenRestart(work string) bool {
 		isEdited := isOnDisk && slices.ContainsFunc(p.edits, func(s step) bool {
 			return p.concerns(s, slot) || s.subject == "cloud_init" && g.Config[slot] != "" && !engine.HoldsData(g, slot)
 		})
-		migrates := item == "migrating" && p.migrates() && (g.Type == "lxc" || len(g.Snapshots) > 0)
+		migrates := item == "migrating" && p.migrates() && (g.Type == "lxc" || len(g.Snapshots) > 0 || g.Config["efidisk0"] != "" && g.Config["bios"] != "ovmf")
 		if !isEdited && !migrates {
 			return false
 		}

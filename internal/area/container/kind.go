@@ -19,7 +19,7 @@ var traits = sync.OnceValue(func() *guest.Traits {
 	return guest.NewTraits(guest.Traits{
 		Type: pve.LXC, Noun: "Container", Word: "container", Rows: Rows(), NameKey: "hostname",
 		DiskMap: "mounts", DiskContent: pve.ContentRootDir, IsDrive: isDrive,
-		MoveCall: "move_volume", MoveParam: "volume", MovesLive: func(string) bool { return false },
+		MoveCall: "move_volume", MoveParam: "volume", MovesLive: func(string, option.Config) bool { return false },
 		StorageMapParam: "target-storage", ProtectsEdits: true,
 		WaitsForIPv4: func(config option.Config) bool {
 			return slices.ContainsFunc(guest.NICKeys(config), func(key string) bool {

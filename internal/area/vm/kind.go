@@ -21,7 +21,7 @@ var traits = sync.OnceValue(func() *guest.Traits {
 	return guest.NewTraits(guest.Traits{
 		Type: pve.QEMU, Noun: "VM", Word: "VM", Rows: Rows(), NameKey: "name",
 		DiskMap: "disks", DiskContent: pve.ContentImages, IsDrive: isDrive, ConfigTasks: true,
-		MoveCall: "move_disk", MoveParam: "disk", MovesLive: func(key string) bool { return key != "tpmstate0" },
+		MoveCall: "move_disk", MoveParam: "disk", MovesLive: movesLive,
 		GrowsOthersVolumes: true, StorageMapParam: "targetstorage", WaitsForIPv4: Kind{}.CanReport,
 	})
 })

@@ -20,6 +20,8 @@ func (k Kind) WhyNotLive(c *guest.Comparison) string {
 			return "its display uses the node's graphics card"
 		case key == "vga" && props.Get("clipboard") == "vnc":
 			return "it shares the clipboard through VNC"
+		case mirrored && isIdleEFIDisk(key, c.Current):
+			return "it has a local EFI disk, and does not boot with OVMF"
 		case mirrored && canReplugSeed(c, key): // It is repaired first.
 		case mirrored && isReadOnlySeed(c.Current[key]):
 			return "its cloud-init image in " + key + " is read-only until it restarts"
@@ -36,4 +38,14 @@ func (k Kind) WhyNotLive(c *guest.Comparison) string {
 // If the guest does not, the config goes on naming a disk that QEMU no longer has.
 func closesBeforeUnplugging(key string, config option.Config) bool {
 	return scsi.Has(key) && config["scsihw"] == "virtio-scsi-single" && driveHotplugs(key, config, "")
+}
+
+// movesLive reports whether QEMU can copy the volume in a slot while the VM runs.
+func movesLive(key string, current option.Config) bool {
+	return key != "tpmstate0" && !isIdleEFIDisk(key, current)
+}
+
+// isIdleEFIDisk holds for an EFI disk that QEMU has not opened, and so cannot copy.
+func isIdleEFIDisk(key string, current option.Config) bool {
+	return key == "efidisk0" && current["bios"] != "ovmf"
 }

@@ -76,7 +76,7 @@ func (s *scheduler) cargo() []cargo {
 	for _, volume := range slices.Sorted(maps.Keys(all)) {
 		c := all[volume]
 		slot := s.slotOf(s.Target, volume)
-		c.attached = slot != "" && !c.medium && s.traits.MovesLive(slot)
+		c.attached = slot != "" && !c.medium && s.traits.MovesLive(slot, s.Current)
 		if i := slices.IndexFunc(s.requests.moves, func(m moveStep) bool { return m.Key == slot }); i >= 0 {
 			c.move = s.requests.moves[i]
 		}

@@ -72,7 +72,7 @@ type Traits struct {
 	ConfigTasks bool
 	// MoveCall and MoveParam name the API call that moves a volume, and MovesLive says if the guest may run meanwhile.
 	MoveCall, MoveParam string
-	MovesLive           func(key string) bool
+	MovesLive           func(key string, current option.Config) bool
 	// GrowsOthersVolumes says that the guest can grow an attached volume that it does not own.
 	GrowsOthersVolumes bool
 	// StorageMapParam names the parameter of a migration that maps storages.

@@ -32,7 +32,7 @@ func (s *scheduler) moveAndGrowSteps(migration *migrateStep) (v volumeSteps) {
 	}
 	for _, move := range s.requests.moves {
 		if migration == nil || migration.Storages[VolumeOf(s.Target[move.Key]).Storage()] != move.Storage {
-			add(move, move.Key, "moving", s.traits.MovesLive(move.Key))
+			add(move, move.Key, "moving", s.traits.MovesLive(move.Key, s.Current))
 		}
 	}
 	for _, grow := range s.requests.grows {

@@ -17,6 +17,8 @@ var errWhileLive = api.Failf("migration problems")
 type Live struct {
 	// Start starts it on the target.
 	Start func(there *Handle) error
+	// Offer fails if the target's QEMU cannot take the data of a drive.
+	Offer func(d Disk) error
 	// Mirror fails if QEMU cannot copy a drive.
 	Mirror func(d Disk, to *core.Volume) error
 }
@@ -99,8 +101,8 @@ func (r relocation) goLive(disks []Disk, live *Live) error {
 		err = live.Start(r.there)
 	}
 	for _, d := range disks {
-		if err == nil && d.Options.Bool("ro") {
-			err = api.Failf("VM %d qmp command 'block-export-add' failed - Cannot export read-only node as writable", r.here.ID)
+		if err == nil {
+			err = live.Offer(d)
 		}
 		if err != nil {
 			break

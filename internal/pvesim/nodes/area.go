@@ -32,6 +32,13 @@ var releases = map[core.Version]release{
 	core.PVE9: {"9.2", "9.2.11", "14a22df35955d97d", "6.17.13-2-pve"},
 }
 
+func releaseOf(c *core.Cluster) release {
+	if core.State[core.Release](c).Is83 {
+		return release{"8.3", "8.3.5", "dac3aa88bac3f300", "6.8.12-8-pve"}
+	}
+	return releases[c.Version]
+}
+
 // hostMemory and hostDisk are what a node uses for itself.
 const hostMemory, hostDisk = 2 * api.GiB, 8 * api.GiB
 
@@ -62,7 +69,7 @@ func nodeRoutes(rt *core.Router) {
 }
 
 func version(r *core.Request) (any, error) {
-	v := releases[r.Version]
+	v := releaseOf(r.Cluster)
 	return api.Object{"release": v.release, "version": v.version, "repoid": v.repoID}, nil
 }
 
@@ -107,7 +114,7 @@ func nodeRow(r *core.Request, node *core.Node) api.Object {
 }
 
 func nodeStatus(r *core.Request) (any, error) {
-	node, v := r.FindNode(r.Node), releases[r.Version]
+	node, v := r.FindNode(r.Node), releaseOf(r.Cluster)
 	used := usedMemory(r.Cluster, node)
 	memory := api.Object{"total": node.Memory, "used": used, "free": node.Memory - used}
 	if r.Version >= core.PVE9 {

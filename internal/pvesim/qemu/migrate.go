@@ -147,14 +147,25 @@ func (k kind) Migrate(h *guest.Handle, m guest.Migration) error {
 		Start: func(there *guest.Handle) error {
 			return guest.Steps(func() error { return k.CheckSavable(there) }, vm{there}.checkStartable)
 		},
-		Mirror: v.checkMirror,
+		Offer: v.checkOffer, Mirror: v.checkMirror,
 	})
+}
+
+// isIdle reports whether the drive is an EFI disk that the VM's firmware does not use. QEMU is not given that.
+func (v vm) isIdle(d guest.Disk) bool { return d.Key == "efidisk0" && v.Config["bios"] != "ovmf" }
+
+func (v vm) checkOffer(d guest.Disk) error {
+	const failed = "VM %d qmp command 'block-export-add' failed - "
+	return guest.First(
+		guest.FailIf(v.isIdle(d), failed+"Invalid parameter type for 'node-name', expected: string", v.ID),
+		guest.FailIf(d.Options.Bool("ro"), failed+"Cannot export read-only node as writable", v.ID),
+	)
 }
 
 // checkMirror fails if QEMU cannot copy a drive of the running VM to a volume.
 func (v vm) checkMirror(d guest.Disk, to *core.Volume) error {
 	return guest.First(
-		guest.FailIf(v.lostDrives()[driveOfRun{v.Life().PID, d.Key}], "no block node found for drive 'drive-%s'", d.Key),
+		guest.FailIf(v.isIdle(d) || v.lostDrives()[driveOfRun{v.Life().PID, d.Key}], "no block node found for drive 'drive-%s'", d.Key),
 		guest.FailIf(!isFirmware(d.Key) && to.Size != v.FindVolume(d.Volume).Size,
 			"block job (mirror) error: mirror-%s: Source and target image have different sizes (io-status: ok)", d.Key),
 	)
