@@ -60,8 +60,8 @@ func TestAccClusterReadOnlySeedsAreRepairedWithoutARestart(t *testing.T) {
 	stays, moves := e.Guest(e.ID), e.Guest(e.ID+1)
 	moving := namedVM("moves", 1, qcow2Disk+inline(""))
 	e.Config(oldSeedVM("web", 0, "protection = true") + moving).Apply()
+	marks := stays.Mark(oldSeedSlot) // Nothing can write to it once it is read-only.
 	serials := []string{lockSeed(e, stays, oldSeedSlot), lockSeed(e, moves, seedSlot)}
-	marks := stays.Mark(oldSeedSlot)
 
 	plan := e.Config(oldSeedVM("web", 0, "protection = true") + strings.Replace(moving, "local.node\n", "local.node2\n", 1)).Plan()
 	plan.ExpectPlannedAction(web, repair).ExpectNoWarning("will restart").ExpectNoWarning("will run first boot")
