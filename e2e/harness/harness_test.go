@@ -91,7 +91,8 @@ func TestARunCanBeKilledAtARequest(t *testing.T) {
 	gate := e.Hold("GET /version")
 	apply := e.Config(`data "proxmox_version" "pve" {}`).StartApply()
 	gate.Wait(apply)
-	if r := apply.Kill(); r.ExitCode == 0 || len(e.Sim().Requests()) > 0 {
+	before := len(e.Sim().Requests()) // The check for quorum comes first.
+	if r := apply.Kill(); r.ExitCode == 0 || before != 1 || len(e.Sim().Requests()) > before {
 		t.Fatalf("the server got %v in\n%s", e.Sim().Requests(), r)
 	}
 	gate.Drop()
