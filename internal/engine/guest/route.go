@@ -142,7 +142,7 @@ func (s *scheduler) whyNotCarried(c cargo, storage string, live bool) string {
 	case !slices.Contains(sendingTypes, from.Type):
 		return fmt.Sprintf("Proxmox migrates no volume from a local storage of the type %s. %s", from.Type, way)
 	case c.hasSnapshots() && !s.snapshotsTravel(format, from, to):
-		return fmt.Sprintf("Proxmox cannot send the snapshots of a volume from %s to %s. %s", from.Name, to.Name, way)
+		return fmt.Sprintf("Proxmox cannot send snapshots from %s (%s) to %s on the other node. %s", from.Name, from.Type, to.Name, way)
 	case live && c.attached:
 		return ""
 	}
