@@ -68,5 +68,8 @@ func (p *player) canChangeByHand(change step) bool {
 	staysDetached := change.subject == "detach" && p.r.Config.Get(p.diskMap(), slot).IsNull()
 	// HA answers at once and acts later, and nothing tells when it is done with a migration.
 	racesWithHA := change.migratesByHand() && slices.Contains(p.played, step{verb: verbByHand, subject: "manage"})
-	return !isPending && !staysDetached && !racesWithHA
+	// The admin's own live migration fails on an EFI disk that is not in use, and Proxmox leaves its copy behind.
+	g := p.r.Server()
+	leaksCopy := change.subject == "migrate-back" && g.Running && g.Config["efidisk0"] != "" && g.Config["bios"] != "ovmf"
+	return !isPending && !staysDetached && !racesWithHA && !leaksCopy
 }
