@@ -23,7 +23,7 @@ func (b *builder) relocateDisks(devices []Device) {
 			b.ResumesMove = b.ResumesMove || begun != ""
 		}
 	}
-	origin := b.Record.CloneSource.Clone()
+	inDoubt, origin := b.found.Problems.HasError(), b.Record.CloneSource.Clone() // A move that was refused makes the others look wrong.
 	for from := range b.Renamed {
 		b.Record.Disks[from] = Disk{From: b.Want.Get(b.traits.DiskMap, from, "moved_from").Text()}
 		delete(b.Record.CloneSource, from)
@@ -43,7 +43,7 @@ func (b *builder) relocateDisks(devices []Device) {
 		}
 	}
 	for _, key := range b.Record.Moving.Keys() {
-		if other := b.Target[key]; b.traits.layout.holdsData(b.Target, key) && !b.DevicesUnknown {
+		if other := b.Target[key]; b.traits.layout.holdsData(b.Target, key) && !b.DevicesUnknown && !inDoubt {
 			b.Refuse(option.Path{b.traits.DiskMap, key, "moved_from"}, key+" is occupied",
 				"It holds %s. Move that disk to another slot with moved_from too, or detach it in an apply of its own first.", VolumeOf(other))
 		}
