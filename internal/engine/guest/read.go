@@ -144,9 +144,7 @@ func (m Manager) readListedPower(ctx context.Context, now *Observed) error {
 }
 
 func (m Manager) readStatus(ctx context.Context, node string, id int) (status, error) {
-	var now status
-	err := m.client.Get(ctx, pve.GuestPath(node, m.Kind.Traits().Type, id, "status", "current"), nil, &now)
-	return now, err
+	return readStatus(ctx, m.client, pve.GuestPath(node, m.Kind.Traits().Type, id))
 }
 
 // readAt reads a guest on a known node, without any cache.
@@ -162,7 +160,7 @@ func (m Manager) readAt(ctx context.Context, node string, id int, pool string) (
 	now.setPower(power.Status, int(power.PID))
 	now.Uptime = power.uptime()
 	now.Current.Put(KeyPool, pool)
-	now.HA = bool(power.HA.Managed) && power.HA.State != "ignored"
+	now.HA = power.underHA()
 	return now, nil
 }
 

@@ -50,8 +50,8 @@ func (h *Handle) commandHA(ctx context.Context, c haCommand) error {
 	var sent time.Time
 	progress := time.Now()
 	err := pve.Poll(ctx, func() (bool, error) {
-		var now status
-		switch err := h.Client.Get(ctx, h.Path("status", "current"), nil, &now); {
+		now, err := readStatus(ctx, h.Client, h.Path())
+		switch {
 		case errors.Is(err, pve.ErrGuestNotOnNode):
 			return false, h.followNode(ctx)
 		case err != nil:

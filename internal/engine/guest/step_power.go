@@ -23,6 +23,15 @@ type status struct {
 
 func (s status) uptime() time.Duration { return time.Duration(s.Uptime) * time.Second }
 
+// readStatus asks the node about the guest at a path.
+func readStatus(ctx context.Context, client *pve.Client, guestPath string) (now status, err error) {
+	err = client.Get(ctx, guestPath+"/status/current", nil, &now)
+	return now, err
+}
+
+// underHA reports whether HA is in charge of the guest.
+func (s status) underHA() bool { return bool(s.HA.Managed) && s.HA.State != "ignored" }
+
 func (s status) running() bool { return s.Status == "running" }
 
 type startStep struct{}
@@ -47,8 +56,10 @@ func (s startStep) Run(ctx context.Context, h *Handle) error {
 
 // unlessPowerIs returns the failure of a start or shutdown, unless the guest is in the wanted state anyway.
 func (h *Handle) unlessPowerIs(ctx context.Context, running bool, failure error) error {
-	var now status
-	if failure != nil && h.Client.Get(ctx, h.Path("status", "current"), nil, &now) == nil && now.running() == running {
+	if failure == nil {
+		return nil
+	}
+	if now, err := readStatus(ctx, h.Client, h.Path()); err == nil && now.running() == running {
 		return nil
 	}
 	return failure

@@ -37,11 +37,11 @@ func (c Consent) handle(ctx context.Context, run *contract.Run, g pve.Guest) (*H
 	if err != nil {
 		return nil, err
 	}
-	var now status
-	if err := run.Client.Get(ctx, g.Path("status", "current"), nil, &now); err != nil {
+	now, err := readStatus(ctx, run.Client, g.Path())
+	if err != nil {
 		return nil, err
 	}
-	if bool(now.HA.Managed) && now.HA.State != "ignored" {
+	if now.underHA() {
 		return nil, fmt.Errorf("%s has been put under HA since the plan", c.Label)
 	}
 	seen := Observed{Current: option.Config{KeyID: strconv.Itoa(g.ID), KeyNode: g.Node, KeyDescription: config.Current[KeyDescription]}, Uptime: now.uptime(), Digest: config.Digest}
