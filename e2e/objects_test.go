@@ -61,11 +61,22 @@ func objectTypes() (all contract.Area) {
 	return all
 }
 
+const onlyOnPVE8 = "ha_group"
+
+var variableName = regexp.MustCompile(`(?m)^variable "(\w+)" \{\n(  (type|ephemeral|sensitive|description) .*\n)*\}`)
+
+// giveSecrets sets each variable that has no default.
+func giveSecrets(e *harness.Env, config, secret string) {
+	for _, variable := range variableName.FindAllStringSubmatch(config, -1) {
+		e.Setenv("TF_VAR_"+variable[1], secret)
+	}
+}
+
 // objectExamples joins the examples of all cluster objects, and an import block for each.
 func objectExamples(t *testing.T) (configuration, importBlocks string) {
 	var config, imports strings.Builder
 	for _, r := range objectTypes().Resources {
-		if r.Name == "ha_group" { // Proxmox VE 8 only
+		if r.Name == onlyOnPVE8 {
 			continue
 		}
 		config.WriteString(objectExample(t, "resources", r.TypeName(), "resource.tf"))
@@ -79,9 +90,11 @@ func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 	const secret = "never-in-state"
 	e := harness.NewWith(t, pvesim.Options{Nodes: 3})
 	furnishForObjects(e, secret)
+	e.UseRoot()
 	before := clusterObjects(t, e)
 
 	config, imports := objectExamples(t)
+	giveSecrets(e, config, secret)
 	e.Config(config).ConvergeRendered().ExpectNoWarning().ExpectNoText(secret)
 	if got := e.Sim().StorageSecret("vault", "password"); got != secret || strings.Contains(e.StateFile().String(), secret) {
 		t.Errorf("the server has the password %q, or state has it too", got)
@@ -90,6 +103,9 @@ func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+
+	e.LoseState()
+	readObjectExamples(t, e)
 
 	e.LoseState()
 	e.Config(imports)
@@ -112,21 +128,35 @@ func TestTheExampleOfAnHAGroupAppliesOnProxmox8(t *testing.T) {
 	e.CreateVM(100)
 	e.Config(objectExample(t, "resources", "proxmox_ha_group", "resource.tf")).Converge()
 	e.API.Get("/cluster/ha/resources/vm:100").Expect("group=near", "state=stopped")
+
+	e.LoseState()
+	e.Config(objectExample(t, "data-sources", "proxmox_ha_group", "data-source.tf")).Apply()
+	if got := e.Output("near_nodes").String(); !strings.Contains(got, "pve2") {
+		t.Errorf("the group's nodes are %s", got)
+	}
 }
 
-func TestTheExamplesOfListsAndOfTheEphemeralTokenOnlyRead(t *testing.T) {
+// readObjectExamples applies the examples of the data sources, which find what those of the resources have made.
+func readObjectExamples(t *testing.T, e *harness.Env) {
+	var config string
+	for _, source := range objectTypes().DataSources {
+		if source.Name != onlyOnPVE8 {
+			config += objectExample(t, "data-sources", source.TypeName(), "data-source.tf")
+		}
+	}
+	e.Config(config).Apply().ExpectNoWarning().ExpectNoWrites()
+	if got := e.Output("network_cards").String(); !strings.Contains(got, "0000:02:00.1") || strings.Contains(got, "0000:01:00.0") {
+		t.Errorf("the network cards are %s", got)
+	}
+}
+
+func TestTheExampleOfTheEphemeralTokenLeavesNothing(t *testing.T) {
 	e := harness.New(t)
 	config := objectExample(t, "ephemeral-resources", "proxmox_user_token", "ephemeral-resource.tf")
-	for _, source := range objectTypes().DataSources {
-		config += objectExample(t, "data-sources", source.TypeName(), "data-source.tf")
-	}
 	before := clusterObjects(t, e)
 	made := e.Config(config).Apply().Requests.Matching(`POST /access/users/.*/token/terraform-`)
 	if tokens := e.API.Get("/access/users/terraform@pve/token").String(); len(made) == 0 || strings.Contains(tokens, "terraform-") || clusterObjects(t, e) != before {
 		t.Errorf("%d tokens were made, and these are left: %s", len(made), tokens)
-	}
-	if got := e.Output("network_cards").String(); !strings.Contains(got, "0000:02:00.1") || strings.Contains(got, "0000:01:00.0") {
-		t.Errorf("the network cards are %s", got)
 	}
 }
 

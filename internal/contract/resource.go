@@ -35,6 +35,8 @@ type Definition struct {
 	WasRead func(state option.Value) bool
 	// Search serves `terraform query`. It may be nil.
 	Search *Search
+	// List returns the import ids of the objects that the cluster has, for `pvetf adopt`. It may be nil.
+	List func(ctx context.Context, run *Run) ([]string, error)
 }
 
 // Identity is the attributes that name an object, by which it can be imported too.

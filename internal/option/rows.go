@@ -23,6 +23,26 @@ func (rows Rows) Find(path ...string) *Option {
 	return nil
 }
 
+// Outputs returns, as outputs, the rows that can be read from Proxmox: all but the inputs and those that drop selects, at any depth.
+func (rows Rows) Outputs(drop func(*Option) bool) (outputs Rows) {
+	for _, row := range rows {
+		if row.Spec.Role == Input || drop(row) {
+			continue
+		}
+		output := *row
+		output.Spec.Rows, output.Spec.Required = Rows(row.Spec.Rows).Outputs(drop), false
+		if row.Spec.Elem != nil {
+			element := Rows{row.Spec.Elem}.Outputs(drop)
+			if element == nil {
+				continue
+			}
+			output.Spec.Elem = element[0]
+		}
+		outputs = append(outputs, output.Output())
+	}
+	return outputs
+}
+
 // Omit returns the value with the attributes that drop selects made null, at any depth.
 func (rows Rows) Omit(v Value, drop func(*Option) bool) Value {
 	for _, row := range rows {

@@ -51,6 +51,9 @@ func (s *Server) Close() {
 	}
 }
 
+// Run returns what the resources share, or nil before the provider is configured.
+func (s *Server) Run() *contract.Run { return s.provider.run.Load() }
+
 // StopProvider interrupts the calls of both paths.
 func (s *Server) StopProvider(ctx context.Context, req *tfprotov6.StopProviderRequest) (*tfprotov6.StopProviderResponse, error) {
 	s.stop()

@@ -46,7 +46,7 @@ func addFixture(c *core.Cluster, opts Options) error {
 		}
 		c.Nodes = append(c.Nodes, &core.Node{
 			Name: name, Address: fmt.Sprintf("192.0.2.%d", 10+i), Online: true, CPUs: cmp.Or(opts.CPUs, 64), Memory: 25273536512,
-			Booted: time.Now().Add(-time.Hour), DNS: api.Params{"search": "example.test", "dns1": "127.0.0.1"},
+			Booted: time.Now().Add(-time.Hour), DNS: api.Params{"search": "example.test", "dns1": "127.0.0.1"}, Config: api.Params{},
 		})
 	}
 	addLogins(&c.Access)

@@ -1,6 +1,7 @@
 package pvesim
 
 import (
+	"terraform.local/pve/proxmox/internal/pvesim/api"
 	"terraform.local/pve/proxmox/internal/pvesim/firewall"
 	"terraform.local/pve/proxmox/internal/pvesim/network"
 	"terraform.local/pve/proxmox/internal/pvesim/sdn"
@@ -12,6 +13,15 @@ import (
 func (s *Sim) StorageSecret(storage, name string) (secret string) {
 	s.cluster.Do(func() { secret = storagedef.Secret(s.cluster, storage, name) })
 	return secret
+}
+
+// Parameters returns the names of a call's parameters, but for those in its path. Where they
+// depend on the object's type, kind gives it. It reports false if the call is not simulated.
+func (s *Sim) Parameters(method, path, kind string) (names []string, found bool) {
+	s.cluster.Do(func() {
+		names, found = routers[s.cluster.Version]().Parameters(s.cluster, method, path, api.Input{"type": kind})
+	})
+	return names, found
 }
 
 // SetNICs replaces a node's physical NICs, which are eno1 to eno4 at first.

@@ -13,25 +13,33 @@ import (
 	"sync"
 
 	"terraform.local/pve/proxmox/internal/pvesim/access"
+	"terraform.local/pve/proxmox/internal/pvesim/ceph"
+	"terraform.local/pve/proxmox/internal/pvesim/certificate"
 	"terraform.local/pve/proxmox/internal/pvesim/content"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
+	"terraform.local/pve/proxmox/internal/pvesim/disk"
 	"terraform.local/pve/proxmox/internal/pvesim/firewall"
 	"terraform.local/pve/proxmox/internal/pvesim/ha"
+	"terraform.local/pve/proxmox/internal/pvesim/host"
 	"terraform.local/pve/proxmox/internal/pvesim/httpd"
 	"terraform.local/pve/proxmox/internal/pvesim/job"
 	"terraform.local/pve/proxmox/internal/pvesim/lxc"
 	"terraform.local/pve/proxmox/internal/pvesim/mapping"
+	"terraform.local/pve/proxmox/internal/pvesim/metric"
 	"terraform.local/pve/proxmox/internal/pvesim/network"
 	"terraform.local/pve/proxmox/internal/pvesim/nodes"
+	"terraform.local/pve/proxmox/internal/pvesim/notification"
 	"terraform.local/pve/proxmox/internal/pvesim/qemu"
 	"terraform.local/pve/proxmox/internal/pvesim/sdn"
 	"terraform.local/pve/proxmox/internal/pvesim/storagedef"
+	"terraform.local/pve/proxmox/internal/pvesim/vzdump"
 )
 
 // areas are the parts of the API.
 var areas = []core.Area{
 	access.Area, nodes.Area, content.Area, ha.Area, qemu.Area, lxc.Area,
 	storagedef.Area, network.Area, sdn.Area, firewall.Area, job.Area, mapping.Area,
+	host.Area, certificate.Area, notification.Area, metric.Area, disk.Area, ceph.Area, vzdump.Area,
 }
 
 var routers = map[core.Version]func() *core.Router{core.PVE8: lazyRouter(core.PVE8), core.PVE9: lazyRouter(core.PVE9)}

@@ -24,6 +24,7 @@ func grantPath(name string) *option.Option {
 // ACL is one role for one user, group or token on one path.
 var ACL = &object.Resource{
 	Name: aclType, Noun: "ACL entry", Authoritative: true, Lasting: true, Store: acls{}, Review: reviewEntry,
+	List:  object.ListAt(aclPath, "{path},{ugid},{roleid}"),
 	Ref:   func(v option.Value) contract.Ref { return entryOf(v).ref() },
 	Uses:  func(v option.Value) []contract.Ref { return []contract.Ref{{Kind: refRole, Name: entryOf(v).Role}} },
 	Guest: func(v option.Value) int { return entryOf(v).guest() },

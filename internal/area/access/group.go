@@ -12,7 +12,7 @@ import (
 // Group is a set of users.
 var Group = &object.Resource{
 	Name: "group", Noun: "Group", Identity: object.Named("name"), Lasting: true, Ref: refByID(ofGroup),
-	Peers: object.PeersByID([]string{"group"}, "group_id", "id"),
+	List: object.ListAt(groupsPath, "{groupid}"), Peers: object.PeersByID([]string{"group"}, "group_id", "id"),
 	Doc:   "A group of users. Each user names its own groups. Destroying or renaming it also removes its ACL entries. Replacing it under its name keeps them, and its members.",
 	Rows:  option.Rows{plainName("name").Key("groupid").Required().Doc("The group's name."), comment()},
 	Store: groups{object.Endpoint{Path: groupsPath, Param: "groupid", Blank: true}},

@@ -20,7 +20,7 @@ const poolPath = "/pools"
 // Pool is a resource pool.
 var Pool = &object.Resource{
 	Name: "pool", Noun: "Pool", Identity: object.Named("name"), Store: pools{}, Lasting: true,
-	Provides: contract.RefPool, Peers: object.PeersByID([]string{"pool"}, "pool_id", "poolid"),
+	List: object.ListAt(poolPath, "{poolid}"), Provides: contract.RefPool, Peers: object.PeersByID([]string{"pool"}, "pool_id", "poolid"),
 	Usage: &contract.Usage{Users: poolUsers, Way: "move its guests to another pool, remove the pools in it, and let the backup jobs select something else"},
 	Uses: func(pool option.Value) []contract.Ref {
 		if name := pool.Get("name").Text(); strings.Contains(name, "/") {

@@ -23,6 +23,7 @@ const (
 var Role = &object.Resource{
 	Name: roleType, Noun: "Role", Identity: object.Named("name"), Lasting: true, Renames: true,
 	Provides: refRole, Usage: &contract.Usage{Users: roleUsers, Way: "remove those entries, or give them another role"},
+	List:  object.ListWhere(rolesPath, "{roleid}", func(role option.Config) bool { return role["special"] != "1" }),
 	Peers: object.PeersByID([]string{"role"}, "role_id", "id"),
 	Doc: "A role: a set of privileges that `proxmox_acl` can grant. " +
 		"It cannot be destroyed while ACL entries use it, and can be renamed only if the same apply gives all of them the new name.",

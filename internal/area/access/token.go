@@ -41,7 +41,21 @@ var Token = &object.Resource{
 			Doc("With it the token has only the rights that ACL entries give to both the token and its user. Without, it has all of its user's."),
 		expires(), comment(), tokenValue, tokenSecret,
 	},
-	Review: reviewToken,
+	Review: reviewToken, List: listTokens,
+}
+
+func listTokens(ctx context.Context, c *object.Cluster) (ids []string, _ error) {
+	var users []struct {
+		UserID pve.Text
+		Tokens []struct{ TokenID pve.Text }
+	}
+	err := c.Get(ctx, usersPath, pve.Params{}.SetBool("full", true), &users)
+	for _, user := range users {
+		for _, token := range user.Tokens {
+			ids = append(ids, pve.RepairUTF8(string(user.UserID))+"!"+string(token.TokenID))
+		}
+	}
+	return ids, err
 }
 
 const tokenRemoved = "that token would be removed"

@@ -83,8 +83,8 @@ var userSettings = option.Rows{
 // User is a login.
 var User = &object.Resource{
 	Name: "user", Noun: "User", Identity: object.Named("user_id"), Lasting: true, Ref: refByID(ofUser),
-	Peers: object.PeersByID([]string{"user"}, "user_id", "id"),
-	Doc:   "A user. Destroying or renaming it also removes its tokens and ACL entries. Replacing it under its name keeps them, and its groups.",
+	List: object.ListAt(usersPath, "{userid}"), Peers: object.PeersByID([]string{"user"}, "user_id", "id"),
+	Doc: "A user. Destroying or renaming it also removes its tokens and ACL entries. Replacing it under its name keeps them, and its groups.",
 	Rows: append(object.Secret("password", "password",
 		"The password. Proxmox lets a token set it only on a new user; changing it takes a provider that logs in with `username` and `password`.",
 		func(v option.Value) error {

@@ -44,6 +44,7 @@ func (l Life) liveAsObject(it *Instance) {
 	bare := it.Look(l.At)
 	it.Converge(full)
 	complete := it.Look(l.At)
+	l.findIt(it)
 
 	l.removeEach(it)
 	l.expect(it, "with every optional line deleted", bare)
@@ -88,6 +89,29 @@ func (l Life) liveAsObject(it *Instance) {
 	}
 	l.expect(it, "after destroying it", absent)
 	it.NothingIsStaged()
+}
+
+// findIt expects the object among its type's ids, and the data source of the type's name to agree with the resource.
+func (l Life) findIt(it *Instance) {
+	if it.Type.List != nil {
+		if ids, err := it.Type.List(it.t.Context(), it.Server.Run()); err != nil || !slices.Contains(ids, l.ID) {
+			it.t.Fatalf("the list has %q, and not %q: %v", ids, l.ID, err)
+		}
+	}
+	if Schemas().DataSourceSchemas[it.Type.TypeName()] == nil {
+		return
+	}
+	found, diags := it.readData(it.Type.Name, it.Identity)
+	it.Quiet(diags)
+	for _, f := range option.Leaves(it.Type.Rows, nil, "") {
+		want := it.State.Get(f.Path...)
+		if f.Row.Spec.Sensitive {
+			want = option.Null()
+		}
+		if got := found.Get(f.Path...); f.Row.Spec.Role == option.Stored && !f.Row.Same(got, want) {
+			it.t.Errorf("the data source has %s = %s, and not %s", f.Path, Show(got), Show(want))
+		}
+	}
 }
 
 // removeEach deletes the optional lines one at a time. One that another needs waits its turn.

@@ -233,8 +233,12 @@ func (r *Rig) Refuses(name, config, words string) {
 
 // TryData validates and reads a data source.
 func (r *Rig) TryData(name, arguments string) (option.Value, Diagnostics) {
+	return r.readData(name, Value(arguments))
+}
+
+func (r *Rig) readData(name string, arguments option.Value) (option.Value, Diagnostics) {
 	typ := Schemas().DataSourceSchemas["proxmox_"+name].ValueType()
-	config := Encode(typ, Value(arguments))
+	config := Encode(typ, arguments)
 	if diags := Must(r.Server.ValidateDataResourceConfig(r.t.Context(), &tfprotov6.ValidateDataResourceConfigRequest{TypeName: "proxmox_" + name, Config: config})).Diagnostics; Failed(diags) {
 		return option.Null(), diags
 	}
@@ -248,6 +252,25 @@ func (r *Rig) Data(name, arguments string) option.Value {
 	found, diags := r.TryData(name, arguments)
 	r.Quiet(diags)
 	return found
+}
+
+// Invoke validates and runs an action, and returns the lines of its progress.
+func (r *Rig) Invoke(name, arguments string) (progress []string, diags Diagnostics) {
+	typeName := "proxmox_" + name
+	schemas := Must(r.Server.GetProviderSchema(r.t.Context(), &tfprotov6.GetProviderSchemaRequest{}))
+	config := Encode(schemas.ActionSchemas[typeName].Schema.ValueType(), Value(arguments))
+	if diags = Must(r.Server.ValidateActionConfig(r.t.Context(), &tfprotov6.ValidateActionConfigRequest{ActionType: typeName, Config: config})).Diagnostics; Failed(diags) {
+		return nil, diags
+	}
+	for event := range Must(r.Server.InvokeAction(r.t.Context(), &tfprotov6.InvokeActionRequest{ActionType: typeName, Config: config})).Events {
+		switch event := event.Type.(type) {
+		case tfprotov6.ProgressInvokeActionEventType:
+			progress = append(progress, event.Message)
+		case tfprotov6.CompletedInvokeActionEventType:
+			diags = append(diags, event.Diagnostics...)
+		}
+	}
+	return progress, diags
 }
 
 // Has expects an object to have the attributes, which are given in JSON.

@@ -17,6 +17,7 @@ import (
 
 const (
 	groupPath    = "/cluster/ha/groups"
+	rulePath     = "/cluster/ha/rules"
 	migrated     = "ha groups have been migrated to rules"
 	groupsAdvice = "Proxmox VE 9 replaces HA groups with rules, and its upgrade turns each group in use into a rule named ha-group-NAME. " +
 		"Remove the group from the configuration, and write a proxmox_ha_rule with a node_affinity block, or import that rule."
@@ -55,7 +56,7 @@ func priorities() *option.Option {
 // Group is a set of nodes for HA guests, before PVE 9.
 var Group = &object.Resource{
 	Name: "ha_group", Noun: "HA group", Identity: object.Named("name"),
-	Peers: object.PeersByID([]string{"hagroup"}, "group", "id"),
+	List: listGroups, Peers: object.PeersByID([]string{"hagroup"}, "group", "id"),
 	Doc:   "The nodes that HA prefers for the guests in the group, on Proxmox VE 8. Version 9 has `proxmox_ha_rule` instead.",
 	Store: groups{object.Endpoint{Path: groupPath, Param: "group"}},
 	Rows: option.Rows{
@@ -77,6 +78,14 @@ func groupsAreGone(ctx context.Context, c *object.Cluster) bool {
 	return object.Says(c.Get(ctx, groupPath, nil, nil), migrated)
 }
 
+func listGroups(ctx context.Context, c *object.Cluster) ([]string, error) {
+	names, err := object.ListAt(groupPath, "{group}")(ctx, c)
+	if object.Says(err, migrated) {
+		return nil, nil
+	}
+	return names, err
+}
+
 type groups struct{ object.Endpoint }
 
 func (g groups) Read(ctx context.Context, c *object.Cluster, group option.Value) (option.Config, error) {
@@ -90,9 +99,9 @@ func (g groups) Read(ctx context.Context, c *object.Cluster, group option.Value)
 // Rule ties HA guests to nodes or to each other, from PVE 9.
 var Rule = &object.Resource{
 	Name: "ha_rule", Noun: "HA rule", Identity: object.Named("name"),
-	Peers: object.PeersByID([]string{"harule"}, "rule", "id"),
+	List: listRules, Peers: object.PeersByID([]string{"harule"}, "rule", "id"),
 	Doc:   "Where HA puts guests: on certain nodes, or together or apart. It has exactly one block for its type. Needs Proxmox VE 9.",
-	Store: rules{object.Endpoint{Path: "/cluster/ha/rules", Param: "rule", Repeat: []string{"type"}}},
+	Store: rules{object.Endpoint{Path: rulePath, Param: "rule", Repeat: []string{"type"}}},
 	Rows: option.Rows{
 		object.Name("name").Required().Doc("The rule's name."),
 		option.Set("vm_ids", option.GuestID("")).Key("resources").Required().Check(object.NotEmpty).
@@ -118,6 +127,13 @@ var Rule = &object.Resource{
 		}
 		return nil
 	},
+}
+
+func listRules(ctx context.Context, c *object.Cluster) ([]string, error) {
+	if isVersion8(ctx, c) {
+		return nil, nil
+	}
+	return object.ListAt(rulePath, "{rule}")(ctx, c)
 }
 
 func notEscaped(v option.Value) error {

@@ -17,7 +17,7 @@ func comment() *option.Option { return object.Comment().Check(object.AtMost(4096
 // Resource is a guest under HA.
 var Resource = &object.Resource{
 	Name: "ha_resource", Noun: "HA resource", Identity: resourceIdentity(), Guest: object.InGuest, Lasting: true,
-	Peers: object.PeersByID([]string{"haresource"}, "resource_id", "id"),
+	List: listResources, Peers: object.PeersByID([]string{"haresource"}, "resource_id", "id"),
 	Doc:   "Puts a VM or container under high availability. Destroying it takes the guest out of HA and its rules, and leaves it as it is.",
 	Store: resources{object.Endpoint{Path: resourcePath, Param: "sid"}},
 	Rows: option.Rows{
@@ -47,6 +47,14 @@ func resourceIdentity() object.Identity {
 	parse := identity.Parse
 	identity.Parse = func(id string) option.Value { return parse(guestOf(id)) }
 	return identity
+}
+
+func listResources(ctx context.Context, c *object.Cluster) ([]string, error) {
+	ids, err := object.ListAt(resourcePath, "{sid}")(ctx, c)
+	for i, sid := range ids {
+		ids[i] = guestOf(sid)
+	}
+	return ids, err
 }
 
 func guestOf(sid string) string { return sid[strings.IndexByte(sid, ':')+1:] }

@@ -8,5 +8,8 @@ import (
 
 // Area lists what the package adds to the provider.
 func Area() contract.Area {
-	return contract.Area{Resources: object.Resources(Backup, Replication)}
+	return contract.Area{Resources: object.Resources(Backup, Replication), DataSources: []*contract.DataSource{
+		object.Lookup(Backup), object.LookupAll(Backup, "backup_jobs", "jobs"),
+		object.Lookup(Replication), object.LookupAll(Replication, "replication_jobs", "jobs"),
+	}}
 }

@@ -14,7 +14,7 @@ var selectors = []string{"vm_ids", "pool", "all"}
 // Backup is a backup job.
 var Backup = &object.Resource{
 	Name: "backup_job", Noun: "Backup job", Identity: object.Named("name"),
-	Peers: object.PeersByID([]string{"backup_job"}, "id"),
+	List: object.ListAt("/cluster/backup", "{id}"), Peers: object.PeersByID([]string{"backup_job"}, "id"),
 	Doc: "A scheduled backup of some guests, chosen by one of `vm_ids`, `pool` and `all`. Without any `keep_` attribute the storage's retention applies. " +
 		"For other options that are left out each node's `vzdump.conf` decides, which by default means `snapshot` mode, no compression, and pruning. Destroying the job keeps its backups.",
 	Store: object.Endpoint{Path: "/cluster/backup", Param: "id", Arrays: []string{"exclude-path"}, Needs: map[string]string{"notes-template": "storage", "protected": "storage"}},
@@ -31,7 +31,7 @@ var Backup = &object.Resource{
 
 var backupRows = append(option.Rows{
 	object.Name("name").Required().Check(object.AtMost(50)).Doc("The job's id in Proxmox."),
-	schedule().Required(),
+	object.Schedule().Required(),
 	object.Storage("storage").Doc("Where the backups go. Without it each node's `vzdump.conf` decides, which by default means `local`."),
 	option.Set("vm_ids", option.GuestID("")).Key("vmid").Doc("The guests to back up."),
 	object.Pool("pool").Doc("The pool whose guests to back up."),

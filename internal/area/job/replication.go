@@ -15,7 +15,7 @@ import (
 // Replication is a replication job.
 var Replication = &object.Resource{
 	Name: "replication_job", Noun: "Replication job", Identity: object.Joined("-", "vm_id", "number"), Guest: object.InGuest,
-	Peers: object.PeersByID([]string{"replication"}, "id"),
+	List: object.ListAt("/cluster/replication", "{id}"), Peers: object.PeersByID([]string{"replication"}, "id"),
 	Doc: "Copies a guest's ZFS volumes to another node on a schedule. When the guest moves to the target, Proxmox turns the job round, which plans nothing. " +
 		"Proxmox copies only a guest's own volumes, so the job is refused if the guest has a local `proxmox_volume` whose entry lacks `replicate = false`. " +
 		"Destroying the job has Proxmox remove the copies on the target, and waits for that, about a minute.",
@@ -25,7 +25,7 @@ var Replication = &object.Resource{
 		option.GuestID("vm_id").Required().Doc("The guest to replicate."),
 		option.Int("number").Input().Range(0, 999999999).Default(option.Of(0)).Doc("Tells apart the jobs of one guest."),
 		object.Node("target").Required().Fixed().Doc("The node to copy to."),
-		schedule().Default(option.Of("*/15")),
+		object.Schedule().Default(option.Of("*/15")),
 		option.Float("rate").Min(1).Doc("The limit in MB/s."),
 		object.Enabled().Doc("Whether the job runs."),
 		object.Comment().Check(object.AtMost(4096)),

@@ -8,8 +8,9 @@ import (
 
 // Area lists what the package adds to the provider.
 func Area() contract.Area {
-	return contract.Area{
-		Resources:   object.Resources(PCI, USB, Directory),
-		DataSources: object.DataSources(PCIDevices),
+	area := contract.Area{Resources: object.Resources(PCI, USB, Directory), DataSources: object.DataSources(PCIDevices)}
+	for _, r := range []*object.Resource{PCI, USB, Directory} {
+		area.DataSources = append(area.DataSources, object.Lookup(r), object.LookupAll(r, r.Name+"s", "mappings"))
 	}
+	return area
 }

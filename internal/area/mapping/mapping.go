@@ -67,6 +67,7 @@ func newMapping(name, noun string, of option.Reference, doc string, entries *opt
 				return string(kind) == string(of) && name == mapping.Get("name").Text()
 			}))
 		}},
+		List:     object.ListAt("/cluster/mapping/"+string(of), "{id}"),
 		Provides: of, Peers: object.PeersByID([]string{"hardware_mapping_" + string(of)}, "name", "id"),
 		Rows: append(option.Rows{
 			object.Name("name").Required().Doc("The mapping's name."),

@@ -60,7 +60,7 @@ func search(kind Kind) *contract.Search {
 func oneGuest(kind Kind) *contract.DataSource {
 	traits := kind.Traits()
 	arguments := append(filters(option.Stored, option.Set), option.GuestID("vm_id").Doc("The guest's id."))
-	reported := slices.DeleteFunc(readable(traits.Rows), func(row *option.Option) bool {
+	reported := slices.DeleteFunc(traits.Rows.Outputs(func(*option.Option) bool { return false }), func(row *option.Option) bool {
 		return row.Name == "planned_actions" || row.Name == attributeUnlisted || arguments.Find(row.Name) != nil
 	})
 	return &contract.DataSource{
@@ -105,22 +105,6 @@ func selectOne(ctx context.Context, client *pve.Client, kind Kind, arguments opt
 			Detail: fmt.Sprintf("They are %s. Add an argument that tells them apart, or use %s.", option.Enumerate(candidates, "and"), plural)}
 	}
 	return matches[0], nil
-}
-
-// readable returns, as outputs, the rows that can be read from Proxmox: all but the inputs, at any depth.
-func readable(rows option.Rows) (outputs option.Rows) {
-	for _, row := range rows {
-		if row.Spec.Role == option.Input {
-			continue
-		}
-		output := *row
-		output.Spec.Rows, output.Spec.Required = readable(row.Spec.Rows), false
-		if row.Spec.Elem != nil {
-			output.Spec.Elem = readable(option.Rows{row.Spec.Elem})[0]
-		}
-		outputs = append(outputs, output.Output())
-	}
-	return outputs
 }
 
 // manyGuests is the data source proxmox_vms or proxmox_containers.

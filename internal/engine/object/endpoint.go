@@ -32,7 +32,7 @@ type Endpoint struct {
 	Arrays, Blocks []string
 }
 
-var placeholder = regexp.MustCompile(`\{\w+\}`)
+var placeholder = regexp.MustCompile(`\{[\w-]+\}`)
 
 // fill replaces each attribute in braces with the object's value, as spell writes it.
 func fill(template string, object option.Value, spell func(text string) string) string {

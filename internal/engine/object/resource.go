@@ -32,6 +32,8 @@ type Resource struct {
 
 	// All that follows is optional.
 
+	// List finds the objects that could be imported.
+	List Lister
 	// RowsFor returns the rows of one object, where they depend on its identity or type.
 	RowsFor func(object option.Value) option.Rows
 	// MutuallyExclusive are pairs of attributes of which only one may differ from its default. Writing one resets the other.

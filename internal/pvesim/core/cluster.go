@@ -62,6 +62,8 @@ type Node struct {
 	Booted      time.Time
 	// DNS holds search and dns1 to dns3 of its resolver.
 	DNS api.Params
+	// Config is what /nodes/{node}/config holds, as text.
+	Config api.Params
 
 	// replica is set while the node is cut off.
 	replica *replica

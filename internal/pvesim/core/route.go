@@ -176,6 +176,19 @@ func (rt *Router) find(method, path string) (*Route, api.Params) {
 	return route, params
 }
 
+// Parameters returns the names of a call's parameters, but for those in its path. It reports false if there is no such call.
+func (rt *Router) Parameters(c *Cluster, method, path string, input api.Input) ([]string, bool) {
+	route, inPath := rt.find(method, path)
+	if route == nil {
+		return nil, false
+	}
+	schema := route.Params
+	if route.ParamsFor != nil {
+		schema = route.ParamsFor(c, input)
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(schema)), inPath.Has), true
+}
+
 // The statuses with which a node reports that it cannot connect to another, and that such a connection broke.
 const (
 	StatusNoRoute   = 595

@@ -1,11 +1,10 @@
-package job
+package object
 
 import (
 	"fmt"
 	"regexp"
 	"strings"
 
-	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 )
 
@@ -31,8 +30,9 @@ func spellSchedule(text string) string {
 	return text
 }
 
-func schedule() *option.Option {
-	return option.String("schedule").Normalize(spellSchedule).Check(object.AtMost(128)).
+// Schedule declares when a job runs.
+func Schedule() *option.Option {
+	return option.String("schedule").Normalize(spellSchedule).Check(AtMost(128)).
 		Doc("When it runs, as a Proxmox calendar event such as `02:30`, `mon..fri 21:00` or `*/15`.").
 		Check(func(v option.Value) error {
 			if !calendarEvent.MatchString(spellSchedule(v.Text()) + " ") {

@@ -1,0 +1,7 @@
+// Package backup finds and takes backups.
+package backup
+
+import "terraform.local/pve/proxmox/internal/contract"
+
+// Area lists what the package adds to the provider.
+func Area() contract.Area { return contract.Area{} }

@@ -1,0 +1,94 @@
+package object
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+// Lookup returns the data source that reads one object of a type. Its arguments are the object's identity.
+func Lookup(r *Resource) *contract.DataSource {
+	var arguments option.Rows
+	for _, name := range r.Identity.Names {
+		argument := *r.Rows.Find(name)
+		argument.Spec.Fixed, argument.Spec.Sticky = false, false
+		arguments = append(arguments, argument.Input())
+	}
+	return &contract.DataSource{
+		Schema: contract.Schema{
+			Name: r.Name, Rows: append(arguments, r.reported()...),
+			Doc: fmt.Sprintf("Reads what the resource `proxmox_%s` manages, without managing it. Secrets are left out.", r.Name),
+		},
+		Fetch: func(ctx context.Context, run *contract.Run, config option.Value) (contract.Result, error) {
+			for _, row := range arguments {
+				config = config.With(config.Get(row.Name).Or(row.Spec.Default), row.Name)
+			}
+			state, err := r.read(ctx, ClusterOf(run), config.With(r.ID(config), ID))
+			if errors.Is(err, pve.ErrGone) {
+				err = r.notFound(ctx, run, config)
+			}
+			return contract.Result{State: state}, err
+		},
+	}
+}
+
+// mostSuggestions is how many ids an error names.
+const mostSuggestions = 20
+
+func (r *Resource) notFound(ctx context.Context, run *contract.Run, wanted option.Value) error {
+	detail := "Check the arguments, and that the provider's login may see it."
+	if r.List != nil {
+		if ids, _ := r.list()(ctx, run); len(ids) > 0 && len(ids) <= mostSuggestions {
+			detail += " It sees " + option.Enumerate(ids, "and") + "."
+		}
+	}
+	return contract.Problem{Summary: r.Label(wanted) + ": not found", Detail: detail}
+}
+
+// LookupAll returns the data source that reads all objects of a type. attribute holds the list.
+func LookupAll(r *Resource, name, attribute string) *contract.DataSource {
+	var identity option.Rows
+	for _, name := range r.Identity.Names {
+		row := *r.Rows.Find(name)
+		identity = append(identity, row.Output())
+	}
+	list := option.List(attribute, option.Object("", append(identity, r.reported()...)...)).Output().Doc("What was found, sorted by `id`.")
+	return &contract.DataSource{
+		Schema: contract.Schema{
+			Name: name, Rows: option.Rows{list},
+			Doc: fmt.Sprintf("Every `proxmox_%s` that the provider's login may see, whoever manages it. Secrets are left out.", r.Name),
+		},
+		Fetch: func(ctx context.Context, run *contract.Run, _ option.Value) (contract.Result, error) {
+			ids, err := r.list()(ctx, run)
+			if err != nil {
+				return contract.Result{}, err
+			}
+			var items []option.Value
+			for _, id := range ids {
+				state, err := r.Import(id)
+				if err == nil {
+					state, err = r.read(ctx, ClusterOf(run), state)
+				}
+				if err == nil {
+					items = append(items, state)
+				} else if !errors.Is(err, pve.ErrGone) {
+					return contract.Result{}, fmt.Errorf("%s %s: %w", r.Noun, id, err)
+				}
+			}
+			return contract.Result{State: option.Null().With(option.ListOf(items...), attribute)}, nil
+		},
+	}
+}
+
+// reported returns the outputs of a data source: all that can be read but the identity and secrets.
+func (r *Resource) reported() option.Rows {
+	rows := slices.DeleteFunc(r.allRows(), func(row *option.Option) bool {
+		return row.Name == Imported || slices.Contains(r.Identity.Names, row.Name)
+	})
+	return rows.Outputs(func(row *option.Option) bool { return row.Spec.Sensitive })
+}
