@@ -43,7 +43,7 @@ func sweep(t *testing.T, area contract.Area, lives []Life) {
 				undisturbed := l.prepare(t, configs[0])
 				undisturbed.mustRun(configs[1])
 				requests, want := undisturbed.Sim.Requests(), undisturbed.Look(l.At)
-				if name != "update" && !slices.ContainsFunc(requests, pvesim.Request.IsWrite) {
+				if (name == "create" || name == "destroy" && !l.Stays) && !slices.ContainsFunc(requests, pvesim.Request.IsWrite) {
 					t.Fatal("it sends no write")
 				}
 				for at, request := range requests {

@@ -33,6 +33,8 @@ type Life struct {
 	RepairWarning string
 	// Node is the node that has the object, if that is not the first one. The case then takes it down.
 	Node string
+	// Stays says that destroying the resource leaves the server as it is, because Proxmox has nothing to go back to.
+	Stays bool
 }
 
 // Calls lists the calls of a Life.
@@ -112,10 +114,18 @@ func (l Life) followSharedRules(it *Instance) {
 	}
 	l.failToRefresh(it)
 
-	if diags := it.Destroy(); Failed(diags) || !it.State.IsNull() {
-		t.Fatalf("it was not destroyed: %s", Render(diags))
+	l.destroy(it, absent)
+}
+
+// destroy expects the server to be as it was before the creation, or for a case that Stays, as it is.
+func (l Life) destroy(it *Instance, want string) {
+	if l.Stays {
+		want = it.Look(l.At)
 	}
-	l.expect(it, "after destroying it", absent)
+	if diags := it.Destroy(); Failed(diags) || !it.State.IsNull() {
+		it.t.Fatalf("it was not destroyed: %s", Render(diags))
+	}
+	l.expect(it, "after destroying it", want)
 }
 
 // failToRefresh expects an error where the login is refused or the endpoint has no quorum, and a warning where the object's node is out of reach. None may lose the state.

@@ -84,10 +84,7 @@ func (l Life) liveAsObject(it *Instance) {
 	l.expect(it, "with the lines deleted after an import", bare)
 	imported.Converge(full)
 
-	if diags := imported.Destroy(); Failed(diags) || !imported.State.IsNull() {
-		t.Fatalf("it was not destroyed: %s", Render(diags))
-	}
-	l.expect(it, "after destroying it", absent)
+	l.destroy(imported, absent)
 	it.NothingIsStaged()
 }
 

@@ -156,7 +156,7 @@ func (r *Rig) Look(paths string) string {
 	steady = func(v any) {
 		switch v := v.(type) {
 		case map[string]any:
-			for _, name := range []string{"digest", "priority", "mac"} {
+			for _, name := range []string{"digest", "priority", "mac", "time", "localtime", "checktime"} {
 				delete(v, name)
 			}
 			for _, field := range v {
