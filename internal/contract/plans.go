@@ -22,6 +22,8 @@ const (
 	RefInterface  option.Reference = "interface" // see InterfaceRef
 	RefPool       option.Reference = "pool"
 	RefACL        option.Reference = "ACL" // by id
+	RefRealm      option.Reference = "realm"
+	RefUser       option.Reference = "user" // by id
 	RefBackupJob  option.Reference = "backup job"
 	RefPCIMapping option.Reference = "pci"
 	RefUSBMapping option.Reference = "usb"

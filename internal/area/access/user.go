@@ -95,6 +95,10 @@ var User = &object.Resource{
 		}), userSettings...),
 	Store:  users{object.Endpoint{Path: usersPath, Param: "userid", Blank: true}},
 	Review: reviewUser,
+	Uses: func(user option.Value) []contract.Ref {
+		id := user.Get("user_id").Text()
+		return []contract.Ref{{Kind: contract.RefRealm, Name: id[strings.LastIndex(id, "@")+1:]}}
+	},
 }
 
 const (

@@ -45,7 +45,7 @@ func (r *Resource) decode(config option.Config, prior option.Value) (option.Valu
 	for _, f := range r.fields(object) {
 		had, fresh := prior.Get(f.Path...), f.Read(config)
 		switch spec := f.Row.Spec; {
-		case spec.Role == option.Input || r.identifies(f):
+		case spec.Role == option.Input && (spec.Derive == nil || had.IsNull()) || r.identifies(f):
 			continue
 		case spec.Sensitive && fresh.IsNull() && had.IsSet():
 			// PVE shows a secret only when it makes it.
@@ -78,7 +78,7 @@ func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Chang
 		var have option.Config
 		err = r.retryFromRead(ctx, c, change.Planned, func(now option.Config) error { have = now; return nil })
 		resumes = notes.WasBegun(change.Planned)
-		return err != nil || resumes || r.Singleton && (r.Taken == nil || !r.Taken(c, r.edit(have, change)))
+		return err != nil || resumes || r.isSingleton(change.Planned) && (r.Taken == nil || !r.Taken(c, r.edit(have, change)))
 	}) {
 		return contract.Result{}, cmp.Or(ctx.Err(), r.exists(change.Planned))
 	}
@@ -103,7 +103,7 @@ func (r *Resource) create(ctx context.Context, c *Cluster, change contract.Chang
 			notes.StayBegun()
 		}
 		return result, err
-	case r.Singleton || !wasAbsent && !errors.Is(err, pve.ErrForbidden):
+	case r.isSingleton(change.Planned) || !wasAbsent && !errors.Is(err, pve.ErrForbidden):
 		return contract.Result{}, err
 	}
 	if wasAbsent {

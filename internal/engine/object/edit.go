@@ -100,10 +100,30 @@ func (r *Resource) edit(have option.Config, change contract.Change) Edit {
 // Secret declares the three attributes of a secret that PVE never shows: the
 // plain one, the write-only one, and the version that makes that one be sent again.
 func Secret(name, key, doc string, checks ...func(option.Value) error) option.Rows {
-	plain := option.String(name).Input().Sensitive().Excludes(name + writeOnly).Doc(doc + " It is kept in state; `" + name + writeOnly + "` is not.")
-	hidden := option.String(name + writeOnly).Key(key).WriteOnly().Doc(doc + " It never enters plan or state, which needs Terraform or OpenTofu 1.11.")
-	plain.Spec.Checks, hidden.Spec.Checks = checks, checks
+	return SecretAs(func(name string) *option.Option {
+		row := option.String(name)
+		row.Spec.Checks = checks
+		return row
+	}, name, key, doc)
+}
+
+// SecretAs is Secret for a row of any type.
+func SecretAs(declare func(name string) *option.Option, name, key, doc string) option.Rows {
+	plain := declare(name).Input().Sensitive().Excludes(name + writeOnly).Doc(doc + " It is kept in state; `" + name + writeOnly + "` is not.")
+	hidden := declare(name + writeOnly).Key(key).WriteOnly().Doc(doc + " It never enters plan or state, which needs Terraform or OpenTofu 1.11.")
 	return option.Rows{plain, hidden, option.Int(name + writeOnly + version).Input().Doc("Change it to send `" + name + writeOnly + "` again.")}
+}
+
+// Shown marks a Secret that PVE does show. A refresh then repairs its plain attribute, and leaves it out of any state that lacks it.
+func Shown(secret option.Rows) option.Rows {
+	plain, hidden := secret[0], secret[1]
+	read := func(config option.Config, _ string) option.Value {
+		if plain.Type == option.TypeMap {
+			return plain.Decode(config[hidden.Spec.Key]).Or(option.ObjectOf(nil))
+		}
+		return option.Of(config[hidden.Spec.Key])
+	}
+	return option.Rows{plain.Derive(read), hidden.Derive(read), secret[2]}
 }
 
 const writeOnly, version = "_wo", "_version"
@@ -113,14 +133,14 @@ func sibling(f option.Field, name string) option.Path {
 }
 
 func secretOf(f option.Field, config option.Value) string {
-	return config.Get(f.Path...).Or(config.Get(sibling(f, strings.TrimSuffix(f.Row.Name, writeOnly))...)).Text()
+	return f.Row.Encode(config.Get(f.Path...).Or(config.Get(sibling(f, strings.TrimSuffix(f.Row.Name, writeOnly))...)))
 }
 
 // secretChanges reports whether a secret is to be sent to an existing object.
-// One that was just imported is taken to have it, and deleting the line keeps it.
+// One that was just imported is taken to have it, unless it is Shown, and deleting the line keeps it.
 func secretChanges(f option.Field, change contract.Change) bool {
 	plain := sibling(f, strings.TrimSuffix(f.Row.Name, writeOnly))
-	return !change.Prior.IsNull() && !change.Prior.Get(Imported).Bool() &&
+	return !change.Prior.IsNull() && (!change.Prior.Get(Imported).Bool() || f.Row.Spec.Derive != nil) &&
 		!change.Config.Get(f.Path...).Or(change.Config.Get(plain...)).IsNull() &&
 		(change.Alters(plain...) || change.Alters(sibling(f, f.Row.Name+version)...))
 }

@@ -51,7 +51,7 @@ func (r *Resource) planField(f option.Field, prior, config option.Value, managed
 		return f.Row.Keep(had, written)
 	case spec.Role == option.Input:
 		return spec.Default
-	case isNew && (spec.Role == option.Output || r.Singleton || spec.Sticky && spec.Default.IsNull()):
+	case isNew && (spec.Role == option.Output || r.isSingleton(config) || spec.Sticky && spec.Default.IsNull()):
 		return option.Unknown()
 	case isNew:
 		return initial(f.Row)

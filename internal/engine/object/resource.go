@@ -42,6 +42,8 @@ type Resource struct {
 	Authoritative bool
 	// Singleton marks settings that exist as long as their owner does. Creating the resource edits them.
 	Singleton bool
+	// BuiltIn selects the objects that are a Singleton, where the others of the type are not.
+	BuiltIn func(object option.Value) bool
 	// Taken reports whether creating a Singleton would overwrite someone's work, and IfTaken names a way out other than importing it.
 	Taken   func(c *Cluster, edit Edit) bool
 	IfTaken string
@@ -87,6 +89,10 @@ type Store interface {
 // Refuse returns the error of a Review. The summary names the cause, and the format the way out.
 func Refuse(summary, format string, args ...any) contract.Problems {
 	return contract.Problems{{Severity: contract.Error, Summary: summary, Detail: fmt.Sprintf(format, args...)}}
+}
+
+func (r *Resource) isSingleton(object option.Value) bool {
+	return r.Singleton || r.BuiltIn != nil && r.BuiltIn(object)
 }
 
 // tracksManaged reports whether the type needs to know which attributes an earlier configuration wrote.
