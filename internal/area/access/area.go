@@ -9,8 +9,8 @@ import (
 // Area lists what the package adds to the provider.
 func Area() contract.Area {
 	return contract.Area{
-		Resources:   object.Resources(User, Group, Role, ACL, Token, Pool),
-		DataSources: object.DataSources(Users, Groups, Roles, Pools),
+		Resources:   object.Resources(User, Group, Role, ACL, Token, Pool, Member),
+		DataSources: append(object.DataSources(Users, Groups, Roles, Pools), Users.One("user"), Groups.One("group"), Roles.One("role"), Pools.One("pool")),
 		Ephemerals:  []*contract.Ephemeral{EphemeralToken},
 	}
 }

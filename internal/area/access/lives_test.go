@@ -20,6 +20,8 @@ func TestAnotherProvidersStateIsTakenOverWithoutAWrite(t *testing.T) {
 		{Life: "acl/token", From: "proxmox_virtual_environment_acl", State: `"path": "/vms/100", "token_id": "ops@pve!ci", "role_id": "PVEAuditor"`},
 		{Life: "user_token", From: "proxmox_user_token", State: `"user_id": "ops@pve", "token_name": "ci", "value": "ops@pve!ci=kept"`, Keeps: `{"value": "ops@pve!ci=kept"}`},
 		{Life: "pool", From: "proxmox_pool", State: `"id": "pools/teams/web", "poolid": "teams/web"`},
+		{Life: "pool_member/guest", From: "proxmox_pool_membership", State: `"id": "web/vm/100", "pool_id": "web", "type": "vm", "vm_id": 100, "storage_id": null`},
+		{Life: "pool_member/storage", From: "proxmox_virtual_environment_pool_membership", State: `"pool_id": "web", "type": "storage", "vm_id": null, "storage_id": "data"`},
 	})
 }
 
@@ -52,6 +54,8 @@ var lives = []areatest.Life{{
 		Edit:   areatest.Calls("PUT /pools poolid=teams/web storage=local-lvm", "PUT /pools poolid=teams/web storage=data delete=1"),
 		Remove: areatest.Calls("PUT /pools poolid=teams/web storage=data,local delete=1", "DELETE /pools poolid=teams/web"),
 	},
+	memberLife("guest", `"vm_id": 100`, `{"allow_move": true}`, "vms", "100", `"vmid":100`),
+	memberLife("storage", `"storage": "data"`, `{}`, "storage", "data", `"storage":"data"`),
 }
 
 func aclLife(attribute, kind, subject string, setup ...string) areatest.Life {
@@ -61,5 +65,13 @@ func aclLife(attribute, kind, subject string, setup ...string) areatest.Life {
 		Least: `{"path": "vms//100/", "role": "PVEAuditor", "` + attribute + `": "` + subject + `"}`, More: `{"propagate": false}`,
 		Facts: areatest.Facts(`{"path":"/vms/100","propagate":0,"roleid":"PVEAuditor","type":"` + kind + `","ugid":"` + subject + `"}`),
 		Edit:  areatest.Calls(put), Remove: areatest.Calls(put + " delete=1"),
+	}
+}
+
+func memberLife(kind, attribute, more, param, name, fact string) areatest.Life {
+	leave := areatest.Calls("PUT /pools poolid=web delete=1 " + param + "=" + name)
+	return areatest.Life{
+		Name: "pool_member/" + kind, ID: "web," + name, At: "/pools poolid=web", Setup: areatest.Calls("POST /pools poolid=web", areatest.MakeVM),
+		Least: `{"pool": "web", ` + attribute + `}`, More: more, Facts: areatest.Facts(fact), Edit: leave, Remove: leave,
 	}
 }

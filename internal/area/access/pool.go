@@ -28,7 +28,7 @@ var Pool = &object.Resource{
 		}
 		return nil
 	},
-	Doc: "A pool of guests and storages, on which rights can be granted together. A guest joins it through its own `pool`. " +
+	Doc: "A pool of guests and storages, on which rights can be granted together. A guest joins it through its own `pool`, or a `proxmox_pool_member`. " +
 		"It cannot be destroyed or renamed while it holds guests or other pools, or a backup job selects it.",
 	Rows: option.Rows{
 		object.Pool("name").Key("poolid").Required().Doc("The pool's name. A nested pool, such as `teams/web`, needs its parent to exist."),
@@ -78,7 +78,11 @@ func poolUsers(ctx context.Context, run *contract.Run, pool, successor option.Va
 		return nil, err
 	}
 	for _, id := range pve.SplitList(config["vm_ids"]) {
-		users = append(users, contract.User{Ref: contract.Ref{Kind: contract.RefGuest, Name: id}, Label: "guest " + id})
+		user := contract.User{Ref: contract.Ref{Kind: contract.RefGuest, Name: id}, Label: "guest " + id}
+		if ref := (member{pool: name, guest: id}).ref(); run.Plans.InState(ref) {
+			user.Ref = ref
+		}
+		users = append(users, user)
 	}
 	all, err := c.List(ctx, poolPath, nil)
 	if err != nil {
@@ -155,6 +159,8 @@ func release(ctx context.Context, c *object.Cluster, edit object.Edit, storages 
 }
 
 // checkStorages is needed because PVE takes any name as a member, and then never shows it.
+var errNoStorage = errors.New("there is no storage")
+
 func checkStorages(ctx context.Context, c *object.Cluster, names []string) error {
 	if len(names) == 0 {
 		return nil
@@ -165,7 +171,7 @@ func checkStorages(ctx context.Context, c *object.Cluster, names []string) error
 		known[i] = storage["storage"]
 	}
 	if missing := missingFrom(known, names); err == nil && len(missing) > 0 {
-		return fmt.Errorf("there is no storage %s; the provider's login sees %s", option.Alternatives(missing), option.Enumerate(known, "and"))
+		return fmt.Errorf("%w %s; the provider's login sees %s", errNoStorage, option.Alternatives(missing), option.Enumerate(known, "and"))
 	}
 	return err
 }

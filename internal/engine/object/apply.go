@@ -216,15 +216,11 @@ func (r *Resource) delete(ctx context.Context, c *Cluster, prior, successor opti
 	return r.warningsOf(edit), err
 }
 
-func (r *Resource) warningsOf(edit Edit) (problems contract.Problems) {
+func (r *Resource) warningsOf(edit Edit) contract.Problems {
 	if edit.warnings == nil {
 		return nil
 	}
-	for _, warning := range *edit.warnings {
-		warning.Summary = r.Label(edit.Object) + ": " + warning.Summary
-		problems = append(problems, warning)
-	}
-	return problems
+	return r.labelled(*edit.warnings, edit.Object)
 }
 
 // retryFromRead runs write on a fresh read. Every try starts from what is there, so

@@ -153,15 +153,16 @@ func (h handler) Plan(ctx context.Context, req *request) (result contract.Result
 	if !req.Unknown {
 		result.Problems = h.review(ctx, ClusterOf(req.Run), contract.Change{Prior: req.Prior, Config: req.Config, Planned: result.State})
 	}
-	for i, problem := range result.Problems {
-		result.Problems[i].Summary = h.Label(result.State.Or(req.Prior)) + ": " + problem.Summary
-	}
+	result.Problems = h.labelled(result.Problems, result.State.Or(req.Prior))
 	return result, nil
 }
 
 func (h handler) Create(ctx context.Context, req *request) (contract.Result, error) {
 	req.Private.Managed = h.managedBy(req.Config)
 	if err := h.checkGuest(ctx, req, req.Planned); err != nil {
+		return contract.Result{}, err
+	}
+	if err := h.precheck(ctx, ClusterOf(req.Run), req.Change); err != nil {
 		return contract.Result{}, err
 	}
 	return h.create(ctx, ClusterOf(req.Run), req.Change, req)
@@ -171,6 +172,9 @@ func (h handler) Update(ctx context.Context, req *request) (contract.Result, err
 	if err := h.checkGuest(ctx, req, req.Prior); errors.Is(err, errOtherGuest) {
 		return contract.Result{}, h.otherGuest(contract.Error, req.Prior, adoptOtherGuest)
 	} else if err != nil {
+		return contract.Result{}, err
+	}
+	if err := h.precheck(ctx, ClusterOf(req.Run), req.Change); err != nil {
 		return contract.Result{}, err
 	}
 	result, err := h.update(ctx, ClusterOf(req.Run), req.Change)

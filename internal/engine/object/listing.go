@@ -2,6 +2,7 @@ package object
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -32,6 +33,38 @@ func DataSources(listings ...*Listing) (all []*contract.DataSource) {
 		all = append(all, &contract.DataSource{Schema: contract.Schema{Name: l.Name, Doc: l.Doc, Rows: append(slices.Clone(l.Arguments), list)}, Fetch: l.fetch})
 	}
 	return all
+}
+
+// One returns the data source that reports the one object whose first row has a given value.
+func (l *Listing) One(name string) *contract.DataSource {
+	key := *l.Rows[0]
+	key.Spec.Checks = nil // Proxmox's own objects need not have a name that a resource may have.
+	outputs := l.Rows[1:].Outputs(func(*option.Option) bool { return false })
+	return &contract.DataSource{
+		Schema: contract.Schema{
+			Name: name, Rows: append(option.Rows{key.Input().Required()}, outputs...),
+			Doc: fmt.Sprintf("One %s, as `proxmox_%s` lists it. It is an error if there is none.", name, l.Name),
+		},
+		Fetch: func(ctx context.Context, run *contract.Run, arguments option.Value) (contract.Result, error) {
+			c, wanted := ClusterOf(run), arguments.Get(key.Name)
+			configs, err := c.List(ctx, l.Path, l.Params)
+			if err != nil {
+				return contract.Result{}, err
+			}
+			var names []string
+			for _, config := range configs {
+				if found := DecodeItem(l.Rows[:1], config).Get(key.Name); !key.Same(found, wanted) {
+					names = append(names, found.Text())
+					continue
+				}
+				if l.Complete != nil {
+					config, err = l.Complete(ctx, c, config)
+				}
+				return contract.Result{State: DecodeItem(l.Rows, config).With(wanted, key.Name)}, err
+			}
+			return contract.Result{}, notFound(fmt.Sprintf("There is no %s %s", name, wanted.Text()), names)
+		},
+	}
 }
 
 func (l *Listing) fetch(ctx context.Context, run *contract.Run, arguments option.Value) (contract.Result, error) {

@@ -30,7 +30,11 @@ func Lookup(r *Resource) *contract.DataSource {
 			}
 			state, err := r.read(ctx, ClusterOf(run), config.With(r.ID(config), ID))
 			if errors.Is(err, pve.ErrGone) {
-				err = r.notFound(ctx, run, config)
+				var ids []string
+				if r.List != nil {
+					ids, _ = r.List(ctx, ClusterOf(run)) // They are only a hint.
+				}
+				err = notFound(r.Label(config)+": not found", ids)
 			}
 			return contract.Result{State: state}, err
 		},
@@ -40,14 +44,13 @@ func Lookup(r *Resource) *contract.DataSource {
 // mostSuggestions is how many ids an error names.
 const mostSuggestions = 20
 
-func (r *Resource) notFound(ctx context.Context, run *contract.Run, wanted option.Value) error {
+// notFound is the error of a data source whose object is not among those with the ids.
+func notFound(summary string, ids []string) error {
 	detail := "Check the arguments, and that the provider's login may see it."
-	if r.List != nil {
-		if ids, _ := r.list()(ctx, run); len(ids) > 0 && len(ids) <= mostSuggestions {
-			detail += " It sees " + option.Enumerate(ids, "and") + "."
-		}
+	if len(ids) > 0 && len(ids) <= mostSuggestions {
+		detail += " It sees " + option.Enumerate(slices.Sorted(slices.Values(ids)), "and") + "."
 	}
-	return contract.Problem{Summary: r.Label(wanted) + ": not found", Detail: detail}
+	return contract.Problem{Summary: summary, Detail: detail}
 }
 
 // LookupAll returns the data source that reads all objects of a type. attribute holds the list.

@@ -127,9 +127,31 @@ func (r *Resource) review(ctx context.Context, c *Cluster, change contract.Chang
 				"Proxmox allows this only to root@pam logged in with a password, never to an API token. Leave %s as it is, or set the provider's username and password.", f.Path)...)
 		}
 	}
-	if r.Review != nil {
-		change.Prior, change.Planned = r.canonical(change.Prior), r.canonical(change.Planned)
-		problems = append(problems, r.Review(ctx, c, change)...)
+	return slices.Concat(problems, r.ask(ctx, c, r.Review, change), r.ask(ctx, c, r.Precheck, change))
+}
+
+// ask calls a Review or a Precheck, which may be nil.
+func (r *Resource) ask(ctx context.Context, c *Cluster, check func(context.Context, *Cluster, contract.Change) contract.Problems, change contract.Change) contract.Problems {
+	if check == nil {
+		return nil
+	}
+	change.Prior, change.Planned = r.canonical(change.Prior), r.canonical(change.Planned)
+	return check(ctx, c, change)
+}
+
+// precheck returns what stops an apply before its first write.
+func (r *Resource) precheck(ctx context.Context, c *Cluster, change contract.Change) error {
+	if problems := r.ask(ctx, c, r.Precheck, change).Blocking(); len(problems) > 0 {
+		return r.labelled(problems, change.Planned)
+	}
+	return nil
+}
+
+// labelled puts an object's label before each summary.
+func (r *Resource) labelled(problems contract.Problems, object option.Value) contract.Problems {
+	problems = slices.Clone(problems)
+	for i := range problems {
+		problems[i].Summary = r.Label(object) + ": " + problems[i].Summary
 	}
 	return problems
 }

@@ -60,6 +60,8 @@ type Resource struct {
 	Check func(config option.Value) contract.Problems
 	// Review checks a planned change against the cluster. The object's label is put before each summary.
 	Review func(ctx context.Context, c *Cluster, change contract.Change) contract.Problems
+	// Precheck is a Review that runs again before a creation or an update writes. Then an ErrorAtApply stops it too.
+	Precheck func(ctx context.Context, c *Cluster, change contract.Change) contract.Problems
 
 	// Provides is what other resources need the object as. They name it by its "name", or else by the first part of its identity.
 	Provides option.Reference

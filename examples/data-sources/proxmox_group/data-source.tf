@@ -1,0 +1,7 @@
+data "proxmox_group" "operators" {
+  name = "operators"
+}
+
+output "operators" {
+  value = data.proxmox_group.operators.members
+}
