@@ -5,6 +5,7 @@ import (
 
 	"terraform.local/pve/proxmox/internal/area/access"
 	"terraform.local/pve/proxmox/internal/area/action"
+	"terraform.local/pve/proxmox/internal/area/api"
 	"terraform.local/pve/proxmox/internal/area/backup"
 	"terraform.local/pve/proxmox/internal/area/certificate"
 	"terraform.local/pve/proxmox/internal/area/cluster"
@@ -32,6 +33,7 @@ var Areas = sync.OnceValue(func() []contract.Area {
 	return []contract.Area{
 		access.Area(),
 		action.Area(),
+		api.Area(),
 		backup.Area(),
 		certificate.Area(),
 		cluster.Area(),
