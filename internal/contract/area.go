@@ -85,9 +85,11 @@ func (e *Ephemeral) Close(ctx context.Context, run *Run, id string) Problems {
 // Action does something once, and has no state. Its rows are all inputs.
 type Action struct {
 	Schema
-	// Do returns warnings. The CLI prints each line given to progress at once.
-	Do func(ctx context.Context, run *Run, config option.Value, progress func(line string)) (Problems, error)
+	Do ActionFunc
 }
+
+// ActionFunc does an action's work, and returns warnings. The CLI prints each line given to progress at once.
+type ActionFunc func(ctx context.Context, run *Run, config option.Value, progress func(line string)) (Problems, error)
 
 // Invoke answers the CLI's call.
 func (a *Action) Invoke(ctx context.Context, run *Run, config option.Value, progress func(line string)) Problems {

@@ -26,6 +26,7 @@ type Server struct {
 	FrameworkServer
 	provider  *proxmox
 	resources map[string]*contract.Resource
+	actions   map[string]*contract.Action
 	// stopped ends when the CLI is interrupted.
 	stopped context.Context
 	stop    context.CancelFunc
@@ -33,12 +34,15 @@ type Server struct {
 
 // NewServer returns a server that is not configured yet.
 func NewServer(options Options) *Server {
-	s := &Server{provider: &proxmox{Options: options}, resources: map[string]*contract.Resource{}}
+	s := &Server{provider: &proxmox{Options: options}, resources: map[string]*contract.Resource{}, actions: map[string]*contract.Action{}}
 	s.FrameworkServer = providerserver.NewProtocol6(s.provider)().(FrameworkServer)
 	s.stopped, s.stop = context.WithCancel(context.Background())
 	for _, area := range options.Areas {
 		for _, r := range area.Resources {
 			s.resources[r.TypeName()] = r
+		}
+		for _, a := range area.Actions {
+			s.actions[a.TypeName()] = a
 		}
 	}
 	return s

@@ -10,6 +10,7 @@ import (
 	dataschema "github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	ephemeralschema "github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"terraform.local/pve/proxmox/internal/contract"
 )
@@ -87,8 +88,6 @@ type actionAdapter struct {
 	a *contract.Action
 }
 
-var _ action.ActionWithValidateConfig = actionAdapter{}
-
 func (a actionAdapter) Metadata(_ context.Context, _ action.MetadataRequest, resp *action.MetadataResponse) {
 	resp.TypeName = a.a.TypeName()
 }
@@ -98,8 +97,14 @@ func (a actionAdapter) Schema(_ context.Context, _ action.SchemaRequest, resp *a
 	resp.Schema.Attributes, resp.Schema.Blocks = members[actionschema.Attribute, actionschema.Block](a.a.Rows, scope{neverComputed: true})
 }
 
-func (a actionAdapter) ValidateConfig(_ context.Context, req action.ValidateConfigRequest, resp *action.ValidateConfigResponse) {
-	resp.Diagnostics.Append(diagnostics(a.a.Rows, a.a.Validate(Value(req.Config.Raw)))...)
+// ValidateActionConfig does without the framework, which refuses every write-only value in an action.
+func (s *Server) ValidateActionConfig(ctx context.Context, req *tfprotov6.ValidateActionConfigRequest) (*tfprotov6.ValidateActionConfigResponse, error) {
+	var c call
+	a, config := s.actions[req.ActionType], c.unpack(req.Config)
+	if a == nil || c.unusual {
+		return s.FrameworkServer.ValidateActionConfig(ctx, req)
+	}
+	return &tfprotov6.ValidateActionConfigResponse{Diagnostics: protocolDiagnostics(a.Rows, a.Validate(config))}, nil
 }
 
 func (a actionAdapter) Invoke(ctx context.Context, req action.InvokeRequest, resp *action.InvokeResponse) {

@@ -10,7 +10,7 @@ import (
 // Hiding anything shorter would garble ordinary words, and so give it away.
 const shortestSecret = 6
 
-var secretParam = regexp.MustCompile(`password|secret|token$|^key$|-key$|keyring|tfa-challenge`)
+var secretParam = regexp.MustCompile(`password|secret|token$|^key$|-key$|keyring|tfa-challenge|(^|-)data$|headers$`)
 
 // secretsOf lists what an error about req must not repeat, should the server
 // or a gateway echo it.
@@ -31,14 +31,20 @@ func (c *Client) secretsOf(req request) []string {
 	return secrets
 }
 
-// redactText also hides the login and query of any URL: the log of a download
-// shows those of its redirects too.
-func redactText(text string, secrets []string) string {
+// Redact hides secrets in a text. One that is too short to be told from ordinary words stays.
+func Redact(text string, secrets ...string) string {
 	for _, secret := range secrets {
 		if len(secret) >= shortestSecret {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
 	}
+	return text
+}
+
+// redactText also hides the login and query of any URL: the log of a download
+// shows those of its redirects too.
+func redactText(text string, secrets []string) string {
+	text = Redact(text, secrets...)
 	return urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(text, "://***@"), "$1?***")
 }
 

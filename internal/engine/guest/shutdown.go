@@ -66,8 +66,20 @@ var stillRunning = regexp.MustCompile(`powerdown failed|did not stop|is paused`)
 
 var errHAWaits = errors.New("HA goes on waiting for it, and its shutdown task keeps it locked")
 
+// ErrStillRunning says that a guest has not obeyed a shutdown that may not cut its power.
+var ErrStillRunning = errors.New("it is still running, and was not stopped hard, as that can lose data")
+
 func (s shutdownStep) Run(ctx context.Context, h *Handle) error {
 	h.hotplugError = nil
+	err := s.await(ctx, h)
+	if errors.Is(err, ErrStillRunning) {
+		return fmt.Errorf("%w\n\nOnce it is off, by itself or by your hand, apply again. To allow more than %s, raise startup.down_delay. "+
+			"To allow a hard stop, set timeouts.shutdown; before a destroy, apply that first", err, s.Timeout)
+	}
+	return err
+}
+
+func (s shutdownStep) await(ctx context.Context, h *Handle) error {
 	err := errLeftHA
 	if h.Record.Seen.HA {
 		err = h.commandHA(ctx, s.underHA(ctx, h))
@@ -76,8 +88,7 @@ func (s shutdownStep) Run(ctx context.Context, h *Handle) error {
 		err = h.unlessPowerIs(ctx, false, s.insist(ctx, h))
 	}
 	if errors.Is(err, errHAWaits) || err != nil && !s.Hard && stillRunning.MatchString(err.Error()) {
-		return fmt.Errorf("it is still running, and was not stopped hard, as that can lose data. The cause: %w\n\n"+
-			"Once it is off, by itself or by your hand, apply again. To allow more than %s, raise startup.down_delay. To allow a hard stop, set timeouts.shutdown; before a destroy, apply that first", err, s.Timeout)
+		return fmt.Errorf("%w. The cause: %w", ErrStillRunning, err)
 	}
 	return err
 }

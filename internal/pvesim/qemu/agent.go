@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
 
 	"terraform.local/pve/proxmox/internal/pvesim/api"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
@@ -94,6 +97,9 @@ func agentRoutes(rt *core.Router) {
 		func(vm, api.Params) (any, error) { return api.Object{"result": api.Object{}}, nil })
 }
 
+// stuckAgents holds the process ids of the VMs whose agent waits for the rest of a request.
+type stuckAgents []int
+
 // pingAgent waits up to three seconds for the agent.
 func (v vm) pingAgent() error {
 	life, behaviour, silent := v.Life(), v.Behaviour(), api.Failf("QEMU guest agent is not running")
@@ -101,7 +107,8 @@ func (v vm) pingAgent() error {
 		return silent
 	}
 	wait := time.Until(life.Up.Add(behaviour.AgentDelay))
-	if !life.HasSystem || life.Paused || behaviour.NoAgent || wait > v.Scaled(pingTimeout) {
+	isStuck := slices.Contains(*core.State[stuckAgents](v.Cluster), life.PID)
+	if !life.HasSystem || life.Paused || isStuck || behaviour.NoAgent || wait > v.Scaled(pingTimeout) {
 		return guest.First(v.Sleep(v.Scaled(pingTimeout)), silent)
 	}
 	return v.Sleep(wait)
@@ -219,12 +226,22 @@ func (v vm) run(command []string) guest.ExecResult {
 
 func (v vm) exec(p api.Params) (any, error) {
 	command := p.Array("command")
+	input, err := charmap.ISO8859_1.NewEncoder().String(p["input-data"])
+	if err != nil {
+		return nil, api.Failf("Wide character in subroutine entry at /usr/share/perl5/PVE/QemuServer/Agent.pm line 135.")
+	}
+	// PVE writes as many bytes as the request has characters. It can spare one, the last line end.
+	if text := p["command"]; len(text) > utf8.RuneCountInString(text)+1 {
+		stuck := core.State[stuckAgents](v.Cluster)
+		*stuck = append(*stuck, v.Life().PID)
+		return nil, api.Failf("VM %d qga command 'guest-exec' failed - got timeout", v.ID)
+	}
 	result := v.run(command)
 	if answer := v.Behaviour().Exec; answer != nil {
-		result = answer(command, p["input-data"])
+		result = answer(command, input)
 	}
-	if result.NotFound {
-		return nil, api.Failf("Agent error: Guest agent command failed, error was 'Failed to execute child process “%s” (No such file or directory)'", command[0])
+	if result.NotFound { // The agent's message has curly quotes, on which PVE's daemon fails.
+		return nil, &api.Error{Status: core.StatusBrokenHop, Message: "Broken pipe"}
 	}
 	processes, pid := v.Life().Processes, 500
 	for used := range processes {
@@ -247,6 +264,7 @@ func (v vm) execStatus(p api.Params) (any, error) {
 	reply := api.Object{"exited": 1, "exitcode": process.ExitCode}
 	for stream, data := range map[string]string{"out": process.Stdout, "err": process.Stderr} {
 		if data != "" {
+			data, _ = charmap.ISO8859_1.NewDecoder().String(data) // Each byte is a character there.
 			reply[stream+"-data"], reply[stream+"-truncated"] = data, 0
 		}
 	}
