@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -97,4 +98,50 @@ func TestGeneratedConfigurationOfGuestsAndFilesIsValid(t *testing.T) {
 	}
 	e.Config(imports).Plan("-generate-config-out=generated.tf")
 	expectOnlyRecorded(t, e.Converge())
+}
+
+// adoptEveryType adopts a cluster that has an object of every type.
+func adoptEveryType(t *testing.T, e *harness.Env, secret string) {
+	adopted := e.Pvetf("adopt").ExpectSuccess().ExpectNoWrites().ExpectNoText(secret).ExpectNoText("Warning")
+	for _, r := range objectTypes().Resources {
+		// A guest's own pool says what a pool_member would.
+		if r.Name != onlyOnPVE8 && r.Name != "pool_member" && !strings.Contains(adopted.Stdout, `resource "`+r.TypeName()+`"`) {
+			t.Errorf("no %s is adopted", r.TypeName())
+		}
+	}
+	expectOnlyRecorded(t, e.Config(adopted.Stdout).Converge().ExpectNoWarning())
+}
+
+func TestAdoptingSomeGuestsTakesWhatBelongsToThem(t *testing.T) {
+	e := harness.NewWith(t, pvesim.Options{Nodes: 2})
+	e.API.Post("/pools", "poolid=shop")
+	e.API.Post("/access/groups", "groupid=ops")
+	for id, name := range map[int]string{100: "web", 101: "other"} {
+		e.CreateVM(id, "name="+name, "pool=shop").Post("/firewall/rules", "type=in", "action=ACCEPT", "proto=tcp", "dport=443", "comment=${https}")
+		e.API.Post("/cluster/ha/resources", fmt.Sprint("sid=vm:", id), "state=stopped")
+		e.API.Put("/access/acl", fmt.Sprint("path=/vms/", id), "groups=ops", "roles=PVEVMUser")
+	}
+	printed := e.Pvetf("adopt", "100").ExpectSuccess().ExpectNoText("101").ExpectNoText("proxmox_pool").Stdout
+	for _, want := range []string{`"proxmox_ha_resource" "web"`, `"proxmox_firewall_rules"`, `"proxmox_acl"`, "= proxmox_vm.web.vm_id"} {
+		if !strings.Contains(printed, want) {
+			t.Errorf("%s is missing from:\n%s", want, printed)
+		}
+	}
+	expectOnlyRecorded(t, e.Config(printed).Converge())
+
+	e.Pvetf("adopt", "--type", "proxmox_pool,Group").ExpectSuccess().ExpectNoText("proxmox_vm")
+	if result := e.Pvetf("adopt", "--type", "vms"); result.ExitCode != 1 || !strings.Contains(result.Text, "choose from") {
+		t.Errorf("an unknown type gave:\n%s", result.Text)
+	}
+}
+
+func TestALoginThatSeesOnlyGuestsAdoptsThem(t *testing.T) {
+	e := harness.New(t)
+	e.CreateVM(100, "name=web")
+	e.UseToken(harness.Grants{"/vms": "PVEVMAdmin"})
+	result := e.Pvetf("adopt").ExpectSuccess()
+	if !strings.Contains(result.Stdout, `"proxmox_vm" "web"`) || !strings.Contains(result.Text, "may not list") {
+		t.Errorf("it printed:\n%s", result.Text)
+	}
+	expectOnlyRecorded(t, e.Config(result.Stdout).Converge())
 }

@@ -108,6 +108,9 @@ func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 	readObjectExamples(t, e)
 
 	e.LoseState()
+	adoptEveryType(t, e, secret)
+
+	e.LoseState()
 	e.Config(imports)
 	if generated := e.Run("plan", "-no-color", "-generate-config-out=generated.tf"); generated.ExitCode != 0 {
 		t.Fatal(generated.Text)

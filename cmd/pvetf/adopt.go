@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"terraform.local/pve/proxmox/internal/provider"
 	"terraform.local/pve/proxmox/internal/pve"
 	"terraform.local/pve/proxmox/internal/tool/adopt"
 )
@@ -15,16 +16,17 @@ import (
 func adoptCommand() *cobra.Command {
 	var selection adopt.Selection
 	cmd := &cobra.Command{
-		Use:   "adopt [--pool P] [--tag T] [ID...]",
-		Short: "Print configuration and import blocks for existing guests",
-		Long: `Print a resource and an import block for each VM and container that matches all
-the arguments, or with none for every one. A resource holds only what differs
-from the defaults. Nothing is changed, and the apply that follows changes
-nothing in Proxmox either.
+		Use:   "adopt [--pool P] [--tag T] [--type TYPE] [ID...]",
+		Short: "Print configuration and import blocks for what a cluster has",
+		Long: `Print a resource and an import block for each guest and each other object of the
+cluster. With ids, --pool or --tag, print only the guests that match them all,
+and what belongs to those, such as their firewalls and HA entries. A resource
+holds only what differs from the defaults, and no secrets. Nothing is changed,
+and the apply that follows changes nothing in Proxmox either.
 
 The address and the login come from the provider's environment variables:
 PROXMOX_VE_ENDPOINT, PROXMOX_VE_API_TOKEN and the rest.`,
-		Example: "  pvetf adopt 120 121 > web.tf\n  pvetf adopt --pool team-a --tag prod > prod.tf",
+		Example: "  pvetf adopt > cluster.tf\n  pvetf adopt 120 121 > web.tf\n  pvetf adopt --pool team-a --type vm,container > guests.tf",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			for _, arg := range args {
 				id, err := strconv.Atoi(arg)
@@ -41,7 +43,7 @@ PROXMOX_VE_ENDPOINT, PROXMOX_VE_API_TOKEN and the rest.`,
 			if err != nil {
 				return err
 			}
-			text, warnings, err := adopt.Configuration(cmd.Context(), client, selection)
+			text, warnings, err := adopt.Configuration(cmd.Context(), client, provider.Areas(), selection)
 			for _, warning := range warnings {
 				cmd.PrintErrln("Warning:", warning)
 			}
@@ -51,5 +53,6 @@ PROXMOX_VE_ENDPOINT, PROXMOX_VE_API_TOKEN and the rest.`,
 	}
 	cmd.Flags().StringVar(&selection.Pool, "pool", "", "only guests in this pool")
 	cmd.Flags().StringSliceVar(&selection.Tags, "tag", nil, "only guests with this tag; may be repeated")
+	cmd.Flags().StringSliceVar(&selection.Types, "type", nil, "only resources of this type, such as vm or storage; may be repeated")
 	return cmd
 }

@@ -187,11 +187,17 @@ func (r *Resource) Find(ctx context.Context, run *Run, filters option.Value) ([]
 
 // Inspect reads an object that Find returned, and that no resource need manage.
 func (r *Resource) Inspect(ctx context.Context, run *Run, found Found) Result {
-	result, _, err := r.run(ctx, opRead, run, call{Change: Change{Prior: found.State}})
+	result, err := r.ReadUnmanaged(ctx, run, found.State)
+	return result.explained(found.Label+": cannot read it", err)
+}
+
+// ReadUnmanaged completes a state that is as an import leaves it. Its error can be pve.ErrGone.
+func (r *Resource) ReadUnmanaged(ctx context.Context, run *Run, imported option.Value) (Result, error) {
+	result, _, err := r.run(ctx, opRead, run, call{Change: Change{Prior: imported}})
 	if err == nil && result.State.IsNull() {
 		err = pve.ErrGone
 	}
-	return result.explained(found.Label+": cannot read it", err)
+	return result, err
 }
 
 // run calls the handler under the operation's timeout, and keeps write-only values out of its answer.

@@ -3,6 +3,7 @@ package contract
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -35,9 +36,21 @@ type Definition struct {
 	WasRead func(state option.Value) bool
 	// Search serves `terraform query`. It may be nil.
 	Search *Search
-	// List returns the import ids of the objects that the cluster has, for `pvetf adopt`. It may be nil.
-	List func(ctx context.Context, run *Run) ([]string, error)
+	Inventory
 }
+
+// Inventory is what `pvetf adopt` needs of a type. Each part may be nil.
+type Inventory struct {
+	// List returns the import ids of the objects that the cluster has.
+	List func(ctx context.Context, run *Run) ([]string, error)
+	// Guest returns the id of the guest that an object belongs to, or 0.
+	Guest func(state option.Value) int
+	// IsUntouched reports whether an object is one that every cluster has, with nothing set in it.
+	IsUntouched func(state option.Value) bool
+}
+
+// ErrUnknownType is how a read fails if Proxmox has the object in a form that the resource does not know.
+var ErrUnknownType = errors.New("it has the type")
 
 // Identity is the attributes that name an object, by which it can be imported too.
 type Identity struct {

@@ -35,7 +35,7 @@ func (r *Resource) decode(config option.Config, prior option.Value) (option.Valu
 	object := prior
 	if types, name := r.typeBlocks(), strings.ReplaceAll(config["type"], "-", "_"); types != nil {
 		if !slices.Contains(types, name) {
-			return option.Null(), fmt.Errorf("it has the type %q, and this resource knows only %s", config["type"], option.Alternatives(types))
+			return option.Null(), fmt.Errorf("%w %q, and this resource knows only %s", contract.ErrUnknownType, config["type"], option.Alternatives(types))
 		}
 		for _, other := range types {
 			object = object.Without(other)

@@ -21,7 +21,7 @@ func Resources(types ...*Resource) (all []*contract.Resource) {
 		all = append(all, contract.NewResource(contract.Definition{
 			Schema: contract.Schema{Name: r.Name, Doc: r.Doc, Rows: r.allRows()},
 			Remark: r.replaceRemark, Identity: r.identity(), PrivateKey: PrivateKey, Provides: r.provides, Usage: r.usage(), Steady: r.steady(),
-			List: r.list(), Upgraders: r.Upgraders, Peers: contract.Peers{Types: r.Peers.Types, Adopt: r.adopt},
+			Inventory: r.inventory(), Upgraders: r.Upgraders, Peers: contract.Peers{Types: r.Peers.Types, Adopt: r.adopt},
 			Timeouts: contract.Timeouts{
 				Create: cmp.Or(r.Timeouts.Create, writeTimeout), Read: cmp.Or(r.Timeouts.Read, readTimeout),
 				Update: cmp.Or(r.Timeouts.Update, writeTimeout), Delete: cmp.Or(r.Timeouts.Delete, writeTimeout),

@@ -47,12 +47,21 @@ func ListOnly(id string) Lister {
 	return func(context.Context, *Cluster) ([]string, error) { return []string{id}, nil }
 }
 
-func (r *Resource) list() func(context.Context, *contract.Run) ([]string, error) {
-	if r.List == nil {
-		return nil
+// sortedIDs calls List.
+func (r *Resource) sortedIDs(ctx context.Context, run *contract.Run) ([]string, error) {
+	ids, err := r.List(ctx, ClusterOf(run))
+	return slices.Compact(slices.Sorted(slices.Values(ids))), err
+}
+
+func (r *Resource) inventory() contract.Inventory {
+	inventory := contract.Inventory{IsUntouched: func(state option.Value) bool {
+		return r.isSingleton(state) && !slices.ContainsFunc(r.fields(state), func(f option.Field) bool { return r.stores(f) && differs(f, state) })
+	}}
+	if r.List != nil {
+		inventory.List = r.sortedIDs
 	}
-	return func(ctx context.Context, run *contract.Run) ([]string, error) {
-		ids, err := r.List(ctx, ClusterOf(run))
-		return slices.Compact(slices.Sorted(slices.Values(ids))), err
+	if r.Guest != nil {
+		inventory.Guest = r.guestOf
 	}
+	return inventory
 }

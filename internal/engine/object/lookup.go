@@ -67,7 +67,7 @@ func LookupAll(r *Resource, name, attribute string) *contract.DataSource {
 			Doc: fmt.Sprintf("Every `proxmox_%s` that the provider's login may see, whoever manages it. Secrets are left out.", r.Name),
 		},
 		Fetch: func(ctx context.Context, run *contract.Run, _ option.Value) (contract.Result, error) {
-			ids, err := r.list()(ctx, run)
+			ids, err := r.sortedIDs(ctx, run)
 			if err != nil {
 				return contract.Result{}, err
 			}

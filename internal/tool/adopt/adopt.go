@@ -1,124 +1,121 @@
-// Package adopt writes configuration and import blocks for guests that exist already.
+// Package adopt writes configuration and import blocks for the guests and other objects that a cluster has.
 package adopt
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"golang.org/x/sync/errgroup"
 
-	"terraform.local/pve/proxmox/internal/area/container"
-	"terraform.local/pve/proxmox/internal/area/vm"
 	"terraform.local/pve/proxmox/internal/contract"
-	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// Selection says which guests to adopt: those that match all that it has.
+// Selection says what to adopt. The empty one is the whole cluster.
 type Selection struct {
+	// IDs, Pool and Tags select the guests that match them all. Of the other objects, only those that belong to these guests are adopted then.
 	IDs  []int
 	Pool string
 	Tags []string
+	// Types limits the types of resource. They may be written with or without "proxmox_".
+	Types []string
 }
 
-// A candidate is a selected guest and what was read of it.
+func (s Selection) picksGuests() bool { return len(s.IDs)+len(s.Pool)+len(s.Tags) > 0 }
+
+// A candidate is something to adopt, and what was read of it.
 type candidate struct {
-	pve.Guest
-	kind   guest.Kind
-	result guest.Result
-	err    error
+	resource *contract.Resource
+	id       string
+	// guest is the id of the guest that it is or belongs to, or 0.
+	guest    int
+	isGuest  bool
+	read     reader
+	state    option.Value
+	warnings contract.Problems
+	err      error
+	// label is the resource's name in the configuration.
+	label string
 }
 
-// parallelReads is how many guests are read at once.
+// A reader returns a candidate's state and warnings. The state is null if there turns out to be nothing to adopt.
+type reader func(ctx context.Context) (option.Value, contract.Problems, error)
+
+func (c *candidate) address() string { return c.resource.TypeName() + "." + c.label }
+
+// parallelReads is how many objects are read at once.
 const parallelReads = 8
 
-// Configuration returns the configuration of the selected guests, and warnings about them.
-// Beside an error, it is that of the guests that could be read.
-func Configuration(ctx context.Context, client *pve.Client, selection Selection) (text string, warnings []string, err error) {
-	candidates, err := find(ctx, client, selection)
+// Configuration returns the configuration of what is selected, and warnings about it.
+// Beside an error, it is that of all that could be read.
+func Configuration(ctx context.Context, client *pve.Client, areas []contract.Area, selection Selection) (text string, warnings []string, _ error) {
+	types, err := selectTypes(areas, selection.Types)
 	if err != nil {
 		return "", nil, err
 	}
+	run := &contract.Run{Client: client}
+	guests, err := findGuests(ctx, run, areas, selection)
+	if err != nil {
+		return "", nil, err
+	}
+	objects, warnings, err := findObjects(ctx, run, types, selection, guests)
+	candidates := slices.DeleteFunc(append(guests, objects...), func(c *candidate) bool { return !slices.Contains(types, c.resource) })
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
-	run := &contract.Run{Client: client}
 	for _, c := range candidates {
 		reads.Go(func() error {
-			c.result, c.err = guest.NewManager(run, c.kind).Inspect(ctx, c.ID)
+			c.state, c.warnings, c.err = c.read(ctx)
 			return nil
 		})
 	}
-	err = reads.Wait()
-	var blocks []string
-	taken := map[string]bool{}
+	err = errors.Join(err, reads.Wait())
 	for _, c := range candidates {
-		for _, warning := range c.result.Warnings {
+		for _, warning := range c.warnings {
 			warnings = append(warnings, warning.Error())
 		}
-		if err = errors.Join(err, c.err); c.err == nil {
-			blocks = append(blocks, c.blocks(taken))
-		}
+		err = errors.Join(err, c.err)
 	}
-	return string(hclwrite.Format([]byte(strings.Join(blocks, "\n")))), warnings, err
+	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.err != nil || c.state.IsNull() })
+	if len(candidates) == 0 && err == nil {
+		return "", warnings, fmt.Errorf("there is nothing to adopt, or the login lacks %s and %s to see it", pve.VMAudit, pve.SysAudit)
+	}
+	return render(candidates), warnings, err
 }
 
-func find(ctx context.Context, client *pve.Client, selection Selection) ([]*candidate, error) {
-	filter := option.ObjectOf(option.Fields{"pool": option.OrNull(selection.Pool), "tags": option.TextsOf(selection.Tags...)})
-	var found []*candidate
-	for _, kind := range []guest.Kind{vm.Kind{}, container.Kind{}} {
-		guests, err := guest.Select(ctx, client, kind, filter)
-		if err != nil {
-			return nil, fmt.Errorf("cannot list the guests: %w", err)
-		}
-		for _, g := range guests {
-			if len(selection.IDs) == 0 || slices.Contains(selection.IDs, g.ID) {
-				found = append(found, &candidate{Guest: g, kind: kind})
+// selectTypes returns the named types of resource, or all that can be adopted.
+func selectTypes(areas []contract.Area, names []string) (types []*contract.Resource, _ error) {
+	byName := map[string]*contract.Resource{}
+	for _, area := range areas {
+		for _, r := range area.Resources {
+			if r.List != nil || r.Search != nil {
+				byName[r.Name], types = r, append(types, r)
 			}
 		}
 	}
-	for _, id := range selection.IDs {
-		if !slices.ContainsFunc(found, func(c *candidate) bool { return c.ID == id }) {
-			return nil, fmt.Errorf("there is no guest %d%s, or the login lacks %s on it", id, selection.filters(), pve.VMAudit)
+	var named []*contract.Resource
+	for _, name := range names {
+		r := byName[strings.TrimPrefix(strings.ToLower(strings.TrimSpace(name)), "proxmox_")]
+		if r == nil {
+			return nil, fmt.Errorf("%q is no type that can be adopted; choose from %s", name, strings.Join(slices.Sorted(maps.Keys(byName)), ", "))
 		}
+		named = append(named, r)
 	}
-	if found == nil {
-		return nil, fmt.Errorf("there is no guest%s, or the login lacks %s on them (and for a pool, Pool.Audit)", selection.filters(), pve.VMAudit)
-	}
-	slices.SortFunc(found, func(a, b *candidate) int { return a.ID - b.ID })
-	return found, nil
+	return slices.DeleteFunc(types, func(r *contract.Resource) bool { return named != nil && !slices.Contains(named, r) }), nil
 }
 
-func (s Selection) filters() (text string) {
-	if s.Pool != "" {
-		text = " in the pool " + s.Pool
+func render(candidates []*candidate) string {
+	assignLabels(candidates)
+	links := linksAmong(candidates)
+	blocks := make([]string, len(candidates))
+	for i, c := range candidates {
+		b := body{candidate: c, links: links}
+		blocks[i] = fmt.Sprintf("import {\nto = %s\nid = %s\n}\n\nresource %q %q %s\n", c.address(), quote(c.id), c.resource.TypeName(), c.label, b.print())
 	}
-	if len(s.Tags) > 0 {
-		text += " tagged " + option.Enumerate(s.Tags, "and")
-	}
-	return text
-}
-
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
-
-// blocks returns the guest's import block and resource, under a name that is not taken.
-func (c *candidate) blocks(taken map[string]bool) string {
-	typeName := "proxmox_" + c.kind.Traits().TypeName()
-	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(c.result.State.Get("name").Text()), "_"), "_")
-	if name == "" {
-		name = fmt.Sprint(c.ID)
-	}
-	if name[0] <= '9' {
-		name = "guest_" + name
-	}
-	for taken[typeName+"."+name] {
-		name = fmt.Sprintf("%s_%d", name, c.ID)
-	}
-	taken[typeName+"."+name] = true
-	return fmt.Sprintf("import {\nto = %s.%s\nid = \"%d\"\n}\n\nresource %q %q %s\n", typeName, name, c.ID, typeName, name, c.body())
+	return string(hclwrite.Format([]byte(strings.Join(blocks, "\n"))))
 }
