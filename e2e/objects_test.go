@@ -47,6 +47,7 @@ func furnishForObjects(e *harness.Env, secret string) {
 	e.CreateVM(101)
 	e.CreateVM(102)
 	e.CreateVM(103)
+	furnishCertificate(e)
 	e.Setenv("TF_VAR_first_password", secret)
 	e.Setenv("TF_VAR_backup_secret", secret)
 }
