@@ -5,6 +5,7 @@ GOBUILD := go build -trimpath -ldflags '-X main.version=$(VERSION)'
 TOOL := go run ./scripts/tool
 
 # The CLI that the demo and the end-to-end tests drive: tofu, terraform or a path.
+# For the tests, terraform is the pinned version, and adds those of what only it has.
 CLI ?= tofu
 # A pattern that selects tests, as for go test -run.
 RUN ?=
@@ -13,7 +14,8 @@ PACKAGES ?= ./...
 TAGS ?=
 # End-to-end tests spend part of their time waiting, so more of them run at once than there are cores.
 PARALLEL ?= 6
-GOTEST = cli=$$($(TOOL) '$(CLI)') && E2E_CLI="$$cli" go test -count=1 -tags '$(TAGS)' -parallel $(PARALLEL)
+TERRAFORM = $(filter terraform,$(CLI))
+GOTEST = cli=$$($(TOOL) $(if $(TERRAFORM),-pinned) '$(CLI)') && E2E_CLI="$$cli" go test -count=1 -tags '$(TAGS) $(TERRAFORM)' -parallel $(PARALLEL)
 
 .PHONY: build install demo test race testacc bench lint docs snapshot states check-generated check-install dist clean
 
@@ -50,7 +52,7 @@ bench: build
 
 lint:
 	lint=$$($(TOOL) golangci-lint) && "$$lint" run --allow-serial-runners
-	go vet -tags outside ./...
+	go vet -tags outside,terraform ./...
 
 docs: build
 	scripts/docs.sh docs

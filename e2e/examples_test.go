@@ -11,10 +11,11 @@ import (
 	"testing"
 
 	"terraform.local/pve/proxmox/e2e/harness"
+	"terraform.local/pve/proxmox/internal/provider"
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
-// examplesWithOwnTests are applied by objects_test.go, team_test.go, guides_test.go, volume_mount_test.go and permissions_test.go.
+// examplesWithOwnTests are applied by objects_test.go, terraform_test.go, team_test.go, guides_test.go, volume_mount_test.go and permissions_test.go.
 func examplesWithOwnTests() []string {
 	folders := []string{
 		"demo", "guides/team", "guides/getting-started", "guides/cloud-init", "guides/container-volume", "guides/module-tests", "ephemeral-resources/proxmox_user_token",
@@ -24,6 +25,11 @@ func examplesWithOwnTests() []string {
 	}
 	for _, source := range objectTypes().DataSources {
 		folders = append(folders, "data-sources/"+source.TypeName())
+	}
+	for _, area := range provider.Areas() {
+		for _, action := range area.Actions {
+			folders = append(folders, "actions/"+action.TypeName())
+		}
 	}
 	return folders
 }
