@@ -148,3 +148,20 @@ func TestAProgramIsNeverStartedTwice(t *testing.T) {
 		})
 	}
 }
+
+func TestAnActionWaitsForALock(t *testing.T) {
+	r := withGuests(t)
+	r.Admin("POST /nodes/pve/qemu/100/snapshot snapname=clean", startVM)
+	for path, call := range map[string][2]string{
+		"/status/shutdown$": {"guest_power", `"command": "reboot"`}, "/status/start$": {"guest_power", `"command": "reboot"`}, "/rollback$": {"snapshot_rollback", `"name": "clean"`},
+	} {
+		r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Method: http.MethodPost, Path: path, Status: http.StatusInternalServerError,
+			Message: "can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout"})
+		invoke(r, call[0], `{"vm_id": 100, `+call[1]+`}`)
+		r.Holds(vmStatus, `"status":"running"`)
+	}
+	err := r.Sim.SetConfig(100, pvesim.Params{"lock": "rollback"})
+	if _, diags := r.Invoke("snapshot_rollback", `{"vm_id": 100, "name": "clean"}`); err != nil || !strings.Contains(areatest.Render(diags), "locked (rollback)") {
+		t.Errorf("the lock of a rollback that broke off gives %v %s", err, areatest.Render(diags))
+	}
+}

@@ -37,7 +37,7 @@ var rollback = &contract.Action{
 			return fmt.Errorf("there is no such snapshot. The guest has %s", cmp.Or(option.Enumerate(names, "and"), "none"))
 		}
 		tell("rolling back to %s", name)
-		if err := s.Post(ctx, "snapshot", name, "rollback"); err != nil || !config.Get("start").Or(option.Of(s.WasRunning())).Bool() {
+		if err := s.RollBack(ctx, name); err != nil || !config.Get("start").Or(option.Of(s.WasRunning())).Bool() {
 			return err
 		}
 		tell("starting")

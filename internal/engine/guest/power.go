@@ -2,6 +2,7 @@ package guest
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -40,14 +41,24 @@ func (s Switch) WasRunning() bool { return s.Record.Seen.Running() }
 func (s Switch) Warnings() contract.Problems { return s.warnings }
 
 // Start starts the guest, unless it runs.
-func (s Switch) Start(ctx context.Context) error { return startStep{}.Run(ctx, s.Handle) }
+func (s Switch) Start(ctx context.Context) error {
+	return whenUnlocked(ctx, func() error { return startStep{}.Run(ctx, s.Handle) })
+}
 
 // Shutdown asks the guest to power off. If it takes longer than timeout, hard cuts its power, and otherwise it runs on.
 func (s Switch) Shutdown(ctx context.Context, timeout time.Duration, hard bool) error {
-	return shutdownStep{Timeout: timeout, Hard: hard}.await(ctx, s.Handle)
+	return whenUnlocked(ctx, func() error { return shutdownStep{Timeout: timeout, Hard: hard}.await(ctx, s.Handle) })
 }
 
-// Post sends a call below the guest's path, and waits for its task.
-func (s Switch) Post(ctx context.Context, parts ...string) error {
-	return s.task(ctx, http.MethodPost, nil, parts...)
+// RollBack returns the guest to a snapshot. It is off afterwards, unless the snapshot has its memory.
+func (s Switch) RollBack(ctx context.Context, snapshot string) error {
+	return whenUnlocked(ctx, func() error { return s.task(ctx, http.MethodPost, nil, "snapshot", snapshot, "rollback") })
+}
+
+// whenUnlocked waits out others' work on the guest. A rollback that broke off keeps its lock for good.
+func whenUnlocked(ctx context.Context, try func() error) error {
+	return pve.Retry(ctx, func(err error) bool {
+		failure, ok := errors.AsType[*pve.Error](err)
+		return ok && pve.Contended(err) && failure.Lock != "rollback"
+	}, try)
 }
