@@ -151,6 +151,8 @@ func (c *comparison) objects(at string, want, got map[string]any, each func(at, 
 		_, simulated := got[key]
 		switch {
 		case guestRow && lagging[key] && !c.listInStep:
+		case key == "size" && want["content"] == "backup": // The simulator compresses nothing.
+			c.shapes(at+"."+key, want[key], got[key])
 		case recorded && simulated:
 			each(at+"."+key, key, want[key], got[key])
 		case optional[key]:
