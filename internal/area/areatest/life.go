@@ -35,6 +35,8 @@ type Life struct {
 	Node string
 	// Stays says that destroying the resource leaves the server as it is, because Proxmox has nothing to go back to.
 	Stays bool
+	// Restores says that destroying the resource goes back to what its creation or its import found.
+	Restores bool
 }
 
 // Calls lists the calls of a Life.

@@ -84,6 +84,9 @@ func (l Life) liveAsObject(it *Instance) {
 	l.expect(it, "with the lines deleted after an import", bare)
 	imported.Converge(full)
 
+	if l.Restores {
+		absent = complete
+	}
 	l.destroy(imported, absent)
 	it.NothingIsStaged()
 }
