@@ -28,6 +28,7 @@ const (
 	RefPCIMapping option.Reference = "pci"
 	RefUSBMapping option.Reference = "usb"
 	RefDirMapping option.Reference = "dir"
+	RefCPUModel   option.Reference = "CPU model" // with its prefix
 )
 
 // Ref names an object in the cluster. An empty Name may be any object of the kind.

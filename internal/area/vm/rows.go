@@ -48,7 +48,7 @@ func cpuRows() option.Rows {
 		option.Int("sockets").Default(option.Of(1)).Min(1).Needs(pve.ConfigCPU).Doc("CPU sockets."),
 		option.Int("vcpus").Min(1).Hotplug(plugCPU).Needs(pve.ConfigCPU).Doc("How many of the cores are plugged in. By default all."),
 		option.String("cpu_type").Key("cpu").Main("cputype").Default(option.Of("kvm64")).Initial(option.Of("x86-64-v2-AES")).
-			Needs(pve.ConfigCPU).Doc("The CPU model that the guest sees, such as `host`."),
+			Needs(pve.ConfigCPU).Refers(contract.RefCPUModel).Doc("The CPU model that the guest sees, such as `host`, or the `id` of a `proxmox_cpu_model`."),
 		cpu(option.Set("cpu_flags", flag).Joined(";"), "flags").Doc("CPU flags to turn on or off, such as `+aes`."),
 		option.Float("cpu_limit").Key("cpulimit").Default(option.Of(0)).Range(0, 128).Live().Needs(pve.ConfigCPU).Doc("Caps the VM at this many host CPUs; 0 is no cap."),
 		option.Int("cpu_units").Key("cpuunits").Default(option.Of(100)).Range(1, 10000).Live().Needs(pve.ConfigCPU).Doc("The VM's weight against others when CPU is short."),

@@ -179,6 +179,8 @@ func (p *Preflight) object(ctx context.Context, r ref) {
 		p.volume(ctx, r)
 	case contract.RefPool:
 		p.pool(ctx, r)
+	case contract.RefCPUModel:
+		p.cpuModel(ctx, r)
 	case refCPUs:
 		p.cpus(ctx, r)
 	case refSized:

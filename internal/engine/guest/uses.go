@@ -38,6 +38,7 @@ func (d *Delta) uses() (refs []contract.Ref) {
 		}
 		kind, name := pve.MappingIn(key, text)
 		add(option.Reference(kind), name)
+		add(contract.RefCPUModel, pve.CustomCPUIn(key, text))
 	}
 	for key, text := range d.Target {
 		addEntry(key, text)

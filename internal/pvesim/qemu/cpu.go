@@ -36,18 +36,16 @@ var cpuKeys = api.Schema{
 	}, "value must be an integer between 8 and 64 or 'host'")),
 }
 
-// checkCPU runs after the keys were checked. The simulator has no custom models.
+// checkCPU runs after the keys were checked. A custom model is left to checkCustomModel.
 func checkCPU(value string) error {
 	cpu := guest.ReadProps(value, "cputype")
 	model, known := cpu["cputype"], false
 	for _, models := range cpuModels {
 		known = known || guest.Among(model, models)
 	}
-	name, custom := strings.CutPrefix(model, "custom-")
 	return guest.First(
 		guest.FailIf(model == "", "CPU is missing cputype"),
-		guest.FailIf(custom, "Custom cputype '%s' not found", name),
-		guest.FailIf(!known, "Built-in cputype '%s' is not defined (missing 'custom-' prefix?)", model),
+		guest.FailIf(!known && !strings.HasPrefix(model, customPrefix), "Built-in cputype '%s' is not defined (missing 'custom-' prefix?)", model),
 		guest.Each(cpu.List("flags"), func(flag string) error {
 			return guest.FailIf(!guest.Among(flag[1:], cpuFlags), "VM-specific CPU flags must be a subset of: %s", strings.ReplaceAll(cpuFlags, " ", ", "))
 		}),

@@ -46,7 +46,7 @@ func (v vm) checkCreate(config, p api.Params) error {
 		guest.FailIf(p["archive"] == "-", "pipe requires cli environment"), when("archive", api.Failf("the simulator cannot restore backups")),
 		v.checkStorages(config, p["import-working-storage"]), v.checkKeys(pool, guest.Keys(config)),
 		guest.Each(guest.Keys(config), func(key string) error { return v.checkDevice(pool, key, config[key], "set") }),
-		v.CheckBridges(config), v.normaliseDrives(config, func(guest.Disk) error { return nil }),
+		v.CheckBridges(config), v.checkCustomModel(config, nil), v.normaliseDrives(config, func(guest.Disk) error { return nil }),
 	)
 }
 

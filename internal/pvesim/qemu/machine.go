@@ -33,7 +33,7 @@ func capabilityRoutes(rt *core.Router) {
 	guest.Index(rt, base, "name", "qemu")
 	guest.Index(rt, base+"/qemu", "name", "cpu", "cpu-flags", "machines", "migration")
 	rt.Get(base+"/qemu/cpu", core.Anyone, arch, func(r *core.Request) (any, error) {
-		var rows []api.Object
+		rows := customModelRows(r)
 		for vendor, models := range cpuModels {
 			for model := range strings.FieldsSeq(models) {
 				if model == "max" || model == "host" || (vendor == "ARM") == (r.Params["arch"] == "aarch64") {

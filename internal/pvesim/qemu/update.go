@@ -112,7 +112,7 @@ func (v vm) newUpdate(p api.Params) (*update, error) {
 	if err != nil {
 		return nil, err
 	}
-	return u, u.checkConfig()
+	return u, guest.First(v.checkCustomModel(p, v.Config), u.checkConfig())
 }
 
 func (u *update) checkLists() error {
