@@ -141,8 +141,8 @@ func TestAProgramIsNeverStartedTwice(t *testing.T) {
 			r, runs := withGuests(t), 0
 			r.Sim.SetBehaviour(100, pvesim.Behaviour{Exec: func([]string, string) pvesim.ExecResult { runs++; return pvesim.ExecResult{} }})
 			r.Admin(startVM)
-			r.Sim.Inject(pvesim.Fault{Kind: kind, Method: http.MethodPost, Path: "/agent/exec$", For: time.Millisecond})
-			if _, diags := r.Invoke("guest_exec", `{"vm_id": 100, "command": ["true"]}`); runs > 1 || runs == 0 && !areatest.Failed(diags) {
+			fault := r.Sim.Inject(pvesim.Fault{Kind: kind, Method: http.MethodPost, Path: "/agent/exec", For: time.Millisecond})
+			if _, diags := r.Invoke("guest_exec", `{"vm_id": 100, "command": ["true"]}`); fault.Hits() != 1 || runs > 1 || runs == 0 && !areatest.Failed(diags) {
 				t.Errorf("it ran %d times, and says: %s", runs, areatest.Render(diags))
 			}
 		})
@@ -153,12 +153,14 @@ func TestAnActionWaitsForALock(t *testing.T) {
 	r := withGuests(t)
 	r.Admin("POST /nodes/pve/qemu/100/snapshot snapname=clean", startVM)
 	for path, call := range map[string][2]string{
-		"/status/shutdown$": {"guest_power", `"command": "reboot"`}, "/status/start$": {"guest_power", `"command": "reboot"`}, "/rollback$": {"snapshot_rollback", `"name": "clean"`},
+		"/status/shutdown": {"guest_power", `"command": "reboot"`}, "/status/start": {"guest_power", `"command": "reboot"`}, "/rollback": {"snapshot_rollback", `"name": "clean"`},
 	} {
-		r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Method: http.MethodPost, Path: path, Status: http.StatusInternalServerError,
+		fault := r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Method: http.MethodPost, Path: path, Status: http.StatusInternalServerError,
 			Message: "can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout"})
 		invoke(r, call[0], `{"vm_id": 100, `+call[1]+`}`)
-		r.Holds(vmStatus, `"status":"running"`)
+		if r.Holds(vmStatus, `"status":"running"`); fault.Hits() != 1 {
+			t.Errorf("%s met no lock", path)
+		}
 	}
 	err := r.Sim.SetConfig(100, pvesim.Params{"lock": "rollback"})
 	if _, diags := r.Invoke("snapshot_rollback", `{"vm_id": 100, "name": "clean"}`); err != nil || !strings.Contains(areatest.Render(diags), "locked (rollback)") {
