@@ -75,6 +75,7 @@ func TestEveryOtherExampleAppliesAndSettles(t *testing.T) {
 			config = imageAddress.ReplaceAllString(config, pvesim.ImageURL)
 			config = nodeAddress.ReplaceAllString(config, e.Sim().Endpoint())
 			config = strings.ReplaceAll(config, "oci://docker.io", "oci://registry.example.com")
+			config = strings.ReplaceAll(config, "appliance://debian-13-standard_13.1-2_amd64.tar.zst", "appliance://tiny-1-default_1.0-1_amd64.tar.gz")
 			config = elaborateFiles.ReplaceAllString(terraformBlock.ReplaceAllString(config, ""), "")
 			if folder == "provider" {
 				e.Setenv("PROXMOX_VE_INSECURE", "")
