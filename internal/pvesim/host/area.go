@@ -1,31 +1,45 @@
-// Package host simulates each node's own settings.
+// Package host simulates each node's own settings: its configuration, resolver, time zone, hosts file, repositories and subscription.
 package host
 
 import (
-	"maps"
-	"strconv"
-
-	"terraform.local/pve/proxmox/internal/pvesim/api"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
+	"terraform.local/pve/proxmox/internal/pvesim/qemu"
 )
 
-// Area is this part of the API.
-var Area = core.Area{Routes: configRoutes}
+// Area is this part of the API, with the CPU models that the nodes share.
+var Area = core.Area{Setup: install, Routes: func(rt *core.Router) {
+	configRoutes(rt)
+	systemRoutes(rt)
+	aptRoutes(rt)
+	subscriptionRoutes(rt)
+	qemu.CPUModelRoutes(rt)
+}}
 
-func configRoutes(rt *core.Router) {
-	params := api.Schema{"acme": api.String(), "description": api.String(), "delete": api.String().List(api.ConfigID), "digest": api.Digest()}
-	for i := range 6 {
-		params["acmedomain"+strconv.Itoa(i)] = api.String()
-	}
-	rt.Get("/nodes/{node}/config", core.Need("/", "Sys.Audit"), nil, func(r *core.Request) (any, error) {
-		return params.JSON(r.FindNode(r.Node).Config), nil
-	})
-	rt.Put("/nodes/{node}/config", core.Need("/", "Sys.Modify"), params, func(r *core.Request) (any, error) {
-		config := r.FindNode(r.Node).Config
-		maps.Copy(config, r.Params)
-		for _, key := range append(r.Params.List("delete"), "node", "delete", "digest") {
-			delete(config, key)
-		}
-		return nil, nil
-	})
+var (
+	mayAudit  = core.Need("/nodes/{node}", "Sys.Audit")
+	mayModify = core.Need("/nodes/{node}", "Sys.Modify")
+)
+
+// disk is what a node keeps outside the cluster's file system.
+type disk struct {
+	timeZone, hosts string
+	sources         map[string][]*source
+	// key is that of its subscription, and status what the shop last said of it.
+	key, status string
 }
+
+type disks map[string]*disk
+
+// KeptOnNodes implements core.OnNodes.
+func (*disks) KeptOnNodes() {}
+
+// install gives each node what the installer leaves on it.
+func install(c *core.Cluster) {
+	all := disks{}
+	for _, node := range c.Nodes {
+		all[node.Name] = &disk{timeZone: "UTC", hosts: installedHosts(node), sources: installedSources(c.Version)}
+	}
+	*core.State[disks](c) = all
+}
+
+func diskOf(r *core.Request) *disk { return (*core.State[disks](r.Cluster))[r.Node] }

@@ -3,6 +3,7 @@
 package nodes
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"strconv"
@@ -43,7 +44,6 @@ func releaseOf(c *core.Cluster) release {
 const hostMemory, hostDisk = 2 * api.GiB, 8 * api.GiB
 
 func nodeRoutes(rt *core.Router) {
-	audit := core.Need("/nodes/{node}", "Sys.Audit")
 	rt.Get("/version", core.Anyone, nil, version)
 	rt.Get("/nodes/{node}/version", core.Anyone, nil, version)
 	rt.Get("/nodes", core.Anyone, nil, func(r *core.Request) (any, error) {
@@ -55,34 +55,15 @@ func nodeRoutes(rt *core.Router) {
 		}
 		return rows, nil
 	})
-	rt.Get("/nodes/{node}/status", audit, nil, nodeStatus)
-	rt.Get("/nodes/{node}/time", audit, nil, func(*core.Request) (any, error) {
-		now := time.Now().Unix()
-		return api.Object{"time": now, "localtime": now, "timezone": "UTC"}, nil
-	})
-	rt.Get("/nodes/{node}/dns", audit, nil, func(r *core.Request) (any, error) { return r.FindNode(r.Node).DNS, nil })
-	server := api.String().Format(api.IP)
-	rt.Put("/nodes/{node}/dns", core.Need("/nodes/{node}", "Sys.Modify"),
-		api.Schema{"search": api.String().Required(), "dns1": server, "dns2": server, "dns3": server}, setDNS)
+	rt.Get("/nodes/{node}/status", core.Need("/nodes/{node}", "Sys.Audit"), nil, nodeStatus)
 	rt.Get("/cluster/status", core.Need("/", "Sys.Audit"), nil, clusterStatus)
+	rt.Get("/cluster/config/nodes", core.Need("/", "Sys.Audit"), nil, corosyncNodes)
 	rt.Get("/cluster/nextid", core.Anyone, api.Schema{"vmid": api.VMID()}, nextID)
 }
 
 func version(r *core.Request) (any, error) {
 	v := releaseOf(r.Cluster)
 	return api.Object{"release": v.release, "version": v.version, "repoid": v.repoID}, nil
-}
-
-func setDNS(r *core.Request) (any, error) {
-	dns, n := api.Params{"search": r.Params["search"]}, 0
-	for _, key := range []string{"dns1", "dns2", "dns3"} {
-		if r.Params.Bool(key) {
-			n++
-			dns["dns"+strconv.Itoa(n)] = r.Params[key]
-		}
-	}
-	r.FindNode(r.Node).DNS = dns
-	return nil, nil
 }
 
 func usedMemory(c *core.Cluster, node *core.Node) int64 {
@@ -150,6 +131,22 @@ func clusterStatus(r *core.Request) (any, error) {
 			"type": "node", "id": "node/" + node.Name, "name": node.Name, "nodeid": i + api.Flag(clustered), "ip": node.Address,
 			"local": api.Flag(node.Name == r.Node), "online": api.Flag(r.Sees(node)), "level": "",
 		})
+	}
+	return rows, nil
+}
+
+// LinkNames holds the nodes that corosync's configuration reaches by a name, and not by their address.
+type LinkNames struct{ ByNode map[string]string }
+
+func corosyncNodes(r *core.Request) (any, error) {
+	rows := []api.Object{}
+	for i, node := range r.Nodes {
+		if len(r.Nodes) > 1 {
+			rows = append(rows, api.Object{
+				"node": node.Name, "name": node.Name, "nodeid": strconv.Itoa(i + 1), "quorum_votes": "1",
+				"ring0_addr": cmp.Or(core.State[LinkNames](r.Cluster).ByNode[node.Name], node.Address),
+			})
+		}
 	}
 	return rows, nil
 }

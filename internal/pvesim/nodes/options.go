@@ -10,6 +10,8 @@ import (
 )
 
 const (
+	usualMACPrefix = "BC:24:11"
+
 	tagPattern   = `(?i:[a-z0-9_][a-z0-9_+.-]*)`
 	tagList      = tagPattern + `(;` + tagPattern + `)*`
 	colorPattern = tagPattern + `(:[0-9a-fA-F]{6}){1,2}`
@@ -18,6 +20,11 @@ const (
 var (
 	rate      = api.Number().Min(0)
 	transport = api.Schema{"type": api.Enum("secure", "insecure").DefaultKey().Required(), "network": api.String().Format(api.CIDR)}
+
+	// Location declares where the cluster or a node is.
+	Location = api.String().Props(api.Schema{
+		"name": api.String().MaxLen(128), "latitude": api.Number().Range(-90, 90).Required(), "longitude": api.Number().Range(-180, 180).Required(),
+	})
 
 	// optionGroups are the options that are written as property strings and read as objects.
 	optionGroups = map[string]api.Schema{
@@ -50,12 +57,10 @@ var (
 		"consent-text": api.String().MaxLen(64 << 10), "description": api.String().MaxLen(64 << 10),
 		"console": api.Enum("applet", "vv", "html5", "xtermjs"), "fencing": api.Enum("watchdog", "hardware", "both"),
 		"email_from": api.String().Format(api.OrEmpty(api.Email)), "http_proxy": api.String().Pattern(`http://.*`),
-		"keyboard": api.Enum(strings.Fields("de de-ch da en-gb en-us es fi fr fr-be fr-ca fr-ch hu is it ja lt mk nl no pl pt pt-br sv sl tr")...),
-		"language": api.Enum(strings.Fields("ar ca da de en es eu fa fr hr he it ja ka kr nb nl nn pl pt_BR ru sl sv tr ukr zh_CN zh_TW")...),
-		"location": api.String().Props(api.Schema{
-			"name": api.String(), "latitude": api.Number().Range(-90, 90).Required(), "longitude": api.Number().Range(-180, 180).Required(),
-		}),
-		"mac_prefix":  api.String().Format(api.Matching(`(?i)[a-f0-9][02468ace](:[a-f0-9]{2}){0,2}:?`, "value is not a valid unicast MAC address prefix")),
+		"keyboard":    api.Enum(strings.Fields("de de-ch da en-gb en-us es fi fr fr-be fr-ca fr-ch hu is it ja lt mk nl no pl pt pt-br sv sl tr")...),
+		"language":    api.Enum(strings.Fields("ar ca da de en es eu fa fr hr he it ja ka kr nb nl nn pl pt_BR ru sl sv tr ukr zh_CN zh_TW")...),
+		"location":    Location,
+		"mac_prefix":  api.String().Format(api.Matching(`(?i)[a-f0-9][02468ace](:[a-f0-9]{2}){0,2}(:[a-f0-9]?)?`, "value is not a valid unicast MAC address prefix")),
 		"max_workers": api.Int().Min(1), "migration_unsecure": api.Bool(), "registered-tags": api.String().Pattern(tagList),
 	}
 )
@@ -64,6 +69,11 @@ func optionRoutes(rt *core.Router) {
 	params := plainOptions.With(api.Schema{"delete": api.String().List(api.ConfigID)})
 	for name, keys := range optionGroups {
 		params[name] = api.String().Props(keys)
+	}
+	if rt.Version == core.PVE8 {
+		delete(params, "location")
+		delete(params, "replication")
+		params["crs"] = api.String().Props(api.Schema{"ha": api.Enum("basic", "static"), "ha-rebalance-on-start": api.Bool()})
 	}
 	rt.Get("/cluster/options", core.Anyone, nil, readOptions)
 	rt.Put("/cluster/options", core.Need("/", "Sys.Modify"), params, func(r *core.Request) (any, error) {
@@ -93,6 +103,12 @@ func writeOptions(r *core.Request) error {
 	if options["console"] == "applet" {
 		options["console"] = "html5"
 	}
+	if strings.EqualFold(options["mac_prefix"], usualMACPrefix) {
+		delete(options, "mac_prefix")
+	}
+	if options.Has("migration_unsecure") && !options.Has("migration") {
+		options["migration"] = map[string]string{"0": "secure", "1": "insecure"}[options.Take("migration_unsecure")]
+	}
 	if options.Has("description") {
 		options["description"] = strings.TrimRight(options["description"], "\n") + "\n"
 	}
@@ -101,8 +117,8 @@ func writeOptions(r *core.Request) error {
 }
 
 func readOptions(r *core.Request) (any, error) {
-	reply := plainOptions.JSON(r.Datacenter)
-	reply["description"], reply["mac_prefix"] = r.Datacenter["description"], r.Datacenter.Or("mac_prefix", "BC:24:11")
+	reply := api.Schema{"migration_unsecure": api.Bool()}.JSON(r.Datacenter)
+	reply["description"], reply["mac_prefix"] = r.Datacenter["description"], r.Datacenter.Or("mac_prefix", usualMACPrefix)
 	for name := range r.Datacenter {
 		if optionGroups[name] == nil {
 			continue
