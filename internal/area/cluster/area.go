@@ -1,16 +1,20 @@
-// Package cluster holds the data sources that describe the cluster itself.
+// Package cluster holds the settings of the whole cluster, and the data sources that describe it.
 package cluster
 
 import (
 	"context"
 
 	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 )
 
 // Area lists what the package adds to the provider.
 func Area() contract.Area {
-	return contract.Area{DataSources: []*contract.DataSource{version, nodes, storages}}
+	return contract.Area{
+		Resources:   append(object.Resources(CPUModel), object.Extend(Options, func(usual object.Handler) object.Handler { return proxyHandler{usual} })),
+		DataSources: []*contract.DataSource{version, nodes, oneNode, storages},
+	}
 }
 
 func texts(name string) *option.Option { return option.List(name, option.String("")).Output() }

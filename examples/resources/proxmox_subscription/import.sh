@@ -1,0 +1,1 @@
+terraform import proxmox_subscription.pve2 pve2

@@ -1,0 +1,206 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+const enabledBefore = "enabled_before"
+
+var enabledRow = object.On("enabled").Doc("Whether APT uses the repository.")
+
+// Repository switches one of a node's APT repositories. It goes by what an entry is, because a position changes when a file is edited.
+var Repository = &object.Resource{
+	Name: "apt_repository", Noun: "APT repository", Singleton: true, Authoritative: true, List: object.ListOnNodes(listRepositories), Review: onNode(reviewRepository),
+	Doc: "Turns one of a node's APT repositories on or off. Proxmox can add only its own repositories, and remove none. " +
+		"Destroying the resource puts the switch back to where it was found, so a repository that it added stays in its file, turned off.",
+	Identity: object.Identity{
+		Names: []string{"node", "handle", "source"}, Form: "NODE/HANDLE or NODE/URI SUITE",
+		Format: func(v option.Value) string {
+			return v.Get("node").Text() + "/" + v.Get("handle").Text() + v.Get("source").Text()
+		},
+		Parse: func(id string) option.Value {
+			if strings.Contains(id, ":") {
+				return object.Joined("/", "node", "source").Parse(id)
+			}
+			return object.Joined("/", "node", "handle").Parse(id)
+		},
+	},
+	Peers: object.Peers{Types: []string{"apt_repository", "apt_standard_repository"}, ID: peerRepository},
+	Rows: option.Rows{
+		nodeRow(),
+		option.String("handle").Input().Normalize(func(text string) string { return strings.ToLower(strings.TrimSpace(text)) }).Pattern(`[a-z][a-z0-9-]*`, `a handle such as "no-subscription"`).
+			Doc("Names one of Proxmox's own repositories: `enterprise`, `no-subscription` or `test`, or one of Ceph's, such as `ceph-squid-no-subscription`. " +
+				"It is added if the node lacks it. Write this or `source`."),
+		option.String("source").Input().Normalize(spellSource).Check(checkNoLogin).Pattern(`\S+:\S+( \S+)+`, `a URI and a suite, such as "http://deb.debian.org/debian trixie"`).
+			Doc("Names any repository that the node has already, by its URI and suite, such as `http://deb.debian.org/debian trixie`. " +
+				"Add a component if several entries share those. The switch acts on the whole entry, with any other suites that it lists. Write this or `handle`."),
+		enabledRow,
+		option.Bool(enabledBefore).Output().Doc("Whether the repository was on when the resource was created or imported. Destroying the resource goes back to that."),
+	},
+	Check: func(config option.Value) contract.Problems {
+		for _, name := range []string{"handle", "source"} {
+			if v := config.Get(name); v.IsSet() && strings.TrimSpace(v.Text()) == "" {
+				return contract.Invalid(name, "cannot be empty; leave it out, or set it to null")
+			}
+		}
+		return object.ExactlyOne(config, "handle", "source")
+	},
+	Store: setting{
+		read: readRepository,
+		write: func(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+			return switchRepository(ctx, c, edit, enabledRow.Decode(edit.Want["enabled"]).Bool())
+		},
+		reset: func(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+			before := edit.Object.Get(enabledBefore)
+			if !before.IsSet() || before.Equal(edit.Object.Get("enabled")) {
+				return nil
+			}
+			return switchRepository(ctx, c, edit, before.Bool())
+		},
+	},
+}
+
+func checkNoLogin(v option.Value) error {
+	if urlLogin.MatchString(v.Text()) {
+		return errors.New("cannot have a user or a password; the entry is found without them")
+	}
+	return nil
+}
+
+// peerRepository turns the position by which bpg names an entry into what the entry is.
+func peerRepository(old contract.PeerState) string {
+	entry := aptEntry{Types: old.Texts("package_types"), URIs: old.Texts("uris"), Suites: old.Texts("suites"), Components: old.Texts("components")}
+	return old.Text("node") + "/" + cmp.Or(slices.Concat([]string{old.Text("handle")}, entry.handles(), []string{entry.source()})...)
+}
+
+func listRepositories(node string) object.Lister {
+	return func(ctx context.Context, c *object.Cluster) (ids []string, _ error) {
+		all, err := readSources(ctx, c, option.Null().With(option.Of(node), "node"))
+		for _, entry := range all.entries {
+			if name := cmp.Or(all.handleOf(entry), all.sourceOf(entry)); all.handleOf(entry) != "" || areOne(all.namedBy(name)) {
+				ids = append(ids, node+"/"+name)
+			}
+		}
+		return ids, err
+	}
+}
+
+// find returns the entries that a resource names, and whether its repository is on.
+func (all aptSources) find(v option.Value) (entries []aptEntry, on bool, _ error) {
+	if handle := v.Get("handle").Text(); handle != "" {
+		i := slices.Index(all.offered(), handle)
+		if i < 0 {
+			return nil, false, absence{"the node offers no such repository", "Set handle to " + option.Alternatives(all.offered()) + ", or name another entry with source."}
+		}
+		entries = slices.DeleteFunc(slices.Clone(all.entries), func(e aptEntry) bool { return !slices.Contains(e.handles(), handle) })
+		return entries, all.standards[i].Status != nil && bool(*all.standards[i].Status), nil
+	}
+	if entries = all.namedBy(v.Get("source").Text()); len(entries) == 0 {
+		return nil, false, absence{"the node has no such entry", "Proxmox can add only its own repositories, which handle names. The node has " + all.alternatives(all.entries) + "."}
+	}
+	return entries, slices.ContainsFunc(entries, func(e aptEntry) bool { return bool(e.Enabled) }), nil
+}
+
+func (all aptSources) alternatives(entries []aptEntry) string {
+	var sources []string
+	for _, entry := range entries {
+		sources = append(sources, all.sourceOf(entry))
+	}
+	return option.Alternatives(slices.Compact(slices.Sorted(slices.Values(sources))))
+}
+
+// checkOne refuses a source that would switch several repositories.
+func (all aptSources) checkOne(v option.Value) contract.Problems {
+	if entries := all.namedBy(v.Get("source").Text()); !areOne(entries) {
+		return contract.Problems{{Severity: contract.ErrorAtApply, Summary: "source fits several entries", Detail: fmt.Sprintf("Add a component that only one of these has: %s.", all.alternatives(entries))}}
+	}
+	return nil
+}
+
+func readRepository(ctx context.Context, c *object.Cluster, v option.Value) (option.Config, error) {
+	all, err := readSources(ctx, c, v)
+	if err != nil {
+		return nil, err
+	}
+	_, on, err := all.find(v)
+	return option.Config{"enabled": option.Of(on).Text(), enabledBefore: cmp.Or(v.Get(enabledBefore).Text(), option.Of(on).Text())}, err
+}
+
+func reviewRepository(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
+	if change.Planned.Get(object.ID).IsUnknown() {
+		return nil
+	}
+	all, err := readSources(ctx, c, change.Planned)
+	if err == nil {
+		_, _, err = all.find(change.Planned)
+	}
+	return append(asProblem(err), all.checkOne(change.Planned)...)
+}
+
+// switchRepository turns one entry on, or all off. Each write changes the digest, and so follows a read of its own.
+func switchRepository(ctx context.Context, c *object.Cluster, edit object.Edit, wanted bool) error {
+	path := pathOf(edit.Object, "apt", "repositories")
+	for {
+		all, err := readSources(ctx, c, edit.Object)
+		if err != nil {
+			return err
+		}
+		entries, on, err := all.find(edit.Object)
+		if err != nil || on == wanted {
+			return err
+		}
+		if problems := all.checkOne(edit.Object); problems != nil {
+			return errors.New(problems.Error())
+		}
+		params := pve.Params{}.Set("digest", all.digest)
+		if handle := edit.Object.Get("handle").Text(); wanted && handle != "" {
+			return edit.Send(ctx, c, http.MethodPut, path, params.Set("handle", handle))
+		}
+		i := slices.IndexFunc(entries, func(e aptEntry) bool { return bool(e.Enabled) != wanted })
+		if i < 0 {
+			return errors.New("the node says that it is on, but none of its entries looks like it. Name the entry with source; proxmox_apt_repositories lists them")
+		}
+		if err := edit.Send(ctx, c, http.MethodPost, path, params.Set("path", entries[i].file).SetInt("index", entries[i].index).SetBool("enabled", wanted)); err != nil {
+			return err
+		}
+	}
+}
+
+type repositoryHandler struct{ object.Handler }
+
+// Plan turns a new repository on by default, where a Singleton would leave it as it is.
+func (h repositoryHandler) Plan(ctx context.Context, req *object.Request) (contract.Result, error) {
+	result, err := h.Handler.Plan(ctx, req)
+	if !result.State.IsNull() && req.Config.Get("enabled").IsNull() {
+		result.State = result.State.With(option.Of(true), "enabled")
+	}
+	return result, err
+}
+
+// Create notes where the switch was.
+func (h repositoryHandler) Create(ctx context.Context, req *object.Request) (contract.Result, error) {
+	var found option.Config
+	planned, err := Repository.Import(req.Planned.Get(object.ID).Text())
+	if err == nil {
+		err = pve.Retry(ctx, pve.RetryPolicy(), func() (err error) {
+			found, err = readRepository(ctx, object.ClusterOf(req.Run), planned)
+			return err
+		})
+	}
+	if err != nil {
+		return contract.Result{}, err
+	}
+	req.Planned = req.Planned.With(option.Of(found["enabled"]), enabledBefore)
+	return h.Handler.Create(ctx, req)
+}
