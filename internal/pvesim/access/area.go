@@ -1,4 +1,4 @@
-// Package access simulates /access: logins, users, groups, roles, tokens and ACLs.
+// Package access simulates /access: logins, users, groups, roles, tokens, ACLs and realms.
 package access
 
 import (
@@ -18,6 +18,7 @@ var Area = core.Area{Routes: func(rt *core.Router) {
 	groupRoutes(rt)
 	roleRoutes(rt)
 	aclRoutes(rt)
+	realmRoutes(rt)
 }}
 
 const (

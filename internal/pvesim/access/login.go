@@ -136,7 +136,7 @@ func loginRoutes(rt *core.Router) {
 	rt.Get("/access/ticket", core.Anyone, nil, func(*core.Request) (any, error) { return nil, nil })
 	rt.Post("/access/ticket", core.Anyone, api.Schema{
 		"username": api.String().MaxLen(64).Required(), "password": api.String().Required(),
-		"realm": api.String().MaxLen(32).Format(api.Matching(namePattern, "value does not look like a valid realm")),
+		"realm": realmName,
 		"otp":   api.String(), "tfa-challenge": api.String(), "new-format": api.Bool(),
 		"path":  api.String().MaxLen(64).Requires("privs"),
 		"privs": api.String().MaxLen(64).List(privilege(rt.Version)).Requires("path"),
@@ -148,12 +148,6 @@ func loginRoutes(rt *core.Router) {
 			"password": api.String().MinLen(8).MaxLen(64).Required(), "confirmation-password": api.String().MinLen(5).MaxLen(64),
 		}),
 		Handle: changePassword,
-	})
-	rt.Get("/access/domains", core.Anyone, nil, func(*core.Request) (any, error) {
-		return []api.Object{
-			{"realm": "pam", "type": "pam", "comment": "Linux PAM standard authentication"},
-			{"realm": "pve", "type": "pve", "comment": "Proxmox VE authentication server"},
-		}, nil
 	})
 }
 
@@ -191,9 +185,9 @@ func ticketFor(r *core.Request, id string) grantKind {
 		earned = holder(r.Cluster, partialTicket, r.Params["tfa-challenge"]) == id && validTOTP(user, cmp.Or(r.Params["otp"], password))
 	case holder(r.Cluster, fullTicket, password) == id:
 		earned = true
-	case password == "" || password != user.Password:
+	case !isPassword(r.Cluster, id, password):
 	case user.TOTPSecret == nil:
-		earned = true
+		earned = !realmsOf(r.Cluster).file[realmOf(id)].Has("tfa")
 	case r.Params.Has("otp"):
 		earned = validTOTP(user, "totp:"+strings.TrimPrefix(r.Params["otp"], "totp:"))
 	default:
@@ -250,15 +244,17 @@ func changePassword(r *core.Request) (any, error) {
 	case id != r.User && realmOf(id) == "pam":
 		return nil, api.Forbidden("")
 	}
-	return nil, setPassword(user, id, r.Params["password"])
+	return nil, setPassword(r.Cluster, user, id, r.Params["password"])
 }
 
-func setPassword(user *core.User, id, password string) error {
+func setPassword(c *core.Cluster, user *core.User, id, password string) error {
 	switch realm := realmOf(id); {
 	case realm == "pam" && id != core.Root:
 		return api.Failf("change password failed: user '%s' does not exist", strings.TrimSuffix(id, "@pam"))
-	case realm != "pam" && realm != "pve":
+	case realmType(c, realm) == "":
 		return api.Failf("auth domain '%s' does not exist", realm)
+	case realm != "pam" && realm != "pve":
+		return api.Failf("can't set password on auth type '%s'", realmType(c, realm))
 	}
 	user.Password = password
 	return nil

@@ -41,8 +41,8 @@ func listUsers(r *core.Request) (any, error) {
 		}
 		row := describeUser(user)
 		row["userid"] = id
-		if realm := realmOf(id); realm == "pam" || realm == "pve" {
-			row["realm-type"] = realm
+		if kind := realmType(r.Cluster, realmOf(id)); kind != "" {
+			row["realm-type"] = kind
 		}
 		if r.Params.Bool("full") {
 			row["groups"], row["tokens"] = strings.Join(user.Groups, ","), nil
@@ -79,7 +79,7 @@ func createUser(r *core.Request) error {
 	}
 	user := &core.User{Tokens: map[string]*core.Token{}}
 	if r.Params.Has("password") {
-		if err := setPassword(user, id, r.Params["password"]); err != nil {
+		if err := setPassword(r.Cluster, user, id, r.Params["password"]); err != nil {
 			return err
 		}
 	}
