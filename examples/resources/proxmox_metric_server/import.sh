@@ -1,0 +1,1 @@
+terraform import proxmox_metric_server.influx influx
