@@ -1,0 +1,1 @@
+terraform import proxmox_notification_matcher.failed_jobs failed-jobs

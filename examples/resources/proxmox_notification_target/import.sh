@@ -1,0 +1,1 @@
+terraform import proxmox_notification_target.ops_mail ops-mail
