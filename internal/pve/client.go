@@ -65,6 +65,8 @@ type Logger func(ctx context.Context, level slog.Level, message string)
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
 	transport       http.RoundTripper
+	trust           Trust
+	restarts        restarts
 	endpoints       []Endpoint
 	current         atomic.Int32 // index of the endpoint in use
 	address         netip.Addr
@@ -98,6 +100,7 @@ func New(cfg Config) (*Client, error) {
 	}
 	c := &Client{
 		transport:       cfg.Transport,
+		trust:           Trust{Any: true},
 		endpoints:       endpoints,
 		header:          http.Header{"Accept": {"application/json"}, "User-Agent": {cmp.Or(cfg.UserAgent, "terraform-provider-proxmox")}},
 		secrets:         []string{cfg.Password, cfg.OTP, login.tokenSecret},
@@ -116,9 +119,10 @@ func New(cfg Config) (*Client, error) {
 		return nil, &ConfigError{"headers", err}
 	}
 	if c.transport == nil {
-		if c.transport, err = newTransport(cfg); err != nil {
+		if c.trust, err = newTrust(cfg); err != nil {
 			return nil, err
 		}
+		c.transport = newTransport(c.trust)
 	}
 	return c, nil
 }

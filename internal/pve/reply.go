@@ -60,6 +60,8 @@ func readReply(endpoint Endpoint, resp *http.Response, body []byte) (Reply, *Err
 	case status == http.StatusTooManyRequests:
 		e.kinds, e.transient = []error{ErrUnreachable}, true
 		e.Advice = "A gateway limits the rate of requests. Lower max_requests."
+	case status == statusProxyBroken && strings.Contains(e.Message, "certificate verify failed"):
+		e.kinds, e.Advice = []error{errNodeDistrusted, ErrUnreachable, ErrOffline}, adviceDistrusted
 	case status >= statusProxyBroken:
 		e.kinds, e.transient, e.Advice = []error{ErrOutcomeUnknown, ErrOffline}, true, adviceUnknown
 	case isGatewayFault(status):

@@ -76,7 +76,7 @@ func (c *Client) deliver(ctx context.Context, req request) (Reply, error) {
 	for round := 1; ; round++ {
 		reply, err := c.tryEndpoints(ctx, req)
 		again := mayResend(req, err) && round < retryRounds && time.Since(start) <= retryWindow
-		if !again && !c.awaitsQuorum(err) {
+		if !again && !c.awaitsQuorum(err) && !c.restarts.excuse(err, start) {
 			return reply, err
 		}
 		if sleep(ctx, pause.NextBackOff()) != nil {
@@ -170,7 +170,7 @@ func (c *Client) attempt(ctx context.Context, endpoint Endpoint, req request) (R
 	} else if failure.Is(ErrOutcomeUnknown) && req.repeatable && failure.Advice == adviceUnknown {
 		failure.Advice = adviceUnreachable
 	}
-	if node := nodeIn(req.path); node != "" && failure.Status >= statusProxyBroken && req.repeatable {
+	if node := nodeIn(req.path); node != "" && failure.Status >= statusProxyBroken && req.repeatable && !failure.Is(errNodeDistrusted) {
 		failure.Message, failure.Advice = "node "+node+" does not answer: "+failure.Message, "The node is overloaded, or has only just gone down."
 		failure.kinds = append(failure.kinds, ErrUnreachable) // For a read, that is as good as never sent.
 	}

@@ -46,20 +46,16 @@ func formatFingerprint(sum []byte) string {
 // newTransport speaks HTTP/1.1 only: HTTP/2 has no status text, which is where
 // Proxmox before 8.4 puts its errors. net/http replays only reads and requests
 // of which it wrote nothing, as long as there is no Idempotency-Key header.
-func newTransport(cfg Config) (*http.Transport, error) {
-	tlsConfig, err := newTLSConfig(cfg)
-	if err != nil {
-		return nil, err
-	}
+func newTransport(trust Trust) *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 15 * time.Second}).DialContext,
-		TLSClientConfig:     tlsConfig,
+		TLSClientConfig:     trust.tlsConfig(),
 		TLSHandshakeTimeout: 20 * time.Second,
 		MaxIdleConnsPerHost: defaultRequests,
 		// Proxmox closes after 5 s; a write must not meet a closing socket.
 		IdleConnTimeout: 3 * time.Second,
-	}, nil
+	}
 }
 
 // AcceptsAnyCertificate reports whether Insecure holds. It gives way to a fingerprint or an authority.
@@ -67,30 +63,56 @@ func (cfg Config) AcceptsAnyCertificate() bool {
 	return cfg.Insecure && cfg.Fingerprint == "" && cfg.CACertificate == ""
 }
 
-func newTLSConfig(cfg Config) (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: cfg.AcceptsAnyCertificate()}
-	if config.InsecureSkipVerify {
-		return config, nil
+// Trust says which certificates a client accepts.
+type Trust struct {
+	// Any holds if certificates are not checked.
+	Any bool
+	// Pins are fingerprints. If there are any, they take the place of the chain and of the host name.
+	Pins []string
+	// Roots is nil for the system's authorities.
+	Roots *x509.CertPool
+}
+
+func newTrust(cfg Config) (trust Trust, err error) {
+	if trust.Any = cfg.AcceptsAnyCertificate(); trust.Any {
+		return trust, nil
 	}
-	var err error
-	if config.RootCAs, err = loadCA(cfg.CACertificate); err != nil {
-		return nil, &ConfigError{"ca_certificate", err}
+	if trust.Roots, err = loadCA(cfg.CACertificate); err != nil {
+		return trust, &ConfigError{"ca_certificate", err}
 	}
-	pins, err := parseFingerprints(cfg.Fingerprint)
-	if err != nil {
-		return nil, &ConfigError{"fingerprint", err}
+	if trust.Pins, err = parseFingerprints(cfg.Fingerprint); err != nil {
+		return trust, &ConfigError{"fingerprint", err}
 	}
-	if len(pins) > 0 {
-		// The pin takes the place of the chain and of the host name.
-		config.InsecureSkipVerify = true
+	return trust, nil
+}
+
+// Check returns why a host would be refused if it presented the chain, which starts with its own certificate.
+func (t Trust) Check(host string, chain []*x509.Certificate) error {
+	switch {
+	case t.Any || slices.Contains(t.Pins, Fingerprint(chain[0])):
+		return nil
+	case len(t.Pins) > 0:
+		return errors.New("it does not match the configured fingerprint (each node has its own, and a renewal changes it)")
+	}
+	options := x509.VerifyOptions{DNSName: host, Roots: t.Roots, Intermediates: x509.NewCertPool()}
+	for _, intermediate := range chain[1:] {
+		options.Intermediates.AddCert(intermediate)
+	}
+	_, err := chain[0].Verify(options)
+	return err
+}
+
+func (t Trust) tlsConfig() *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: t.Any || len(t.Pins) > 0, RootCAs: t.Roots}
+	if len(t.Pins) > 0 {
 		config.VerifyConnection = func(state tls.ConnectionState) error {
-			if got := Fingerprint(state.PeerCertificates[0]); !slices.Contains(pins, got) {
-				return &CertificateError{got, errors.New("it does not match the configured fingerprint (each node has its own, and a renewal changes it)")}
+			if err := t.Check(state.ServerName, state.PeerCertificates); err != nil {
+				return &CertificateError{Fingerprint(state.PeerCertificates[0]), err}
 			}
 			return nil
 		}
 	}
-	return config, nil
+	return config
 }
 
 // loadCA returns nil, which means the system's authorities, for an empty source.
