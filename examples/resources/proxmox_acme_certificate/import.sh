@@ -1,0 +1,1 @@
+terraform import proxmox_acme_certificate.pve2 pve2

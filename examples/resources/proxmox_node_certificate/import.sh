@@ -1,0 +1,1 @@
+terraform import proxmox_node_certificate.pve3 pve3

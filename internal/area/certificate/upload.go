@@ -1,0 +1,231 @@
+package certificate
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/engine/object"
+	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
+)
+
+var certificateRow = option.String("certificate").Key("certificates").Required().Normalize(tidy).Check(checkChain).
+	Doc("The certificate as PEM text, followed by those of any intermediate authorities. Proxmox reports only the first, so the first apply after an import sends the others again.")
+
+var nodeCertificate = &object.Resource{
+	Name: "node_certificate", Noun: "Certificate of node", Identity: object.Named("node"), Authoritative: true, Provides: refCertificate,
+	Doc: "A certificate of your own for a node's API and web interface. A change that would lock the provider out is refused. " +
+		"Destroying it takes the node back to the certificate that the cluster signed. A node has either this or a `proxmox_acme_certificate`.",
+	Rows: slices.Concat(
+		option.Rows{object.Node("node").Required().Doc("The node that presents the certificate."), certificateRow},
+		// It needs no version: the key is sent with each new certificate, and cannot change without one.
+		object.Secret("private_key", "key", "The certificate's private key as PEM text, without a passphrase. Leave it out if the node has that key already.", checkKey)[:2],
+		factRows(),
+	),
+	Check: checkPair,
+	List:  listNodes(func(n node) bool { return n.custom != nil && !n.hasDomains() }),
+	Peers: object.Peers{
+		Types: []string{"certificate"},
+		ID:    func(old contract.PeerState) string { return old.Text("node_name") },
+		Keep: func(old contract.PeerState, state option.Value) option.Value {
+			return state.With(option.OrNull(tidy(old.Text("certificate")+"\n"+old.Text("certificate_chain"))), "certificate").With(option.OrNull(old.Text("private_key")), "private_key")
+		},
+	},
+}
+
+func keyOf(config option.Value) option.Value {
+	return config.Get("private_key_wo").Or(config.Get("private_key"))
+}
+
+func checkPair(config option.Value) contract.Problems {
+	if !config.Get("certificate").IsSet() || !keyOf(config).IsSet() {
+		return nil
+	}
+	if _, err := tls.X509KeyPair([]byte(tidy(config.Get("certificate").Text())), []byte(keyIn(keyOf(config).Text()))); err != nil {
+		return contract.Invalid("certificate", "does not go with the private key (%v). The node's own certificate must come first, before those of the authorities", err)
+	}
+	return nil
+}
+
+// chainOf is nil while the certificate is not known. Validation has refused any that cannot be read.
+func chainOf(v option.Value) []*x509.Certificate {
+	chain, _ := parseChain(v.Get("certificate").Text())
+	return chain
+}
+
+// uploaded is the private state.
+type uploaded struct {
+	// Fingerprint is that of the certificate which the last apply left on the node.
+	Fingerprint string `json:"fingerprint,omitempty"`
+}
+
+type (
+	uploadHandler struct{ kind }
+	uploadRequest = contract.Request[uploaded]
+)
+
+func (h uploadHandler) Read(ctx context.Context, req *uploadRequest) (contract.Result, error) {
+	n, err := readNode(ctx, req.Client, nodeOf(req.Prior))
+	if err != nil || n.custom == nil {
+		return contract.Result{}, err
+	}
+	state := withFacts(req.Prior, n.custom)
+	if chain := chainOf(state); chain == nil || !chain[0].Equal(n.custom) {
+		state = state.With(option.Of(pemOf(n.custom)), "certificate")
+	}
+	return contract.Result{State: state}, nil
+}
+
+func (h uploadHandler) Plan(ctx context.Context, req *uploadRequest) (contract.Result, error) {
+	if req.Config.IsNull() {
+		ledgerOf(req.Run).kinds.CompareAndDelete(nodeOf(req.Prior), h.Name)
+		return contract.Result{Problems: h.planRemoval(ctx, req, req.Prior)}, nil
+	}
+	plan := h.begin(req.Run, req.Prior, req.Config)
+	plan.State = withEachFact(plan.State.With(certificateRow.Keep(req.Prior.Get("certificate"), req.Config.Get("certificate")), "certificate"), option.Unknown())
+	if chain := chainOf(req.Config); chain != nil {
+		plan.State = withFacts(plan.State, chain[0])
+	}
+	if plan.Replace == nil && !certificateRow.Same(req.Prior.Get("certificate"), req.Config.Get("certificate")) {
+		plan.Problems = append(plan.Problems, review(ctx, req.Run, nodeOf(req.Config), func(n node) contract.Problems { return h.planUpload(ctx, req, n) })...)
+	}
+	if plan.Problems = h.labelled(req.Config, plan.Problems); !req.Replaces.IsNull() && !staysOn(req.Replaces, req.Config) {
+		plan.Problems = append(plan.Problems, h.planRemoval(ctx, req, req.Replaces)...)
+	}
+	return plan, nil
+}
+
+func (h uploadHandler) planUpload(ctx context.Context, req *uploadRequest, n node) contract.Problems {
+	problems, chain := checkUpload(ctx, req.Run, n, req.Config), chainOf(req.Config)
+	if req.Prior.IsNull() {
+		resumes := req.IsHandedOver(h.Name, n.name) || !req.Replaces.IsNull() && staysOn(req.Replaces, req.Config)
+		return append(unlessDestroyed(ctx, req.Run, n, h.obstacles(n, resumes)), problems...)
+	}
+	if chain != nil && pve.Fingerprint(chain[0]) == req.Private.Fingerprint && !chain[0].Equal(n.custom) {
+		problems = asDrift(problems)
+	}
+	return append(h.obstacles(n, true), problems...)
+}
+
+// obstacles says why the node's certificate is not this resource's to write.
+func (h uploadHandler) obstacles(n node, isOwn bool) contract.Problems {
+	switch {
+	case n.hasDomains():
+		return contract.Problems{{Severity: contract.ErrorAtApply, Summary: "the node orders its certificate with ACME", Detail: fmt.Sprintf(
+			"Node %s would overwrite this certificate with one for %s. Remove its proxmox_acme_certificate, or on the node run:\n\n  pvenode config set --delete %s",
+			n.name, option.Enumerate(n.acme.names(), "and"), strings.Join(option.Config(n.acme).Keys(), ","))}}
+	case isOwn:
+		return nil
+	}
+	return h.taken(n)
+}
+
+// checkUpload runs in the plan, and again before the write.
+func checkUpload(ctx context.Context, run *contract.Run, n node, config option.Value) contract.Problems {
+	problems, chain := requirePrivilege(ctx, run, "/nodes/"+n.name), chainOf(config)
+	if chain == nil {
+		return problems
+	}
+	leaf := chain[0]
+	if keyOf(config).IsNull() && (n.custom == nil || !bytes.Equal(n.custom.RawSubjectPublicKeyInfo, leaf.RawSubjectPublicKeyInfo)) {
+		problems = append(problems, object.Refuse("the private key is missing", "Node %s does not have the key of %s. Set private_key_wo or private_key.", n.name, describe(leaf))...)
+	}
+	if now := time.Now(); now.Before(leaf.NotBefore) || now.After(leaf.NotAfter) {
+		problems.Add(contract.Problem{Path: option.Path{"certificate"}, Summary: "the certificate is not valid now", Detail: fmt.Sprintf(
+			"It is valid from %s to %s. Proxmox takes it, but browsers will refuse it.", leaf.NotBefore.Format(time.DateOnly), leaf.NotAfter.Format(time.DateOnly))})
+	}
+	return append(problems, checkLockout(ctx, run, n, known(chain...))...)
+}
+
+func (h uploadHandler) planRemoval(ctx context.Context, req *uploadRequest, state option.Value) contract.Problems {
+	return h.labelled(state, review(ctx, req.Run, nodeOf(state), func(n node) contract.Problems { return checkUploadRemoval(ctx, req, n) }))
+}
+
+// isAnothers reports whether the node has ordered a certificate in place of the uploaded one.
+func (u uploaded) isAnothers(n node) bool { return n.renews() && n.presents() != u.Fingerprint }
+
+func checkUploadRemoval(ctx context.Context, req *uploadRequest, n node) contract.Problems {
+	switch {
+	case n.custom == nil:
+		return nil
+	case req.Private.isAnothers(n):
+		return contract.Problems{{Summary: "the node keeps its certificate", Detail: fmt.Sprintf("Node %s has ordered %s with ACME. That is not this resource's, and is left alone.", n.name, describe(n.custom))}}
+	}
+	return append(requirePrivilege(ctx, req.Run, "/nodes/"+n.name), checkRemoval(ctx, req.Run, n)...)
+}
+
+func (h uploadHandler) Create(ctx context.Context, req *uploadRequest) (contract.Result, error) {
+	resumes := req.WasBegun(req.Planned)
+	result, err := h.create(ctx, req.Run, req.Planned, func(n node) contract.Problems { return h.obstacles(n, resumes) }, func(n node) (contract.Result, error) {
+		return h.upload(ctx, req, n)
+	})
+	if resumes && err != nil {
+		req.StayBegun()
+	}
+	return result, err
+}
+
+func (h uploadHandler) Update(ctx context.Context, req *uploadRequest) (contract.Result, error) {
+	if certificateRow.Same(req.Prior.Get("certificate"), req.Planned.Get("certificate")) {
+		return h.done(req), nil
+	}
+	n, err := readIdleNode(ctx, req.Client, nodeOf(req.Planned))
+	if err != nil {
+		return contract.Result{}, err
+	}
+	return h.upload(ctx, req, n)
+}
+
+func (h uploadHandler) upload(ctx context.Context, req *uploadRequest, n node) (contract.Result, error) {
+	if refused := append(h.obstacles(n, true), checkUpload(ctx, req.Run, n, req.Config)...).Blocking(); len(refused) > 0 {
+		return contract.Result{}, h.labelled(req.Planned, refused)
+	}
+	if req.Prior.IsNull() {
+		req.Begin(req.Planned)
+	}
+	params := pve.Params{}.Set("certificates", certificateRow.Encode(req.Config.Get("certificate"))).SetNonEmpty("key", keyIn(keyOf(req.Config).Text())).
+		SetBool("force", true).SetBool("restart", true)
+	var mayHaveRun bool
+	err := change(ctx, req.Run, n, func() error {
+		return pve.Retry(ctx, pve.RetryPolicy(), func() error {
+			err := req.Client.Post(ctx, pve.Path("nodes", n.name, "certificates", "custom"), params, nil)
+			mayHaveRun = mayHaveRun || pve.Transient(err)
+			return err
+		})
+	})
+	if err == nil {
+		return h.done(req), nil
+	}
+	if mayHaveRun {
+		req.StayBegun()
+	}
+	return contract.Result{}, err
+}
+
+func (h uploadHandler) done(req *uploadRequest) contract.Result {
+	leaf := chainOf(req.Config)[0]
+	req.Private.Fingerprint = pve.Fingerprint(leaf)
+	return contract.Result{State: withFacts(req.Planned, leaf)}
+}
+
+func (h uploadHandler) Delete(ctx context.Context, req *uploadRequest) (contract.Problems, error) {
+	if staysOn(req.Prior, req.Successor) {
+		req.HandOver(h.Name, nodeOf(req.Prior))
+		return nil, nil
+	}
+	n, err := readIdleNode(ctx, req.Client, nodeOf(req.Prior))
+	if err != nil || n.custom == nil || req.Private.isAnothers(n) {
+		return nil, err
+	}
+	if refused := checkUploadRemoval(ctx, req, n).Blocking(); len(refused) > 0 {
+		return nil, h.labelled(req.Prior, refused)
+	}
+	return nil, change(ctx, req.Run, n, func() error { return remove(ctx, req.Client, n.name) })
+}
