@@ -13,8 +13,9 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim"
 )
 
-// tunnelTo returns the URL of an HTTP proxy that leads every name to one address, in place of a resolver.
-func tunnelTo(t *testing.T, address string) string {
+// connectByName has the provider verify the simulator under a domain. An HTTP proxy leads there, in place of a resolver.
+func connectByName(t *testing.T, e *harness.Env) {
+	address := strings.TrimPrefix(e.Sim().Endpoint(), "https://")
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		far, err := new(net.Dialer).DialContext(r.Context(), "tcp", address)
 		if err != nil {
@@ -33,16 +34,16 @@ func tunnelTo(t *testing.T, address string) string {
 		_, _ = io.Copy(near, far)
 	}))
 	t.Cleanup(proxy.Close)
-	return proxy.URL
+	e.Setenv("HTTPS_PROXY", proxy.URL)
+	e.Setenv("PROXMOX_VE_ENDPOINT", "https://pve.example.test:8006")
+	e.Setenv("PROXMOX_VE_INSECURE", "")
 }
 
 func TestTheEndpointsNodeOrdersItsCertificateOnlyOnceTheProviderWouldTrustIt(t *testing.T) {
 	e := harness.NewWith(t, pvesim.Options{})
 	sim := e.Sim()
 	e.UseRoot()
-	e.Setenv("PROXMOX_VE_INSECURE", "")
-	e.Setenv("HTTPS_PROXY", tunnelTo(t, strings.TrimPrefix(sim.Endpoint(), "https://")))
-	e.Setenv("PROXMOX_VE_ENDPOINT", "https://pve.example.test:8006")
+	connectByName(t, e)
 	e.Setenv("PROXMOX_VE_CA_CERTIFICATE", sim.CACertificate())
 	// The harness's own tap is not in the way of these requests.
 	expectWrites := func(want int) {
@@ -79,4 +80,22 @@ func TestTheEndpointsNodeOrdersItsCertificateOnlyOnceTheProviderWouldTrustIt(t *
 	e.Setenv("PROXMOX_VE_CA_CERTIFICATE", sim.CACertificate()+sim.ACMEAuthority())
 	e.Apply()
 	expectWrites(3)
+}
+
+func TestANodeThatStillPresentsADeletedCertificateIsNotTakenForAReverseProxy(t *testing.T) {
+	e := harness.NewWith(t, pvesim.Options{TimeScale: 1e-6})
+	sim := e.Sim()
+	sim.MustCall(t, "POST", "/cluster/acme/account", pvesim.Params{"contact": "", "tos_url": "yes", "directory": "https://ca.example.test/directory"})
+	sim.MustCall(t, "PUT", "/nodes/pve/config", pvesim.Params{"acme": "domains=pve.example.test"})
+	sim.MustCall(t, "POST", "/nodes/pve/certificates/acme/certificate", nil)
+	sim.MustCall(t, "PUT", "/nodes/pve/config", pvesim.Params{"delete": "acme"})
+	connectByName(t, e)
+	e.Setenv("PROXMOX_VE_CA_CERTIFICATE", sim.ACMEAuthority())
+	e.Config(`data "proxmox_acme_accounts" "all" {}`).Apply()
+
+	sim.MustCall(t, "DELETE", "/nodes/pve/certificates/custom", nil)
+	e.Config(`resource "proxmox_acme_certificate" "pve" {
+	  node = "pve"
+	  domain { name = "other.example.test" }
+	}`).PlanFails("would lock the provider out", "not for pve.example.test")
 }

@@ -22,6 +22,9 @@ func (c *Client) Trust() Trust { return c.trust }
 // Endpoints returns all that the client may use, in the order in which it tries them.
 func (c *Client) Endpoints() []Endpoint { return slices.Clone(c.endpoints) }
 
+// IsOnAPIPort reports whether the endpoint has the port on which a node itself listens.
+func (e Endpoint) IsOnAPIPort() bool { return e.Port == apiPort }
+
 // PresenterAt asks one endpoint, once. It takes Sys.Audit on /.
 func (c *Client) PresenterAt(ctx context.Context, endpoint Endpoint) (found Presenter, _ error) {
 	ticket, err := c.currentTicket(ctx, nil)

@@ -82,7 +82,7 @@ type policy struct {
 func askCA(ctx context.Context, c *object.Cluster, planned option.Value) (p policy, _ contract.Problems, _ error) {
 	directory := strings.TrimSpace(planned.Get("directory").Text())
 	if err := c.Get(ctx, "/cluster/acme/meta", pve.Params{}.Set("directory", directory), &p); err != nil {
-		return p, nil, fmt.Errorf("the node cannot read the CA's directory: %w", err)
+		return p, nil, fmt.Errorf("reading the CA's directory through the node: %w", err)
 	}
 	var problems contract.Problems
 	if p.Terms != "" && !object.Given(planned.Get("accept_terms")) {

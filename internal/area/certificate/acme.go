@@ -88,6 +88,8 @@ type ordered struct {
 	// Account and Names are empty for a certificate that the node did not order.
 	Account string   `json:"account,omitempty"`
 	Names   []string `json:"names,omitempty"`
+	// Applied has the settings of the last apply. A plan that goes back to them repairs drift.
+	Applied settings `json:"applied,omitempty"`
 }
 
 // observe takes a certificate that is new, such as a renewed one, to follow from the node's settings if it has their domains.
@@ -95,7 +97,7 @@ func (o *ordered) observe(n node) {
 	if o.Fingerprint == fingerprintOf(n.custom) {
 		return
 	}
-	if *o = (ordered{Fingerprint: fingerprintOf(n.custom)}); n.renews() {
+	if *o = (ordered{Fingerprint: fingerprintOf(n.custom), Applied: o.Applied}); n.renews() {
 		o.Account, o.Names = n.acme.account(), n.acme.names()
 	}
 }
@@ -160,12 +162,12 @@ func (h acmeHandler) planWrite(ctx context.Context, req *acmeRequest, n node, or
 	case req.Prior.IsNull() && (req.IsHandedOver(h.Name, n.name) || !req.Replaces.IsNull() && staysOn(req.Replaces, req.Config)):
 		return problems
 	case req.Prior.IsNull():
-		return append(unlessDestroyed(ctx, req.Run, n, h.taken(n)), problems...)
+		return append(unlessDestroyed(ctx, req.Run, n, h.taken), problems...)
 	case n.custom != nil && present.Account == "":
 		problems.Add(contract.Problem{Summary: "the order overwrites another certificate", Detail: fmt.Sprintf(
 			"Node %s has %s, which it did not order for its domains. That certificate and its private key will be gone.", n.name, describe(n.custom))})
 	}
-	if present.Account == "" {
+	if present.Applied.means(settingsOf(req.Config)) {
 		return asDrift(problems)
 	}
 	return problems

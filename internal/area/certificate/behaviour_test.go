@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"terraform.local/pve/proxmox/internal/area/areatest"
 	"terraform.local/pve/proxmox/internal/option"
@@ -70,6 +71,15 @@ func TestAnOrderWhoseReplyIsLostIsNotPlacedAgain(t *testing.T) {
 	expectWrites(t, r, func() { r.Resource("acme_certificate").Converge(ordering("pve", "a.example.test")) }, writeConfig, placeOrder)
 }
 
+func TestALostReplyDoesNotRestartTheProxyTwice(t *testing.T) {
+	r := newRig(t, areatest.AsToken)
+	it := r.Resource("node_certificate")
+	r.Sim.Inject(pvesim.Fault{Kind: pvesim.DropAfter, Method: http.MethodPost})
+	r.Sim.Inject(pvesim.Fault{Kind: pvesim.DropAfter, Method: http.MethodDelete})
+	expectWrites(t, r, func() { it.Converge(areatest.Value(first.on("pve"))) }, "POST /nodes/pve/certificates/custom")
+	expectWrites(t, r, func() { r.Quiet(it.Destroy()) }, "DELETE /nodes/pve/certificates/custom")
+}
+
 func TestACertificateThatCannotBeRevokedIsStillRemoved(t *testing.T) {
 	r := newRig(t, areatest.AsToken)
 	it := r.Resource("acme_certificate")
@@ -115,10 +125,16 @@ func TestOneApplyGoesFromOneKindToTheOther(t *testing.T) {
 
 	r.Connect(areatest.AsToken)
 	var said areatest.Diagnostics
-	both.Go(func() { said = uploaded.CarryOut(t.Context(), creation) })
+	start := time.Now()
+	r.Quiet(creation.Diags)
+	// The CLI plans a creation again at apply, and a destruction not.
+	both.Go(func() { said = uploaded.CarryOut(t.Context(), uploaded.Plan(creation.Config)) })
+	r.Sim.Inject(pvesim.Fault{Kind: pvesim.HangBefore, Method: http.MethodDelete, For: 100 * time.Millisecond})
 	r.Quiet(ordered.CarryOut(t.Context(), destruction))
 	both.Wait()
-	r.Quiet(said)
+	if r.Quiet(said); time.Since(start) < 5*time.Second {
+		t.Error("the upload did not leave the proxy time to finish its first restart")
+	}
 	expectCustom(t, r, "pve", first.fingerprint())
 }
 
@@ -191,7 +207,7 @@ func TestMistakesAreRefusedInThePlan(t *testing.T) {
 		config := areatest.Value(`{"node": "pve", "account": "mine", "domain": [{"name": "a.test", "plugin": "ovh"}]}`)
 		r.Says(r.Resource("acme_certificate").Apply(config), "ERROR", `no ACME account "mine"`, `no ACME plugin "ovh"`, "The cluster has cf")
 		r.Says(r.Resource("acme_certificate").Plan(ordering("pve9", "a.test")).Diags, "there is no such node")
-		r.Says(r.Resource("acme_account").Apply(areatest.Value(`{"name": "ca", "directory": "https://ca.invalid/dir"}`)), "ERROR", "cannot read the CA's directory")
+		r.Says(r.Resource("acme_account").Apply(areatest.Value(`{"name": "ca", "directory": "https://ca.invalid/dir"}`)), "ERROR", "reading the CA's directory")
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
@@ -34,6 +33,8 @@ type ledger struct {
 	kinds, creating sync.Map
 	// replaced has the node of each fingerprint that the run has taken out of use. Its proxy can still present it.
 	replaced sync.Map
+	// removedAt has the time at which the run removed each node's certificate.
+	removedAt sync.Map
 }
 
 func ledgerOf(run *contract.Run) *ledger {
@@ -106,12 +107,17 @@ func (k kind) taken(n node) contract.Problems {
 		"Node %s %s. To manage or replace that from here, import it:\n\n  import {\n    to = proxmox_%s.NAME\n    id = %[1]q\n  }", n.name, has, k.Name)}}
 }
 
-// unlessDestroyed drops the obstacles to a creation if the plan destroys the node's present resource.
-func unlessDestroyed(ctx context.Context, run *contract.Run, n node, obstacles contract.Problems) contract.Problems {
-	if obstacles == nil || run.Await(ctx, func() bool { return run.Plans.Destroys(contract.Ref{Kind: refCertificate, Name: n.name}) }) {
+// unlessDestroyed returns the obstacles to a creation, unless the plan destroys the node's present resource. In the
+// CLI's second plan, at apply, that destruction shows only on the node.
+func unlessDestroyed(ctx context.Context, run *contract.Run, n node, obstacles func(node) contract.Problems) contract.Problems {
+	found := obstacles(n)
+	if found == nil || run.Await(ctx, func() bool {
+		now, err := readNode(ctx, run.Client, n.name)
+		return run.Plans.Destroys(contract.Ref{Kind: refCertificate, Name: n.name}) || err == nil && obstacles(now) == nil
+	}) {
 		return nil
 	}
-	return obstacles
+	return found
 }
 
 // create runs write once the node has no obstacles, which a resource that the run destroys may still be.
@@ -133,39 +139,6 @@ func (k kind) create(ctx context.Context, run *contract.Run, planned option.Valu
 		return contract.Result{}, err
 	}
 	return write(n)
-}
-
-// restartPatience is how long an apply waits for the endpoint to present a new certificate.
-const restartPatience = 30 * time.Second
-
-// change runs a write that replaces the certificate which a node presents. If that node is the endpoint, it returns only when
-// the old certificate is out of use, so that the next run need not trust it.
-func change(ctx context.Context, run *contract.Run, n node, write func() error) error {
-	ledgerOf(run).replaced.Store(n.presents(), n.name)
-	return run.Client.ChangingCertificate(func() error {
-		if err := write(); err != nil {
-			return err
-		}
-		now, err := readNode(ctx, run.Client, n.name)
-		if err != nil || now.presents() == n.presents() {
-			return nil //nolint:nilerr // The write has succeeded, and this only waits.
-		}
-		ctx, cancel := context.WithTimeout(ctx, restartPatience)
-		defer cancel()
-		// A reverse proxy with a copy of the old certificate would present it for good.
-		_ = pve.Poll(ctx, func() (bool, error) {
-			at, err := run.Client.PresenterAt(ctx, run.Client.Endpoint())
-			return at != pve.Presenter{Fingerprint: n.presents(), Node: n.name}, err
-		})
-		return nil
-	})
-}
-
-// remove deletes a node's custom certificate and its key.
-func remove(ctx context.Context, client *pve.Client, node string) error {
-	return pve.Retry(ctx, pve.RetryPolicy(), func() error {
-		return client.Delete(ctx, pve.Path("nodes", node, "certificates", "custom"), pve.Params{}.SetBool("restart", true), nil)
-	})
 }
 
 // staysOn reports whether a destruction is half of a replacement on the same node. It then leaves the certificate to the creation.

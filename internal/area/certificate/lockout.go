@@ -83,7 +83,8 @@ func checkLockout(ctx context.Context, run *contract.Run, n node, next prospect)
 			continue
 		}
 		formerly, _ := ledgerOf(run).replaced.Load(at.Fingerprint)
-		isNodes := formerly == n.name || at.Fingerprint == fingerprintOf(n.custom) || at.Fingerprint == fingerprintOf(n.own)
+		// On Proxmox's own port, a certificate that the node no longer has is more likely one that its proxy has yet to drop.
+		isNodes := at.Node != "" && endpoint.IsOnAPIPort() || formerly == n.name || at.Fingerprint == fingerprintOf(n.custom) || at.Fingerprint == fingerprintOf(n.own)
 		switch refusal := next.refusal(client.Trust(), endpoint.Host); {
 		case isNodes && refusal == nil:
 			return nil

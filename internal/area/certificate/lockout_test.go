@@ -50,6 +50,15 @@ func (s secured) trust(authorities ...string) {
 	s.connect(s.Sim.Endpoint(), `"ca_certificate": %q`, strings.Join(authorities, ""))
 }
 
+// awaitRestart waits until the node presents a certificate that was set by hand, and that the provider trusts.
+func (s secured) awaitRestart(it *areatest.Instance) {
+	s.t.Helper()
+	for start := time.Now(); areatest.Failed(it.Refresh()) && time.Since(start) < 10*time.Second; {
+		time.Sleep(5 * time.Millisecond)
+	}
+	s.Quiet(it.Refresh())
+}
+
 // locksOut expects a plan to be refused with the words.
 func (s secured) locksOut(it *areatest.Instance, config option.Value, words ...string) {
 	s.t.Helper()
@@ -155,14 +164,25 @@ func TestDriftWhoseRepairWouldLockTheProviderOutDoesNotBlockADestroy(t *testing.
 	s.pin(s.Sim.Fingerprint(), first.fingerprint())
 	it.Converge(config)
 	second.uploadTo(t, s.Rig, "pve")
-	for s.pin(second.fingerprint(), s.Sim.Fingerprint()); areatest.Failed(it.Refresh()); {
-		time.Sleep(5 * time.Millisecond)
-	}
+	s.pin(second.fingerprint(), s.Sim.Fingerprint())
+	s.awaitRestart(it)
 	if diags := it.Plan(config).Diags; areatest.Failed(diags) {
 		t.Fatalf("the plan fails: %s", areatest.Render(diags))
 	}
 	s.locksOut(it, config)
 	s.Quiet(it.Destroy())
+}
+
+func TestOnlyAnOrderThatRepairsDriftPassesThePlanDespiteALockout(t *testing.T) {
+	s := newSecured(t)
+	it, config := s.Resource("acme_certificate"), ordering("pve", "a.example.test")
+	s.connect(s.Sim.Endpoint(), `"insecure": true`)
+	it.Converge(config)
+	s.Admin("PUT /nodes/pve/config acme=domains=b.example.test", "POST /nodes/pve"+orderPath+" force=1")
+	s.pin(customOn(s.Rig, "pve"))
+	s.awaitRestart(it)
+	s.Says(it.Plan(config).Diags, "WARNING: ACME certificate of node pve: this would lock")
+	s.Says(it.Plan(ordering("pve", "c.example.test")).Diags, "ERROR: ACME certificate of node pve: this would lock")
 }
 
 // An order that is accepted takes an endpoint with a domain, and is tested in e2e.

@@ -49,7 +49,7 @@ func (h acmeHandler) apply(ctx context.Context, req *acmeRequest, n node, anew b
 	}
 	now := n
 	if orders && err == nil {
-		err = change(ctx, req.Run, n, func() (err error) {
+		result.Problems, err = change(ctx, req.Run, n, func() (err error) {
 			now, err = order(ctx, req.Client, n)
 			return err
 		})
@@ -61,36 +61,37 @@ func (h acmeHandler) apply(ctx context.Context, req *acmeRequest, n node, anew b
 		return result, err
 	}
 	req.Private.observe(now)
-	return contract.Result{State: req.Planned.Fill(withFacts(req.Planned, now.custom))}, nil
+	req.Private.Applied = want
+	return contract.Result{State: req.Planned.Fill(withFacts(req.Planned, now.custom)), Problems: h.labelled(req.Planned, result.Problems)}, nil
 }
 
 // order has a node replace its certificate, which it does only once it has the new one. A CA limits how
 // often it issues the same certificate, so an order whose outcome is unknown is repeated only if it brought none.
-func order(ctx context.Context, client *pve.Client, before node) (now node, err error) {
-	err = pve.Retry(ctx, pve.RetryPolicy(), func() error {
-		_, failure := client.Run(ctx, http.MethodPost, pve.Path("nodes", before.name, "certificates", "acme", "certificate"), pve.Params{}.SetBool("force", true))
-		if failure != nil && !pve.Transient(failure) {
-			return failure
-		}
-		var unread error
-		if now, unread = readIdleNode(ctx, client, before.name); unread != nil {
-			return unsure{errors.Join(failure, unread)}
-		}
-		if now.presents() != before.presents() {
-			return nil
-		}
-		return failure
-	})
-	return now, err
+func order(ctx context.Context, client *pve.Client, before node) (node, error) {
+	if err := runACME(ctx, client, before, http.MethodPost, pve.Params{}.SetBool("force", true)); err != nil {
+		return before, err
+	}
+	now, err := readIdleNode(ctx, client, before.name)
+	if err != nil {
+		return now, unsure{err}
+	}
+	return now, nil
 }
 
-// unsure is a failure after which a node may have a new certificate. It hides its cause's kinds, so that no order follows it.
-type unsure struct{ error }
+func runACME(ctx context.Context, client *pve.Client, before node, method string, params pve.Params) error {
+	return pve.Retry(ctx, pve.RetryPolicy(), func() error {
+		_, failure := client.Run(ctx, method, pve.Path("nodes", before.name, "certificates", "acme", "certificate"), params)
+		if !errors.Is(failure, pve.ErrOutcomeUnknown) {
+			return failure
+		}
+		return unlessChanged(ctx, client, before, failure)
+	})
+}
 
 // restore puts a node's settings back after a failed order, because with the new ones the renewal of
 // its present certificate would fail too. It reports whether the node is known to be as it was.
 func restore(ctx context.Context, client *pve.Client, was node, cause error) bool {
-	if _, isUnsure := errors.AsType[unsure](cause); isUnsure || ctx.Err() != nil {
+	if isUnsure(cause) || ctx.Err() != nil {
 		return false
 	}
 	now, err := readIdleNode(ctx, client, was.name)
@@ -110,10 +111,12 @@ func (h acmeHandler) Delete(ctx context.Context, req *acmeRequest) (warnings con
 		return nil, h.labelled(req.Prior, refused)
 	}
 	if req.Private.observe(n); req.Private.Account != "" {
-		err = change(ctx, req.Run, n, func() (err error) {
-			warnings, err = revoke(ctx, req.Client, n)
+		var unrevoked contract.Problems
+		warnings, err = change(ctx, req.Run, n, func() (err error) {
+			unrevoked, err = revoke(ctx, req.Client, n)
 			return err
 		})
+		warnings = append(warnings, unrevoked...)
 	}
 	if err == nil && len(n.acme) > 0 {
 		err = settings{}.write(ctx, req.Client, n.name)
@@ -123,22 +126,11 @@ func (h acmeHandler) Delete(ctx context.Context, req *acmeRequest) (warnings con
 
 // revoke revokes a node's certificate and removes it. Proxmox keeps one that it cannot revoke, and a CA that is gone must not block a destroy.
 func revoke(ctx context.Context, client *pve.Client, n node) (contract.Problems, error) {
-	var refusal error
-	err := pve.Retry(ctx, pve.RetryPolicy(), func() error {
-		_, refusal = client.Run(ctx, http.MethodDelete, pve.Path("nodes", n.name, "certificates", "acme", "certificate"), nil)
-		if !pve.Transient(refusal) {
-			return nil
-		}
-		now, err := readIdleNode(ctx, client, n.name)
-		if err == nil && now.custom == nil {
-			refusal = nil
-		}
-		return errors.Join(refusal, err)
-	})
-	if err != nil || refusal == nil {
-		return nil, err
+	refusal := runACME(ctx, client, n, http.MethodDelete, nil)
+	if refusal == nil || pve.Transient(refusal) || isUnsure(refusal) {
+		return nil, refusal
 	}
-	if err := remove(ctx, client, n.name); err != nil {
+	if err := remove(ctx, client, n); err != nil {
 		return nil, errors.Join(refusal, err)
 	}
 	return contract.Problems{{Summary: "it was removed but not revoked", Detail: fmt.Sprintf(

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -106,7 +107,7 @@ func (h uploadHandler) planUpload(ctx context.Context, req *uploadRequest, n nod
 	problems, chain := checkUpload(ctx, req.Run, n, req.Config), chainOf(req.Config)
 	if req.Prior.IsNull() {
 		resumes := req.IsHandedOver(h.Name, n.name) || !req.Replaces.IsNull() && staysOn(req.Replaces, req.Config)
-		return append(unlessDestroyed(ctx, req.Run, n, h.obstacles(n, resumes)), problems...)
+		return append(unlessDestroyed(ctx, req.Run, n, func(n node) contract.Problems { return h.obstacles(n, resumes) }), problems...)
 	}
 	if chain != nil && pve.Fingerprint(chain[0]) == req.Private.Fingerprint && !chain[0].Equal(n.custom) {
 		problems = asDrift(problems)
@@ -164,6 +165,9 @@ func checkUploadRemoval(ctx context.Context, req *uploadRequest, n node) contrac
 func (h uploadHandler) Create(ctx context.Context, req *uploadRequest) (contract.Result, error) {
 	resumes := req.WasBegun(req.Planned)
 	result, err := h.create(ctx, req.Run, req.Planned, func(n node) contract.Problems { return h.obstacles(n, resumes) }, func(n node) (contract.Result, error) {
+		if err := awaitGap(ctx, req.Run, n.name); err != nil {
+			return contract.Result{}, err
+		}
 		return h.upload(ctx, req, n)
 	})
 	if resumes && err != nil {
@@ -174,7 +178,7 @@ func (h uploadHandler) Create(ctx context.Context, req *uploadRequest) (contract
 
 func (h uploadHandler) Update(ctx context.Context, req *uploadRequest) (contract.Result, error) {
 	if certificateRow.Same(req.Prior.Get("certificate"), req.Planned.Get("certificate")) {
-		return h.done(req), nil
+		return contract.Result{State: h.done(req)}, nil
 	}
 	n, err := readIdleNode(ctx, req.Client, nodeOf(req.Planned))
 	if err != nil {
@@ -190,29 +194,21 @@ func (h uploadHandler) upload(ctx context.Context, req *uploadRequest, n node) (
 	if req.Prior.IsNull() {
 		req.Begin(req.Planned)
 	}
-	params := pve.Params{}.Set("certificates", certificateRow.Encode(req.Config.Get("certificate"))).SetNonEmpty("key", keyIn(keyOf(req.Config).Text())).
-		SetBool("force", true).SetBool("restart", true)
-	var mayHaveRun bool
-	err := change(ctx, req.Run, n, func() error {
-		return pve.Retry(ctx, pve.RetryPolicy(), func() error {
-			err := req.Client.Post(ctx, pve.Path("nodes", n.name, "certificates", "custom"), params, nil)
-			mayHaveRun = mayHaveRun || pve.Transient(err)
-			return err
-		})
-	})
-	if err == nil {
-		return h.done(req), nil
-	}
-	if mayHaveRun {
+	params := pve.Params{}.Set("certificates", certificateRow.Encode(req.Config.Get("certificate"))).SetNonEmpty("key", keyIn(keyOf(req.Config).Text())).SetBool("force", true)
+	warnings, err := change(ctx, req.Run, n, func() error { return writeCustom(ctx, req.Client, n, http.MethodPost, params) })
+	if isUnsure(err) {
 		req.StayBegun()
 	}
-	return contract.Result{}, err
+	if err != nil {
+		return contract.Result{}, err
+	}
+	return contract.Result{State: h.done(req), Problems: h.labelled(req.Planned, warnings)}, nil
 }
 
-func (h uploadHandler) done(req *uploadRequest) contract.Result {
+func (h uploadHandler) done(req *uploadRequest) option.Value {
 	leaf := chainOf(req.Config)[0]
 	req.Private.Fingerprint = pve.Fingerprint(leaf)
-	return contract.Result{State: withFacts(req.Planned, leaf)}
+	return withFacts(req.Planned, leaf)
 }
 
 func (h uploadHandler) Delete(ctx context.Context, req *uploadRequest) (contract.Problems, error) {
@@ -227,5 +223,6 @@ func (h uploadHandler) Delete(ctx context.Context, req *uploadRequest) (contract
 	if refused := checkUploadRemoval(ctx, req, n).Blocking(); len(refused) > 0 {
 		return nil, h.labelled(req.Prior, refused)
 	}
-	return nil, change(ctx, req.Run, n, func() error { return remove(ctx, req.Client, n.name) })
+	warnings, err := change(ctx, req.Run, n, func() error { return remove(ctx, req.Client, n) })
+	return h.labelled(req.Prior, warnings), err
 }
