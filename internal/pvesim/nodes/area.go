@@ -11,6 +11,7 @@ import (
 
 	"terraform.local/pve/proxmox/internal/pvesim/access"
 	"terraform.local/pve/proxmox/internal/pvesim/api"
+	"terraform.local/pve/proxmox/internal/pvesim/certificate"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
 )
 
@@ -50,7 +51,7 @@ func nodeRoutes(rt *core.Router) {
 		rows := []api.Object{}
 		for _, node := range r.Nodes {
 			row := nodeRow(r, node)
-			row["ssl_fingerprint"] = r.Fingerprint
+			row["ssl_fingerprint"] = certificate.Fingerprint(r.Cluster, node.Name)
 			rows = append(rows, row)
 		}
 		return rows, nil
