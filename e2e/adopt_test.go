@@ -138,6 +138,7 @@ func TestAdoptingSomeGuestsTakesWhatBelongsToThem(t *testing.T) {
 func TestALoginThatSeesOnlyGuestsAdoptsThem(t *testing.T) {
 	e := harness.New(t)
 	e.CreateVM(100, "name=web")
+	e.Root().Post("/cluster/acme/account", "contact=ops@example.com", "directory=https://ca.example.com/directory", "tos_url=https://ca.example.com/terms")
 	e.UseToken(harness.Grants{"/vms": "PVEVMAdmin"})
 	result := e.Pvetf("adopt").ExpectSuccess()
 	if !strings.Contains(result.Stdout, `"proxmox_vm" "web"`) || !strings.Contains(result.Text, "may not list") {

@@ -56,6 +56,14 @@ var (
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )
 
+// Withheld is the ErrForbidden of a read that Proxmox answers only in part, or that is known to be refused.
+type Withheld string
+
+func (w Withheld) Error() string { return string(w) }
+
+// Is makes it an ErrForbidden.
+func (Withheld) Is(target error) bool { return target == ErrForbidden }
+
 const (
 	adviceUnreachable = "Check that the node is up, and that endpoint and its port (usually 8006) can be reached from here. fallback_endpoints can name other nodes."
 	adviceUnknown     = "Proxmox may or may not have carried this out. Run again: the next plan starts from what it finds."

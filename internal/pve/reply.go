@@ -34,12 +34,13 @@ func readReply(endpoint Endpoint, resp *http.Response, body []byte) (Reply, *Err
 	var reply Reply
 	isJSON := json.Unmarshal(body, &reply) == nil
 	status := resp.StatusCode
-	if _, hasData := reply["data"]; status == http.StatusOK && isJSON && hasData {
+	_, hasData := reply["data"]
+	if status == http.StatusOK && isJSON && hasData {
 		return reply, nil
 	}
 	e := &Error{Status: status}
-	if status < http.StatusBadRequest || status == http.StatusNotFound {
-		// Proxmox has no 404, so this must never pass for a missing object.
+	if status < http.StatusBadRequest || status == http.StatusNotFound && !hasData {
+		// Proxmox has a 404 only for notifications, so this must never pass for a missing object.
 		e.Message = fmt.Sprintf("%s did not answer like a Proxmox VE API (HTTP %d)", endpoint, status)
 		e.Advice = "Check endpoint; Proxmox serves https on port 8006. If an access gateway asks for a login, pass its credentials in headers."
 		if status == http.StatusOK {

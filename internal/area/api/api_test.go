@@ -22,6 +22,7 @@ func TestAPathOutsideTheAPIIsRefused(t *testing.T) {
 	r := areatest.Simple(t)
 	for path, words := range map[string]string{
 		"https://pve:8006/api2/json/version": "without the endpoint", "/nodes/../../x": `".."`, "/nodes/%2e%2e/x": `".."`, "/": "must be a path", "/100%": "%25", "/clutser": "not implemented",
+		"/cluster/notifications/matchers/nope": "'nope' not found",
 	} {
 		_, diags := r.TryData("api", `{"path": "`+path+`"}`)
 		r.Says(diags, "ERROR", words)

@@ -123,7 +123,7 @@ func awaitAccountTasks(ctx context.Context, c *object.Cluster) error {
 
 func (accounts) Read(ctx context.Context, c *object.Cluster, account option.Value) (option.Config, error) {
 	if !c.IsRoot() && !c.Session.Unknown {
-		return nil, errors.New(onlyRoot)
+		return nil, pve.Withheld(onlyRoot)
 	}
 	// The account's file appears some seconds into its registration, and before the CA has answered.
 	if err := awaitAccountTasks(ctx, c); err != nil {

@@ -116,7 +116,7 @@ func (p plugins) Read(ctx context.Context, c *object.Cluster, plugin option.Valu
 	case err != nil:
 		return nil, err
 	case config["type"] != "dns":
-		return nil, fmt.Errorf("it has the type %q, and this resource knows only DNS plugins", config["type"])
+		return nil, fmt.Errorf("%w %q, and this resource knows only DNS plugins", contract.ErrUnknownType, config["type"])
 	}
 	config.Put("data", encodeData(decodeData(config["data"])))
 	return config, nil

@@ -212,7 +212,7 @@ func (datacenter) Read(ctx context.Context, c *object.Cluster, _ option.Value) (
 	}
 	config := option.Config(reply)
 	if config["mac_prefix"] == "" { // The rest would look as if nobody had set it.
-		return nil, fmt.Errorf("Proxmox shows them only to a login with %s on /. Grant a role that has it", pve.SysAudit)
+		return nil, pve.Withheld(fmt.Sprintf("Proxmox shows them only to a login with %s on /. Grant a role that has it", pve.SysAudit))
 	}
 	for _, key := range []string{"registered-tags", "user-tag-access"} {
 		config.Put(key, strings.ReplaceAll(config[key], "\n", ";"))

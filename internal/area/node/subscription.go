@@ -41,7 +41,7 @@ func readSubscription(ctx context.Context, c *object.Cluster, v option.Value) (o
 	case err != nil:
 		return nil, err
 	case config["serverid"] == "":
-		return nil, fmt.Errorf("Proxmox shows the key only to a login with %s on %s. Grant a role that has it", pve.SysAudit, pathOf(v))
+		return nil, pve.Withheld(fmt.Sprintf("Proxmox shows the key only to a login with %s on %s. Grant a role that has it", pve.SysAudit, pathOf(v)))
 	case config["key"] == "":
 		return nil, pve.ErrGone
 	case config["status"] == "new": // The shop was not reached, so the key is still to be sent.

@@ -15,7 +15,7 @@ import (
 )
 
 // Targets and matchers are entries of one file. They are read from lists, because Proxmox answers for
-// a missing one with a 404, which the client cannot tell from that of a server which is not Proxmox.
+// a missing one with a 404, which before 8.4 looks like that of a server which is not Proxmox.
 const (
 	targetsPath  = "/cluster/notifications/targets"
 	matchersPath = "/cluster/notifications/matchers"

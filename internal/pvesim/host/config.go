@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/pvesim/api"
+	"terraform.local/pve/proxmox/internal/pvesim/certificate"
 	"terraform.local/pve/proxmox/internal/pvesim/core"
 	"terraform.local/pve/proxmox/internal/pvesim/nodes"
 )
@@ -73,7 +74,7 @@ func writeConfig(r *core.Request) (any, error) {
 	if description := strings.TrimRight(config.Take("description"), "\n"); description != "" {
 		config["description"] = description + "\n"
 	}
-	if err := checkDomainsDiffer(config); err != nil {
+	if _, err := certificate.OrderOf(r.Cluster, config); err != nil {
 		return nil, err
 	}
 	if !r.Quorate() {
@@ -81,26 +82,4 @@ func writeConfig(r *core.Request) (any, error) {
 	}
 	node.Config = config
 	return nil, nil
-}
-
-func checkDomainsDiffer(config api.Params) error {
-	// What is stored has passed validation.
-	acme, _ := acmeKeys.Parse(config["acme"])
-	keyOf := map[string]string{}
-	for _, domain := range api.SplitList(strings.ToLower(acme["domains"])) {
-		if keyOf[domain] != "" {
-			return api.Failf("duplicate domain '%s' in ACME config properties", domain)
-		}
-		keyOf[domain] = "acme"
-	}
-	for i := range acmeDomainSlots {
-		key := "acmedomain" + strconv.Itoa(i)
-		slot, _ := domainKeys.Parse(config[key])
-		domain := strings.ToLower(slot["domain"])
-		if domain != "" && keyOf[domain] != "" {
-			return api.Failf("duplicate domain '%s' in ACME config properties '%s' and '%s'", domain, key, keyOf[domain])
-		}
-		keyOf[domain] = key
-	}
-	return nil
 }
