@@ -13,6 +13,8 @@ func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
 	r.Refuses("storage", `{"name": "a1", "rbd": {"monitors": ["a;b"]}}`, "one item")
 	r.Refuses("storage", `{"name": "a1", "cifs": {"server": "a", "share": " "}}`, "cannot be empty")
 	r.Refuses("storage", `{"name": "a1", "pbs": {"server": "a", "datastore": "b", "encryption_key": "autogen"}}`, "only copy")
+	r.Refuses("storage", `{"name": "a1", "esxi": {"server": "a", "username": "root"}}`, "no password")
+	r.Refuses("storage", `{"name": "a1", "zfs": {"portal": "a", "target": "b", "pool": "c", "block_size": "16k", "iscsi_provider": "lio"}}`, "lio_portal_group is required")
 	r.Refuses("storage", `{"name": "a1"}`, "dir, btrfs, nfs")
 	r.Refuses("storage", `{"name": "a1", "dir": {"path": "/a"}, "rbd": {}}`, "together with dir")
 	r.Refuses("storage", `{"name": "a1", "nfs": {"server": "a"}}`, "nfs.export is required")

@@ -29,6 +29,12 @@ func storageLife(kind, least, more, content, seen string, setup ...string) areat
 	}
 }
 
+// withOneContent is for a type whose only content is its default, so that deleting that line changes nothing.
+func withOneContent(l areatest.Life, content string) areatest.Life {
+	l.Least = `{"content": ["` + content + `"], ` + l.Least[1:]
+	return l
+}
+
 var lives = []areatest.Life{
 	storageLife("dir", `"path": "/srv/extra/", "snapshot_as_volume_chain": true`, areatest.Retention+`, "max_protected_backups": 2, "shared": true, "is_mountpoint": "yes",
 		"create_base_path": false, "create_subdirs": false, "format": "qcow2", "preallocation": "off"`, "Backup",
@@ -42,6 +48,12 @@ var lives = []areatest.Life{
 	storageLife("lvmthin", `"volume_group": "vg0", "thin_pool": "thin"`, ``, "rootdir", `"thinpool":"thin"`),
 	storageLife("zfspool", `"pool": "tank/vm", "mount_point": "/vm"`, `"sparse": true, "block_size": "16K"`, "images", `"blocksize":"16k" | "mountpoint":"/vm"`),
 	storageLife("iscsi", `"portal": "192.0.2.3", "target": "iqn.2026-01.test:a"`, ``, "none", `"portal":"192.0.2.3"`),
+	storageLife("iscsidirect", `"portal": "192.0.2.3", "target": "iqn.2026-01.test:a"`, ``, "none", `"target":"iqn.2026-01.test:a"`),
+	withOneContent(storageLife("zfs", `"portal": "192.0.2.3", "target": "iqn.2026-01.test:a", "pool": "tank", "block_size": "16K", "iscsi_provider": "Comstar", "device_path": "/dev/zvol"`,
+		`"sparse": true, "write_cache": false, "comstar_host_group": "nodes", "comstar_target_group": "san", "lio_portal_group": "tpg1"`,
+		"images", `"iscsiprovider":"comstar" | "nowritecache":1 | "comstar_hg":"nodes" | "comstar_tg":"san" | "lio_tpg":"tpg1" | "zfs-base-path":"/dev/zvol"`), "images"),
+	withOneContent(storageLife("esxi", `"server": "192.0.2.7", "username": "root", "password": "not-in-the-reply"`, `"server": "esxi.example.test", "port": 8443, "insecure": true`,
+		"import", `"server":"esxi.example.test" | "port":8443 | "skip-cert-verification":1`), "import"),
 	storageLife("rbd", ``, `"pool": "vms", "data_pool": "ec", "namespace": "a", "krbd": true, "monitors": ["192.0.2.5", "192.0.2.4"], "username": "admin"`,
 		"rootdir", `"monhost":"192.0.2.4,192.0.2.5" | "data-pool":"ec"`),
 	storageLife("cephfs", ``, `"fs_name": "files", "fuse": true`, "iso", `"fs-name":"files"`),

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
@@ -53,16 +54,25 @@ var backends = []backend{
 	}), disks, disks},
 	{block("zfspool", "A ZFS pool or dataset on each node.", option.Rows{
 		object.Line("pool").Required().Fixed().Doc("The pool or dataset, such as `rpool/data`."),
-		option.Bool("sparse").Doc("Whether to make volumes thin."),
-		option.String("block_size").Key("blocksize").Normalize(strings.ToLower).
-			Pattern(`512|1024|2048|4096|8192|16384|32768|65536|131072|(1|2|4|8|16|32|64|128|256|512|1024)k|(1|2|4|8|16)m`, `a power of two from "512" to "16m", such as "16k"`).
-			Doc("The block size of new volumes, such as `16k`."),
+		sparse(), blockSize(),
 		absolutePath("mount_point").Key("mountpoint").Sticky().Doc("Where the dataset is mounted. Proxmox finds it out."),
 	}), disks, disks},
-	{block("iscsi", "An iSCSI target. With `content = [\"none\"]` it serves only as the base of an LVM storage.", option.Rows{
-		word("portal").Required().Fixed().Doc("The portal's address or name, with its port if that is not 3260."),
-		word("target").Required().Fixed().Doc("The target's name."),
-	}), []string{"images", none}, disks[:1]},
+	{block("iscsi", "An iSCSI target. With `content = [\"none\"]` it serves only as the base of an LVM storage.", iscsiTarget()), []string{"images", none}, disks[:1]},
+	{block("iscsidirect", "An iSCSI target to which each VM connects by itself. No LVM storage can be built on it.", iscsiTarget()), []string{"images", none}, disks[:1]},
+	{block("zfs", "A ZFS pool on another server, whose volumes VMs reach over iSCSI. The nodes manage them over SSH, as root with the key `/etc/pve/priv/zfs/PORTAL_id_rsa`.", iscsiTarget(), option.Rows{
+		object.Line("pool").Required().Fixed().Doc("The pool or dataset on that server."), sparse(), blockSize().Required().Fixed(),
+		option.Enum("iscsi_provider", "LIO", "comstar", "iet", "istgt").Key("iscsiprovider").Required().Fixed().Doc("The software that serves the target."),
+		word("lio_portal_group").Key("lio_tpg").Doc("The target portal group, such as `tpg1`. The provider `LIO` needs it."),
+		word("comstar_host_group").Key("comstar_hg").Doc("The host group of the views, for the provider `comstar`."),
+		word("comstar_target_group").Key("comstar_tg").Doc("The target group of the views, for the provider `comstar`."),
+		object.Unless("write_cache", "nowritecache").Doc("Whether the target caches writes."),
+		absolutePath("device_path").Key("zfs-base-path").Sticky().Doc("Where that server has its volumes' devices, such as `/dev/zvol`. Proxmox finds it out. Needs Proxmox VE 9."),
+	}), disks[:1], disks[:1]},
+	{block("esxi", "A VMware ESXi host, from which VMs can be imported. It is only read.", option.Rows{
+		address(), option.Int("port").Range(1, 65535).Doc("The server's port, if that is not 443."),
+		object.Line("username").Required().Doc("The user to log in as."),
+		option.Bool("insecure").Key("skip-cert-verification").Doc("Whether to accept any TLS certificate from the server."),
+	}, object.Secret("password", "password", "The user's password, which a new storage must have.")), []string{"import"}, []string{"import"}},
 	{block("rbd", "A Ceph pool of block devices.", option.Rows{
 		word("pool").Default(option.Of("rbd")).Doc("The Ceph pool."),
 		word("data_pool").Key("data-pool").Doc("The pool for the data, with erasure coding."),
@@ -113,8 +123,25 @@ func volumeGroup() *option.Option {
 	return lvmName("volume_group").Key("vgname").Doc("The volume group, which must exist.")
 }
 
-func server() *option.Option {
-	return option.String("server").Required().Fixed().Pattern(`[a-zA-Z0-9.:-]+`, "an address or a host name").Doc("The server's address or name.")
+func address() *option.Option {
+	return option.String("server").Required().Pattern(`[a-zA-Z0-9.:-]+`, "an address or a host name").Doc("The server's address or name.")
+}
+
+func server() *option.Option { return address().Fixed() }
+
+func iscsiTarget() option.Rows {
+	return option.Rows{
+		word("portal").Required().Fixed().Doc("The portal's address or name, with its port if that is not 3260."),
+		word("target").Required().Fixed().Doc("The target's name."),
+	}
+}
+
+func sparse() *option.Option { return option.Bool("sparse").Doc("Whether to make volumes thin.") }
+
+func blockSize() *option.Option {
+	return option.String("block_size").Key("blocksize").Normalize(strings.ToLower).
+		Pattern(`512|1024|2048|4096|8192|16384|32768|65536|131072|(1|2|4|8|16|32|64|128|256|512|1024)k|(1|2|4|8|16)m`, `a power of two from "512" to "16m", such as "16k"`).
+		Doc("The block size of new volumes, such as `16k`.")
 }
 
 func shared() *option.Option {
@@ -202,7 +229,7 @@ var rowsByType = func() map[string]option.Rows {
 // Storage is the definition of a storage.
 var Storage = &object.Resource{
 	Name: "storage", Noun: "Storage", Identity: object.Named("name"), Rows: allRows, MutuallyExclusive: object.RetentionExclusions(),
-	Provides: contract.RefStorage, Usage: usage,
+	Provides: contract.RefStorage, Usage: usage, List: object.ListAt("/storage", "{storage}"),
 	Peers: object.PeersByID([]string{"storage_cifs", "storage_directory", "storage_lvm", "storage_lvmthin", "storage_nfs", "storage_pbs", "storage_zfspool"}, "id"),
 	Doc: "The definition of a storage, with exactly one block for its type. Destroying or replacing it removes the definition and never the data, and is refused while guests or backup jobs use it, " +
 		"or while it has an encryption key that did not come from the configuration.",
@@ -219,7 +246,15 @@ var Storage = &object.Resource{
 		if content := config.Get("content"); content.Has(none) && len(content.Texts()) > 1 {
 			return contract.Invalid("content", `cannot hold "none" beside other content`)
 		}
+		if zfs := config.Get("zfs"); strings.EqualFold(zfs.Get("iscsi_provider").Text(), "LIO") && !object.Given(zfs.Get("lio_portal_group")) {
+			return contract.Invalid("zfs.lio_portal_group", `is required with the provider LIO; it is usually "tpg1"`)
+		}
 		return nil
 	},
-	Review: reviewKey,
+	Review: func(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
+		if esxi := change.Config.Get("esxi"); esxi.IsSet() && change.Prior.IsNull() && esxi.Get("password").Or(esxi.Get("password_wo")).IsNull() {
+			return object.Refuse("it has no password", "Proxmox defines no ESXi storage without one. Set password_wo or password in the esxi block.")
+		}
+		return reviewKey(ctx, c, change)
+	},
 }

@@ -139,8 +139,28 @@ func check(c *section.Change) error {
 	if c.Verb == section.Create && c.Type == "zfspool" && !c.New.Has("mountpoint") {
 		c.New["mountpoint"] = "/" + c.New["pool"]
 	}
+	if err := findZvols(c); err != nil {
+		return err
+	}
 	c.Reply = api.Object{"storage": c.ID, "type": c.Type}
 	return keepSecrets(c)
+}
+
+// findZvols notes where the server of a new ZFS over iSCSI storage has its devices.
+func findZvols(c *section.Change) error {
+	const key = "zfs-base-path"
+	if c.Verb != section.Create || c.Type != "zfs" || c.New.Has(key) || c.Version == core.PVE8 {
+		return nil
+	}
+	switch provider := c.New["iscsiprovider"]; provider {
+	case "comstar":
+		c.New[key] = "/dev/zvol/rdsk"
+	case "istgt", "iet", "LIO":
+		c.New[key] = "/dev/zvol"
+	default:
+		return api.FailAt("Storage/ZFSPlugin.pm", 35, provider+": unknown iscsi provider. Available [comstar, istgt, iet, LIO]")
+	}
+	return nil
 }
 
 func checkLVM(c *section.Change) error {
