@@ -19,6 +19,13 @@ resource "proxmox_file" "alpine" {
   url     = "oci://docker.io/library/alpine:3.22"
 }
 
+# A container template from Proxmox's own list, by the name that `pveam available` shows.
+resource "proxmox_file" "debian_template" {
+  node    = "pve"
+  storage = "local"
+  url     = "appliance://debian-13-standard_13.1-2_amd64.tar.zst"
+}
+
 # An appliance. Its first disk is proxmox_file.appliance.disks[0].
 resource "proxmox_file" "appliance" {
   node    = "pve"

@@ -11,7 +11,7 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 )
 
-// Area lists proxmox_file and proxmox_files.
+// Area lists proxmox_file, and the data sources for one file and for many.
 func Area() contract.Area {
 	resource := contract.NewResource(contract.Definition{
 		Schema: contract.Schema{Name: "file", Rows: rows, Doc: "A disk image, ISO image, container template or snippet on a storage. " +
@@ -29,7 +29,7 @@ func Area() contract.Area {
 		Usage:      usage,
 		Resembles:  resembles,
 	}, handler{})
-	return contract.Area{Resources: []*contract.Resource{resource}, DataSources: []*contract.DataSource{files}}
+	return contract.Area{Resources: []*contract.Resource{resource}, DataSources: []*contract.DataSource{oneFile, files}}
 }
 
 // provides names an OVA by its own id, under which guests look for the disks in it.
@@ -71,7 +71,8 @@ var seedFiles = []string{"user-data", "meta-data", "vendor-data", "network-confi
 var rows = option.Rows{
 	nonEmpty("node").Required().Doc("Node that stores the file. On a shared storage, any node will do."),
 	nonEmpty("storage").Required().Doc("A directory or network storage that takes the file's content type."),
-	nonEmpty("url").Input().Doc("Where to download the file: `https://`, `http://`, or `oci://registry/image:tag` (Proxmox VE 9.1 and later). " +
+	nonEmpty("url").Input().Doc("Where to download the file: `https://`, `http://`, `oci://registry/image:tag` (Proxmox VE 9.1 and later), " +
+		"or `appliance://NAME` for a container template that `pveam available` lists, which is checked against that list's checksum. " +
 		"The node downloads it where it can; otherwise the provider does, through a temporary file, and uploads it. " +
 		"An image compressed with xz, gzip, zstd or bzip2 is unpacked."),
 	nonEmpty("source").Input().Doc("Path of a local file to upload. Each plan hashes it, and it is uploaded again when its bytes change. A compressed image is unpacked."),

@@ -24,18 +24,31 @@ var files = &contract.DataSource{
 			contentType().Input().Doc("List only this content."),
 			option.String("name_regex").Input().Doc("List only files whose name matches this regular expression."),
 			option.List("ids", option.String("")).Output().Doc("Their volume ids, sorted."),
-			option.List("files", option.Object("",
-				option.String("id").Doc("Volume id."),
+			option.List("files", option.Object("", append(facts(),
 				option.String("name").Doc("File name."),
 				option.String("storage").Doc("Storage that holds it."),
 				option.String("content_type").Doc("Content type."),
-				option.String("format").Doc("Format, such as `qcow2`, `iso` or `tzst`."),
-				option.String("changed_at").Doc("When it was last written, in RFC 3339 form."),
-				option.Int("size_bytes").Doc("Size of the file."),
-			)).Output().Doc("The files, in the order of `ids`."),
+			)...)).Output().Doc("The files, in the order of `ids`."),
 		},
 	},
 	Fetch: fetchFiles,
+}
+
+// facts are what both data sources report of a file.
+func facts() option.Rows {
+	return option.Rows{
+		option.String("id").Output().Doc("Volume id."),
+		option.String("format").Output().Doc("Format, such as `qcow2`, `iso` or `tzst`."),
+		option.String("changed_at").Output().Doc("When it was last written, in RFC 3339 form."),
+		option.Int("size_bytes").Output().Doc("Size of the file."),
+	}
+}
+
+func describe(v pve.Volume) option.Value {
+	return option.ObjectOf(option.Fields{
+		"id": option.Of(string(v.ID)), "name": option.Of(v.ID.FileName()), "storage": option.Of(v.ID.Storage()), "content_type": option.Of(string(v.ID.FileContent())),
+		"format": option.Of(v.Format), "size_bytes": option.Of(v.Size), "changed_at": option.Of(time.Unix(v.Created, 0).UTC().Format(time.RFC3339)),
+	})
 }
 
 func fetchFiles(ctx context.Context, run *contract.Run, arguments option.Value) (contract.Result, error) {
@@ -48,10 +61,7 @@ func fetchFiles(ctx context.Context, run *contract.Run, arguments option.Value) 
 	var ids, entries []option.Value
 	for _, v := range slices.DeleteFunc(volumes, func(v pve.Volume) bool { return !wanted.MatchString(v.ID.FileName()) }) {
 		ids = append(ids, option.Of(string(v.ID)))
-		entries = append(entries, option.ObjectOf(option.Fields{
-			"id": option.Of(string(v.ID)), "name": option.Of(v.ID.FileName()), "storage": option.Of(v.ID.Storage()), "content_type": option.Of(string(v.ID.FileContent())),
-			"format": option.Of(v.Format), "size_bytes": option.Of(v.Size), "changed_at": option.Of(time.Unix(v.Created, 0).UTC().Format(time.RFC3339)),
-		}))
+		entries = append(entries, describe(v))
 	}
 	state := arguments.With(option.ListOf(ids...), "ids").With(option.ListOf(entries...), "files")
 	return contract.Result{State: state}, contract.Failed("Cannot list the files of node "+m.text("node"), err)

@@ -21,6 +21,10 @@ var lives = []areatest.Life{{
 	Name: "file/oci", ID: "pve/local:vztmpl/app.tar", At: "/nodes/pve/storage/local/content content=vztmpl",
 	Least: `{"node": "pve", "storage": "local", "name": "app.tar", "url": "oci://registry.example.com/app:1"}`,
 	More:  `{"url": "oci://registry.example.com/app:2"}`, Facts: areatest.Facts(`"volid":"local:vztmpl/app.tar"`),
+}, {
+	Name: "file/appliance", ID: "pve/local:vztmpl/" + appliance, At: "/nodes/pve/storage/local/content content=vztmpl",
+	Least: `{"node": "pve", "storage": "local", "url": "appliance://` + appliance + `"}`, More: `{"content_type": "vztmpl"}`,
+	Facts: areatest.Facts(`"volid":"local:vztmpl/` + appliance + `"`),
 }}
 
 // The faults strike only the first case of each call.

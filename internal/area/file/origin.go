@@ -47,8 +47,11 @@ func (o Origin) Check() error {
 		}
 		return nil
 	}
+	if o.isAppliance() {
+		return o.checkAppliance()
+	}
 	if u, err := url.Parse(o.URL); o.URL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		return errors.New("url must be a valid address that starts with https://, http:// or oci://. For a file on this machine, use source")
+		return errors.New("url must be a valid address that starts with https://, http://, oci:// or appliance://. For a file on this machine, use source")
 	}
 	return nil
 }
@@ -84,6 +87,8 @@ func (o Origin) baseName() string {
 	switch {
 	case o.ociReference() != "":
 		return path.Base(o.ociReference()) + ".tar"
+	case o.isAppliance():
+		return o.appliance()
 	case o.URL != "":
 		return path.Base(o.String())
 	case o.Path != "":
@@ -113,6 +118,12 @@ func (o Origin) Resolve(ctx context.Context, name string, content pve.ContentTyp
 		if _, err := inferContent(name); err != nil {
 			name += ".tar"
 		}
+	}
+	if o.isAppliance() {
+		if content != "" && content != pve.ContentTemplate {
+			return "", "", errors.New(`an appliance is a container template. Leave content_type out, or set it to "vztmpl"`)
+		}
+		content = pve.ContentTemplate
 	}
 	if content == "" {
 		var err error

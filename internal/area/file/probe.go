@@ -18,6 +18,9 @@ func (m *Manager) Probe(ctx context.Context, o Origin, t Target) error {
 	if o.ociReference() != "" {
 		return m.probeImage(ctx, o.ociReference(), t.Node)
 	}
+	if o.isAppliance() {
+		return m.probeAppliance(ctx, o, t.Node)
+	}
 	var byNode int
 	if nodeCanDownload(o, t) {
 		if byNode = m.askNode(ctx, o, t.Node); byNode == http.StatusOK {

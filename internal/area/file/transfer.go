@@ -78,7 +78,7 @@ func (w *write) transfer(ctx context.Context, exists bool) error {
 	}
 	first, second := byNode, byProvider
 	switch {
-	case o.ociReference() != "":
+	case o.ociReference() != "" || o.isAppliance():
 		return byNode()
 	case !nodeCanDownload(o, t):
 		return byProvider()
@@ -173,7 +173,7 @@ func (w *write) viaNode(ctx context.Context, exists bool) error {
 
 // nodeCanVerify reports whether the node's download passes a stored file that has the checksum already.
 func nodeCanVerify(o Origin, t Target) bool {
-	return o.Checksum.Hex != "" && nodeCompression(o, t) == ""
+	return (o.Checksum.Hex != "" || o.isAppliance()) && nodeCompression(o, t) == ""
 }
 
 // checkGap refuses to have the node download over a file that is in use. It can neither overwrite nor rename.
@@ -214,17 +214,32 @@ func (o Origin) nodeParams() (pve.Params, error) {
 	return params, nil
 }
 
-func (m *Manager) download(ctx context.Context, o Origin, t Target) (err error) {
-	call, params := "oci-registry-pull", pve.Params{"reference": {o.ociReference()}, "filename": {strings.TrimSuffix(t.Name, ".tar")}}
-	if o.ociReference() == "" {
-		if params, err = o.nodeParams(); err != nil {
-			return err
+// downloadCall returns the request that makes the node fetch a file.
+func (m *Manager) downloadCall(ctx context.Context, o Origin, t Target) (call string, params pve.Params, err error) {
+	storage := pve.Path("nodes", t.Node, "storage", t.Storage)
+	switch {
+	case o.ociReference() != "":
+		return storage + "/oci-registry-pull", pve.Params{"reference": {o.ociReference()}, "filename": {strings.TrimSuffix(t.Name, ".tar")}}, nil
+	case o.appliance() == t.Name: // This call takes fewer privileges, but no other name.
+		return appliancesAt(t.Node), pve.Params{"storage": {t.Storage}, "template": {t.Name}}, nil
+	case o.isAppliance():
+		if o, err = m.locateAppliance(ctx, o, t.Node); err != nil {
+			return "", nil, err
 		}
-		call = "download-url"
-		params.Set("content", string(t.Content)).Set("filename", t.Name).SetNonEmpty("compression", nodeCompression(o, t))
-		params.SetNonEmpty("checksum-algorithm", o.Checksum.Algorithm).SetNonEmpty("checksum", o.Checksum.Hex)
 	}
-	task, err := m.client.Start(ctx, http.MethodPost, pve.Path("nodes", t.Node, "storage", t.Storage, call), params)
+	if params, err = o.nodeParams(); err != nil {
+		return "", nil, err
+	}
+	params.Set("content", string(t.Content)).Set("filename", t.Name).SetNonEmpty("compression", nodeCompression(o, t))
+	return storage + "/download-url", params.SetNonEmpty("checksum-algorithm", o.Checksum.Algorithm).SetNonEmpty("checksum", o.Checksum.Hex), nil
+}
+
+func (m *Manager) download(ctx context.Context, o Origin, t Target) error {
+	call, params, err := m.downloadCall(ctx, o, t)
+	if err != nil {
+		return err
+	}
+	task, err := m.client.Start(ctx, http.MethodPost, call, params)
 	if err != nil {
 		return err
 	}

@@ -97,6 +97,9 @@ func (o Origin) Version(ctx context.Context) (string, error) {
 	if o.ociReference() != "" {
 		return "", errors.New("an OCI tag cannot be followed")
 	}
+	if o.isAppliance() {
+		return "", errors.New("an appliance's name holds its version, so it does not change")
+	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	// Signed URLs refuse HEAD. The body is not read.

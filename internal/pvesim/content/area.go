@@ -27,6 +27,7 @@ var Area = core.Area{Routes: func(rt *core.Router) {
 	uploadRoutes(rt)
 	downloadRoutes(rt)
 	importRoutes(rt)
+	applianceRoutes(rt)
 	if rt.Version >= core.PVE9 {
 		registryRoutes(rt)
 	}

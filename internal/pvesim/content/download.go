@@ -56,7 +56,11 @@ func sample(rawURL string) (found image.Sample, onFixture bool) {
 	if err != nil || address.Host != image.Host {
 		return found, false
 	}
-	if served := image.Samples()[strings.TrimPrefix(address.Path, "/")]; served.MIMEType != "" {
+	name := strings.TrimPrefix(address.Path, "/")
+	if name == applianceName {
+		name = applianceSample
+	}
+	if served := image.Samples()[name]; served.MIMEType != "" {
 		found = served
 	}
 	return found, true
