@@ -1,0 +1,1 @@
+terraform import proxmox_disk_mount.archive pve/archive

@@ -1,0 +1,1 @@
+terraform import proxmox_volume_group.thick pve/thick

@@ -1,0 +1,1 @@
+terraform import proxmox_zfs_pool.fast pve/fast
