@@ -93,6 +93,24 @@ func (ps *Problems) AddInvalid(path option.Path, format string, args ...any) {
 	*ps = append(*ps, Problem{Severity: Error, Path: path, Summary: "Invalid " + path.String(), Detail: path.String() + " " + fmt.Sprintf(format, args...) + "."})
 }
 
+// Labelled returns the problems with the label of their object before each summary.
+func Labelled(label string, problems Problems) Problems {
+	problems = slices.Clone(problems)
+	for i := range problems {
+		problems[i].Summary = label + ": " + problems[i].Summary
+	}
+	return problems
+}
+
+// AsDrift lets a plan pass whose problems may come from drift, so that a destroy can follow it. Its apply still stops.
+func (ps Problems) AsDrift() Problems {
+	ps = slices.Clone(ps)
+	for i := range ps {
+		ps[i].Severity = min(ps[i].Severity, ErrorAtApply)
+	}
+	return ps
+}
+
 // Blocking returns the problems that stop an apply.
 func (ps Problems) Blocking() Problems {
 	return slices.DeleteFunc(slices.Clone(ps), func(p Problem) bool { return p.Severity == Warning })

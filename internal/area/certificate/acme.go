@@ -168,7 +168,7 @@ func (h acmeHandler) planWrite(ctx context.Context, req *acmeRequest, n node, or
 			"Node %s has %s, which it did not order for its domains. That certificate and its private key will be gone.", n.name, describe(n.custom))})
 	}
 	if present.Applied.means(settingsOf(req.Config)) {
-		return asDrift(problems)
+		return problems.AsDrift()
 	}
 	return problems
 }
@@ -176,7 +176,7 @@ func (h acmeHandler) planWrite(ctx context.Context, req *acmeRequest, n node, or
 // checkOrder runs in the plan, and again before the first write.
 func checkOrder(ctx context.Context, run *contract.Run, n node, config option.Value, present ordered, orders bool) contract.Problems {
 	want := settingsOf(config)
-	problems := append(requirePrivilege(ctx, run, "/"), checkMissing(ctx, run, want)...)
+	problems := append(object.RequireSysModify(ctx, run.Client, "/"), checkMissing(ctx, run, want)...)
 	if !orders || config.Get("authority").IsUnknown() {
 		return problems
 	}
@@ -210,7 +210,7 @@ func (h acmeHandler) planRemoval(ctx context.Context, req *acmeRequest, state op
 }
 
 func checkACMERemoval(ctx context.Context, run *contract.Run, n node, present ordered) contract.Problems {
-	problems := requirePrivilege(ctx, run, "/")
+	problems := object.RequireSysModify(ctx, run.Client, "/")
 	switch present.observe(n); {
 	case n.custom == nil:
 	case present.Account == "":

@@ -9,7 +9,6 @@ import (
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
-	"terraform.local/pve/proxmox/internal/pve"
 )
 
 // kind is what the two resources for a node's certificate share. They take their schema and identity from the
@@ -45,10 +44,7 @@ func nodeOf(v option.Value) string { return v.Get("node").Text() }
 
 // labelled puts the resource's label before each summary.
 func (k kind) labelled(v option.Value, problems contract.Problems) contract.Problems {
-	for i := range problems {
-		problems[i].Summary = k.Label(v) + ": " + problems[i].Summary
-	}
-	return problems
+	return contract.Labelled(k.Label(v), problems)
 }
 
 // begin starts the plan of a creation or an update.
@@ -83,15 +79,6 @@ func review(ctx context.Context, run *contract.Run, name string, check func(node
 		return contract.Problems{{Severity: contract.ErrorAtApply, Summary: "cannot read the node's certificates", Cause: err}}
 	}
 	return check(n)
-}
-
-// requirePrivilege refuses a write that the login may not make.
-func requirePrivilege(ctx context.Context, run *contract.Run, path string) contract.Problems {
-	if held, _ := run.Client.Permissions(ctx); held.Allows(path, pve.SysModify) != pve.Denied {
-		return nil
-	}
-	return contract.Problems{{Severity: contract.ErrorAtApply, Missing: contract.Ref{Kind: contract.RefACL}, Summary: "the login lacks Sys.Modify on " + path,
-		Detail: fmt.Sprintf("Grant %s a role with Sys.Modify on %s. A token with privilege separation needs it as well as its user.", run.Client.Identity(), path)}}
 }
 
 // taken is the problem of a creation on a node that has a certificate or ACME domains already.

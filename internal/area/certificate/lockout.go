@@ -110,11 +110,3 @@ func checkRemoval(ctx context.Context, run *contract.Run, n node) contract.Probl
 	}
 	return checkLockout(ctx, run, n, known(n.own))
 }
-
-// asDrift lets a plan pass that only repairs drift, so that a destroy can follow it. Its apply still stops.
-func asDrift(problems contract.Problems) contract.Problems {
-	for i := range problems {
-		problems[i].Severity = min(problems[i].Severity, contract.ErrorAtApply)
-	}
-	return problems
-}

@@ -86,7 +86,7 @@ func decodeData(text string) option.Value {
 }
 
 func reviewPlugin(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
-	problems := requirePrivilege(ctx, c.Session, "/")
+	problems := object.RequireSysModify(ctx, c.Client, "/")
 	if !change.Planned.Get("api").IsSet() || !change.Alters("api") {
 		return problems
 	}

@@ -110,7 +110,7 @@ func (h uploadHandler) planUpload(ctx context.Context, req *uploadRequest, n nod
 		return append(unlessDestroyed(ctx, req.Run, n, func(n node) contract.Problems { return h.obstacles(n, resumes) }), problems...)
 	}
 	if chain != nil && pve.Fingerprint(chain[0]) == req.Private.Fingerprint && !chain[0].Equal(n.custom) {
-		problems = asDrift(problems)
+		problems = problems.AsDrift()
 	}
 	return append(h.obstacles(n, true), problems...)
 }
@@ -130,7 +130,7 @@ func (h uploadHandler) obstacles(n node, isOwn bool) contract.Problems {
 
 // checkUpload runs in the plan, and again before the write.
 func checkUpload(ctx context.Context, run *contract.Run, n node, config option.Value) contract.Problems {
-	problems, chain := requirePrivilege(ctx, run, "/nodes/"+n.name), chainOf(config)
+	problems, chain := object.RequireSysModify(ctx, run.Client, "/nodes/"+n.name), chainOf(config)
 	if chain == nil {
 		return problems
 	}
@@ -159,7 +159,7 @@ func checkUploadRemoval(ctx context.Context, req *uploadRequest, n node) contrac
 	case req.Private.isAnothers(n):
 		return contract.Problems{{Summary: "the node keeps its certificate", Detail: fmt.Sprintf("Node %s has ordered %s with ACME. That is not this resource's, and is left alone.", n.name, describe(n.custom))}}
 	}
-	return append(requirePrivilege(ctx, req.Run, "/nodes/"+n.name), checkRemoval(ctx, req.Run, n)...)
+	return append(object.RequireSysModify(ctx, req.Client, "/nodes/"+n.name), checkRemoval(ctx, req.Run, n)...)
 }
 
 func (h uploadHandler) Create(ctx context.Context, req *uploadRequest) (contract.Result, error) {

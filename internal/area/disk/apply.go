@@ -64,14 +64,14 @@ func (c *creation) try(ctx context.Context) error {
 	case exists && c.begun && found.isOnAll(all, c.result.State.Get(madeOn).Texts()):
 		return nil
 	case exists:
-		return labelled(c.Label(planned), c.inTheWay(planned))
+		return contract.Labelled(c.Label(planned), c.inTheWay(planned))
 	case problems != nil:
-		return labelled(c.Label(planned), problems)
+		return contract.Labelled(c.Label(planned), problems)
 	}
 	c.req.Begin(planned)
 	c.begun = true
 	task, err := client.Write(ctx, http.MethodPost, disksPath(nodeOf(planned), c.collection), c.params(planned, chosen))
-	c.result.Problems = labelled(c.Label(planned), warningsOf(task))
+	c.result.Problems = contract.Labelled(c.Label(planned), warningsOf(task))
 	return err
 }
 
@@ -130,7 +130,7 @@ func (l *local) Update(_ context.Context, req *request) (contract.Result, error)
 func (l *local) Delete(ctx context.Context, req *request) (warnings contract.Problems, _ error) {
 	state, c := req.Prior, object.ClusterOf(req.Run)
 	if !req.Successor.IsNull() { // The plan cannot tell a tainted resource whose name has changed too.
-		return nil, labelled(l.Label(state), refuseReplacement())
+		return nil, contract.Labelled(l.Label(state), refuseReplacement())
 	}
 	wipe := state.Get(wipeOnDestroy).Bool()
 	path, params := disksPath(nodeOf(state), l.collection, nameOf(state)), pve.Params{}
@@ -150,7 +150,7 @@ func (l *local) Delete(ctx context.Context, req *request) (warnings contract.Pro
 			}
 		}
 		task, err := c.Write(ctx, http.MethodDelete, path, params.SetBool("cleanup-disks", wipe))
-		warnings = labelled(l.Label(state), warningsOf(task))
+		warnings = contract.Labelled(l.Label(state), warningsOf(task))
 		return err
 	})
 	if err == nil {
@@ -161,7 +161,7 @@ func (l *local) Delete(ctx context.Context, req *request) (warnings contract.Pro
 		return nil, err
 	}
 	if remains, _ := l.remains(ctx, req.Client, state); wipe && remains != "" {
-		return labelled(l.Label(state), problem(contract.Warning, "its disks may not have been wiped",
+		return contract.Labelled(l.Label(state), problem(contract.Warning, "its disks may not have been wiped",
 			"The node no longer lists it, but %s. Wipe the disks under Disks in the node's menu. The last answer was: %v.", remains, err)), nil
 	}
 	return nil, nil

@@ -126,7 +126,7 @@ func reviewCeph(ctx context.Context, c *object.Cluster, change contract.Change) 
 	if listed[nameOf(planned)]["type"] == "erasure" && !change.Prior.IsNull() && (change.Alters("size") || change.Alters("crush_rule")) {
 		return object.Refuse("size and crush_rule cannot change", "They follow from this pool's erasure coding. Write the old values again, or delete the lines.")
 	}
-	problems := checkPrivilege(ctx, c.Client)
+	problems := object.RequireSysModify(ctx, c.Client, "/")
 	if change.Alters("crush_rule") {
 		problems = append(problems, checkRule(ctx, c, node, planned.Get("crush_rule").Text())...)
 	}

@@ -31,7 +31,7 @@ func (h cephHandler) Plan(ctx context.Context, req *object.Request) (contract.Re
 		}
 	}
 	plan, err := h.Handler.Plan(ctx, req)
-	plan.Replace, plan.Problems = nil, append(plan.Problems, labelled(h.Label(old.Or(plan.State)), problems)...)
+	plan.Replace, plan.Problems = nil, append(plan.Problems, contract.Labelled(h.Label(old.Or(plan.State)), problems)...)
 	switch {
 	case req.Config.IsNull():
 	case old.IsNull():
@@ -87,7 +87,7 @@ func planCephDestruction(ctx context.Context, req *object.Request) contract.Prob
 	if err != nil {
 		return nil //nolint:nilerr // The refresh has reported it, and the apply looks again.
 	}
-	return append(checkPrivilege(ctx, c.Client), found.contents(c, req.Prior).review(ctx, c, cephRef(req.Prior), cephCarries(req.Prior))...)
+	return append(object.RequireSysModify(ctx, c.Client, "/"), found.contents(c, req.Prior).review(ctx, c, cephRef(req.Prior), cephCarries(req.Prior))...)
 }
 
 func (h cephHandler) Create(ctx context.Context, req *object.Request) (contract.Result, error) {

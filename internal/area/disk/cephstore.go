@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -244,7 +245,7 @@ func (p pools) set(ctx context.Context, c *object.Cluster, edit object.Edit, poo
 func (cephStore) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	state, label := edit.Object, "Ceph pool "+nameOf(edit.Object)
 	if !edit.Successor.IsNull() { // The plan cannot tell a tainted resource whose name has changed too.
-		return labelled(label, refuseReplacement())
+		return contract.Labelled(label, refuseReplacement())
 	}
 	found, err := findPools(ctx, c, state)
 	if err == nil {

@@ -133,7 +133,7 @@ func (in contents) checkEmpty(ctx context.Context, c *object.Cluster, ref contra
 		}, func() error { return in.other(ctx) })
 	}
 	if data, found := errors.AsType[holds](err); found {
-		return labelled(label, data.problem())
+		return contract.Labelled(label, data.problem())
 	}
 	return contract.Failed(label+": cannot tell whether it holds data, so it stays", err)
 }

@@ -18,14 +18,6 @@ func problem(severity contract.Severity, summary, format string, args ...any) co
 	return contract.Problems{{Severity: severity, Summary: summary, Detail: fmt.Sprintf(format, args...)}}
 }
 
-func labelled(label string, problems contract.Problems) contract.Problems {
-	problems = slices.Clone(problems)
-	for i := range problems {
-		problems[i].Summary = label + ": " + problems[i].Summary
-	}
-	return problems
-}
-
 const wouldBeRemade = "it would be destroyed and made again, empty"
 
 func refuseReplacement() contract.Problems {
@@ -46,16 +38,6 @@ func refuseEdit(typeName string, row *option.Option, was, now option.Value) cont
 		"Proxmox would have to destroy it and make a new, empty one. Write the old value again; or declare a second proxmox_%s, move the data there, and remove this one.", typeName)}}
 }
 
-// checkPrivilege finds a login that may not make or remove pools.
-func checkPrivilege(ctx context.Context, client *pve.Client) contract.Problems {
-	if permissions, _ := client.Permissions(ctx); permissions.Allows("/", pve.SysModify) != pve.Denied {
-		return nil
-	}
-	lack := problem(contract.ErrorAtApply, "the login lacks Sys.Modify on /", "Grant it to %s.", client.Identity())
-	lack[0].Missing = contract.Ref{Kind: contract.RefACL}
-	return lack
-}
-
 func (l *local) Plan(ctx context.Context, req *request) (plan contract.Result, _ error) {
 	switch {
 	case req.Config.IsNull():
@@ -65,7 +47,7 @@ func (l *local) Plan(ctx context.Context, req *request) (plan contract.Result, _
 	default:
 		plan = l.planEdit(ctx, req)
 	}
-	plan.Problems = labelled(l.Label(req.Prior.Or(req.Replaces).Or(req.Config)), plan.Problems)
+	plan.Problems = contract.Labelled(l.Label(req.Prior.Or(req.Replaces).Or(req.Config)), plan.Problems)
 	return plan, nil
 }
 
@@ -133,7 +115,7 @@ func (l *local) reviewCreation(ctx context.Context, req *request, planned option
 	case exists:
 		problems = l.inTheWay(planned)
 	default:
-		problems = slices.Concat(l.reviewChoice(ctx, req, planned, all), checkGroupIsFree(ctx, c, planned), checkPrivilege(ctx, req.Client))
+		problems = slices.Concat(l.reviewChoice(ctx, req, planned, all), checkGroupIsFree(ctx, c, planned), object.RequireSysModify(ctx, req.Client, "/"))
 	}
 	return all, problems, err
 }
@@ -144,10 +126,8 @@ func (l *local) reviewChoice(ctx context.Context, req *request, planned option.V
 	})
 	// A destroy plans the creation of all that is missing first, and that must not stop it.
 	_, destroyed := unwiped.Get(req.Run, fmt.Sprint(l.ref(planned)))
-	for i := range problems {
-		if destroyed || req.Plans.InState(l.ref(planned)) {
-			problems[i].Severity = contract.ErrorAtApply
-		}
+	if destroyed || req.Plans.InState(l.ref(planned)) {
+		problems = problems.AsDrift()
 	}
 	for _, d := range chosen {
 		if rival := claim(req.Run, nodeOf(planned)+d.Path, l.Label(planned)); rival != "" {
@@ -253,7 +233,7 @@ func (l *local) planDestruction(ctx context.Context, req *request) contract.Prob
 	if err != nil {
 		return nil //nolint:nilerr // The refresh has reported it, and the apply looks again.
 	}
-	problems := checkPrivilege(ctx, req.Client)
+	problems := object.RequireSysModify(ctx, req.Client, "/")
 	if inside, isLost := l.contents(c, state); isLost {
 		problems = append(problems, inside.review(ctx, c, l.ref(state), l.carries(state))...)
 	}

@@ -72,9 +72,7 @@ func reviewHosts(ctx context.Context, c *object.Cluster, change contract.Change)
 	}
 	problems := checkHosts(ctx, c, change.Planned, now, isNew)
 	if _, drifted := editedByHand(c.Session).Load(change.Planned.Get("node").Text()); drifted {
-		for i := range problems {
-			problems[i].Severity = min(problems[i].Severity, contract.ErrorAtApply)
-		}
+		return problems.AsDrift()
 	}
 	return problems
 }

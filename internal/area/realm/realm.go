@@ -125,10 +125,7 @@ func (h handler) Plan(ctx context.Context, req *object.Request) (contract.Result
 	if req.Prior.IsNull() && !req.Unknown {
 		problems = slices.Concat(problems, reviewReplacement(req.Client, req.Replaces), reviewSecrets(ctx, object.ClusterOf(req.Run), req.Config, req.Replaces))
 	}
-	for _, problem := range problems {
-		problem.Summary = h.Label(req.Config) + ": " + problem.Summary
-		result.Problems = append(result.Problems, problem)
-	}
+	result.Problems = append(result.Problems, contract.Labelled(h.Label(req.Config), problems)...)
 	return result, nil
 }
 

@@ -220,7 +220,7 @@ func (r *Resource) warningsOf(edit Edit) contract.Problems {
 	if edit.warnings == nil {
 		return nil
 	}
-	return r.labelled(*edit.warnings, edit.Object)
+	return contract.Labelled(r.Label(edit.Object), *edit.warnings)
 }
 
 // retryFromRead runs write on a fresh read. Every try starts from what is there, so

@@ -153,7 +153,7 @@ func (h handler) Plan(ctx context.Context, req *request) (result contract.Result
 	if !req.Unknown {
 		result.Problems = h.review(ctx, ClusterOf(req.Run), contract.Change{Prior: req.Prior, Config: req.Config, Planned: result.State})
 	}
-	result.Problems = h.labelled(result.Problems, result.State.Or(req.Prior))
+	result.Problems = contract.Labelled(h.Label(result.State.Or(req.Prior)), result.Problems)
 	return result, nil
 }
 

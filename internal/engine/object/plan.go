@@ -142,16 +142,7 @@ func (r *Resource) ask(ctx context.Context, c *Cluster, check func(context.Conte
 // precheck returns what stops an apply before its first write.
 func (r *Resource) precheck(ctx context.Context, c *Cluster, change contract.Change) error {
 	if problems := r.ask(ctx, c, r.Precheck, change).Blocking(); len(problems) > 0 {
-		return r.labelled(problems, change.Planned)
+		return contract.Labelled(r.Label(change.Planned), problems)
 	}
 	return nil
-}
-
-// labelled puts an object's label before each summary.
-func (r *Resource) labelled(problems contract.Problems, object option.Value) contract.Problems {
-	problems = slices.Clone(problems)
-	for i := range problems {
-		problems[i].Summary = r.Label(object) + ": " + problems[i].Summary
-	}
-	return problems
 }
