@@ -1,5 +1,5 @@
-// Package firewall serves the firewall configuration of the cluster, its nodes
-// and its guests. No packet is filtered.
+// Package firewall serves the firewall configuration of the cluster, its nodes,
+// its guests and its vnets. No packet is filtered.
 package firewall
 
 import (
@@ -18,7 +18,7 @@ import (
 var Area = core.Area{Routes: routes, Setup: setup}
 
 // Scope names a list of rules, and for all but a group the file that holds it:
-// "cluster", "node/NAME", "guest/ID" or "group/NAME".
+// "cluster", "node/NAME", "guest/ID", "vnet/NAME" or "group/NAME".
 type Scope string
 
 // Rule is a firewall rule under the API's keys.
@@ -128,7 +128,14 @@ func routes(rt *core.Router) {
 	container := vm
 	container.name, container.path = "ct", "/nodes/{node}/lxc/{vmid}/firewall"
 
-	for _, l := range []level{cluster, node, vm, container} {
+	// A vnet's file outlives it.
+	vnet := level{
+		name: "vnet", path: "/cluster/sdn/vnets/{vnet}/firewall", options: vnetOptions,
+		audit: onVnet("SDN.Audit", "SDN.Allocate"), modify: onVnet("SDN.Allocate"),
+		scope: func(r *core.Request) Scope { return Scope("vnet/" + r.Params["vnet"]) },
+	}
+
+	for _, l := range []level{cluster, node, vm, container, vnet} {
 		l.optionRoutes(rt)
 		l.ruleRoutes(rt, l.path+"/rules", nil)
 	}
@@ -145,6 +152,17 @@ func routes(rt *core.Router) {
 		}
 		return rows, nil
 	})
+}
+
+// onVnet demands one of the privileges on a vnet that has been applied.
+func onVnet(privileges ...string) core.Permission {
+	return func(r *core.Request) error {
+		zone := sdn.ZoneOf(r.Cluster, r.Params["vnet"])
+		if zone == "" {
+			return api.FailAt("API2/Firewall/Helpers.pm", 54, "invalid vnet specified")
+		}
+		return r.CheckAny("/sdn/zones/"+zone+"/"+r.Params["vnet"], privileges...)
+	}
 }
 
 // stamp gives every row the digest of all rows, and returns it.

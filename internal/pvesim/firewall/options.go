@@ -38,6 +38,8 @@ var (
 		}),
 	}, api.Bool(), "enable nosmurfs tcpflags ndp nf_conntrack_allow_invalid protection_synflood log_nf_conntrack nftables")
 
+	vnetOptions = api.Schema{"enable": api.Bool(), "policy_forward": api.Enum("ACCEPT", "DROP"), "log_level_forward": logLevel}
+
 	guestOptions = section.Declare(api.Schema{
 		"policy_in": policy, "policy_out": policy, "log_level_in": logLevel, "log_level_out": logLevel,
 	}, api.Bool(), "enable macfilter dhcp ndp radv ipfilter")

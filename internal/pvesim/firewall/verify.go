@@ -41,11 +41,12 @@ var guestNIC = regexp.MustCompile(`^net\d+$`)
 func (c *call) verify(rule api.Params) verdict {
 	v := verdict{problems: map[string]string{}}
 	kind, action, inGuest := rule["type"], rule["action"], c.level.name == "vm" || c.level.name == "ct"
-	v.objectIf(kind == "forward" && inGuest || kind == "group" && c.inGroup(), "type", "invalid rule type '%s' for rule_env '%s'", kind, c.level.name)
+	inVnet := c.level.name == "vnet"
+	v.objectIf(kind == "forward" && inGuest || kind == "group" && c.inGroup() || (kind == "in" || kind == "out") && inVnet, "type", "invalid rule type '%s' for rule_env '%s'", kind, c.level.name)
 	v.objectIf(kind == "forward" && action == "REJECT", "action", "cannot define REJECT rules on forward chain")
 	v.objectIf(kind != "group" && !words{"ACCEPT", "DROP", "REJECT"}.has(action), "action", "unknown action '%s'", action)
 	if rule.Has("iface") {
-		v.objectIf(c.inGroup(), "type", "parameter -i not allowed for this rule type")
+		v.objectIf(c.inGroup() || inVnet, "type", "parameter -i not allowed for this rule type")
 		v.objectIf(inGuest && !guestNIC.MatchString(rule["iface"]), "iface", `value does not match the regex pattern 'net\d+'`)
 	}
 	named, known := macros()[strings.ToLower(rule["macro"])]

@@ -14,10 +14,11 @@ const source = "Network/Interfaces.pm"
 // check is what PVE demands of the whole configuration before it writes it, so
 // one broken interface blocks every edit. It also settles bonds and VLANs.
 func (all interfaces) check() error {
+	all.clearLoosePorts()
 	for _, kind := range []struct {
 		name  string
 		check func(name string) error
-	}{{"bond", all.checkBond}, {"vlan", all.checkVLAN}, {"bridge", all.checkBridge}} {
+	}{{ovsBridge, all.checkOVSBridge}, {ovsBond, all.checkOVSBond}, {"bond", all.checkBond}, {"vlan", all.checkVLAN}, {"bridge", all.checkBridge}} {
 		for _, name := range all.names() {
 			if all.get(name)["type"] != kind.name {
 				continue

@@ -81,14 +81,14 @@ func create(all interfaces, name string, sent api.Params) error {
 	if all[name] != nil {
 		return api.BadParamf("iface", "interface already exists")
 	}
-	if strings.HasPrefix(sent["type"], "OVS") {
-		return api.Failf("Open VSwitch is not installed (need package 'openvswitch-switch')")
-	}
 	if sent.Has("bridge_vids") {
 		sent["bridge_vids"] = strings.Join(sent.List("bridge_vids"), " ")
 	}
 	all.ensure(name)
-	return all.set(name, sent)
+	if err := all.set(name, sent); err != nil {
+		return err
+	}
+	return all.attach(name, sent)
 }
 
 func update(all interfaces, name string, sent api.Params) error {
@@ -110,6 +110,7 @@ func remove(all interfaces, name string, _ api.Params) error {
 	if all[name] == nil {
 		return errNoInterface
 	}
+	all.detach(name)
 	delete(all, name)
 	return nil
 }

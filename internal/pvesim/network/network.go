@@ -1,4 +1,4 @@
-// Package network serves a node's bridges, bonds and VLANs. Like PVE it keeps
+// Package network serves a node's interfaces, with Open vSwitch installed. Like PVE it keeps
 // them as the text of an interfaces file, edits a staged copy that all callers
 // share, and reads it again for each request, with all that this loses.
 package network
@@ -180,8 +180,8 @@ func list(r *core.Request) (any, error) {
 	found := map[string]api.Object{}
 	for name, i := range n.current() {
 		kind := i.settings["type"]
-		wanted := filter == "" || filter == "include_sdn" || filter == kind || kind == "bridge" && strings.HasPrefix(filter, "any_")
-		if wanted && name != "lo" && (kind != "bridge" || CanSee(r, LocalZone, name)) {
+		wanted := filter == "" || filter == "include_sdn" || filter == kind || IsBridge(kind) && strings.HasPrefix(filter, "any_")
+		if wanted && name != "lo" && (!IsBridge(kind) || CanSee(r, LocalZone, name)) {
 			found[name] = i.object(n.up[name] != "")
 		}
 	}

@@ -44,7 +44,7 @@ func (all interfaces) get(name string) api.Params {
 var fileKeys = map[string]string{
 	"bond-slaves": "slaves", "bond-miimon": "bond_miimon", "bond-mode": "bond_mode", "bond-xmit-hash-policy": "bond_xmit_hash_policy",
 	"bridge-ports": "bridge_ports", "bridge-stp": "bridge_stp", "bridge-fd": "bridge_fd",
-	"bridge-vlan-aware": "bridge_vlan_aware", "bridge-vids": "bridge_vids",
+	"bridge-vlan-aware": "bridge_vlan_aware", "bridge-vids": "bridge_vids", "ovs_mtu": "mtu",
 }
 
 var (
@@ -116,6 +116,12 @@ func (all interfaces) complete(name string) {
 	switch {
 	case s.Has("bridge_ports"):
 		s["type"], s["bridge_stp"], s["bridge_fd"] = "bridge", s.Or("bridge_stp", "off"), s.Or("bridge_fd", "0")
+	case s["ovs_type"] == ovsBridge:
+		s["type"] = ovsBridge
+	case s.Has("ovs_type") && s["ovs_type"] == ovsTypeOf(name, s):
+		readOVSPort(s)
+	case s.Has("ovs_type") && dotted == nil:
+		s["type"] = "unknown"
 	case bondName.MatchString(name):
 		s["type"] = "bond"
 	case aliasName.MatchString(name):

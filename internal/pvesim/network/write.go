@@ -10,7 +10,7 @@ import (
 	"terraform.local/pve/proxmox/internal/pvesim/api"
 )
 
-var typeRanks = map[string]int{"loopback": 1, "eth": 2, "bond": 4, "bridge": 5, "vlan": 6}
+var typeRanks = map[string]int{"loopback": 1, "eth": 2, ovsNIC: 2, ovsInternal: 3, "bond": 4, ovsBond: 4, "bridge": 5, ovsBridge: 5, "vlan": 6}
 
 // text writes the file: NICs, then bonds, bridges and VLANs, new ones last.
 func (all interfaces) text() string {
@@ -19,7 +19,12 @@ func (all interfaces) text() string {
 		return 100_000*cmp.Or(typeRanks[all.get(parts[0])["type"]], 7) + len(parts) + cmp.Or(all[name].priority, 50_000)
 	}
 	names := all.names()
-	slices.SortStableFunc(names, func(a, b string) int { return rank(a) - rank(b) })
+	slices.SortStableFunc(names, func(a, b string) int {
+		if all.get(a)["type"] == "unknown" || all.get(b)["type"] == "unknown" { // Then only the old order counts.
+			return cmp.Or(all[a].priority, 50_000) - cmp.Or(all[b].priority, 50_000)
+		}
+		return rank(a) - rank(b)
+	})
 	var text strings.Builder
 	for _, name := range names {
 		if all.get(name).Bool("autostart") {
@@ -76,6 +81,10 @@ func writeOptions(s api.Params, option func(key, value string)) {
 			option("bridge-vlan-aware", "yes")
 			option("bridge-vids", cmp.Or(vids, "2-4094"))
 		}
+	case ovsBridge:
+		s["ovs_type"] = ovsBridge
+	case ovsBond, ovsInternal, ovsNIC:
+		foldOVSPort(s)
 	case "bond":
 		mode := cmp.Or(s.Take("bond_mode"), "balance-rr")
 		option("bond-slaves", ports("slaves"))
@@ -87,6 +96,9 @@ func writeOptions(s api.Params, option func(key, value string)) {
 		if primary := s.Take("bond-primary"); mode == "active-backup" {
 			option("bond-primary", primary)
 		}
+	}
+	if s.Has("ovs_type") {
+		option("ovs_mtu", s.Take("mtu"))
 	}
 	for _, key := range slices.Sorted(maps.Keys(s)) {
 		if s.Bool(key) && !slices.Contains(unwritten, key) {

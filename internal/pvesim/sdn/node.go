@@ -32,6 +32,10 @@ func (st *state) Generate(w *core.Worker) {
 			w.Logf("zone %s : vnet %s : %v\n", zone, id, api.FailAt("Network/SDN/Zones/Plugin.pm", 323, "can't find bridge "+bridge))
 			continue
 		}
+		if err := st.running.checkUnderlay(st.running[zones][zone], w.Node); err != nil {
+			w.Logf("zone %s : vnet %s : could not configure VXLAN zone %s: %v", zone, id, zone, err)
+			continue
+		}
 		made.vnets[id] = true
 	}
 	st.nodes[w.Node] = made

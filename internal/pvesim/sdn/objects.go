@@ -73,16 +73,20 @@ func (o objects) reading(read func(r *core.Request, v view) (any, error)) core.H
 				return nil, err
 			}
 		}
-		st := stateOf(r.Cluster)
-		staged, running := st.staged[o.kind], st.running[o.kind]
-		switch {
-		case r.Params.Bool("pending"):
-			return read(r, view{file: staged, before: running})
-		case r.Params.Bool("running"):
-			return read(r, view{file: running})
-		}
-		return read(r, view{file: staged, digest: staged.Digest()})
+		return read(r, viewOf(r, o.kind))
 	}
+}
+
+func viewOf(r *core.Request, k kind) view {
+	st := stateOf(r.Cluster)
+	staged, running := st.staged[k], st.running[k]
+	switch {
+	case r.Params.Bool("pending"):
+		return view{file: staged, before: running}
+	case r.Params.Bool("running"):
+		return view{file: running}
+	}
+	return view{file: staged, digest: staged.Digest()}
 }
 
 func (o objects) list(r *core.Request, v view) (any, error) {
@@ -106,7 +110,7 @@ func (o objects) list(r *core.Request, v view) (any, error) {
 func (o objects) describe(r *core.Request, v view, id string) (api.Object, error) {
 	object := o.Props.JSON(v.file[id])
 	if v.before != nil {
-		object = o.difference(v.before[id], v.file[id])
+		object = difference(o.Props, v.before[id], v.file[id])
 	}
 	object[o.Key], object["digest"] = id, v.digest
 	if o.finish == nil {
@@ -116,13 +120,13 @@ func (o objects) describe(r *core.Request, v view, id string) (api.Object, error
 }
 
 // difference shows the running values, with the staged ones under "pending".
-func (o objects) difference(running, staged api.Params) api.Object {
-	object := o.Props.JSON(running)
+func difference(props api.Schema, running, staged api.Params) api.Object {
+	object := props.JSON(running)
 	if maps.Equal(running, staged) {
 		return object
 	}
 	pending := api.Object{}
-	for name, value := range o.Props.JSON(staged) {
+	for name, value := range props.JSON(staged) {
 		if name == "type" || name == "vnet" {
 			object[name] = value
 		} else if staged[name] != running[name] {

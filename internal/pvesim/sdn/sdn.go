@@ -19,7 +19,7 @@ import (
 // Area is this part of the API.
 var Area = core.Area{Routes: routes, Setup: setup}
 
-// kind names one of the four files.
+// kind names one of the files.
 type kind string
 
 const (
@@ -27,13 +27,15 @@ const (
 	vnets       kind = "vnet"
 	subnets     kind = "subnet"
 	controllers kind = "controller"
+	fabrics     kind = "fabric"
+	fabricNodes kind = "fabric node"
 )
 
 type configuration map[kind]section.File
 
 func (c configuration) clone() configuration {
 	clone := configuration{}
-	for _, k := range []kind{zones, vnets, subnets, controllers} {
+	for _, k := range []kind{zones, vnets, subnets, controllers, fabrics, fabricNodes} {
 		clone[k] = c[k].Clone()
 	}
 	return clone
@@ -49,6 +51,8 @@ type state struct {
 	// not staged, so a rollback leaves it as it is.
 	ipam  map[string]bool
 	nodes map[string]generated
+	// plugins holds the address managers and the DNS servers.
+	plugins configuration
 }
 
 func stateOf(c *core.Cluster) *state { return core.State[state](c) }
@@ -57,12 +61,13 @@ func setup(c *core.Cluster) {
 	st := stateOf(c)
 	st.staged, st.running = st.staged.clone(), st.running.clone()
 	st.ipam, st.nodes = map[string]bool{}, map[string]generated{}
+	st.plugins = configuration{ipams: {}, dnsServers: {}}
 	network.SetOverlay(c, st)
 	c.Hooks.Bridge = func(node, name string) (string, bool) {
 		if vnet := st.running[vnets][name]; vnet != nil {
 			return vnet["zone"], st.nodes[node].vnets[name]
 		}
-		return network.LocalZone, network.Running(c, node, name) == "bridge"
+		return network.LocalZone, network.IsBridge(network.Running(c, node, name))
 	}
 	c.Hooks.BridgeMTU = func(node, name string) int {
 		zone := st.running[zones][st.running[vnets][name]["zone"]]
@@ -94,6 +99,9 @@ func StatusOf(c *core.Cluster) Status {
 func RunningVnets(c *core.Cluster) []string {
 	return slices.Sorted(maps.Keys(stateOf(c).running[vnets]))
 }
+
+// ZoneOf returns the zone of a vnet that has been applied, or "".
+func ZoneOf(c *core.Cluster, vnet string) string { return stateOf(c).running[vnets][vnet]["zone"] }
 
 func (st *state) pending() bool { return !maps.EqualFunc(st.staged, st.running, section.File.Equal) }
 
@@ -133,6 +141,7 @@ func routes(rt *core.Router) {
 		release = token.With(api.Schema{"release-lock": api.Bool()})
 		rt.Post("/cluster/sdn/lock", allocate, api.Schema{"allow-pending": api.Bool()}, acquireLock)
 		rt.Delete("/cluster/sdn/lock", allocate, token.With(api.Schema{"force": api.Bool()}), releaseLock)
+		fabricRoutes(rt)
 		rt.Post("/cluster/sdn/rollback", allocate, release, func(r *core.Request) (any, error) {
 			return nil, finishing(r, "could not rollback SDN configuration", func(st *state) { st.staged = st.running.clone() })
 		})
@@ -141,6 +150,7 @@ func routes(rt *core.Router) {
 	for _, objects := range []objects{zoneObjects(), vnetObjects(), subnetObjects(), controllerObjects()} {
 		objects.add(rt, token)
 	}
+	pluginRoutes(rt, token)
 	nodeRoutes(rt)
 }
 

@@ -63,16 +63,15 @@ func checkZone(c *section.Change) error {
 	if c.New["ipam"] != c.Old["ipam"] && staged[subnets].Find(func(id string, _ api.Params) bool { return parseSubnetID(id).zone == c.ID }) != "" {
 		return api.BadParamf("ipam", "can't change ipam if a subnet is already defined in this zone")
 	}
-	// The cluster has no DNS plugin, and no address manager but the built-in one.
 	for _, name := range []string{"dns", "reversedns"} {
-		if c.Settings.Bool(name) {
+		if c.Settings.Bool(name) && stateOf(c.Cluster).pluginsOf(dnsServers)[c.Settings[name]] == nil {
 			return api.BadParamf(name, "%s don't exist", c.Settings[name])
 		}
 	}
 	switch ipam := c.Settings["ipam"]; {
-	case c.Settings.Bool("dnszone"):
+	case c.Settings.Bool("dnszone") && !c.Settings.Bool("dns"):
 		return api.BadParamf("dnszone", "missing dns server")
-	case ipam != "" && ipam != "pve":
+	case ipam != "" && stateOf(c.Cluster).pluginsOf(ipams)[ipam] == nil:
 		return api.BadParamf("ipam", "%s not existing", ipam)
 	case c.Type == "vxlan" && c.New.Bool("peers") == c.New.Bool("fabric"):
 		return api.BadParams(map[string]string{"peers": peersError, "fabric": peersError})
