@@ -1,5 +1,5 @@
 // Package firewall declares the firewall's options, rules, security groups, IP
-// sets and aliases, of the cluster, a node or a guest.
+// sets and aliases, of the cluster, a node, a guest or a vnet.
 package firewall
 
 import (
@@ -13,7 +13,7 @@ import (
 
 // Area lists what the package adds to the provider.
 func Area() contract.Area {
-	return contract.Area{Resources: object.Resources(Options, Rules, Group, IPSet, Alias)}
+	return contract.Area{Resources: append(object.Resources(Group, IPSet, Alias), withVnet(Options), withVnet(Rules))}
 }
 
 type check = func(context.Context, *object.Cluster, contract.Change) contract.Problems
@@ -21,7 +21,7 @@ type check = func(context.Context, *object.Cluster, contract.Change) contract.Pr
 // review returns the Review of a kind of part: its own checks, and those that all kinds share.
 func review(kind option.Reference, own ...check) check {
 	return func(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
-		problems := slices.Concat(reviewLockout(ctx, c, kind, change), reviewNames(ctx, c, change.Planned))
+		problems := slices.Concat(reviewLockout(ctx, c, kind, change), reviewNames(ctx, c, change.Planned), reviewVnet(ctx, c, change.Planned))
 		for _, check := range own {
 			problems = append(problems, check(ctx, c, change)...)
 		}

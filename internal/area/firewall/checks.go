@@ -54,6 +54,8 @@ func (r writtenRule) checkKind(at level, inGroup bool) (attribute string, err er
 		return "interface", errors.New("cannot be set in a security group; set it on the rule that applies the group")
 	case at == ofGuest && r.has("interface") && !nicSlot.MatchString(r.text("interface")):
 		return "interface", errors.New(`must be a NIC's slot, such as "net0"`)
+	case at == ofVnet && r.has("interface"):
+		return "interface", errors.New("cannot be set on a vnet")
 	case r.has("group"):
 		for _, row := range ruleRows {
 			if v := r.Get(row.Name); v.IsSet() && !row.Same(v, row.Spec.Default) && !slices.Contains([]string{"group", "interface", "enabled", "comment"}, row.Name) {
@@ -66,6 +68,8 @@ func (r writtenRule) checkKind(at level, inGroup bool) (attribute string, err er
 		return "action", errors.New("is required, unless the rule applies a group")
 	case forwards && at == ofGuest:
 		return "direction", errors.New(`must be "in" or "out" on a guest`)
+	case at == ofVnet && r.has("direction") && !forwards:
+		return "direction", errors.New(`must be "forward" on a vnet`)
 	case forwards && r.text("action") == "REJECT":
 		return "action", errors.New(`must be "ACCEPT" or "DROP" for forwarded traffic`)
 	}

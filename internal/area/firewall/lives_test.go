@@ -32,7 +32,24 @@ var (
 	ofNode      = firewallOf{`"node": "pve2", `, "node/pve2", "/nodes/pve2/firewall", "pve2"}
 	ofVM        = firewallOf{`"vm_id": 100, `, "guest/100", "/nodes/pve/qemu/100/firewall", ""}
 	ofContainer = firewallOf{`"vm_id": 101, `, "guest/101", "/nodes/pve2/lxc/101/firewall", "pve2"}
+	ofVnet      = firewallOf{`"vnet": "web", `, "vnet/web", "/cluster/sdn/vnets/web/firewall", ""}
 )
+
+var makeVnet = areatest.Calls("POST /cluster/sdn/zones zone=lab type=simple", "POST /cluster/sdn/vnets vnet=web zone=lab", areatest.ApplySDN)
+
+func vnetOptions() areatest.Life {
+	l := ofVnet.options(`"enabled": true, "policy_forward": "drop", "log_level_forward": "info"`, `"enable":1 | "policy_forward":"DROP" | "log_level_forward":"info"`, "enable=0")
+	l.Setup = makeVnet
+	return l
+}
+
+func vnetRules() areatest.Life {
+	l := ofVnet.life("firewall_rules", ``, `"rule": [{"direction": "forward", "action": "ACCEPT", "macro": "ssh", "source": "+sdn/web-all"}, {"group": "Web"}]`,
+		"~/rules", `"macro":"SSH","pos":0,"source":"+sdn/web-all","type":"forward" | {"action":"web","enable":1,"pos":1,"type":"group"}`)
+	l.Setup = append(slices.Clone(makeVnet), "POST /cluster/firewall/groups group=web")
+	l.Edit, l.RepairWarning, l.Remove = areatest.Calls("DELETE "+l.At+"/0"), "1 rule added", slices.Repeat(areatest.Calls("DELETE "+l.At+"/0"), 2)
+	return l
+}
 
 func (f firewallOf) life(kind, least, more, at, seen string) areatest.Life {
 	return areatest.Life{
@@ -90,7 +107,7 @@ var lives = []areatest.Life{
 		"conntrack_helpers": ["ftp", "sip"], "log_conntrack": true`, `"enable":0 | "nosmurfs":0 | "nf_conntrack_helpers":"ftp,sip"`, "enable=1"),
 	ofVM.options(`"enabled": true, "dhcp": true, "router_advertisement": true, "mac_filter": false, "ip_filter": true, "policy_in": "ACCEPT"`,
 		`"enable":1 | "radv":1 | "macfilter":0 | "ipfilter":1`, "enable=0"),
-	ofCluster.rules(), ofNode.rules(), ofContainer.rules(),
+	ofCluster.rules(), ofNode.rules(), ofContainer.rules(), vnetOptions(), vnetRules(),
 	ofCluster.ipset(), ofVM.ipset(), ofCluster.alias(), ofContainer.alias(),
 	{
 		Name: "firewall_group", ID: "web", At: "/cluster/firewall/groups & /cluster/firewall/groups/web",

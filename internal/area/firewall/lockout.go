@@ -44,7 +44,7 @@ func (e *runEdits) await(ctx context.Context, c *object.Cluster, holds func() bo
 // guarded runs write if the edits leave the provider's requests a way through, or once the run's other resources have made one.
 // write can ask whether the same holds for a state that it passes through.
 func guarded(ctx context.Context, c *object.Cluster, kind option.Reference, v option.Value, edits parts, write func(isSafe func(parts) bool) error) (err error) {
-	if idOf(v).isGuest() {
+	if !idOf(v).guardsNodes() {
 		return write(func(parts) bool { return true })
 	}
 	run := editsOf(c)
@@ -97,12 +97,12 @@ func reviewLockout(ctx context.Context, c *object.Cluster, kind option.Reference
 // plannedParts returns what a change does to the cluster's and the nodes' firewalls, and whether that is certain.
 func plannedParts(ctx context.Context, c *object.Cluster, kind option.Reference, change contract.Change) (edits parts, known bool) {
 	edits, known = parts{}, true
-	if !change.Prior.IsNull() && !idOf(change.Prior).isGuest() {
+	if !change.Prior.IsNull() && idOf(change.Prior).guardsNodes() {
 		// Options that are given up are reset only where the resource wrote them.
 		edits[refOf(kind, change.Prior)], known = nil, kind != optionsKind || idOf(change.Prior) == idOf(change.Planned) && !change.Planned.IsNull()
 	}
 	v, part := change.Planned, refOf(kind, change.Planned)
-	if v.IsNull() || idOf(v).isGuest() {
+	if v.IsNull() || !idOf(v).guardsNodes() {
 		return edits, known
 	}
 	items := itemsOf(v)

@@ -23,7 +23,7 @@ const (
 
 // Group is a security group.
 var Group = &object.Resource{
-	Name: groupType, Noun: string(groupKind), Identity: object.Named("name"),
+	Name: groupType, Noun: string(groupKind), Identity: object.Named("name"), List: object.ListAt(groupsPath, "{group}"),
 	Peers:   object.PeersByID([]string{"cluster_firewall_security_group"}, "name", "id"),
 	Doc:     "A security group: a named list of rules that a rule's `group` applies, on any firewall.",
 	Rows:    option.Rows{name("name", 18).Required().Doc("The group's name. Changing it renames the group in place, and the rules that apply it follow."), comment(), ruleBlocks()},
@@ -77,7 +77,7 @@ var entryRows = option.Rows{
 
 // IPSet is a named set of addresses.
 var IPSet = &object.Resource{
-	Name: "firewall_ipset", Noun: string(setKind), Identity: scoped(namedForm, "vm_id", "name"),
+	Name: "firewall_ipset", Noun: string(setKind), Identity: scoped(namedForm, "vm_id", "name"), List: listNamed("ipset"),
 	Peers: object.Peers{Types: []string{"firewall_ipset"}, ID: peerName},
 	Doc:   "A named set of addresses and networks, of the cluster or with `vm_id` of one guest. A rule names it as `+NAME`.",
 	Rows: option.Rows{
@@ -232,7 +232,7 @@ func removeGroup(ctx context.Context, c *object.Cluster, path string) error {
 
 // Alias is a name for an address or a network.
 var Alias = &object.Resource{
-	Name: "firewall_alias", Noun: string(aliasKind), Identity: scoped(namedForm, "vm_id", "name"), Store: aliases{},
+	Name: "firewall_alias", Noun: string(aliasKind), Identity: scoped(namedForm, "vm_id", "name"), Store: aliases{}, List: listNamed("aliases"),
 	Peers: object.Peers{Types: []string{"firewall_alias"}, ID: peerName},
 	Doc:   "A name for an address or a network in rules and IP sets, of the cluster or with `vm_id` of one guest.",
 	Rows: option.Rows{

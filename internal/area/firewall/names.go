@@ -21,7 +21,7 @@ const (
 	sdnSetKind option.Reference = "IP set of the SDN"
 )
 
-// firewallID is "cluster", "node/NAME" or "guest/ID". Its last part is empty while that is not known.
+// firewallID is "cluster", "node/NAME", "guest/ID" or "vnet/NAME". Its last part is empty while that is not known.
 type firewallID string
 
 const clusterID = firewallID(ofCluster)
@@ -37,6 +37,11 @@ func idOf(v option.Value) firewallID {
 
 func (f firewallID) isGuest() bool { return strings.HasPrefix(string(f), string(ofGuest)) }
 func (f firewallID) isKnown() bool { return !strings.HasSuffix(string(f), "/") }
+
+// guardsNodes reports whether the firewall filters what is sent to the nodes themselves.
+func (f firewallID) guardsNodes() bool {
+	return f == clusterID || strings.HasPrefix(string(f), string(ofNode))
+}
 
 // part names one of the firewall's parts. Options and rules have no name of their own.
 func (f firewallID) part(kind option.Reference, name string) contract.Ref {

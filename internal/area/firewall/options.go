@@ -37,19 +37,22 @@ var (
 		logLevel("log_level_out").Doc("The log level for outgoing traffic."),
 		object.On("ndp").Doc("Whether IPv6 neighbour discovery passes."),
 	}
-	levels = []level{ofCluster, ofNode, ofGuest}
+	policyForward   = option.Enum("policy_forward", "ACCEPT", "DROP").Default(option.Of("ACCEPT")).Doc("What happens to forwarded traffic that no rule matches.")
+	logLevelForward = logLevel("log_level_forward").Doc("The log level for forwarded traffic.")
+
+	levels = []level{ofCluster, ofNode, ofGuest, ofVnet}
 
 	optionsAt = map[level]option.Rows{
-		ofCluster: slices.Concat(option.Rows{nodeRow, guestRow, enabled(false)}, policies, option.Rows{
-			option.Enum("policy_forward", "ACCEPT", "DROP").Default(option.Of("ACCEPT")).Doc("What happens to forwarded traffic that no rule matches."),
+		ofCluster: slices.Concat(option.Rows{nodeRow, guestRow, vnetRow, enabled(false)}, policies, option.Rows{
+			policyForward,
 			object.On("ebtables").Doc("Whether ebtables rules are made."),
 			object.On("log_rate_limit").Key(rateLimit).Sub("enable", "").Doc("Whether logging is limited."),
 			option.String("log_rate").Key(rateLimit).Sub("rate").Default(option.Of("1/second")).
 				Pattern(`[1-9]\d*/(second|minute|hour|day)`, `a count and a second, minute, hour or day, such as "5/second"`).Doc("The rate of that limit."),
 			option.Int("log_burst").Key(rateLimit).Sub("burst").Min(0).Default(option.Of(5)).Doc("The packets that are logged before the limit applies."),
 		}),
-		ofNode: slices.Concat(option.Rows{nodeRow, guestRow, enabled(true)}, shared, option.Rows{
-			logLevel("log_level_forward").Doc("The log level for forwarded traffic."),
+		ofNode: slices.Concat(option.Rows{nodeRow, guestRow, vnetRow, enabled(true)}, shared, option.Rows{
+			logLevelForward,
 			object.On("smurf_filter").Key("nosmurfs").Doc("Whether to drop packets from broadcast addresses."),
 			logLevel("smurf_log_level").Doc("The log level of that filter."),
 			option.Bool("tcp_flags_filter").Key("tcpflags").Doc("Whether to drop packets with impossible TCP flags."),
@@ -66,18 +69,19 @@ var (
 				Doc("The protocols whose related connections are followed."),
 			option.Bool("log_conntrack").Key("log_nf_conntrack").Doc("Whether to log connection tracking."),
 		}),
-		ofGuest: slices.Concat(option.Rows{nodeRow, guestRow, enabled(false)}, policies, shared, option.Rows{
+		ofGuest: slices.Concat(option.Rows{nodeRow, guestRow, vnetRow, enabled(false)}, policies, shared, option.Rows{
 			object.Explicit("dhcp").Doc("Whether DHCP passes. While it is unset, Proxmox shows it as off, but lets DHCP pass."),
 			option.Bool("router_advertisement").Key("radv").Doc("Whether the guest may announce itself as an IPv6 router."),
 			object.On("mac_filter").Key("macfilter").Doc("Whether the guest can send only from its NICs' MAC addresses."),
 			option.Bool("ip_filter").Key("ipfilter").Doc("Whether the guest can send only from its own IP addresses, or those in an IP set named `ipfilter-net0` and so on."),
 		}),
+		ofVnet: {nodeRow, guestRow, vnetRow, enabled(false), policyForward, logLevelForward},
 	}
 )
 
 // allOptions returns each option once, saying which levels have it.
 func allOptions() option.Rows {
-	all := option.Rows{nodeRow, guestRow}
+	all := option.Rows{nodeRow, guestRow, vnetRow}
 	for _, at := range levels {
 		for _, row := range optionsAt[at] {
 			if all.Find(row.Name) != nil {
@@ -104,13 +108,13 @@ func allOptions() option.Rows {
 var overwriteOptions = object.Explicit("overwrite").Input().
 	Doc("Whether creating the resource may take over options that someone has set already. A guest of the same configuration does not need it.")
 
-const levelForm = "cluster, node/NAME or guest/ID"
+const levelForm = "cluster, node/NAME, guest/ID or vnet/NAME"
 
 // Options is the settings of one firewall.
 var Options = &object.Resource{
-	Name: oneOptions.name, Noun: string(optionsKind), Identity: scoped(levelForm, "node", "vm_id"), Singleton: true, Store: settings{},
+	Name: oneOptions.name, Noun: string(optionsKind), Identity: scoped(levelForm, "node", "vm_id", "vnet"), Singleton: true, List: listOptions, Store: settings{},
 	Peers:   object.Peers{Types: []string{"firewall_options", "cluster_firewall", "node_firewall"}, ID: peerScope},
-	Doc:     "The settings of the cluster's firewall, or with `node` or `vm_id` of a node's or a guest's. Destroying it resets those that it manages.",
+	Doc:     "The settings of the cluster's firewall, or with `node`, `vm_id` or `vnet` of a node's, a guest's or a vnet's. Destroying it resets those that it manages.",
 	Rows:    allOptions(),
 	RowsFor: func(v option.Value) option.Rows { return append(slices.Clip(optionsAt[levelOf(v)]), overwriteOptions) },
 	Guest:   object.InGuest, Ref: refTo(optionsKind), Taken: optionsTaken, IfTaken: oneOptions.ifTaken,

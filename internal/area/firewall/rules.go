@@ -16,7 +16,7 @@ const (
 )
 
 var ruleRows = option.Rows{
-	option.Enum("direction", "in", "out", "forward").Key("type").Doc("Which traffic the rule is for. Required, unless it applies a `group`."),
+	option.Enum("direction", "in", "out", "forward").Key("type").Doc("Which traffic the rule is for. A vnet has only `forward`. Required, unless it applies a `group`."),
 	option.Enum("action", "ACCEPT", "DROP", "REJECT").Doc("What happens to that traffic. Required, unless it applies a `group`."),
 	name("group", 18).Doc("A security group whose rules apply here. Only `interface`, `enabled` and `comment` go with it."),
 	option.String("macro").Pattern(`\w+`, `the name of a macro, such as "SSH"`).Fold(strings.ToLower).Doc("One of Proxmox's named services, such as `SSH` or `Web`."),
@@ -73,13 +73,13 @@ func reviewMacros(ctx context.Context, c *object.Cluster, change contract.Change
 
 // Rules is the whole list of rules of one firewall.
 var Rules = &object.Resource{
-	Name: oneRules.name, Noun: string(rulesKind), Identity: scoped(levelForm, "node", "vm_id"), Singleton: true, Store: lists{},
+	Name: oneRules.name, Noun: string(rulesKind), Identity: scoped(levelForm, "node", "vm_id", "vnet"), Singleton: true, List: listRules, Store: lists{},
 	Peers: object.Peers{Types: []string{"firewall_rules"}, ID: peerScope},
-	Doc: "All rules of the cluster's firewall, or with `node` or `vm_id` of a node's or a guest's. " +
+	Doc: "All rules of the cluster's firewall, or with `node`, `vm_id` or `vnet` of a node's, a guest's or a vnet's. " +
 		"A rule that stays is never absent during a change, and a new one is switched on only when it is in its place. " +
 		"If Proxmox refuses a rule, the list is put back as it was.",
 	Rows: option.Rows{
-		nodeRow, guestRow, ruleBlocks(),
+		nodeRow, guestRow, vnetRow, ruleBlocks(),
 		object.Explicit("overwrite").Input().Doc("Whether creating the resource may take over or remove rules that are there already. A guest of the same configuration needs it only to remove rules, such as those that it got from its template."),
 	},
 	Check:  func(config option.Value) contract.Problems { return checkRules(config, false) },

@@ -18,6 +18,7 @@ const (
 	ofCluster level = "cluster"
 	ofNode    level = "node"
 	ofGuest   level = "guest"
+	ofVnet    level = "vnet"
 )
 
 const (
@@ -32,7 +33,7 @@ var (
 )
 
 // owners gives the attribute that names the owner at each level below the cluster.
-var owners = map[level]string{ofNode: "node", ofGuest: "vm_id"}
+var owners = map[level]string{ofNode: "node", ofGuest: "vm_id", ofVnet: "vnet"}
 
 func levelOf(v option.Value) level {
 	switch {
@@ -40,11 +41,13 @@ func levelOf(v option.Value) level {
 		return ofGuest
 	case object.Given(v.Get("node")):
 		return ofNode
+	case object.Given(v.Get("vnet")):
+		return ofVnet
 	}
 	return ofCluster
 }
 
-// scoped is the identity "cluster", "node/NAME" or "guest/ID", followed by "/NAME" if it is among the names.
+// scoped is the identity "cluster", "node/NAME", "guest/ID" or "vnet/NAME", followed by "/NAME" if it is among the names.
 func scoped(form string, names ...string) object.Identity {
 	named := slices.Contains(names, "name")
 	return object.Identity{
@@ -79,6 +82,9 @@ func pathOf(ctx context.Context, c *object.Cluster, v option.Value, parts ...str
 		return g.Path(parts...), err
 	case ofNode:
 		return pve.Path("nodes", v.Get("node").Text()) + pve.Path(parts...), nil
+	case ofVnet:
+		path, err := vnetPath(ctx, c, v.Get("vnet").Text())
+		return path + pve.Path(parts...), err
 	default:
 		return "/cluster" + pve.Path(parts...), nil
 	}

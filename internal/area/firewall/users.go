@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -93,21 +92,19 @@ func ignoring(err error, kinds ...error) error {
 // firewallsSeeing returns the paths of the firewalls that can name an object.
 func firewallsSeeing(ctx context.Context, c *object.Cluster, v option.Value) (map[firewallID]string, error) {
 	path, err := pathOf(ctx, c, v)
-	paths := map[firewallID]string{idOf(v): path}
 	if idOf(v) != clusterID {
-		return paths, err
+		return map[firewallID]string{idOf(v): path}, err
 	}
 	resources, err := c.Resources(ctx)
 	for _, node := range resources.Nodes {
 		if !node.Online {
 			return nil, fmt.Errorf("node %s is offline, and only that node can tell its rules; apply again when it is back", node.Name)
 		}
-		paths[nodeID(node.Name)] = pve.Path("nodes", node.Name, "firewall")
 	}
-	for _, guest := range resources.Guests {
-		paths[firewallID("guest/"+strconv.Itoa(guest.ID))] = guest.Path("firewall")
+	if err != nil {
+		return nil, err
 	}
-	return paths, err
+	return firewallsOf(ctx, c, ofCluster, ofNode, ofGuest)
 }
 
 func (s *search) inFirewall(ctx context.Context, in firewallID, path string) error {
@@ -194,6 +191,9 @@ func (s *search) read(ctx context.Context, path string, matches func(option.Conf
 		return nil, nil
 	}
 	items, err := s.c.List(ctx, path, nil)
+	if object.Says(err, notAVnet) { // It is only staged.
+		err = nil
+	}
 	if err = ignoring(err, pve.ErrNotFound, pve.ErrForbidden, pve.ErrNotImplemented); err == nil {
 		readingsOf(s.c).Store(path, reading{items, time.Now()})
 	}
