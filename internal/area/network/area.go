@@ -1,4 +1,4 @@
-// Package network declares the nodes' bridges, bonds and VLANs, and the SDN.
+// Package network declares the nodes' interfaces and the SDN.
 // Proxmox only stages the edits of both, and these resources put them into effect.
 package network
 
@@ -10,7 +10,15 @@ import (
 // Area lists what the package adds to the provider.
 func Area() contract.Area {
 	return contract.Area{
-		Resources:   object.Resources(Bridge, VLAN, Bond, Zone, Vnet, Subnet, Controller),
-		DataSources: object.DataSources(Bridges),
+		Resources: append(object.Resources(Bridge, VLAN, Bond, OVSBridge, OVSBond, OVSPort, Zone, Vnet, Subnet, Controller),
+			object.Extend(NIC, func(usual object.Handler) object.Handler { return nicHandler{usual} }),
+			object.Extend(Fabric, func(usual object.Handler) object.Handler { return fabricHandler{usual} }),
+			object.Extend(FabricNode, func(usual object.Handler) object.Handler { return fabricNodeHandler{usual} }),
+			object.Extend(IPAM, ipams.handler), object.Extend(DNS, dnsServers.handler),
+		),
+		DataSources: append(object.DataSources(Bridges),
+			object.Lookup(Zone), object.Lookup(Vnet), object.Lookup(Subnet), object.Lookup(Controller), object.Lookup(Fabric), object.Lookup(FabricNode),
+			object.LookupAll(Zone, "sdn_zones", "zones"), object.LookupAll(Vnet, "sdn_vnets", "vnets"),
+		),
 	}
 }

@@ -61,11 +61,11 @@ func TestChangesMadeTogetherShareOneReload(t *testing.T) {
 	if n := r.Sim.NetworkReloads("pve"); n != 1 || !r.Sim.BridgeIsUp("pve", "vmbr104") {
 		t.Fatalf("five bridges took %d reloads", n)
 	}
-	results := together(r, "sdn_zone", "/zones/lab", append(zones, `{"name": "lab9", "ipam": "missing", "simple": {}}`)...)
+	results := together(r, "sdn_zone", "/zones/lab", append(zones, `{"name": "lab9", "evpn": {"controller": "missing", "vrf_vxlan": 5}}`)...)
 	for _, diags := range results[:5] {
 		r.Quiet(diags)
 	}
-	r.Says(results[5], "missing not existing")
+	r.Says(results[5], "controller missing don't exist")
 	if n := r.Sim.SDN().Applies; n != 1 {
 		t.Fatalf("five zones took %d applies", n)
 	}

@@ -24,13 +24,17 @@ type guard struct {
 	addresses []netip.Addr
 }
 
+func endpointAddresses(ctx context.Context, c *object.Cluster) (addresses []netip.Addr) {
+	resolved, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", c.Endpoint().Host) // Behind a proxy the name need not resolve here.
+	for _, address := range resolved {
+		addresses = append(addresses, address.Unmap())
+	}
+	return addresses
+}
+
 // guard finds the node's addresses: the endpoint's, and the one that the cluster knows it by.
 func (n *node) guard(ctx context.Context, now layout) (guard, error) {
-	g := guard{now: now}
-	resolved, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", n.c.Endpoint().Host) // Behind a proxy the name need not resolve here.
-	for _, address := range resolved {
-		g.addresses = append(g.addresses, address.Unmap())
-	}
+	g := guard{now, endpointAddresses(ctx, n.c)}
 	member, err := n.c.Find(ctx, "/cluster/status", nil, option.Config{"type": "node", "name": n.name})
 	if err != nil && !errors.Is(err, pve.ErrForbidden) && !errors.Is(err, pve.ErrGone) {
 		return g, err
@@ -80,8 +84,8 @@ func (g guard) isReady(come, coming []step) bool {
 	return g.isWhole(come) && (g.losses(come, nil) == nil || next.with(coming...).losses(next, func(binding) bool { return true }) == nil)
 }
 
-const deliberately = "To give up an address on purpose, list it in " + allowDisconnect + " of the interface that changes; before a destruction, apply that first. " +
-	"To stop managing an interface and keep it, use a removed block or `state rm`."
+const deliberately = "To give up an address on purpose, list it in " + allowDisconnect + " of the resource that changes; before a destruction, apply that first. " +
+	"To stop managing a resource and keep what it made, use a removed block or `state rm`."
 
 // refusal says why steps that nothing completes cannot be made. It is nil if only Proxmox can object to them.
 func (g guard) refusal(node string, steps []step) error {
@@ -115,12 +119,13 @@ func (s interfaces) reviewStep(ctx context.Context, c *object.Cluster, prior, pl
 	others := n.notePlanned(this)
 	if owed := without(n.owedNames(), []string{this.Name}); len(owed) > 0 {
 		problems.Add(contract.Problem{Summary: "its apply also removes " + option.Enumerate(owed, "and"),
-			Detail: "An earlier apply destroyed that resource, and ended before the node could do without the interface. To keep it, import it."})
+			Detail: "An earlier apply destroyed that resource, and ended before the node could do without the interface. A physical NIC only loses the settings that it had from there. To keep it, import it."})
 	}
 	now, _, err := n.list(ctx)
 	if err != nil || planned.Without("parent").Without("tag").HasUnknown() {
 		return problems // The apply checks again.
 	}
+	problems = append(problems, reviewOVSPorts(now, this)...)
 	steps := slices.Concat(n.waiting(), others, []step{this})
 	g, err := n.guard(ctx, now.showing(steps...))
 	if err != nil {

@@ -23,6 +23,8 @@ const (
 	plannedSteps contract.Note[map[string]step] = "network-plan"
 	// owedRemovals notes, by node, the interfaces whose removal is held. They have left the state, so no refresh would show them.
 	owedRemovals contract.Note[layout] = "network-removals"
+	// owedReset is where a NIC in that note has the keys that are to be unset, as it is never removed.
+	owedReset = "reset"
 )
 
 // key tells a step from the others of a plan. Removals sort first, as the CLI makes them first.
@@ -82,9 +84,14 @@ func (n *node) waiting() (steps []step) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, name := range n.owed.names() {
-		if !slices.Contains(namesOf(n.held), name) {
-			steps = append(steps, step{Name: name, Have: n.owed[name]})
+		if slices.Contains(namesOf(n.held), name) {
+			continue
 		}
+		s := step{Name: name, Have: withoutKeys(n.owed[name], owedReset), Reset: strings.Fields(n.owed[name][owedReset])}
+		if len(s.Reset) > 0 {
+			s.Want = withoutKeys(s.Have, s.Reset...)
+		}
+		steps = append(steps, s)
 	}
 	return append(steps, n.held...)
 }
@@ -92,8 +99,9 @@ func (n *node) waiting() (steps []step) {
 func (n *node) hold(s step) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.held = append(n.held, s); s.Want == nil {
+	if n.held = append(n.held, s); s.Want == nil || len(s.Reset) > 0 {
 		n.owed[s.Name] = settingsOf(s.Name, s.Have)
+		n.owed[s.Name].Put(owedReset, strings.Join(s.Reset, " "))
 		owedRemovals.Put(n.c.Session, n.name, n.owed)
 	}
 }
@@ -136,7 +144,7 @@ func (n *node) takeUpRemovals(ctx context.Context) error {
 		if _, held := n.heldAs(s.Name); held {
 			continue
 		}
-		config, err := interfaceEndpoint.Read(ctx, n.c, n.named(s.Name))
+		config, err := n.read(ctx, s.Name)
 		if err != nil && !errors.Is(err, pve.ErrGone) {
 			return err
 		}

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -25,31 +26,63 @@ func interfaceName(name string) *option.Option {
 
 func ports(name string) *option.Option { return option.Set(name, interfaceName("")).Joined(" ") }
 
-func newInterface(kind, noun, doc string, provides option.Reference, check func(option.Value) contract.Problems, name *option.Option, own ...*option.Option) *object.Resource {
-	store := interfaces{kind, append(option.Rows{
-		object.Node("node").Required().Doc("The node that has it."),
-		name.Required().Check(object.AtMost(15)),
-		option.CIDR("ipv4", option.IPv4).Key("cidr").Doc("The node's IPv4 address on it, with its prefix length."),
-		option.Address("gateway4", option.IPv4).Key("gateway").Doc("The node's default IPv4 gateway. Only one interface can have it."),
-		option.CIDR("ipv6", option.IPv6).Key("cidr6").Check(checkHostIPv6).Doc("The node's IPv6 address on it, with its prefix length."),
-		option.Address("gateway6", option.IPv6).Doc("The node's default IPv6 gateway."),
+func bridgeName() *option.Option {
+	return option.String("name").Pattern(`[a-zA-Z][a-zA-Z0-9_]+`, `a letter followed by letters, digits or _, such as "vmbr1"`).Doc("The bridge's name, such as `vmbr1`.")
+}
+
+func bondName() *option.Option {
+	return option.String("name").Pattern(`bond\d+`, `"bond" and a number, such as "bond0"`).Doc("The bond's name, such as `bond0`.")
+}
+
+// resourceNames has the types of PVE's whose resource has another name. Only the rest are known to bpg.
+var resourceNames = map[string]string{nic: "interface", ovsBridge: "ovs_bridge", ovsBond: "ovs_bond", ovsPort: "ovs_port"}
+
+// commonRows returns the settings that interfaces of one of PVE's types share with others.
+func commonRows(kind string) (rows option.Rows) {
+	if kind != ovsBond {
+		rows = option.Rows{
+			option.CIDR("ipv4", option.IPv4).Key("cidr").Doc("The node's IPv4 address on it, with its prefix length."),
+			option.Address("gateway4", option.IPv4).Key("gateway").Doc("The node's default IPv4 gateway. Only one interface can have it."),
+			option.CIDR("ipv6", option.IPv6).Key("cidr6").Check(checkHostIPv6).Doc("The node's IPv6 address on it, with its prefix length."),
+			option.Address("gateway6", option.IPv6).Doc("The node's default IPv6 gateway."),
+		}
+	}
+	switch kind {
+	case nic:
+		rows = append(rows, option.Bool("autostart").Doc("Whether it is brought up for its own sake, which an address on it needs. Proxmox turns it on for a port of a bond or an OVS bridge."))
+	case ovsBond, ovsPort: // They come up with their bridge.
+	default:
+		rows = append(rows, option.Bool("autostart").Initial(option.Of(true)).Doc("Whether it is brought up."))
+	}
+	return append(rows,
 		option.Int("mtu").Range(1280, 65520).Doc("The largest packet, in bytes."),
-		option.Bool("autostart").Initial(option.Of(true)).Doc("Whether it is brought up."),
 		object.Remark("comment").Key("comments").Check(object.NotEndingIn(0x85, 0xA0)).Coded(
 			func(v option.Value) string { return strings.TrimSpace(strings.ReplaceAll(v.Text(), "\r\n", "\n")) },
 			func(text string) option.Value { return option.Of(strings.TrimSpace(text)) }).Doc("A note."),
-	}, own...)}
-	return &object.Resource{
-		Name: kind, Noun: noun, Doc: doc + appliesItself, Identity: object.Joined("/", "node", "name"),
-		Store: store, Review: store.review, Ref: interfaceRef, Provides: provides, Usage: interfaceUsage, Uses: store.uses,
-		Peers: object.Peers{Types: []string{"network_linux_" + kind}, ID: func(old contract.PeerState) string { return old.Text("node_name") + "/" + old.Text("name") }},
+	)
+}
+
+// newInterface declares the resource for one of PVE's types. check may be nil.
+func newInterface(kind, noun, doc string, provides option.Reference, check func(option.Value) contract.Problems, name *option.Option, own ...*option.Option) *object.Resource {
+	store := interfaces{kind, slices.Concat(option.Rows{object.Node("node").Required().Doc("The node that has it."), name.Required().Check(object.AtMost(15))}, commonRows(kind), own)}
+	r := &object.Resource{
+		Name: cmp.Or(resourceNames[kind], kind), Noun: noun, Doc: doc + appliesItself, Identity: object.Joined("/", "node", "name"),
+		Store: store, Review: store.review, Ref: interfaceRef, Provides: provides, Usage: interfaceUsage, Uses: store.uses, List: object.ListOnNodes(store.listOn),
 		Rows: append(slices.Clone(store.rows), option.Set(allowDisconnect, option.Address("", option.AnyIP)).Input().Doc(
 			"Addresses of the node that a change of this interface may remove, or cut off from their NIC or gateway. Without it, such a change is refused "+
 				"for the endpoint's address and for the one that the cluster knows the node by. To change the node's address, list the old one here.")),
 		Check: func(config option.Value) contract.Problems {
-			return slices.Concat(object.Requires(config, "gateway4", "ipv4"), object.Requires(config, "gateway6", "ipv6"), check(config))
+			problems := append(object.Requires(config, "gateway4", "ipv4"), object.Requires(config, "gateway6", "ipv6")...)
+			if check != nil {
+				problems = append(problems, check(config)...)
+			}
+			return problems
 		},
 	}
+	if r.Name == kind {
+		r.Peers = object.Peers{Types: []string{"network_linux_" + kind}, ID: func(old contract.PeerState) string { return old.Text("node_name") + "/" + old.Text("name") }}
+	}
+	return r
 }
 
 func checkHostIPv6(v option.Value) error {
@@ -62,7 +95,7 @@ func checkHostIPv6(v option.Value) error {
 
 // Bridge is a Linux bridge.
 var Bridge = newInterface("bridge", "Bridge", "A Linux bridge on one node.", contract.RefBridge, checkBridge,
-	option.String("name").Pattern(`[a-zA-Z][a-zA-Z0-9_]+`, `a letter followed by letters, digits or _, such as "vmbr1"`).Doc("The bridge's name, such as `vmbr1`."),
+	bridgeName(),
 	ports("ports").Key("bridge_ports").Doc("The interfaces that it joins."),
 	// PVE takes any value for yes, 0 too.
 	option.Bool("vlan_aware").Key("bridge_vlan_aware").Words("1", "").Doc("Whether it carries tagged VLANs."),
@@ -86,7 +119,7 @@ func checkBridge(config option.Value) contract.Problems {
 
 // Bond is a Linux bond.
 var Bond = newInterface("bond", "Bond", "A Linux bond of several interfaces on one node.", "", checkBond,
-	option.String("name").Pattern(`bond\d+`, `"bond" and a number, such as "bond0"`).Doc("The bond's name, such as `bond0`."),
+	bondName(),
 	ports("ports").Key("slaves").Required().Check(object.NotEmpty).Doc("The interfaces that it bundles."),
 	option.Enum("mode", "balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb").
 		Key("bond_mode").Default(option.Of("balance-rr")).Doc("How traffic is spread over them. `802.3ad` is LACP."),

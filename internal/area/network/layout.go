@@ -21,6 +21,8 @@ type step struct {
 	Have, Want option.Config
 	// Allowed holds the addresses that the step may disconnect.
 	Allowed []string
+	// Reset holds the keys that the step unsets because a NIC's resource is destroyed.
+	Reset []string
 }
 
 func (l layout) names() []string { return slices.Sorted(maps.Keys(l)) }
@@ -38,7 +40,7 @@ func (l layout) with(steps ...step) layout {
 func (l layout) showing(steps ...step) layout {
 	all := maps.Clone(l)
 	for _, s := range steps {
-		if all[s.Name] == nil && s.Have["type"] == "bridge" {
+		if all[s.Name] == nil && (s.Have["type"] == "bridge" || s.Have["type"] == ovsBridge) {
 			all[s.Name] = settingsOf(s.Name, s.Have)
 		}
 	}
@@ -48,7 +50,7 @@ func (l layout) showing(steps ...step) layout {
 var (
 	portKeys    = []string{"bridge_ports", "slaves", "ovs_ports", "ovs_bonds"}
 	settingKeys = slices.Concat(portKeys, strings.Fields(`type cidr cidr6 gateway gateway6 mtu autostart comments
-		bridge_vlan_aware bridge_vids bond_mode bond-primary bond_xmit_hash_policy vlan-raw-device vlan-id ovs_tag`))
+		bridge_vlan_aware bridge_vids bond_mode bond-primary bond_xmit_hash_policy vlan-raw-device vlan-id ovs_tag ovs_bridge ovs_options`))
 	// gatewayKeys gives the key of the gateway for that of an address.
 	gatewayKeys = map[string]string{"cidr": "gateway", "cidr6": "gateway6"}
 )
@@ -65,13 +67,18 @@ func settingsOf(name string, config option.Config) option.Config {
 	for _, key := range portKeys {
 		s.Put(key, sortedList(s[key]))
 	}
-	if s["autostart"] == "0" {
+	s.Put("ovs_options", sortedWords(s["ovs_options"]))
+	if s["type"] == ovsNIC || s["type"] == nic {
+		s["type"] = nic
+		delete(s, "ovs_bridge")
+	}
+	if s["autostart"] == "0" || s["ovs_bridge"] != "" {
 		delete(s, "autostart")
 	}
 	if s["bridge_vids"] = cmp.Or(sortedList(s["bridge_vids"]), allVLANs); s["bridge_vlan_aware"] == "" {
 		delete(s, "bridge_vids")
 	}
-	s.Put("bond_mode", cmp.Or(s["bond_mode"], map[string]string{"bond": "balance-rr", "OVSBond": "active-backup"}[s["type"]]))
+	s.Put("bond_mode", cmp.Or(s["bond_mode"], map[string]string{"bond": "balance-rr", ovsBond: "active-backup"}[s["type"]]))
 	if s["bond_mode"] != "active-backup" {
 		delete(s, "bond-primary")
 	}
@@ -103,7 +110,7 @@ func below(iface option.Config) []string {
 			names = append(names, parent)
 		}
 	}
-	return append(names, strings.Fields(iface["vlan-raw-device"])...)
+	return append(names, strings.Fields(iface["vlan-raw-device"]+" "+iface["ovs_bridge"])...)
 }
 
 // above returns the interfaces that are built on one.
@@ -111,11 +118,21 @@ func (l layout) above(name string) []string {
 	return slices.DeleteFunc(l.names(), func(upper string) bool { return !slices.Contains(below(l[upper]), name) })
 }
 
+// forcesUp reports whether PVE sets autostart for an interface on any write, as it does for the ports of bonds and of Open vSwitch.
+func (l layout) forcesUp(name string) bool {
+	return slices.ContainsFunc(l.above(name), func(upper string) bool {
+		return l[upper]["type"] != "bridge" && slices.Contains(portsOf(l[upper]), name)
+	})
+}
+
 // maxDepth ends the walk through interfaces that are built on each other in a circle.
 const maxDepth = 8
 
 // isUp reports whether a reload brings the interface up, for its own sake or for that of one above it.
 func (l layout) isUp(name string, depth int) bool {
+	if bridge := l[name]["ovs_bridge"]; bridge != "" || l[name]["type"] == ovsBridge {
+		return l[cmp.Or(bridge, name)]["autostart"] != ""
+	}
 	return l[name]["autostart"] != "" || depth < maxDepth && slices.ContainsFunc(l.above(name), func(upper string) bool { return l.isUp(upper, depth+1) })
 }
 
@@ -130,8 +147,11 @@ func (l layout) isWired(name string, depth int) bool {
 	switch kind := iface["type"]; {
 	case depth == maxDepth || listed && iface == nil:
 		return false
-	case kind == "bridge" || kind == "bond":
-		return slices.ContainsFunc(portsOf(iface), func(port string) bool { return l.isWired(port, depth+1) })
+	case kind == "bridge" || kind == "bond" || kind == ovsBridge || kind == ovsBond:
+		bonds := slices.DeleteFunc(l.attached(name), func(port string) bool { return l[port]["type"] != ovsBond })
+		return slices.ContainsFunc(append(portsOf(iface), bonds...), func(port string) bool { return l.isWired(port, depth+1) })
+	case kind == ovsPort:
+		return l[iface["ovs_bridge"]] != nil && l.isWired(iface["ovs_bridge"], depth+1)
 	case kind == "vlan":
 		return carriesVLAN(l[iface["vlan-raw-device"]], option.Of(iface["vlan-id"]).Int()) && l.isWired(iface["vlan-raw-device"], depth+1)
 	}
@@ -197,7 +217,7 @@ func (l layout) orphans() (orphans []string) {
 }
 
 // clashes lists what PVE does not let into its file, even for a moment: a port or gateway that is claimed
-// twice, a port with an address, and an interface that is missing.
+// twice, a port with an address, an interface that is missing, and MTUs that do not go together.
 func (l layout) clashes() (clashes []string) {
 	claimed := map[string]bool{}
 	for _, name := range l.names() {
@@ -216,10 +236,28 @@ func (l layout) clashes() (clashes []string) {
 		for _, lower := range below(l[name]) {
 			if l[lower] == nil && !strings.Contains(lower, ".") {
 				clashes = append(clashes, "missing: "+lower)
+			} else if l[lower] != nil && !mtusFit(l[name], l[lower], slices.Contains(portsOf(l[name]), lower)) {
+				clashes = append(clashes, "mtu: "+name+" on "+lower)
 			}
 		}
 	}
 	return clashes
+}
+
+// mtusFit reports whether PVE lets one interface be built on another. The lower one sets the limit, except for the ports of bonds and OVS bridges.
+func mtusFit(upper, lower option.Config, isPort bool) bool {
+	limiting, limited := lower, upper
+	if isPort && upper["type"] != "bridge" {
+		limiting, limited = upper, lower
+	}
+	return limiting["type"] == "bond" && limiting["mtu"] == "" || option.Of(limited["mtu"]).Int() <= cmp.Or(option.Of(limiting["mtu"]).Int(), 1500)
+}
+
+// withoutKeys returns a copy of a configuration without some keys.
+func withoutKeys(config option.Config, keys ...string) option.Config {
+	config = config.Clone()
+	maps.DeleteFunc(config, func(key, _ string) bool { return slices.Contains(keys, key) })
+	return config
 }
 
 // without returns the items that are not among others.

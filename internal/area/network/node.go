@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 
 	"terraform.local/pve/proxmox/internal/contract"
@@ -86,12 +84,39 @@ func (s interfaces) config(iface option.Value) option.Config {
 }
 
 func stepOf(iface option.Value, have, want option.Config) step {
-	s := step{Name: iface.Get("name").Text(), Have: have, Want: want}
-	for _, text := range iface.Get(allowDisconnect).Texts() {
-		address, _ := netip.ParseAddr(strings.TrimSpace(text))
-		s.Allowed = append(s.Allowed, address.String())
+	return step{Name: iface.Get("name").Text(), Have: have, Want: want, Allowed: allowedIn(iface)}
+}
+
+func allowedIn(it option.Value) (addresses []string) {
+	for _, text := range it.Get(allowDisconnect).Texts() {
+		addresses = append(addresses, addressOf(text).String())
 	}
-	return s
+	return addresses
+}
+
+// read returns an interface with its staged edits.
+func (n *node) read(ctx context.Context, name string) (option.Config, error) {
+	config, err := interfaceEndpoint.Read(ctx, n.c, n.named(name))
+	switch config["type"] {
+	case ovsNIC:
+		config["type"] = nic
+	case ovsBridge:
+		now, _, err := n.list(ctx)
+		return now.withOnlyNICs(name, config), err
+	}
+	return config, err
+}
+
+func (s interfaces) listOn(node string) object.Lister {
+	return func(ctx context.Context, c *object.Cluster) (ids []string, _ error) {
+		now, _, err := nodeOf(c, node).list(ctx)
+		for name, iface := range now {
+			if iface["type"] == s.kind && (s.kind != nic || now.hasSettings(name)) {
+				ids = append(ids, node+"/"+name)
+			}
+		}
+		return ids, err
+	}
 }
 
 // Read shows an interface as this run's held steps will leave it, and without an edit of ours that is only staged.
@@ -101,9 +126,9 @@ func (s interfaces) Read(ctx context.Context, c *object.Cluster, iface option.Va
 	if !isHeld && c.Session.Plans.InState(interfaceRef(iface)) {
 		n.forgive(name)
 	}
-	if isHeld || slices.Contains(n.owedNames(), name) {
+	if isHeld || s.kind != nic && slices.Contains(n.owedNames(), name) {
 		config = settingsOf(name, held.Want)
-	} else if config, err = interfaceEndpoint.Read(ctx, c, iface); err == nil || errors.Is(err, pve.ErrGone) {
+	} else if config, err = n.read(ctx, name); err == nil || errors.Is(err, pve.ErrGone) {
 		config, err = n.inEffect(ctx, name, config)
 	}
 	switch {
@@ -123,12 +148,19 @@ func (s interfaces) Create(ctx context.Context, c *object.Cluster, edit object.E
 }
 
 func (interfaces) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	if err := checkMethod(edit.Have); err != nil {
+		return err
+	}
+	return applyStep(ctx, c, edit, edit.Want)
+}
+
+func checkMethod(iface option.Config) error {
 	for _, key := range []string{"method", "method6"} {
-		if method := edit.Have[key]; method != "static" && method != "manual" && method != "" {
+		if method := iface[key]; method != "static" && method != "manual" && method != "" {
 			return fmt.Errorf("it gets its address by %q, which any edit through Proxmox's API would turn off; edit /etc/network/interfaces on the node instead", method)
 		}
 	}
-	return applyStep(ctx, c, edit, edit.Want)
+	return nil
 }
 
 func (interfaces) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {

@@ -37,10 +37,8 @@ func (j journal) differences(now layout) (names []string) {
 	all := maps.Clone(j.Before)
 	maps.Copy(all, now)
 	return slices.DeleteFunc(all.names(), func(name string) bool {
-		// On any write, PVE sets these for the ports of bonds and of Open vSwitch.
 		ignored := []string{"type"}
-		if slices.ContainsFunc(all.above(name), func(upper string) bool { return all[upper]["type"] != "bridge" && all[upper]["type"] != "vlan" }) ||
-			slices.ContainsFunc(j.Before.above(name), func(upper string) bool { return j.Before[upper]["type"] == "bond" }) {
+		if all.forcesUp(name) || j.Before.forcesUp(name) {
 			ignored = append(ignored, "autostart")
 		}
 		return same(j.Before[name], now[name], ignored...)
@@ -61,6 +59,9 @@ func (n *node) list(ctx context.Context) (now layout, changes string, err error)
 	now = layout{}
 	for _, row := range rows {
 		now[row["iface"]] = settingsOf(row["iface"], option.Config(row))
+	}
+	for name, iface := range now {
+		now[name] = now.withOnlyNICs(name, iface)
 	}
 	return now, strings.TrimSpace(changes), err
 }
@@ -164,7 +165,7 @@ func (n *node) write(ctx context.Context, now layout, steps ...step) error {
 func merged(steps []step) (all []step) {
 	for _, s := range steps {
 		at := slices.IndexFunc(all, func(old step) bool {
-			return old.Name == s.Name && old.Want == nil && old.Have["type"] == s.Want["type"]
+			return old.Name == s.Name && old.Want == nil && old.Have["type"] == s.Want["type"] && old.Have["ovs_bridge"] == s.Want["ovs_bridge"]
 		})
 		if at < 0 {
 			all = append(all, s)
@@ -218,6 +219,9 @@ func (n *node) writeOne(ctx context.Context, now layout, s step) error {
 	}
 	n.noteWrite(now, s)
 	edit := object.Edit{Object: n.named(s.Name), Have: s.Have, Want: s.Want}
+	if s.Have["type"] == ovsBridge && s.Have["ovs_ports"] != s.Want["ovs_ports"] {
+		return n.sendOVSBridge(ctx, now, edit)
+	}
 	return send(ctx, n.c, interfaceEndpoint, edit)
 }
 
@@ -232,6 +236,11 @@ func (n *node) noteWrite(now layout, s step) {
 		j.Before = j.Before.showing(s)
 	}
 	j.Written[s.Name] = append(j.Written[s.Name], settingsOf(s.Name, s.Want))
+	if s.Want["type"] == nic { // PVE may turn autostart on for it.
+		forced := settingsOf(s.Name, s.Want)
+		forced["autostart"] = "1"
+		j.Written[s.Name] = append(j.Written[s.Name], forced)
+	}
 	stagedSteps.Put(n.c.Session, n.name, j)
 }
 

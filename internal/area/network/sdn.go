@@ -25,7 +25,7 @@ func peers() *option.Option {
 }
 
 func fabric() *option.Option {
-	return object.Line("fabric").Doc("The fabric whose nodes are the peers, instead of `peers`. Needs Proxmox VE 9.")
+	return object.Line("fabric").Doc("The `proxmox_sdn_fabric` whose nodes are the peers, instead of `peers`. Needs Proxmox VE 9.")
 }
 
 func vxlanPort() *option.Option {
@@ -53,7 +53,7 @@ func checkPeers(block string) func(option.Value) contract.Problems {
 // Zone is an SDN zone.
 var Zone = &object.Resource{
 	Name: "sdn_zone", Noun: "SDN zone", Identity: object.Named("name"), Store: sdnObjects{"zone"},
-	Provides: refZone, Usage: zoneUsage, Uses: zoneUses, Review: reviewReach("zone"),
+	Provides: refZone, Usage: zoneUsage, Uses: zoneUses, Review: reviewZoneOrController("zone"), List: sdnObjects{"zone"}.list,
 	Peers:             object.PeersByID([]string{"sdn_zone_evpn", "sdn_zone_qinq", "sdn_zone_simple", "sdn_zone_vlan", "sdn_zone_vxlan"}, "id"),
 	Doc:               "An SDN zone, with exactly one block for its type." + liveAtOnce,
 	MutuallyExclusive: [][2]string{{"peers", "fabric"}},
@@ -64,9 +64,9 @@ var Zone = &object.Resource{
 		shortName("name").Required().Doc("The zone's name."),
 		option.Set("nodes", object.Node("")).Doc("The nodes that have it. None means all."),
 		option.Int("mtu").Range(576, 65520).Doc("The largest packet on its vnets, in bytes."),
-		object.Line("ipam").Doc("The address manager, such as `pve`. Proxmox cannot change it while the zone has subnets."),
-		object.Line("dns").Doc("The DNS plugin that registers guests' names."),
-		object.Line("reverse_dns").Key("reversedns").Doc("The DNS plugin for reverse entries."),
+		object.Line("ipam").Doc("The address manager: `pve` for Proxmox's own, or the name of a `proxmox_sdn_ipam`. Proxmox cannot change it while the zone has subnets."),
+		object.Line("dns").Doc("The `proxmox_sdn_dns` that registers guests' names."),
+		object.Line("reverse_dns").Key("reversedns").Doc("The `proxmox_sdn_dns` for reverse entries."),
 		option.Hostname("dns_zone").Key("dnszone").Doc("The domain in which names are registered."),
 		option.Block("simple", option.Enum("dhcp", "dnsmasq").Doc("What serves the subnets' DHCP ranges. It needs `ipam`.")).Doc("An isolated bridge on each node."),
 		option.Block("vlan", zoneBridge(), macLearning()).Doc("Each vnet is a VLAN on a bridge."),
@@ -93,7 +93,7 @@ var Zone = &object.Resource{
 // Vnet is a virtual network in a zone.
 var Vnet = &object.Resource{
 	Name: "sdn_vnet", Noun: "SDN vnet", Identity: object.Named("name"), Store: vnets{sdnObjects{"vnet"}},
-	Provides: contract.RefBridge, Usage: vnetUsage, Uses: usesNamed(refZone, "zone"), Review: reviewReach("vnet"),
+	Provides: contract.RefBridge, Usage: vnetUsage, Uses: usesNamed(refZone, "zone"), Review: reviewReach("vnet"), List: sdnObjects{"vnet"}.list,
 	Peers: object.PeersByID([]string{"sdn_vnet"}, "id"),
 	Doc:   "A virtual network in an SDN zone. A NIC names it as its `bridge`." + liveAtOnce,
 	Rows: option.Rows{
@@ -109,7 +109,7 @@ var Vnet = &object.Resource{
 // Subnet is an address range on a vnet.
 var Subnet = &object.Resource{
 	Name: "sdn_subnet", Noun: "SDN subnet", Identity: object.Joined("/", "vnet", "cidr"), Store: subnets{},
-	Ref: subnetRef, Uses: usesNamed(contract.RefBridge, "vnet"), Review: reviewReach("subnet"),
+	Ref: subnetRef, Uses: usesNamed(contract.RefBridge, "vnet"), Review: reviewReach("subnet"), List: listSubnets,
 	Peers: object.Peers{Types: []string{"sdn_subnet"}, ID: func(old contract.PeerState) string { return old.Text("vnet") + "/" + old.Text("cidr") }},
 	Doc:   "An address range on an SDN vnet." + liveAtOnce, Check: checkSubnet,
 	Rows: option.Rows{
@@ -166,7 +166,7 @@ func loopback() *option.Option {
 // Controller is the routing daemon's part of the SDN.
 var Controller = &object.Resource{
 	Name: "sdn_controller", Noun: "SDN controller", Identity: object.Named("name"), Store: sdnObjects{"controller"},
-	Provides: refController, Usage: controllerUsage, Review: reviewReach("controller"),
+	Provides: refController, Usage: controllerUsage, Uses: namedBy, Review: reviewZoneOrController("controller"), List: sdnObjects{"controller"}.list,
 	Peers:             object.PeersByID([]string{"sdn_controller_evpn"}, "id"),
 	Doc:               "An SDN controller, with exactly one block for its type. The nodes need FRR." + liveAtOnce,
 	MutuallyExclusive: [][2]string{{"peers", "fabric"}}, Check: checkPeers("evpn"),

@@ -45,7 +45,7 @@ type sdnEdit struct {
 
 // stageSDN makes an edit take effect. It is a creation if it has no Have, and a removal if it has no Want.
 func stageSDN(ctx context.Context, c *object.Cluster, endpoint object.Endpoint, edit object.Edit) error {
-	noted := sdnEdit{Kind: endpoint.Param, Path: endpoint.Collection(edit.Object), Key: endpoint.Param, Name: edit.Object.Get("name").Text()}
+	noted := sdnEdit{Kind: endpoint.Param, Path: endpoint.Collection(edit.Object), Key: endpoint.Param, Name: edit.Object.Get("name").Or(edit.Object.Get("node")).Text()}
 	if noted.Kind == "subnet" {
 		noted.Key, noted.Name = "cidr", cmp.Or(edit.Have["cidr"], edit.Object.Get("cidr").Text())
 	}
@@ -61,18 +61,30 @@ func stageSDN(ctx context.Context, c *object.Cluster, endpoint object.Endpoint, 
 	write := func() error {
 		before, _ := stagedSDN.Get(c.Session, sdnPath)
 		stagedSDN.Put(c.Session, sdnPath, append(before, noted))
-		err := send(ctx, c, endpoint, edit)
+		err := send(ctx, c, writerFor(endpoint), edit)
 		if err != nil && !errors.Is(err, pve.ErrOutcomeUnknown) {
 			stagedSDN.Put(c.Session, sdnPath, before)
 		}
 		return err
 	}
-	isLocked := func(err error) bool { return object.Says(err, lockIsHeld) }
-	err := pve.RetryFor(ctx, lockWait, isLocked, func() error {
+	return awaitLock(ctx, func() error {
 		return pve.RetryFor(ctx, pendingWait, func(err error) bool { return errors.Is(err, errPending) }, func() error {
 			return c.Stage(ctx, sdnPath, &sdnApply{c: c}, write)
 		})
 	})
+}
+
+func writerFor(endpoint object.Endpoint) object.Store {
+	if isOfFabric(endpoint.Param) {
+		return fabricWriter{endpoint}
+	}
+	return endpoint
+}
+
+// awaitLock repeats a write while someone holds the SDN's lock.
+func awaitLock(ctx context.Context, write func() error) error {
+	isLocked := func(err error) bool { return object.Says(err, lockIsHeld) }
+	err := pve.RetryFor(ctx, lockWait, isLocked, write)
 	if isLocked(err) && ctx.Err() == nil {
 		return errors.New("someone else holds the SDN's lock. If nobody is at work, break it with `pvesh delete /cluster/sdn/lock --force 1`")
 	}
@@ -134,19 +146,7 @@ func (a *sdnApply) checkPending(ctx context.Context) error {
 			return err
 		})
 	}
-	return cmp.Or(all.Wait(), a.checkFabrics(ctx, pending))
-}
-
-func (a *sdnApply) checkFabrics(ctx context.Context, pending pve.Params) error {
-	var all struct{ Fabrics, Nodes []object.FlatObject }
-	err := a.c.Get(ctx, sdnPath+"/fabrics/all", pending, &all)
-	if errors.Is(err, pve.ErrNotImplemented) {
-		return nil
-	}
-	if slices.ContainsFunc(append(all.Fabrics, all.Nodes...), func(entry object.FlatObject) bool { return entry["state"] != "" }) {
-		return errPending
-	}
-	return err
+	return cmp.Or(all.Wait(), checkPendingFabrics(ctx, a.c, ours))
 }
 
 func (a *sdnApply) Commit(ctx context.Context) error {
@@ -192,7 +192,7 @@ func (a *sdnApply) takeBack(ctx context.Context, edits []sdnEdit, isOurs func(sd
 			endpoint.Repeat = e.Want.Keys()
 		}
 		if !maps.Equal(undo.Have, undo.Want) && isOurs(e, staged) {
-			if err := send(ctx, a.c, endpoint, undo); err != nil {
+			if err := send(ctx, a.c, writerFor(endpoint), undo); err != nil {
 				return err
 			}
 		}
@@ -209,12 +209,15 @@ func (e sdnEdit) find(ctx context.Context, c *object.Cluster, view pve.Params) (
 	} else if err != nil {
 		return nil, err
 	}
+	if isOfFabric(e.Kind) {
+		return decodeFabric(config), nil
+	}
 	return object.Endpoint{Blocks: subnetBlocks}.Decode(config), nil
 }
 
 // settings leaves out of an object what PVE derives, and does not take in a write.
 func (e sdnEdit) settings(config option.Config) option.Config {
-	derived := []string{"digest", e.Kind}
+	derived := []string{"digest", "fabric_id", publicKeys, e.Kind}
 	if e.Kind == "subnet" {
 		derived = append(derived, "id", "zone", "vnet", "cidr", "network", "mask")
 	}

@@ -24,13 +24,19 @@ type sdnReach struct {
 	nodes, offline []string
 }
 
-// reachOf finds the reach of a zone, vnet, subnet or controller.
+// reachOf finds the reach of an SDN object.
 func reachOf(ctx context.Context, c *object.Cluster, kind string, it option.Value) (reach sdnReach, err error) {
 	var only []string
 	var found option.Config
 	switch kind {
 	case "controller":
 		only = pve.SplitList(it.Get("bgp", "node").Or(it.Get("isis", "node")).Text())
+	case fabricNodeParam:
+		only = []string{it.Get("node").Text()}
+	case fabricParam:
+		var all allFabrics
+		all, err = readFabrics(ctx, c, running())
+		only = append(sortedKeys(all.members(it.Get("name").Text())), "") // A fabric without nodes is on none.
 	case "zone":
 		reach.zone = it.Get("name").Text()
 		for _, node := range it.Get("nodes").Items() {
@@ -92,6 +98,9 @@ func applySDN(ctx context.Context, c *object.Cluster, endpoint object.Endpoint, 
 	reach, err := reachOf(ctx, c, endpoint.Param, edit.Object)
 	if err != nil {
 		return err
+	}
+	if endpoint.Param == fabricNodeParam && edit.Want == nil {
+		reach.offline = nil // A node that is dead must be able to leave.
 	}
 	if summary, detail := reach.whyNotNow(); summary != "" {
 		return errors.New(summary + ". " + detail)

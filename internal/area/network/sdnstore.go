@@ -18,14 +18,18 @@ func running() pve.Params { return pve.Params{}.SetBool("running", true) }
 type sdnObjects struct{ kind string }
 
 func (s sdnObjects) endpoint() object.Endpoint {
-	return object.Endpoint{Path: sdnPath + "/" + s.kind + "s", Param: s.kind}
+	return object.Endpoint{Path: sdnPath + "/" + s.kind + "s", Param: s.kind, Name: "{name}"}
 }
 
 func (s sdnObjects) Read(ctx context.Context, c *object.Cluster, named option.Value) (option.Config, error) {
-	config, err := c.Find(ctx, s.endpoint().Path, running(), option.Config{s.kind: named.Get("name").Text()})
+	return findRunning(ctx, c, s.endpoint(), named, named.Get("name").Text())
+}
+
+func findRunning(ctx context.Context, c *object.Cluster, endpoint object.Endpoint, it option.Value, name string) (option.Config, error) {
+	config, err := c.Find(ctx, endpoint.Collection(it), running(), option.Config{endpoint.Param: name})
 	if errors.Is(err, pve.ErrGone) {
 		// The list leaves out what the login may not see, so only asking by name proves it gone.
-		if err := c.Get(ctx, s.endpoint().At(named), nil, nil); err != nil {
+		if err := c.Get(ctx, endpoint.At(it), nil, nil); err != nil {
 			return nil, object.GoneIfMissing(err)
 		}
 	}
@@ -33,16 +37,28 @@ func (s sdnObjects) Read(ctx context.Context, c *object.Cluster, named option.Va
 }
 
 func (s sdnObjects) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
-	return nil, applySDN(ctx, c, s.endpoint(), edit)
+	return nil, s.Update(ctx, c, edit)
 }
 
 func (s sdnObjects) Update(ctx context.Context, c *object.Cluster, edit object.Edit) error {
+	if err := awaitNamed(ctx, c, newlyNamed(edit.Was, edit.Object)...); err != nil {
+		return err
+	}
+	awaitUnderlay(ctx, c, edit)
 	return applySDN(ctx, c, s.endpoint(), edit)
 }
 
 func (s sdnObjects) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	edit.Want = nil
 	return applySDN(ctx, c, s.endpoint(), edit)
+}
+
+func (s sdnObjects) list(ctx context.Context, c *object.Cluster) (names []string, _ error) {
+	entries, err := c.List(ctx, s.endpoint().Path, running())
+	for _, entry := range entries {
+		names = append(names, entry[s.kind])
+	}
+	return names, err
 }
 
 type vnets struct{ sdnObjects }
@@ -76,7 +92,7 @@ func (v vnets) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) 
 // checkZone stands in for PVE's own "cannot lookup undefined type!".
 func checkZone(ctx context.Context, c *object.Cluster, edit object.Edit) error {
 	zone := option.Of(edit.Want["zone"])
-	_, err := sdnObjects{"zone"}.Read(ctx, c, option.ObjectOf(option.Fields{"name": zone, object.ID: zone}))
+	_, err := sdnObjects{"zone"}.Read(ctx, c, option.ObjectOf(option.Fields{"name": zone}))
 	if errors.Is(err, pve.ErrGone) {
 		return fmt.Errorf("there is no SDN zone %q; if this configuration makes it, refer to its name attribute", zone.Text())
 	}
@@ -92,6 +108,18 @@ func (subnets) endpoint(name string) object.Endpoint {
 }
 
 func subnetsPath(vnet string) string { return sdnPath + pve.Path("vnets", vnet, "subnets") }
+
+func listSubnets(ctx context.Context, c *object.Cluster) (ids []string, _ error) {
+	vnets, err := sdnObjects{"vnet"}.list(ctx, c)
+	for _, vnet := range vnets {
+		found, failure := subnetsOn(ctx, c, vnet)
+		for _, subnet := range found {
+			ids = append(ids, subnet.Ref.Name)
+		}
+		err = errors.Join(err, failure)
+	}
+	return ids, err
+}
 
 // Read looks in the list, because PVE's own id of a subnet has the zone in it.
 func (s subnets) Read(ctx context.Context, c *object.Cluster, subnet option.Value) (option.Config, error) {

@@ -12,7 +12,7 @@ import (
 
 // send stages one edit: a creation if it has no Have, and a removal if it has no Want. It repeats a request that got no
 // reply, and lets one that is under way finish after an interruption, so that the caller knows what is staged.
-func send(ctx context.Context, c *object.Cluster, endpoint object.Endpoint, edit object.Edit) error {
+func send(ctx context.Context, c *object.Cluster, endpoint object.Store, edit object.Edit) error {
 	cleanup, cancel := pve.CleanupContext(ctx)
 	defer cancel()
 	mayHaveRun := false

@@ -16,6 +16,10 @@ const (
 	refZone       option.Reference = "SDN zone"
 	refSubnet     option.Reference = "SDN subnet"
 	refController option.Reference = "SDN controller"
+	refFabric     option.Reference = "SDN fabric"
+	refFabricNode option.Reference = "SDN fabric node"
+	refIPAM       option.Reference = "SDN address manager"
+	refDNS        option.Reference = "SDN DNS server"
 )
 
 func interfaceRef(iface option.Value) contract.Ref {
@@ -49,17 +53,23 @@ func interfaceUsers(ctx context.Context, run *contract.Run, state, successor opt
 			users = append(users, contract.User{Ref: contract.InterfaceRef(n.name, upper), Label: "interface " + upper})
 		}
 	}
-	if kind := now[name]["type"]; kind == "bond" || kind == "vlan" {
-		return users, nil
+	fabrics, err := fabricsOver(ctx, n.c, n.name, name)
+	users = append(users, fabrics...)
+	if kind := now[name]["type"]; err != nil || kind == "bond" || kind == "vlan" || kind == ovsBond || kind == ovsPort {
+		return users, err
 	}
 	zones, err := sdnUsers(ctx, run, "zone", refZone, func(zone option.Config) bool {
-		return zone["bridge"] == name && (zone["nodes"] == "" || slices.Contains(pve.SplitList(zone["nodes"]), n.name))
+		return zone["bridge"] == name && covers(zone, n.name)
 	})
 	if err != nil {
 		return nil, err
 	}
 	guests, err := contract.GuestUsers(run.Client.GuestsUsing(ctx, n.name, pve.OnBridge(name)))
 	return slices.Concat(guests, users, zones), err
+}
+
+func covers(zone option.Config, node string) bool {
+	return zone["nodes"] == "" || slices.Contains(pve.SplitList(zone["nodes"]), node)
 }
 
 func (s interfaces) uses(iface option.Value) (refs []contract.Ref) {
@@ -69,7 +79,7 @@ func (s interfaces) uses(iface option.Value) (refs []contract.Ref) {
 	return refs
 }
 
-// sdnUsers lists the zones or vnets that match.
+// sdnUsers lists the zones, vnets or controllers that match.
 func sdnUsers(ctx context.Context, run *contract.Run, kind string, as option.Reference, matches func(option.Config) bool) (users []contract.User, _ error) {
 	list, err := object.ClusterOf(run).List(ctx, sdnObjects{kind}.endpoint().Path, running())
 	for _, entry := range list {
@@ -88,7 +98,7 @@ func zoneUses(zone option.Value) (refs []contract.Ref) {
 	for _, node := range nodes {
 		refs = append(refs, contract.InterfaceRef(node, cmp.Or(zone.Get("vlan", "bridge").Text(), zone.Get("qinq", "bridge").Text())))
 	}
-	return append(refs, contract.Ref{Kind: refController, Name: zone.Get("evpn", "controller").Text()})
+	return append(append(refs, namedBy(zone)...), contract.Ref{Kind: refController, Name: zone.Get("evpn", "controller").Text()})
 }
 
 var zoneUsage = &contract.Usage{

@@ -1,6 +1,7 @@
 package network_test
 
 import (
+	"strings"
 	"testing"
 
 	"terraform.local/pve/proxmox/internal/area/areatest"
@@ -19,6 +20,13 @@ func TestWhatIsInUseIsNeitherRemovedNorRenamed(t *testing.T) {
 		{"sdn_vnet", vnet, zone, areatest.MakeContainer + " net0=name=eth0,bridge=web", "container 101"},
 		{"sdn_vnet", vnet, zone, "POST /cluster/sdn/vnets/web/subnets subnet=10.0.0.0/24 type=subnet", "SDN subnet 10.0.0.0/24"},
 		{"sdn_controller", `{"name": "ctl", "evpn": {"asn": 1, "peers": ["192.0.2.10"]}}`, "", "POST /cluster/sdn/zones zone=lab type=evpn controller=ctl vrf-vxlan=5", "SDN zone lab"},
+		{"sdn_ipam", `{` + box + `, "token": "secret"}`, "", zone + " ipam=box", "SDN zone lab"},
+		{"sdn_dns", `{"name": "names", "url": "https://dns.example.com", "api_key": "secret"}`, "", zone + " reversedns=names", "SDN zone lab"},
+		{"sdn_fabric", `{` + core + `}`, "", "POST /cluster/sdn/zones zone=lab type=vxlan fabric=core", "SDN zone lab"},
+		{"sdn_fabric", `{` + core + `}`, "", "POST /cluster/sdn/controllers controller=ctl type=evpn asn=1 fabric=core", "SDN controller ctl"},
+		{"sdn_fabric", `{` + core + `}`, "", joinFabric("pve", 1), "SDN fabric node core/pve"},
+		{"bond", `{"node": "pve", "name": "bond0", "ports": ["eno2"]}`, makeFabric, strings.Replace(joinFabric("pve", 1), "eno2", "bond0", 1), "SDN fabric node core/pve"},
+		{"sdn_fabric_node", `{` + corePVE + `}`, makeFabric, "POST /cluster/sdn/zones zone=lab type=vxlan fabric=core", "SDN zone lab"},
 	} {
 		t.Run(c.kind+" by "+c.user, func(t *testing.T) {
 			r := areatest.New(t, pvesim.Options{Nodes: 2}, areatest.AsToken)
@@ -28,7 +36,11 @@ func TestWhatIsInUseIsNeitherRemovedNorRenamed(t *testing.T) {
 			it, config := r.Resource(c.kind), areatest.Value(c.config)
 			it.Converge(config)
 			r.Admin(c.use, areatest.ApplySDN)
-			for _, config := range []option.Value{option.Null(), config.With(option.Of(config.Get("name").Text()+"1"), "name")} {
+			renamed := config.With(option.Of(config.Get("name").Text()+"1"), "name")
+			if c.kind == "sdn_fabric_node" {
+				renamed = config.With(option.Of("pve2"), "node")
+			}
+			for _, config := range []option.Value{option.Null(), renamed} {
 				r.WroteNothing(func() { r.Says(it.ApplyRun(t.Context(), it.PlanRun(config)), "ERROR", "used by", c.user) })
 			}
 		})

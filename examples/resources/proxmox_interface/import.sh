@@ -1,0 +1,1 @@
+terraform import proxmox_interface.storage pve2/eno4

@@ -1,0 +1,1 @@
+terraform import proxmox_ovs_port.backup pve3/backup

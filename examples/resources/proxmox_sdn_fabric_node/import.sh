@@ -1,0 +1,1 @@
+terraform import proxmox_sdn_fabric_node.mesh_pve2 mesh/pve2
