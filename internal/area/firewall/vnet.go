@@ -51,19 +51,14 @@ func reviewVnet(ctx context.Context, c *object.Cluster, planned option.Value) co
 
 // withVnet lets the run make a vnet before its firewall is created.
 func withVnet(r *object.Resource) *contract.Resource {
-	return object.Extend(r, func(usual object.Handler) object.Handler { return vnetHandler{usual, r} })
+	return object.Extend(r, func(usual object.Handler) object.Handler { return vnetHandler{usual} })
 }
 
-type vnetHandler struct {
-	object.Handler
-	resource *object.Resource
-}
+type vnetHandler struct{ object.Handler }
 
 func (h vnetHandler) Create(ctx context.Context, req *object.Request) (contract.Result, error) {
 	if !req.Await(ctx, func() bool { return !vnetIsMissing(ctx, object.ClusterOf(req.Run), req.Planned) }) {
-		problem := noVnet(req.Planned)
-		problem.Summary = h.resource.Label(req.Planned) + ": " + problem.Summary
-		return contract.Result{}, problem
+		return contract.Result{}, contract.Labelled(h.Label(req.Planned), contract.Problems{noVnet(req.Planned)})
 	}
 	return h.Handler.Create(ctx, req)
 }

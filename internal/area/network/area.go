@@ -10,11 +10,10 @@ import (
 // Area lists what the package adds to the provider.
 func Area() contract.Area {
 	return contract.Area{
-		Resources: append(object.Resources(Bridge, VLAN, Bond, OVSBridge, OVSBond, OVSPort, Zone, Vnet, Subnet, Controller),
+		Resources: append(object.Resources(Bridge, VLAN, Bond, OVSBridge, OVSBond, OVSPort, Zone, Vnet, Subnet, Controller, IPAM, DNS),
 			object.Extend(NIC, func(usual object.Handler) object.Handler { return nicHandler{usual} }),
 			object.Extend(Fabric, func(usual object.Handler) object.Handler { return fabricHandler{usual} }),
 			object.Extend(FabricNode, func(usual object.Handler) object.Handler { return fabricNodeHandler{usual} }),
-			object.Extend(IPAM, ipams.handler), object.Extend(DNS, dnsServers.handler),
 		),
 		DataSources: append(object.DataSources(Bridges),
 			object.Lookup(Zone), object.Lookup(Vnet), object.Lookup(Subnet), object.Lookup(Controller), object.Lookup(Fabric), object.Lookup(FabricNode),

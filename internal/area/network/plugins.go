@@ -54,7 +54,7 @@ func (p plugins) resource(doc, exampleURL, secretDoc string, own ...*option.Opti
 		// PVE compares it as text with one in upper case.
 		option.String("fingerprint").Normalize(func(text string) string { return strings.ToUpper(strings.TrimSpace(text)) }).
 			Pattern(`([A-F0-9]{2}:){31}[A-F0-9]{2}`, "32 pairs of hexadecimal digits joined by colons").Doc("The SHA-256 fingerprint of the server's certificate, if the nodes do not trust its issuer."),
-	}, object.Secret(p.secret, p.secretKey, secretDoc, checkCredential)...)
+	}, object.Shown(object.SecretAs(credential, p.secret, p.secretKey, secretDoc))...)
 	return &object.Resource{
 		Name: "sdn_" + p.Param, Noun: string(p.kind), Identity: object.Named("name"), Rows: append(rows, own...), Store: p, Review: p.review, Provides: p.kind,
 		Doc:   doc + " A change takes effect at once, and fails unless the node that the provider talks to can reach the server.",
@@ -68,6 +68,10 @@ func notBuiltIn(v option.Value) error {
 		return errors.New(`cannot be "pve", which is Proxmox's own address manager; a zone can name that without a resource`)
 	}
 	return nil
+}
+
+func credential(name string) *option.Option {
+	return option.String(name).Normalize(strings.TrimSpace).Check(checkCredential)
 }
 
 func checkCredential(v option.Value) error {
@@ -109,7 +113,6 @@ func (p plugins) Delete(ctx context.Context, c *object.Cluster, edit object.Edit
 }
 
 func (p plugins) write(ctx context.Context, c *object.Cluster, edit object.Edit) error {
-	edit.Want.Put(p.secretKey, strings.TrimSpace(edit.Want[p.secretKey]))
 	return awaitLock(ctx, func() (err error) {
 		if edit.Have != nil {
 			return p.Endpoint.Update(ctx, c, edit)
@@ -117,23 +120,4 @@ func (p plugins) write(ctx context.Context, c *object.Cluster, edit object.Edit)
 		_, err = p.Endpoint.Create(ctx, c, edit)
 		return err
 	})
-}
-
-// pluginHandler notices drift in a credential that is in the state, as Proxmox shows it. Forgetting it there has it sent again.
-type pluginHandler struct {
-	object.Handler
-	plugins plugins
-}
-
-func (p plugins) handler(usual object.Handler) object.Handler { return pluginHandler{usual, p} }
-
-func (h pluginHandler) Read(ctx context.Context, req *object.Request) (contract.Result, error) {
-	result, err := h.Handler.Read(ctx, req)
-	if secret := result.State.Get(h.plugins.secret); err == nil && secret.IsSet() {
-		var config option.Config
-		if config, err = h.plugins.Read(ctx, object.ClusterOf(req.Run), result.State); config[h.plugins.secretKey] != strings.TrimSpace(secret.Text()) {
-			result.State = result.State.Without(h.plugins.secret)
-		}
-	}
-	return result, err
 }
