@@ -133,6 +133,9 @@ func (r *Resource) Server() pvesim.Guest {
 	return g
 }
 
+// LogIn goes on with another API token.
+func (r *Resource) LogIn(token string) { r.login.APIToken = token }
+
 // NewRun stands for a new process of the provider.
 func (r *Resource) NewRun(maxRestarts int) *contract.Run {
 	config := r.login
@@ -299,6 +302,11 @@ func (r *Resource) TryApply(ctx context.Context, plan Plan) error {
 	err := r.save(r.served.Apply(ctx, run, contract.Change{Prior: r.State, Config: r.Config, Planned: plan.State}, plan.Private))
 	r.tainted = err != nil && plan.Action != Update
 	return err
+}
+
+// PlanDestroy returns all that the plan of a destroy says.
+func (r *Resource) PlanDestroy() contract.Problems {
+	return r.served.Plan(context.Background(), r.NewRun(0), option.Null(), r.State, r.private).Problems
 }
 
 // TryDestroy destroys the guest.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ import (
 // scenario prepares an apply, and returns the data that each key must hold after it.
 type scenario func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string)
 
-const destroyed = "destroyed"
+const destroyed, backedUp = "destroyed", "backed-up"
 
 func scenarios(name string) map[string]scenario {
 	k, isVM := kinds[name], name == "vm"
@@ -70,7 +71,29 @@ func scenarios(name string) map[string]scenario {
 			r, data := existing(t, sim)
 			return r.Set("node", `"pve2"`).Set("description", `"new"`), data
 		},
+		"restore": func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
+			original := web(t, sim, name).Set("running", "false").Set("protection", "true")
+			original.Converge()
+			data := original.Mark()
+			return addDisk(restored(t, original, backUp(t, original, "local"), `name = "copy", cores = 2`), 1, `size = "1G"`), data
+		},
+		"roll-back": func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
+			r := web(t, sim, name).Set("replace_on", `["source"]`)
+			r.Converge()
+			data, archive := r.Mark(), backUp(t, r, "local")
+			for _, volume := range engine.Volumes(r.Server()) {
+				if err := sim.WriteMarker(volume, "later"); err != nil {
+					t.Fatal(err)
+				}
+			}
+			return fromArchive(r, archive), data
+		},
 		destroyed: existing,
+		backedUp: func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
+			r := web(t, sim, name).Set("backup_before_destroy", `"local"`)
+			r.Converge()
+			return r, r.Mark()
+		},
 	}
 }
 
@@ -133,7 +156,7 @@ func strike(t *testing.T, name, fault string, prepare scenario, arm mishap, skip
 	sim.ClearRequests()
 	injection, run := arm(r, skip, cancel)
 	var err error
-	if name == destroyed {
+	if name == destroyed || name == backedUp {
 		err = run.TryDestroy(ctx)
 	} else {
 		err = run.TryApply(ctx, plan)
@@ -149,15 +172,24 @@ func strike(t *testing.T, name, fault string, prepare scenario, arm mishap, skip
 		t.Fatalf("one broken request failed the apply: %v", err)
 	}
 
-	if name == destroyed {
+	if name == destroyed || name == backedUp {
 		if err := r.TryDestroy(context.Background()); err != nil {
 			t.Fatalf("second destroy: %v", err)
+		}
+		if name == backedUp {
+			if all := archives(sim); err == nil && len(all) != 1 {
+				t.Fatalf("one destroy has left the backups %q", all)
+			}
+			expectBackedUp(t, r, data)
 		}
 	} else {
 		r.Converge()
 		r.ExpectData(data)
 		if others++; !r.Server().Running {
 			t.Fatalf("the guest is left off")
+		}
+		if description := r.Server().Config["description"]; strings.Contains(description, "Terraform") {
+			t.Fatalf("the guest is left with the description %q", description)
 		}
 		if pending := r.Server().Pending; len(pending) > 0 {
 			t.Fatalf("the guest is left with %v pending", pending)

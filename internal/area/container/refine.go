@@ -39,7 +39,7 @@ func (Kind) Prepare(d *guest.Draft) {
 	}
 	source := d.Want.Get("os_template")
 	if source.IsNull() {
-		d.Refuse(option.Path{"os_template"}, "there is nothing to create it from", "Set os_template, or add a clone block.")
+		d.Refuse(option.Path{"os_template"}, "there is nothing to create it from", "Set os_template, or add a clone or restore block.")
 	}
 	if err := guest.HasContent(pve.ContentTemplate)(source); err != nil {
 		d.Refuse(option.Path{"os_template"}, "os_template "+err.Error(), "Name a container template, such as \"local:vztmpl/debian-13.tar.zst\".")

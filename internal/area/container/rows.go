@@ -26,17 +26,17 @@ var Rows = sync.OnceValue(func() option.Rows {
 
 func sourceRows() option.Rows {
 	password := func(row *option.Option) *option.Option {
-		return row.Pattern(`(?s).{5,}`, "at least 5 characters long").Excludes("clone")
+		return row.Pattern(`(?s).{5,}`, "at least 5 characters long").Excludes("clone", "restore")
 	}
 	return option.Rows{
-		guest.CloneBlock(),
-		guest.FileID("os_template", "local:vztmpl/debian-13.tar.zst").Input().Excludes("clone").Triggers(guest.TriggerSource).
+		guest.CloneBlock(), guest.RestoreBlock(),
+		guest.FileID("os_template", "local:vztmpl/debian-13.tar.zst").Input().Excludes("clone", "restore").Triggers(guest.TriggerSource).
 			Doc("The template archive or OCI image to create it from. A later change is recorded with a warning, unless `replace_on` has `\"source\"`."),
-		password(option.String("password").Input().Sensitive()).Excludes("password_wo", "clone").Triggers(guest.TriggerSource).
+		password(option.String("password").Input().Sensitive()).Excludes("password_wo", "clone", "restore").Triggers(guest.TriggerSource).
 			Doc("The password of root. It is kept in state, and set only at creation."),
 		password(option.String("password_wo").WriteOnly()).Doc("Like `password`, but never in plan or state. Takes OpenTofu or Terraform 1.11."),
 		option.Int("password_wo_version").Input().Triggers(guest.TriggerSource).Doc("Stands for `password_wo` under `replace_on`."),
-		guest.SSHKeys("ssh_keys").Input().Excludes("clone").Triggers(guest.TriggerSource).Doc("Public keys that may log in as root. They are installed only at creation."),
+		guest.SSHKeys("ssh_keys").Input().Excludes("clone", "restore").Triggers(guest.TriggerSource).Doc("Public keys that may log in as root. They are installed only at creation."),
 		option.Bool("unprivileged").Initial(on).Fixed().Doc("Maps the container's users to harmless ones of the node. Proxmox cannot change it, so a change replaces the container."),
 	}
 }

@@ -75,6 +75,7 @@ func validateCloudInit(problems *contract.Problems, want option.Value) {
 // Prepare implements guest.Kind. It takes the cloud-init drive out where the block is gone, or another device wants its slot.
 func (Kind) Prepare(d *guest.Draft) {
 	resumeSeedRepair(d)
+	dropUnrestored(d)
 	block, slot := d.Want.Get(cloudInitPath...), firstDrive(d.Target, carriesCloudInit)
 	if slot != "" { // No drive is between two slots.
 		d.Record.Notes.CloudInitStorage = ""
@@ -302,7 +303,7 @@ func warnOfFirstBoot(d *guest.Draft) {
 func networkChanges(d *guest.Draft) bool {
 	return d.Changes(networkKeys...) || slices.ContainsFunc(append(guest.NICKeys(d.Base), guest.NICKeys(d.Target)...), func(nic string) bool {
 		key := ipConfigKey(nic)
-		return d.Changes(key) || d.Target[key] != "" && !strings.EqualFold(d.Base.Props(nic).Get("macaddr"), d.Target.Props(nic).Get("macaddr"))
+		return d.Changes(key) || d.Target[key] != "" && (d.RestoresUnique() || !strings.EqualFold(d.Base.Props(nic).Get("macaddr"), d.Target.Props(nic).Get("macaddr")))
 	})
 }
 
@@ -315,7 +316,11 @@ func announceFirstBoot(d *guest.Draft, cause string) {
 	if d.Want.Get(cloudInitPath...).HasUnknown() || d.Want.Get("name").IsUnknown() {
 		summary += ", unless the values not known yet turn out unchanged"
 	}
-	d.WarnOfUpdate(cloudInitPath, summary,
+	warn := d.WarnOfUpdate
+	if d.IsRestoring() && d.Phase == guest.NotCreated && !d.DevicesUnknown { // It has had its first boot, unlike other new VMs.
+		warn = d.Warn
+	}
+	warn(cloudInitPath, summary,
 		"Because "+cause+", cloud-init sees a new instance id at the next boot and repeats its first-boot steps. By its defaults that makes new SSH host keys. The VM and its disks stay.")
 }
 

@@ -29,7 +29,7 @@ func isCDROM(drive string) bool { return isOptical(drive) && !carriesCloudInit(d
 func isDisk(drive string) bool { return !isOptical(drive) && !isSeed(drive) }
 
 func isDrive(key string) bool {
-	return inFamilies(diskSlots, key) || key == "efidisk0" || key == "tpmstate0"
+	return inFamilies(diskSlots, key) || key == keyEFIDisk || key == "tpmstate0"
 }
 
 func inFamilies(families []option.Family, slot string) bool {

@@ -31,7 +31,7 @@ var Rows = sync.OnceValue(func() option.Rows {
 		guest.CommonRows(guest.WaitIPv4, guest.WaitIPv6, guest.WaitAgent, guest.WaitCloudInit, guest.WaitNone),
 		option.Rows{
 			option.Hostname("name").Live().Needs(pve.ConfigOptions).Doc("The VM's name, which cloud-init makes its hostname."),
-			guest.CloneBlock(),
+			guest.CloneBlock(), guest.RestoreBlock(),
 			cloudInitBlock(),
 		},
 		cpuRows(), memoryRows(), machineRows(), driveRows(), deviceRows(),

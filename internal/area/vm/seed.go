@@ -105,7 +105,7 @@ func readsSeedDisk(config option.Config) bool {
 func placeSeed(d *guest.Draft, block option.Value, have, own string) (slot string, asISO bool) {
 	slot = cmp.Or(have, d.Record.Notes.CloudInitSlot)
 	// Only a VM that has its seed on a SCSI disk keeps it there, and not its clones.
-	if stays := have != "" && (d.Phase == guest.Existing || d.Sent[have]); !stays && scsi.Has(slot) && !isOptical(d.Target[slot]) && readsSeedDisk(d.Target) {
+	if stays := have != "" && (d.Phase == guest.Existing || d.RestoresOriginal() || d.Sent[have]); !stays && scsi.Has(slot) && !isOptical(d.Target[slot]) && readsSeedDisk(d.Target) {
 		slot = ""
 	}
 	switch slot = cmp.Or(block.Get("slot").Text(), slot); {
@@ -154,20 +154,24 @@ func targetSeed(d *guest.Draft, block option.Value) {
 	markPasswordWritten(d, block)
 	noteNewMAC(d)
 	edited := passwordIsDue(d, block) || seedIsUnknown(d, block) || old.digest != deliver.Seed.Digest()[:10] && old.digest != ""
-	misplaced := !isSeed(d.Target[slot]) || ejected || !asISO && !guest.StorageOf(d.Target[slot]).Equal(storage)
+	unrestored := d.IsRestoring() && isOptical(d.Target[slot]) && !d.Sent[slot] // A backup holds no ISO image.
+	misplaced := !isSeed(d.Target[slot]) || ejected || unrestored || !asISO && !guest.StorageOf(d.Target[slot]).Equal(storage)
 	// A clone must not keep its source's instance id. Nor must a template keep the one that it has booted with, or all its clones would skip first boot.
-	reborn := (d.Phase != guest.Existing || guest.IsTemplate(d.Target) && !guest.IsTemplate(d.Current)) && !d.Sent[slot]
+	isCopy := d.Phase != guest.Existing && !d.RestoresOriginal()
+	reborn := (isCopy || guest.IsTemplate(d.Target) && !guest.IsTemplate(d.Current)) && !d.Sent[slot]
 	if !edited && !misplaced && !reborn && !bool(d.Record.Notes.SeedStale) {
 		d.Record.Notes.CloudInitSlot = ""
 		return
 	}
-	newInstance := !hadSeed || old.generation == "" || d.Phase != guest.Existing || reborn || edited && block.Get("rerun_on_change").Bool()
+	newInstance := !hadSeed || old.generation == "" || isCopy || reborn || edited && block.Get("rerun_on_change").Bool() && !(d.IsRestoring() && old.digest == deliver.Seed.Digest()[:10])
 	if deliver.Generation = old.generation; newInstance {
 		deliver.Generation = strings.ToLower((d.Nonce + "aaaa")[:4])
 	}
 	planLogin(d, block, &deliver)
 	planDelivery(d, block, deliver)
 	switch {
+	case isCopy && hadSeed && d.IsRestoring():
+		announceFirstBoot(d, "it is restored under another id or with new MAC addresses")
 	case newInstance && hadSeed && old.generation != "":
 		announceFirstBoot(d, "its inline data changes and rerun_on_change is true")
 	case newInstance:

@@ -58,9 +58,10 @@ func (c *Comparison) LastApplied(path ...string) option.Value {
 // IsAdopted reports whether this is the first plan after an import or a move from another provider.
 func (c *Comparison) IsAdopted() bool { return c.Phase == Existing && !c.managed }
 
-// IsFresh reports whether the guest is yet to be created, and not as a clone.
-func (c *Comparison) IsFresh() bool { return c.Phase == NotCreated && c.Want.Get("clone").IsNull() }
+// IsFresh reports whether the guest is yet to be created, and neither as a clone nor from a backup.
+func (c *Comparison) IsFresh() bool { return c.Phase == NotCreated && sourceBlock(c.Want).IsNull() }
 
+// isNewClone counts a guest that is yet to be restored too.
 func (c *Comparison) isNewClone() bool { return c.Phase == NotCreated && !c.IsFresh() }
 
 func (c *Comparison) allowsRestart() bool { return c.Want.Get("allow_restart").Text() != "0" }
@@ -112,12 +113,12 @@ func (c *Comparison) Owns(volume pve.VolumeID) bool {
 // IsShared reports whether all nodes see a storage. It is known only for a guest that migrates.
 func (c *Comparison) IsShared(storage string) bool { return c.Passage.To[storage].Shared }
 
-// CloneStorage is clone.storage, which counts only at creation.
+// CloneStorage is clone.storage or restore.storage, which counts only at creation.
 func (c *Comparison) CloneStorage() option.Value {
 	if c.Phase == Existing {
 		return option.Null()
 	}
-	return c.Want.Get("clone", "storage")
+	return sourceBlock(c.Want).Get("storage")
 }
 
 // Change is one attribute or device that differs between two configs.

@@ -6,8 +6,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	mathrand "math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -122,8 +124,11 @@ func (c *creation) begin(ctx context.Context) error {
 func (c *creation) findResumable(ctx context.Context) (*Observed, error) {
 	m, id := c.m, c.want.Get("vm_id").Int()
 	if id == 0 {
-		var doubled error
-		for _, found := range m.findNamesakes(ctx, c.want.Get("name").Text()) {
+		restored, doubled := c.findUnnamedRestores(ctx)
+		if doubled != nil {
+			return nil, doubled
+		}
+		for _, found := range slices.Concat(restored, m.findNamesakes(ctx, c.want.Get("name").Text())) {
 			lost, ref := m.asLost(c.want, found), contract.GuestRef(found.ID())
 			switch marker, marked := readCreationMarker(found.Current); {
 			case !marked && lost.resumable:
@@ -259,7 +264,13 @@ var errNotCreated = errors.New("the guest was not created")
 // checkFailure finds out what a failed request did. It returns nil if the guest exists after all, and cause if the id is free.
 func (c *creation) checkFailure(ctx context.Context, id int, cause error) error {
 	client := c.m.client
-	if c.source != nil && (errors.Is(cause, pve.ErrOutcomeUnknown) || errors.Is(cause, errNotCreated)) {
+	mayBeRunning := errors.Is(cause, pve.ErrOutcomeUnknown) || errors.Is(cause, errNotCreated)
+	if c.source.isArchive() && mayBeRunning { // A login whose rights come through a pool sees the guest only at the end.
+		if err := client.WaitIdle(ctx, c.node, id); err != nil {
+			return err
+		}
+	}
+	if c.source.isClone() && mayBeRunning {
 		// A clone claims its id only inside its task, which runs under the source's id.
 		if err := pve.Poll(ctx, func() (bool, error) {
 			tasks, err := client.ActiveTasks(ctx, c.source.node, c.source.id)
@@ -275,6 +286,7 @@ func (c *creation) checkFailure(ctx context.Context, id int, cause error) error 
 		now, err = c.m.readCreated(ctx, id)
 	}
 	marker, _ := readCreationMarker(now.Current)
+	failure, _ := errors.AsType[*pve.Error](cause)
 	switch {
 	case marker.token == c.marker.token:
 		c.h.Record.Seen.Current[KeyNode] = now.Node()
@@ -284,6 +296,10 @@ func (c *creation) checkFailure(ctx context.Context, id int, cause error) error 
 		if errors.Is(cause, pve.ErrNoWorker) {
 			return errors.Join(cause, pve.ErrUnreachable) // Nothing was done, so it is tried again.
 		}
+		return cause
+	case failure != nil && failure.Task.Type == restoreTasks[pve.QEMU] && (errors.Is(err, pve.ErrGuestHidden) || errors.Is(err, pve.ErrForbidden)):
+		c.h.Warn(fmt.Sprintf("its failed restore has left the empty VM %d", id), "That is in no pool, and the login may not remove it. Destroy it by hand.")
+		c.h.Record.Seen = Observed{}
 		return cause
 	case errors.Is(cause, pve.ErrNoWorker) && isCreationLock(now.Current[KeyLock]):
 		c.h.Warn(fmt.Sprintf("Proxmox failed to start the task, and left id %d locked", id), errAbandoned(now).Error()+".")
@@ -299,6 +315,10 @@ func (c *creation) checkFailure(ctx context.Context, id int, cause error) error 
 func (c *creation) request(id int) (path string, params pve.Params, node string) {
 	traits, target := c.m.Kind.Traits(), c.delta.Target
 	params = pve.Params{}.SetNonEmpty("pool", target[KeyPool])
+	if c.source.isArchive() { // Without force, Proxmox overwrites no guest.
+		maps.Copy(params, c.source.restoration.Params)
+		return pve.Path("nodes", c.node, string(traits.Type)), params.SetInt("vmid", id).Set(KeyDescription, c.marker.String()), c.node
+	}
 	if s := c.source; s != nil {
 		clone := c.want.Get("clone")
 		params.SetInt("newid", id).SetBool("full", clone.Get("full").Text() != "0").Set(KeyDescription, c.marker.String()).

@@ -25,7 +25,12 @@ func (m Manager) delete(ctx context.Context, req *request) (contract.Problems, e
 	if keepsID(req.Successor, id) {
 		m.plans.Claim(contract.GuestRef(id)) // No other guest of this run may take it meanwhile.
 	}
-	d := destruction{m: m, h: h, req: req}
+	d, limit := destruction{m: m, h: h, req: req, storage: m.backupStorage(state, req.Successor)}, timeouts.Delete
+	if d.storage != "" {
+		limit = longestBackup
+	}
+	ctx, cancel := context.WithTimeout(ctx, state.Get(contract.TimeoutsBlock, "delete").Duration(limit))
+	defer cancel()
 	var outcomeUnknown bool
 	err := pve.Retry(ctx, pve.RetryPolicy(), func() error {
 		if outcomeUnknown {
@@ -47,6 +52,7 @@ func (m Manager) delete(ctx context.Context, req *request) (contract.Problems, e
 	case err != nil && !errors.Is(err, pve.ErrGone):
 		return h.warnings, contract.Failed(h.label+": cannot destroy it", err)
 	}
+	unappliedBackup.Drop(m.run, strconv.Itoa(id))
 	if !keepsID(req.Successor, id) {
 		carried.Drop(m.run, strconv.Itoa(id))
 	}
@@ -78,6 +84,10 @@ type destruction struct {
 	req *request
 	// checked says that all is known to be ready for the guest's replacement, if it has one.
 	checked bool
+	// storage takes its backup, if it gets one, and archive is that backup. stopped says that it was shut down for that.
+	storage string
+	archive pve.VolumeID
+	stopped bool
 }
 
 func (d *destruction) run(ctx context.Context) error {
@@ -92,6 +102,8 @@ func (d *destruction) run(ctx context.Context) error {
 			return err
 		case now.Current[KeyLock] != "":
 			return errAbandoned(now)
+		case isBare(now):
+			return ErrOtherGuest
 		}
 		return d.run(ctx)
 	}
@@ -106,17 +118,22 @@ func (d *destruction) run(ctx context.Context) error {
 	if err := m.checkFreeable(ctx, seen); err != nil {
 		return err
 	}
+	if d.archive == "" {
+		current := state.With(option.Of(seen.Node()), "current_node").With(option.Of(seen.Current[KeyPool]), "pool")
+		if problems := m.checkBackup(ctx, current, d.req.Successor); len(problems) > 0 {
+			return problems
+		}
+	}
 	if problems := d.prepareReplacement(ctx); len(problems) > 0 {
 		return problems
 	}
 	if seen.Running() {
-		// A replacement that is cut short here may never be tried again.
-		if !d.req.Successor.IsNull() && h.Record.Applied != nil && !seen.Restarting {
-			if err := markRestart(ctx, h); err != nil {
-				return err
-			}
+		if err := d.shutDown(ctx); err != nil {
+			return err
 		}
-		if err := finalShutdown(m.Kind.Traits(), state, seen).Run(ctx, h); err != nil {
+	}
+	if d.storage != "" && d.archive == "" {
+		if err := d.backUp(ctx); err != nil {
 			return err
 		}
 	}
@@ -139,6 +156,23 @@ func (d *destruction) run(ctx context.Context) error {
 		return err
 	}
 	return d.destroy(ctx, params)
+}
+
+func (d *destruction) shutDown(ctx context.Context) error {
+	record, state := d.h.Record, d.req.Prior
+	shutdown := finalShutdown(d.h.Traits, state, record.Seen)
+	// The data of a guest that is backed up outlives it. But one that is half made may have no system that could obey.
+	if d.storage != "" && (record.Applied != nil || record.Notes.CreatedBy == "") {
+		shutdown = shutdownOf(state, record.Seen.Current)
+	}
+	// A replacement that is cut short here may never be tried again, and nor may a destruction whose backup is.
+	if (!d.req.Successor.IsNull() || d.storage != "") && record.Applied != nil && !record.Seen.Restarting {
+		if err := markRestart(ctx, d.h); err != nil {
+			return err
+		}
+	}
+	d.stopped, d.archive = d.storage != "", ""
+	return shutdown.Run(ctx, d.h)
 }
 
 func (d *destruction) destroy(ctx context.Context, params pve.Params) error {
@@ -197,6 +231,7 @@ func (d *destruction) prepareReplacement(ctx context.Context) contract.Problems 
 func (d *destruction) undo(parent context.Context) {
 	ctx, cancel := pve.CleanupContext(parent)
 	defer cancel()
+	d.startAgain(ctx)
 	if s, found := d.m.leftBehind(d.h.Record.Seen); found && d.checked && d.h.Record.Applied != nil && d.m.client.WaitIdle(ctx, d.h.Record.Seen.Node(), d.h.Record.Seen.ID()) == nil && d.m.reread(ctx, d.h) == nil {
 		_ = d.m.restoreJobs(ctx, d.h, s, false)
 	}

@@ -84,7 +84,7 @@ func Diff(in Input) Delta {
 
 // needsPreflight reports whether there is anything to check against the cluster.
 func (d *Delta) needsPreflight() bool {
-	return len(d.Steps) > 0 || slices.ContainsFunc(d.refs, func(r ref) bool { return r.kind == refSized })
+	return len(d.Steps) > 0 || slices.ContainsFunc(d.refs, func(r ref) bool { return r.kind == refSized || r.kind == refBackups })
 }
 
 // isDrift reports whether the configuration is the one last applied, so that any difference is somebody else's doing.

@@ -31,13 +31,17 @@ func (m Manager) checkIdentity(ctx context.Context, record *Record, now Observed
 			return ErrOtherGuest
 		}
 	case record.CreationToken != "" && record.KnownSince == 0: // Its creation was cut short before it could be read.
-		if now.Current[KeyLock] == "" {
+		if now.Current[KeyLock] == "" && !isBare(now) {
 			return ErrOtherGuest
 		}
 		record.Seen = now
 		return nil
+	case isRestoredInItsPlace(*record, now), isBare(now) && record.KnownSince != 0 && m.run.IsReplacing(now.ID()):
+		return ErrOtherGuest
+	case isBare(now) && record.Seen.Current != nil && !isBare(record.Seen):
+		return bareError{now}
 	case !known:
-		if err := m.compareWithoutFingerprint(ctx, *record, now); err != nil {
+		if err := m.compareWithoutFingerprint(ctx, record, now); err != nil {
 			return err
 		}
 	}
@@ -50,7 +54,15 @@ func (m Manager) checkIdentity(ctx context.Context, record *Record, now Observed
 
 // compareWithoutFingerprint decides about a guest that has none of the recorded fingerprints. An admin may give a
 // container other NICs, or another name, and a VM another UUID while it keeps its generation id. So one of those alone proves nothing.
-func (m Manager) compareWithoutFingerprint(ctx context.Context, record Record, now Observed) error {
+func (m Manager) compareWithoutFingerprint(ctx context.Context, record *Record, now Observed) error {
+	if m.isLaterCreation(*record, now) {
+		return ErrOtherGuest
+	}
+	if len(record.Fingerprints) > 0 {
+		if err := m.compareRestored(ctx, record, now); !errors.Is(err, errNotRestored) {
+			return err
+		}
+	}
 	traits := m.Kind.Traits()
 	had, has := len(record.Fingerprints) > 0, len(pve.Fingerprints(traits.Type, now.Current)) > 0
 	generation := now.Current["vmgenid"]
@@ -58,14 +70,12 @@ func (m Manager) compareWithoutFingerprint(ctx context.Context, record Record, n
 	switch renamed := now.Current[traits.NameKey] != record.Seen.Current[traits.NameKey]; {
 	case had && (traits.Type == pve.QEMU && regenerated || traits.Type == pve.LXC && renamed):
 		return ErrOtherGuest
-	case m.isLaterCreation(record, now):
-		return ErrOtherGuest
 	case !had && !has && !renamed:
 		return nil
 	case renamed:
-		return m.consultTaskLog(ctx, record, now, "it has another name")
+		return m.consultTaskLog(ctx, *record, now, "it has another name")
 	}
-	return m.consultTaskLog(ctx, record, now, "it has other MAC addresses or another UUID")
+	return m.consultTaskLog(ctx, *record, now, "it has other MAC addresses or another UUID")
 }
 
 // isLaterCreation reports whether another apply than the record's is creating the guest, or was killed after it had.

@@ -39,6 +39,10 @@ type Kind interface {
 	// CreateParams adds what only the request that creates a guest takes.
 	CreateParams(want option.Value, params pve.Params)
 
+	// Restore plans the request that makes a guest from a backup.
+	Restore(r *Restoration)
+	// IsBackedUp reports whether a backup holds the data of the drive under a key.
+	IsBackedUp(config option.Config, key string) bool
 	// NIC describes the network device under a key.
 	NIC(config option.Config, key string) NIC
 	// CanReport says whether the running guest can be asked for its addresses.

@@ -166,7 +166,7 @@ func withSecrets(rows option.Rows, v, planned, config option.Value) option.Value
 func withoutBlanks(rows option.Rows, v option.Value) option.Value {
 	kept := v
 	eachValue(rows, v, nil, func(row *option.Option, path option.Path, value option.Value) {
-		if row.Type == option.TypeString && value.IsSet() && value.Text() == "" && (row.Spec.Sticky && row.Spec.Key != KeyPool || row.Spec.Role == option.Input || path[0] == "clone") {
+		if row.Type == option.TypeString && value.IsSet() && value.Text() == "" && (row.Spec.Sticky && row.Spec.Key != KeyPool || row.Spec.Role == option.Input || path[0] == "clone" || path[0] == "restore") {
 			kept = kept.With(option.Null(), path...)
 		}
 	})

@@ -173,6 +173,12 @@ func (m Manager) planDestruction(state, successor option.Value, record Record, c
 	case lines == nil:
 		detail = "It has no disk of its own."
 	}
+	if backup := m.describeBackup(state, successor, record); backup != "" {
+		if m.backupStorage(state, successor) != "" {
+			detail = strings.Replace(detail, ", and their data is lost", "", 1)
+		}
+		detail += "\n\n" + backup
+	}
 	return contract.Problems{{Summary: label + " will be " + verb, Detail: strings.TrimSpace(cause+" "+detail) + "\n\n" + surroundings}}
 }
 

@@ -86,7 +86,7 @@ func (m Manager) asLost(want option.Value, now Observed) (lost lostGuest) {
 func (m Manager) isOwnSuccessor(record Record, now Observed) bool {
 	key := m.Kind.Traits().NameKey
 	marker, marked := readCreationMarker(now.Current)
-	return now.Current[key] == record.Seen.Current[key] && (m.asLost(option.Null(), now).found || marked && marker.host == thisHost() && !marker.isUnderWay())
+	return isBare(now) || now.Current[key] == record.Seen.Current[key] && (m.asLost(option.Null(), now).found || marked && marker.host == thisHost() && !marker.isUnderWay())
 }
 
 // matches reports whether importing a guest into a configuration would change nothing.

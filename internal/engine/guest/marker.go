@@ -134,7 +134,10 @@ func (m Manager) readCreated(ctx context.Context, id int) (Observed, error) {
 		}
 		return time.Since(busy) > forkTime, err
 	})
-	return now, err
+	if err != nil {
+		return now, err
+	}
+	return m.settleRestore(ctx, now)
 }
 
 // errAbandoned describes a guest that is locked for a creation which no task is working on.

@@ -177,11 +177,11 @@ func (s *scheduler) requireRoot(field option.Field, config option.Config) {
 	}
 }
 
-func (s *scheduler) fieldsAt(config option.Config, key string) []option.Field {
-	if device, found := s.traits.layout.deviceAt(config, key); found {
+func (c *Comparison) fieldsAt(config option.Config, key string) []option.Field {
+	if device, found := c.traits.layout.deviceAt(config, key); found {
 		return device.Fields()
 	}
-	return s.traits.layout.byKey[key]
+	return c.traits.layout.byKey[key]
 }
 
 func (s *scheduler) requirePool() {

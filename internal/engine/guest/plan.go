@@ -113,7 +113,7 @@ func (m Manager) checkID(ctx context.Context, want option.Value) contract.Proble
 	if errors.Is(err, pve.ErrGone) {
 		return nil
 	}
-	if _, marked := readCreationMarker(occupant.Current); marked || isCreationLock(occupant.Current[KeyLock]) {
+	if _, marked := readCreationMarker(occupant.Current); marked || isCreationLock(occupant.Current[KeyLock]) || isBare(occupant) {
 		return contract.Problems{{Summary: m.Kind.Traits().LabelOf(want) + " is half made", Detail: "An earlier apply was cut short while it created the guest. This one finishes it."}}
 	}
 	if m.asLost(want, occupant).resumable {

@@ -185,6 +185,8 @@ func (p *Preflight) object(ctx context.Context, r ref) {
 		p.cpus(ctx, r)
 	case refSized:
 		p.hasSize(ctx, r)
+	case refBackups:
+		p.takesBackups(ctx, r)
 	case refRenamed:
 		p.notBorrowed(ctx, r)
 	case refFreed:

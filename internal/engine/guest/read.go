@@ -43,10 +43,10 @@ func (m Manager) Inspect(ctx context.Context, id int) (Result, error) {
 // Refresh returns the state of a guest as it is now. An empty record stands for an import.
 func (m Manager) Refresh(ctx context.Context, state option.Value, record Record) (Result, error) {
 	id, label := state.Get("vm_id").Int(), m.Kind.Traits().LabelOf(state)
+	last, before := record, record.Seen
 	record = record.clone()
 	h := m.handle(&record, label)
 
-	before := record.Seen
 	switch err := m.findOwn(ctx, id, &record); {
 	case errors.Is(err, pve.ErrGone):
 		return Result{}, nil
@@ -69,6 +69,7 @@ func (m Manager) Refresh(ctx context.Context, state option.Value, record Record)
 	m.findStrays(ctx, h, before)
 	m.checkDisksRemain(ctx, h)
 	record.noteChanges(m.Kind.Traits().layout, before, state)
+	m.noticeRestore(ctx, h, last)
 	// The next plan would show the actions of the last one as being removed.
 	return Result{State: stateOf(m.Kind, state.Without("planned_actions"), record), Record: record, Warnings: h.warnings}, nil
 }

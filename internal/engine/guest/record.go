@@ -31,7 +31,7 @@ type Record struct {
 	Written []string `json:"written,omitempty"`
 	// HasAllLines says that no line has been left out of Written because it planned nothing.
 	HasAllLines bool `json:"all-lines,omitempty"`
-	// CloneSource is the config of the guest that this one was cloned from.
+	// CloneSource is the config of the guest that this one was cloned or restored from.
 	CloneSource option.Config `json:"origin,omitempty"`
 	// Disks are the named volumes, by key.
 	Disks map[string]Disk `json:"disks,omitempty"`
@@ -70,6 +70,8 @@ type Record struct {
 
 	// changingFingerprints says that the step under way may change them all.
 	changingFingerprints bool
+	// restored says that the guest has just been recognised as a restored backup of itself.
+	restored bool
 }
 
 // SavedValues are values of a guest's config by key, and its power state under KeyRunning.

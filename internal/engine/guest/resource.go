@@ -18,10 +18,11 @@ var timeouts = contract.Timeouts{Create: time.Hour, Read: 5 * time.Minute, Updat
 
 // NewArea returns the resource of a kind of guest, and its two data sources. peerTypes are the other providers' types that it takes over.
 func NewArea(kind Kind, doc string, peerTypes ...string) contract.Area {
-	traits := kind.Traits()
+	traits, limits := kind.Traits(), timeouts
+	limits.Delete = 0 // Its default depends on whether the guest is backed up, so Manager.delete applies it.
 	resource := contract.NewResource(contract.Definition{
 		Schema: contract.Schema{Name: traits.TypeName(), Doc: doc, Rows: traits.Rows},
-		Remark: traits.restartRemark, Timeouts: timeouts, PrivateKey: "guest", Provides: provides, Search: search(kind),
+		Remark: traits.restartRemark, Timeouts: limits, PrivateKey: "guest", Provides: provides, Search: search(kind),
 		Usage: usage(kind), Resembles: resembles,
 		Steady: contract.Steady{Attributes: steadyAttributes(traits), Output: "planned_actions", More: unsettledSources(traits)},
 		// The node is left out, because a guest can move.
@@ -147,12 +148,13 @@ func (h handler) plan(ctx context.Context, req *request) (contract.Result, error
 	m.noteInState(req.Prior.Get("vm_id").Int())
 	switch {
 	case req.Config.IsNull():
-		return contract.Result{Problems: m.planDestruction(req.Prior, req.Config, req.Private.Record, "")}, nil
+		return contract.Result{Problems: append(m.planDestruction(req.Prior, req.Config, req.Private.Record, ""), m.checkBackup(ctx, req.Prior, req.Config)...)}, nil
 	case !req.Replaces.IsNull():
 		return m.planSuccessor(ctx, req.Config, req.Replaces, req.Private.Record), nil
 	case req.Prior.IsNull():
 		return m.planCreate(ctx, req.Config), nil
 	default:
+		m.noteUnappliedBackup(req.Config, req.Prior)
 		req.Private.Want = h.kind.Traits().Rows.Omit(req.Config, func(row *option.Option) bool { return row.Spec.Sensitive })
 		result, permitted, err := m.planWithVolumeMoves(ctx, req, h.lines)
 		req.Private.Permitted = permitted

@@ -56,6 +56,7 @@ const (
 	refCPUs    option.Reference = "CPUs"
 	refSized   option.Reference = "sized"   // a volume that must have the written size, as the guest cannot grow it
 	refRenamed option.Reference = "renamed" // a volume that no other guest may hold
+	refBackups option.Reference = "backups" // a storage that the guest must be able to be backed up to
 	refFreed   option.Reference = "freed"   // a volume that no snapshot and no other guest may hold
 )
 
@@ -117,6 +118,7 @@ func CommonRows(waitChoices ...string) option.Rows {
 		option.Bool("allow_restart").Input().Default(option.Of(true)).Doc("Whether an apply may restart the guest. If not, changes that need a restart stay pending, and each plan lists them."),
 		option.Set("replace_on", option.Enum("", TriggerSource, TriggerUserData)).Input().
 			Doc("Changes that are to replace the guest, which by default none does: what it was made from, or its first-boot user data. New content under the same name counts too."),
+		backupRow(),
 		option.Set("absent_devices", option.String("")).Input().
 			Doc("Slots that must be empty. The only way to remove an inherited device, the boot disk or the last NIC. A disk is detached and keeps its data."),
 		option.Enum("wait_for", waitChoices...).Input().

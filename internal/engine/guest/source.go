@@ -16,7 +16,7 @@ import (
 type newGuest struct {
 	node  string
 	delta Delta
-	// source is nil unless the guest is a clone.
+	// source is nil unless the guest is a clone, or is restored.
 	source *source
 }
 
@@ -28,7 +28,15 @@ type source struct {
 	// storage takes the copied disks. arrivesOn is the guest's own node if Proxmox can clone to there, else the source's.
 	storage   pve.Storage
 	arrivesOn string
+	// restoration is set if the source is a backup, which has no id.
+	restoration *Restoration
 }
+
+// sourceBlock returns the clone or restore block of a configuration, or null.
+func sourceBlock(want option.Value) option.Value { return want.Get("clone").Or(want.Get("restore")) }
+
+func (s *source) isClone() bool   { return s != nil && s.restoration == nil }
+func (s *source) isArchive() bool { return s != nil && s.restoration != nil }
 
 // copied returns the source's config with its volumes on the storage that the clone request puts them on.
 func (s *source) copied(kind Kind) option.Config {
@@ -70,8 +78,13 @@ func (m Manager) planNew(ctx context.Context, want option.Value, nonce string) (
 				c.source, problems = m.findSource(ctx, want, node)
 			}
 		}
-		if c.source != nil {
+		if restore := want.Get("restore"); restore.IsSet() && !restore.HasUnknown() {
+			c.source, problems = m.findArchive(ctx, want, node)
+		}
+		if c.source.isClone() {
 			m.planCopy(ctx, c.source, want, node)
+		}
+		if c.source != nil {
 			// Diff compares with the clone as it will be before anything is changed.
 			clone := c.source.copied(m.Kind)
 			clone[KeyRunning], clone[KeyNode] = "0", c.source.arrivesOn
@@ -85,12 +98,16 @@ func (m Manager) planNew(ctx context.Context, want option.Value, nonce string) (
 	return c, problems
 }
 
-// creationNeeds returns what the request that creates or clones a guest takes. s is nil unless it clones.
+// creationNeeds returns what the request that creates, clones or restores a guest takes. s is nil if it creates one.
 func creationNeeds(c *Comparison, s *source) Findings {
 	r, path := Reporter{about: c}, option.Path{"clone"}
 	r.Need(nil, pve.VMAllocate)
 	if s == nil {
 		return r.found
+	}
+	if s.isArchive() {
+		r.useInherited()
+		return r.found.join(s.restoration.found)
 	}
 	r.NeedOn(path, "/vms/"+strconv.Itoa(s.id), pve.VMClone)
 	r.UseStorage(path.Child("storage"), c.Want.Get("clone", "storage").Text(), "")
@@ -157,13 +174,18 @@ func (m Manager) readSource(ctx context.Context, s *source, snapshot string) (op
 	}
 	config := option.Config{}
 	for key, text := range texts {
-		if option.Bus(key) != "unused" && !slices.Contains([]string{KeyLock, keySnapshot, "snaptime", "vmstate", "lxc"}, key) {
+		if isCopied(key) {
 			config[key] = string(text)
 		}
 	}
 	takeRestartMarker(config)
 	m.normalize(config, s.id)
 	return config, nil
+}
+
+// isCopied reports whether a new guest gets a key of its source.
+func isCopied(key string) bool {
+	return option.Bus(key) != "unused" && !slices.Contains([]string{KeyLock, keySnapshot, "snaptime", "vmstate", "lxc"}, key)
 }
 
 // planCopy works out what the clone request can do itself, which spares copying the disks twice.

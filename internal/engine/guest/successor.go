@@ -44,7 +44,7 @@ func (m Manager) planSuccessor(ctx context.Context, want, old option.Value, reco
 	if !checked.Equal(want) {
 		plan.State = plan.State.With(option.Unknown(), "pool")
 	}
-	plan.Problems = append(plan.Problems, m.planDestruction(old, want, record, "")...)
+	plan.Problems = append(plan.Problems, slices.Concat(m.planDestruction(old, want, record, ""), m.checkBackup(ctx, old, want))...)
 	if want.HasUnknown() && m.plans.DoubtsUnnamed(contract.RefFile) {
 		plan.Problems.Add(contract.Problem{Severity: contract.ErrorAtApply, Summary: m.Kind.Traits().LabelOf(want) + ": a file that it may need will not be ready",
 			Detail: "The plan of a proxmox_file whose id is not known yet has found something that would stop the apply."})
@@ -89,7 +89,7 @@ func (m Manager) checkSuccessor(ctx context.Context, req *request, seen Observed
 	if _, known := allowedNodes(want); known {
 		c, found := m.planNew(ctx, want, "")
 		problems = req.WithoutAwaited(found).Blocking()
-		if c.source != nil {
+		if c.source.isClone() {
 			problems = append(problems, req.Blocked(contract.GuestRef(c.source.id))...)
 		}
 		problems = append(problems, m.checkSelfUse(want, c, seen)...)
@@ -113,7 +113,7 @@ func (m Manager) checkSelfUse(want option.Value, c newGuest, old Observed) (prob
 		problems.Add(contract.Problem{Severity: contract.Error, Path: path, Summary: fmt.Sprintf("%s: %s goes with the guest that it replaces", m.Kind.Traits().LabelOf(want), what),
 			Detail: "Keep data that is to outlive a guest in a proxmox_volume, and clone from another guest."})
 	}
-	if c.source != nil && c.source.id == old.ID() {
+	if c.source.isClone() && c.source.id == old.ID() {
 		refuse(option.Path{"clone"}, "its clone source")
 	}
 	for _, r := range c.delta.refs {

@@ -86,6 +86,7 @@ func buildTarget(in Input) target {
 	b.extraConfig()
 	b.Kind.Refine(&b.Draft)
 	b.moveToCloneStorage()
+	b.useBackupStorage()
 	return target{b.Comparison, b.requests, b.attributes, b.found, b.Record}
 }
 

@@ -65,7 +65,7 @@ func (b *builder) resolveMove(device Device, disks map[string]Disk) string {
 	case from.IsUnknown():
 		b.Refuse(device.Path.Child("moved_from"), "moved_from of "+device.Key+" is not known yet", "It decides which volume the slot holds, so write it as a constant.")
 		return ""
-	case from.IsSet() && from.Text() != disks[device.Key].From && !(occupied && b.IsAdopted()):
+	case from.IsSet() && from.Text() != disks[device.Key].From && !(occupied && (b.IsAdopted() || b.IsRestoring())):
 		if b.mayBeSwapped(from.Text(), device.Key) {
 			b.Refuse(device.Path.Child("moved_from"), "the disk of "+from.Text()+" may be in "+device.Key+" already",
 				"Both volumes have been moved or migrated since the last apply, so their names do not show whether a killed run has swapped them. "+

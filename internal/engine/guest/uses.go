@@ -48,6 +48,7 @@ func (d *Delta) uses() (refs []contract.Ref) {
 			addEntry(key, text)
 		}
 	}
+	add(contract.RefStorage, d.Want.Get(attributeBackup).Text())
 	add(contract.RefPool, d.Target[KeyPool])
 	return refs
 }

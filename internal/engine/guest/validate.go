@@ -32,6 +32,9 @@ func validate(kind Kind, want option.Value) contract.Problems {
 	if clone.Get("full").Text() == "0" && clone.Get("storage").IsSet() {
 		problems.AddInvalid(option.Path{"clone", "storage"}, "cannot be set for a linked clone, which stays on its template's storage; remove it, or set full = true")
 	}
+	if restore := want.Get("restore"); restore.IsSet() && !restore.Get("archive").IsUnknown() && archiveOf(want) == "" {
+		problems.AddInvalid(archivePath, "is missing; name the backup to restore. If it comes from proxmox_backups, no backup matches")
+	}
 	validateSlots(&problems, traits, want)
 	validateMoves(&problems, traits, want)
 	for _, key := range want.Get("extra_config").Names() {

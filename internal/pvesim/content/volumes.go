@@ -111,10 +111,14 @@ func describeFile(row api.Object, v *core.Volume) {
 	case "backup":
 		_, row["format"], _ = strings.Cut(v.Name, ".")
 		row["subtype"] = "unknown"
-		if v.Owner != 0 {
+		if !v.Storage.FileBased() {
+			row["vmid"], row["subtype"], row["format"] = v.Owner, map[string]string{"pbs-vm": "qemu", "pbs-ct": "lxc"}[v.Format], v.Format
+		} else if v.Owner != 0 {
 			row["vmid"], row["subtype"] = v.Owner, strings.Split(v.Name, "-")[1]
 		}
-		addAttributes(row, v)
+		if addAttributes(row, v); v.Notes != "" {
+			row["notes"], _, _ = strings.Cut(v.Notes, "\n")
+		}
 	}
 }
 

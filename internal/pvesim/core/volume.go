@@ -43,7 +43,8 @@ type Volume struct {
 	Snapshots map[string]Snapshot
 	// File describes the bytes of an uploaded or downloaded file.
 	File *File
-	// Notes and Protected are attributes of a backup.
+	// Archive, Notes and Protected are those of a backup.
+	Archive   *Archive
 	Notes     string
 	Protected bool
 }

@@ -77,7 +77,11 @@ func (c *Cluster) ParseVolume(id string) (VolumeName, error) {
 			err = api.Failf("unable to parse iscsi volume name '%s'", name)
 		}
 	case layoutNone:
-		err = api.Failf("unable to parse %s volume name '%s'", storage.Type, name)
+		if storage.Type == "pbs" {
+			err = v.parseBackupSnapshot(name)
+		} else {
+			err = api.Failf("unable to parse %s volume name '%s'", storage.Type, name)
+		}
 	}
 	return v, err
 }

@@ -153,3 +153,20 @@ func checkNotes(template string) error {
 	}
 	return nil
 }
+
+// RunParams declares the parameters of a backup that is taken at once.
+func RunParams() api.Schema {
+	params := api.Schema(maps.Clone(backupProps))
+	for _, name := range []string{"schedule", "comment", "enabled", "repeat-missed"} {
+		delete(params, name)
+	}
+	return params
+}
+
+// CheckRun checks those parameters, and the caller's right to them.
+func CheckRun(r *core.Request) error {
+	if err := checkBackupRights(r); err != nil {
+		return err
+	}
+	return checkSelection(r.Params, true)
+}

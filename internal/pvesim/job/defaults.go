@@ -17,6 +17,9 @@ func readDefaults(r *core.Request) (any, error) {
 	settings := api.Params{"compress": "0", "mailnotification": "always", "mode": "snapshot", "notification-mode": "auto"}
 	maps.Copy(settings, stateOf(r.Cluster).defaults[r.Node])
 	settings["storage"] = r.Params.Or("storage", settings.Or("storage", "local"))
+	if retention := retentionOf(r.Cluster, settings["storage"]); retention != "" {
+		settings["prune-backups"] = retention
+	}
 	if err := r.CheckAny("/storage/"+settings["storage"], "Datastore.Audit", "Datastore.AllocateSpace"); err != nil {
 		return nil, err
 	}
@@ -24,4 +27,22 @@ func readDefaults(r *core.Request) (any, error) {
 		delete(settings, "mailto")
 	}
 	return backupProps.JSON(settings), nil
+}
+
+func retentionOf(c *core.Cluster, storage string) string {
+	if s := c.Storages[storage]; s != nil {
+		return s.Options["prune-backups"]
+	}
+	return ""
+}
+
+// WithDefaults completes the parameters of one backup from its storage, and then from the node's vzdump.conf.
+func WithDefaults(w *core.Worker, p api.Params) api.Params {
+	settings := api.Params{"storage": "local"}
+	maps.Copy(settings, stateOf(w.Cluster).defaults[w.Node])
+	if retention := retentionOf(w.Cluster, p.Or("storage", settings["storage"])); retention != "" {
+		settings["prune-backups"] = retention
+	}
+	maps.Copy(settings, p)
+	return settings
 }

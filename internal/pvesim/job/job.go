@@ -1,5 +1,5 @@
 // Package job serves the definitions of backup and replication jobs. The jobs
-// never run.
+// never run. Package vzdump takes a backup with the same settings.
 package job
 
 import (

@@ -45,7 +45,7 @@ func (c ct) checkCreate(config, p api.Params) error {
 		mayUseHA = c.Check("/", "Sys.Console")
 	}
 	return guest.First(
-		c.CheckQuorum(), guest.FailIf(p.Bool("restore"), "the simulator cannot restore backups"), mayBePrivileged, mayUseHA,
+		c.CheckQuorum(), mayBePrivileged, mayUseHA,
 		c.CheckUnusedID(c.ID), guest.CheckSSHKeys(p["ssh-public-keys"]), c.CheckPoolParam(p), c.CheckMayCreate(p["pool"]),
 		c.checkKeys(p["pool"], guest.Keys(config), config), c.CheckVolumeAccess(c.ID, p["ostemplate"], "vztmpl"),
 	)
@@ -82,6 +82,9 @@ func (c ct) takeMounts(config api.Params, storage string) (mounts []guest.Disk, 
 }
 
 func (c ct) create(config, p api.Params) (any, error) {
+	if p.Bool("restore") {
+		return c.restore(config, p)
+	}
 	if p.BoolOr("unprivileged", c.Version >= core.PVE9) {
 		c.Config["unprivileged"] = "1"
 	}

@@ -42,8 +42,7 @@ func (v vm) checkCreate(config, p api.Params) error {
 	return guest.First(
 		guest.CheckSSHKeys(guest.Unescape(config["sshkeys"])), v.CheckQuorum(), v.CheckPoolParam(p),
 		when("storage", v.NeedSpace(p["storage"])), when("ha-managed", v.Check("/", "Sys.Console")), when("start", mayStart),
-		v.CheckMayCreate(pool),
-		guest.FailIf(p["archive"] == "-", "pipe requires cli environment"), when("archive", api.Failf("the simulator cannot restore backups")),
+		v.CheckMayRestore(p), guest.FailIf(p["archive"] == "-", "pipe requires cli environment"),
 		v.checkStorages(config, p["import-working-storage"]), v.checkKeys(pool, guest.Keys(config)),
 		guest.Each(guest.Keys(config), func(key string) error { return v.checkDevice(pool, key, config[key], "set") }),
 		v.CheckBridges(config), v.checkCustomModel(config, nil), v.normaliseDrives(config, func(guest.Disk) error { return nil }),
@@ -54,7 +53,9 @@ func (v vm) create(config, p api.Params) (any, error) {
 	if err := v.checkCreate(config, p); err != nil {
 		return nil, err
 	}
-	v.completeNICs(config)
+	if v.completeNICs(config); p.Bool("archive") {
+		return v.restore(config, p)
+	}
 	return v.ForkCreate(p, time.Second, func(h *guest.Handle) ([]string, error) {
 		disks := &allocation{vm: vm{h}}
 		err := disks.build(config)
