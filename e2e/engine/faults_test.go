@@ -72,10 +72,12 @@ func scenarios(name string) map[string]scenario {
 			return r.Set("node", `"pve2"`).Set("description", `"new"`), data
 		},
 		"restore": func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
-			original := web(t, sim, name).Set("running", "false").Set("protection", "true")
-			original.Converge()
-			data := original.Mark()
-			return addDisk(restored(t, original, backUp(t, original, "local"), `name = "copy", cores = 2`), 1, `size = "1G"`), data
+			key, volume := map[bool]string{true: "scsi0", false: "rootfs"}[isVM], "local-lvm:vm-100-disk-0"
+			if err := sim.LoadGuest(pvesim.RawGuest{ID: 100, Type: string(k.kind.Traits().Type), Config: "protection: 1\n" + key + ": " + volume + ",size=1G"}); err != nil {
+				t.Fatal(err)
+			}
+			sim.MustCall(t, "POST", "/nodes/pve/vzdump", pvesim.Params{"vmid": "100"})
+			return engine.New(t, sim, k.kind, fmt.Sprintf(`name = "copy", cores = 2, restore = { archive = %q }`, archives(sim)[0])), map[string]string{key: volume}
 		},
 		"roll-back": func(t *testing.T, sim *pvesim.Sim) (*engine.Resource, map[string]string) {
 			r := web(t, sim, name).Set("replace_on", `["source"]`)
@@ -132,6 +134,10 @@ func TestFaultSweep(t *testing.T) {
 	for kind := range kinds {
 		for name, prepare := range scenarios(kind) {
 			for fault, arm := range mishaps() {
+				// The client takes a drop and a hang for a failure, which the other scenarios show.
+				if slices.Contains([]string{"restore", "roll-back", backedUp}, name) && (strings.HasPrefix(fault, "drop") || strings.HasPrefix(fault, "hang")) {
+					continue
+				}
 				t.Run(kind+"/"+name+"/"+fault, func(t *testing.T) {
 					t.Parallel()
 					for skip, struck := 0, true; struck && !t.Failed(); skip++ {
@@ -180,7 +186,10 @@ func strike(t *testing.T, name, fault string, prepare scenario, arm mishap, skip
 			if all := archives(sim); err == nil && len(all) != 1 {
 				t.Fatalf("one destroy has left the backups %q", all)
 			}
-			expectBackedUp(t, r, data)
+			restoreByHand(t, r, archives(sim)[0], nil)
+			r.State = option.ObjectOf(option.Fields{"vm_id": option.Of(100)})
+			r.ExpectData(data)
+			others++
 		}
 	} else {
 		r.Converge()

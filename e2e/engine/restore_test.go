@@ -381,7 +381,9 @@ func restoreByHand(t *testing.T, r *engine.Resource, archive string, params pves
 	if !isVM(r) {
 		request = pvesim.Params{"vmid": "100", "ostemplate": archive, "restore": "1", "force": "1", "storage": "local-lvm"}
 	}
-	r.Sim.MustCall(t, "POST", path+"/100/status/stop", nil)
+	if g, _ := r.Sim.Guest(100); g.Running {
+		r.Sim.MustCall(t, "POST", path+"/100/status/stop", nil)
+	}
 	if maps.Copy(request, params); request["destroy"] != "" {
 		r.Sim.MustCall(t, "DELETE", path+"/100", nil)
 		delete(request, "destroy")
@@ -472,4 +474,3 @@ func TestAGuestStaysInStateWhileItIsRestoredByHand(t *testing.T) {
 		expectSays(t, fmt.Sprint(r.TryDestroy(t.Context())), "a restore is under way or has failed")
 	})
 }
-

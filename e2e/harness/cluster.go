@@ -195,6 +195,29 @@ func (e *Env) FileName(content, name string) string {
 	return name
 }
 
+// Backups returns the ids of a guest's backups on FileStorage, the oldest first.
+func (e *Env) Backups(id int) (archives []string) {
+	e.t.Helper()
+	for _, backup := range e.API.Get("/nodes/"+e.Node+"/storage/"+e.FileStorage+"/content", "content=backup", "vmid="+strconv.Itoa(id)).List("") {
+		archives = append(archives, backup.Get("volid"))
+	}
+	slices.Sort(archives)
+	return archives
+}
+
+// WillBackUp makes sure that a guest's id has no backup on FileStorage, and removes those that it has when the test ends.
+func (e *Env) WillBackUp(id int) {
+	e.t.Helper()
+	if archives := e.Backups(id); archives != nil {
+		e.t.Fatalf("%s exists already: remove it, or set E2E_IDS to another range", archives[0])
+	}
+	e.t.Cleanup(func() {
+		for _, archive := range e.Backups(id) {
+			e.API.Delete("/nodes/" + e.Node + "/storage/" + e.FileStorage + "/content/" + url.PathEscape(archive))
+		}
+	})
+}
+
 // diskStorages returns the API paths of the storages on which a test may have put disks.
 func (e *Env) diskStorages() []string {
 	e.t.Helper()

@@ -61,7 +61,9 @@ type Archived struct {
 // ReadArchive reads the guest in a backup that a node sees.
 func (c *Client) ReadArchive(ctx context.Context, node string, archive VolumeID) (Archived, error) {
 	var text Text
-	err := c.Get(ctx, Path("nodes", node, "vzdump", "extractconfig"), Params{"volume": {string(archive)}}, &text)
+	err := Retry(ctx, RetryPolicy(), func() error {
+		return c.Get(ctx, Path("nodes", node, "vzdump", "extractconfig"), Params{"volume": {string(archive)}}, &text)
+	})
 	return parseArchived(string(text)), err
 }
 
@@ -161,7 +163,8 @@ var createdArchive = regexp.MustCompile(`^INFO: creating .* archive '(.+)'$`)
 
 // ArchiveInLog returns the name of the backup that a task has made or restored, without its storage and folder, or "".
 func (c *Client) ArchiveInLog(ctx context.Context, task UPID) (string, error) {
-	lines, err := c.TaskLog(ctx, task)
+	var lines []string
+	err := Retry(ctx, RetryPolicy(), func() (err error) { lines, err = c.TaskLog(ctx, task); return err })
 	for _, line := range lines {
 		if created := createdArchive.FindStringSubmatch(line); created != nil {
 			return cmp.Or(archiveName.FindString(path.Base(created[1])), created[1]), nil
