@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform.local/pve/proxmox/e2e/engine"
 	"terraform.local/pve/proxmox/internal/pve"
@@ -258,9 +259,9 @@ func TestWhatOnlyRootCanRestoreIsKnownInThePlan(t *testing.T) {
 			copied.Converge()
 			return
 		}
-		addDisk(r, 1, `volume = "/srv/media"`).Converge()
+		addDisk(r, 1, `volume = "/srv/media"`).Set("features.nesting", "true").Converge()
 		copied := restored(t, r, backUp(t, r, "local"), "unprivileged = false")
-		expectSays(t, copied.Converge().Problems.Error(), "restored without mp1", "/srv/media")
+		expectSays(t, copied.Converge().Problems.Error(), "restored without mp1", "/srv/media", "without its features")
 		if config := copied.Server().Config; config["unprivileged"] == "1" || config["mp1"] != "" {
 			t.Fatalf("it has %v", config)
 		}
@@ -351,6 +352,62 @@ func TestAFailedRestoreLeavesNothing(t *testing.T) {
 			}
 			destroy(t, copied)
 			engine.ExpectNoOrphans(t, r.Sim)
+		}
+	})
+}
+
+func TestARestoreThatOutlastsItsRunIsNotMadeTwice(t *testing.T) {
+	for _, fault := range []string{"kill", "interrupt"} {
+		for _, id := range []string{"200", "null"} {
+			t.Run(fault+"/"+id, func(t *testing.T) {
+				t.Parallel()
+				r := web(t, pvesim.InProcess(t, pvesim.Options{TimeScale: 0.0002, CopyDuration: 300 * time.Millisecond}), "vm").Set("running", "false")
+				r.Converge()
+				data := r.Mark()
+				copied := restored(t, r, backUp(t, r, "local"), `name = "copy"`).Set("vm_id", id)
+
+				plan, run := copied.Plan(), copied
+				if fault == "kill" {
+					run = copied.Fork()
+				}
+				ctx, cancel := context.WithCancel(t.Context())
+				r.Sim.Inject(pvesim.Fault{Kind: pvesim.FailBefore, Message: "gone", Path: "qmrestore", Do: cancel})
+				if err := run.TryApply(ctx, plan); err == nil {
+					t.Fatal("the apply was not cut short")
+				}
+				copied.Elsewhere().Converge()
+				copied.ExpectData(data)
+				if guests := r.Sim.Guests(); len(guests) != 2 {
+					t.Fatalf("there are %v", guests)
+				}
+				engine.ExpectNoOrphans(t, r.Sim)
+			})
+		}
+	}
+}
+
+func TestALoginOfOnePoolRestoresAndHearsOfTheEmptyVMThatItCannotRemove(t *testing.T) {
+	t.Parallel()
+	r := web(t, quick(t, 1), "vm").Set("pool", `"team"`)
+	r.Sim.MustCall(t, "POST", "/pools", pvesim.Params{"poolid": "team"})
+	r.Converge()
+	data, copied := r.Mark(), restored(t, r, backUp(t, r, "local"), `pool = "team"`)
+	copied.LogIn(r.Sim.NewToken(t, "team", map[string]string{"/pool/team": "PVEVMAdmin,PVEPoolUser", "/storage": "PVEDatastoreUser", "/sdn": "PVESDNUser"}))
+
+	r.Sim.FailTask("qmrestore", "no space left on device")
+	expectSays(t, fmt.Sprint(copied.TryApply(t.Context(), copied.Plan())), "no space left", "has left the empty VM 101")
+	copied.Converge()
+	copied.ExpectData(data)
+}
+
+func TestARestoreIsPlannedBeforeItsArchiveIsKnown(t *testing.T) {
+	forEachKind(t, func(t *testing.T, r *engine.Resource) {
+		addDisk(r, 1, `size = "1G"`).Converge()
+		copied := addDisk(restored(t, r, backUp(t, r, "local"), "vm_id = 200"), 1, `storage = "data"`)
+		for _, path := range []string{"restore.archive", "vm_id", r.Kind.Traits().DiskMap + "." + slotOf(r, 1) + ".storage"} {
+			if early := copied.PlanUnknown(copied.Plan(), path); len(early.Problems) > 0 {
+				t.Errorf("without %s the plan says %v", path, early.Problems)
+			}
 		}
 	})
 }

@@ -52,7 +52,8 @@ func restoreUnprivileged(r *guest.Restoration) {
 	if is != was && r.Want.Get(key).IsSet() {
 		r.Params.SetBool(key, is)
 		r.Config[key] = option.Of(is).Text()
-		if was && !r.IsRoot { // Proxmox drops them.
+		if was && !r.IsRoot && r.Config["features"] != "" {
+			r.Warn(option.Path{key}, "is restored without its features", "Only root@pam can give them to a privileged container.")
 			delete(r.Config, "features")
 		}
 	}

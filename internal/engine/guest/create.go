@@ -298,9 +298,8 @@ func (c *creation) checkFailure(ctx context.Context, id int, cause error) error 
 		}
 		return cause
 	case failure != nil && failure.Task.Type == restoreTasks[pve.QEMU] && (errors.Is(err, pve.ErrGuestHidden) || errors.Is(err, pve.ErrForbidden)):
-		c.h.Warn(fmt.Sprintf("its failed restore has left the empty VM %d", id), "That is in no pool, and the login may not remove it. Destroy it by hand.")
 		c.h.Record.Seen = Observed{}
-		return cause
+		return fmt.Errorf("its restore has left the empty VM %d, which is in no pool, so destroy that by hand. The cause: %w", id, cause)
 	case errors.Is(cause, pve.ErrNoWorker) && isCreationLock(now.Current[KeyLock]):
 		c.h.Warn(fmt.Sprintf("Proxmox failed to start the task, and left id %d locked", id), errAbandoned(now).Error()+".")
 		fallthrough

@@ -89,7 +89,7 @@ func (r *Restoration) CanUse(storage string) bool {
 // Place notes that a slot gets a new volume on a storage, in a format if the storage has that.
 func (r *Restoration) Place(key, storage, format string) {
 	path, written := option.Path{"restore", "storage"}, r.WrittenAt(key)
-	if storage == "" || storage != r.WantedStorage(key) && r.storages != nil && !r.CanUse(storage) {
+	if isLost := storage == "" || storage != r.WantedStorage(key) && r.storages != nil && !r.CanUse(storage); isLost && !written.Get("storage").IsUnknown() {
 		r.found.Problems.Add(contract.Problem{Severity: contract.ErrorAtApply, Path: path, Missing: contract.Ref{Kind: contract.RefStorage, Name: storage},
 			Summary: fmt.Sprintf("%s: %s needs another storage", r.about.Label(), key),
 			Detail:  fmt.Sprintf("In the backup it is %s, and its node has no such storage for disks. Set restore.storage.", VolumeOf(r.Config[key]))})
