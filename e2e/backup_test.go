@@ -122,7 +122,7 @@ func TestAReplacementThatFirstAsksForABackupGetsIt(t *testing.T) {
 func TestAGuestThatGoesAfterItsReplacementIsMadeIsBackedUp(t *testing.T) {
 	e := harness.New(t)
 	e.Config(stoppedVM("lifecycle { create_before_destroy = true }")).Apply()
-	e.Edit("local.id", "local.id + 1\nbackup_before_destroy = local.file_storage").Apply().ExpectWarning("was backed up to " + e.Backups(e.ID)[0])
+	e.Edit("local.id + 0", "local.id + 1\nbackup_before_destroy = local.file_storage").Apply().ExpectWarning("was backed up to " + e.Backups(e.ID)[0])
 }
 
 func TestADestroyTakesABackupThatWasNeverApplied(t *testing.T) {

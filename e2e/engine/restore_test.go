@@ -400,6 +400,15 @@ func TestALoginOfOnePoolRestoresAndHearsOfTheEmptyVMThatItCannotRemove(t *testin
 	copied.ExpectData(data)
 }
 
+func TestAGuestIsNotReplacedByABackupThatItsLoginWouldLoseWithIt(t *testing.T) {
+	t.Parallel()
+	r := web(t, quick(t, 1), "vm").Set("pool", `"team"`).Set("replace_on", `["source"]`)
+	r.Sim.MustCall(t, "POST", "/pools", pvesim.Params{"poolid": "team"})
+	r.Converge()
+	r.LogIn(r.Sim.NewToken(t, "team", map[string]string{"/pool/team": "PVEVMAdmin,PVEPoolUser", "/storage": "PVEDatastoreUser", "/sdn": "PVESDNUser"}))
+	fromArchive(r, backUp(t, r, "local")).Refused("lacks VM.Backup on /vms", "would be destroyed before")
+}
+
 func TestARestoreIsPlannedBeforeItsArchiveIsKnown(t *testing.T) {
 	forEachKind(t, func(t *testing.T, r *engine.Resource) {
 		addDisk(r, 1, `size = "1G"`).Converge()

@@ -150,6 +150,9 @@ func (m Manager) findArchive(ctx context.Context, want option.Value, node string
 		Params: pve.Params{}.SetBool("unique", isUnique(want)), storages: m.enabledStorages(ctx, node),
 	}
 	r.Need(archivePath, pve.ConfigOptions)
+	if m.predecessor != 0 && m.predecessor == archive.BackupOf() { // Rights through its pool or its own path go with that guest.
+		r.NeedOn(archivePath, aclPathOf(0), pve.VMBackup)
+	}
 	if name := want.Get("name").Text(); name != "" && name != r.Config[traits.NameKey] {
 		r.Params.Set(traits.NameKey, name)
 	}

@@ -156,7 +156,7 @@ func checkNotes(template string) error {
 
 // RunParams declares the parameters of a backup that is taken at once.
 func RunParams() api.Schema {
-	params := api.Schema(maps.Clone(backupProps))
+	params := maps.Clone(backupProps)
 	for _, name := range []string{"schedule", "comment", "enabled", "repeat-missed"} {
 		delete(params, name)
 	}
