@@ -514,6 +514,28 @@ func TestAnotherGuestsBackupUnderTheIDIsNeitherDestroyedNorDoubled(t *testing.T)
 	})
 }
 
+func TestAContainerWithoutANICIsKnownByTheIDInItsBackup(t *testing.T) {
+	for id, isOwn := range map[string]bool{"100": true, "200": false} {
+		t.Run(id, func(t *testing.T) {
+			t.Parallel()
+			sim := quick(t, 1)
+			r := web(t, sim, "container").Set("nics", "null")
+			r.Converge()
+			source := r
+			if !isOwn {
+				source = web(t, sim, "container").Set("nics", "null").Set("vm_id", id)
+				source.Converge()
+			}
+			restoreByHand(t, r, backUp(t, source, "local"), pvesim.Params{"destroy": "1", "storage": map[bool]string{true: "local-lvm", false: "data"}[isOwn]})
+			r.Refresh(r.NewRun(0))
+			destroy(t, r)
+			if _, stays := sim.Guest(100); stays == isOwn {
+				t.Fatalf("there are %v", sim.Guests())
+			}
+		})
+	}
+}
+
 func TestALoginThatCannotSeeARestoreByHandDoublesNothing(t *testing.T) {
 	t.Parallel()
 	r := web(t, quick(t, 1), "vm").Set("vm_id", "null")

@@ -198,7 +198,8 @@ func (d *destruction) identify(ctx context.Context) error {
 	}
 	err := m.reread(ctx, d.h)
 	// A guest without a fingerprint is otherwise known by its name alone.
-	if err == nil && record.KnownSince != 0 && len(record.Fingerprints) == 0 && errors.Is(m.consultTaskLog(ctx, *record, record.Seen, ""), ErrOtherGuest) {
+	wasDestroyed := func() bool { return errors.Is(m.consultTaskLog(ctx, *record, record.Seen, ""), ErrOtherGuest) }
+	if err == nil && record.KnownSince != 0 && len(record.Fingerprints) == 0 && wasDestroyed() && (!m.passRestore(ctx, record) || wasDestroyed()) {
 		return ErrOtherGuest
 	}
 	return err

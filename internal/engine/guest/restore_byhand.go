@@ -28,6 +28,22 @@ func (m Manager) restoreSince(ctx context.Context, record Record) (latest pve.UP
 	return latest
 }
 
+// passRestore reports whether the record's guest has been restored, and then lets the record begin anew with that task, after any
+// destruction that made way for it. Without a fingerprint, only a backup of its own id is taken for the guest.
+func (m Manager) passRestore(ctx context.Context, record *Record) bool {
+	task := m.restoreSince(ctx, *record)
+	if task.IsZero() {
+		return false
+	}
+	if len(record.Fingerprints) == 0 {
+		if name, _ := m.client.ArchiveInLog(ctx, task); pve.VolumeID(name).BackupOf() != record.Seen.ID() {
+			return false
+		}
+	}
+	record.Notes.KnownTask = task.String()
+	return true
+}
+
 var errNotRestored = errors.New("nothing suggests that it was restored")
 
 // compareRestored decides about a guest that has none of the recorded fingerprints, and may be a restored backup of the record's.
@@ -76,17 +92,11 @@ func (m Manager) archivedFingerprints(ctx context.Context, task pve.UPID, id int
 func (m Manager) noticeRestore(ctx context.Context, h *Handle, before Record) {
 	record, l := h.Record, h.Traits.layout
 	was, is := before.Seen.Current, record.Seen.Current
-	if !record.restored {
-		if before.KnownSince == 0 || was["vmgenid"] == is["vmgenid"] && !slices.ContainsFunc(was.Keys(), func(key string) bool {
-			return l.holdsData(was, key) && VolumeOf(was[key]) != VolumeOf(is[key])
-		}) {
-			return
-		}
-		task := m.restoreSince(ctx, *record)
-		if task.IsZero() {
-			return
-		}
-		record.Notes.KnownTask = task.String()
+	isRenewed := was["vmgenid"] != is["vmgenid"] || slices.ContainsFunc(was.Keys(), func(key string) bool {
+		return l.holdsData(was, key) && VolumeOf(was[key]) != VolumeOf(is[key])
+	})
+	if !record.restored && (before.KnownSince == 0 || !isRenewed || !m.passRestore(ctx, record)) {
+		return
 	}
 	record.restored, record.Former, record.Moving, record.DeleteAfterDetach = false, nil, nil, nil
 	record.TempVolumes = slices.DeleteFunc(record.TempVolumes, func(temp TempVolume) bool { return temp.Volume.FileContent() == "" })
