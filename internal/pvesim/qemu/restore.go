@@ -45,8 +45,11 @@ func (v vm) unpack(overrides, p api.Params) error {
 	if err := guest.First(v.CheckBridges(merged), guest.Each(guest.Keys(merged), func(key string) error { return v.checkMapping(key, merged[key]) })); err != nil {
 		return err
 	}
+	failure := func(err error) error { return err }
 	if backup.Storage.FileBased() {
-		v.Logf("restore vma archive: zstd -q -d -c %s | vma extract -v -r /var/tmp/vzdumptmp1000.fifo - /var/tmp/vzdumptmp1000", backup.Path())
+		command := "zstd -q -d -c " + backup.Path() + " | vma extract -v -r /var/tmp/vzdumptmp1000.fifo - /var/tmp/vzdumptmp1000"
+		failure = func(err error) error { return api.Failf("command 'set -o pipefail && %s' failed: %v", command, err) }
+		v.Logf("restore vma archive: %s", command)
 	} else {
 		v.Logf("restore proxmox backup image: /usr/bin/pbs-restore --repository %s %s", backup.Storage.ID, backup.Name)
 	}
@@ -66,14 +69,14 @@ func (v vm) unpack(overrides, p api.Params) error {
 		}
 		return guest.First(guest.FailIf(!storage.Holds("images"), "Content type 'images' is not available on storage '%s'", storage.ID), v.NeedSpace(storage.ID))
 	}); err != nil {
-		return err
+		return failure(err)
 	}
 	if err := v.makeWay(disks); err != nil {
 		return err
 	}
 	if made, err := v.restoreDisks(config, disks, p["storage"]); err != nil {
 		v.FreeAll(made)
-		return err
+		return failure(err)
 	}
 	v.renew(config, p.Bool("unique"))
 	maps.Copy(config, overrides)
