@@ -298,6 +298,24 @@ func TestAnEFIDiskThatWasNotBackedUpIsNotTheOriginals(t *testing.T) {
 	}
 }
 
+func TestAKilledRestoreMakesOneEFIDisk(t *testing.T) {
+	t.Parallel()
+	for writes := 1; ; writes++ {
+		r := web(t, quick(t, 1), "vm").Set("efi_disk", `{ storage = "data" }`).Set("running", "false")
+		r.Converge()
+		archive := backUp(t, r, "local")
+		destroy(t, r)
+		killAfter(fromArchive(r, archive), writes)
+		if g, _ := r.Sim.Guest(100); g.Config["description"] == "" { // Its creation has ended.
+			return
+		}
+		if r.Converge(); len(engine.Volumes(r.Server())) != 2 {
+			t.Fatalf("after a kill at write %d it has %v", writes, r.Server().Config)
+		}
+		engine.ExpectNoOrphans(t, r.Sim)
+	}
+}
+
 func TestOnlyARestoredCopyRunsFirstBootAgain(t *testing.T) {
 	for name, seed := range map[string]string{"disk": seedDisk, "image": seedImage} {
 		t.Run(name, func(t *testing.T) {
@@ -312,7 +330,7 @@ func TestOnlyARestoredCopyRunsFirstBootAgain(t *testing.T) {
 			}
 			destroy(t, r)
 			bare := restored(t, r, archive, `name = "bare"`)
-			if plan := bare.Converge(); plan.Says("without its cloud-init image") != (name == "image") {
+			if plan := bare.Converge(); !plan.Says(map[string]string{"disk": "keeps the cloud-init image", "image": "without its cloud-init image"}[name]) {
 				t.Fatalf("without a block, the plan says %v", plan.Problems)
 			}
 			destroy(t, bare)

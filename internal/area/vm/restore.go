@@ -74,9 +74,14 @@ func dropUnrestored(d *guest.Draft) {
 	if drive, source := d.Current[keyEFIDisk], d.Record.CloneSource; drive != "" && source != nil && source[keyEFIDisk] == "" && !d.Sent[keyEFIDisk] {
 		d.AddStep(guest.First, dropEFIDiskStep{guest.VolumeOf(drive)})
 	}
-	if slot := firstDrive(d.Target, isSeed); slot != "" && isOptical(d.Target[slot]) && d.Want.Get(cloudInitPath...).IsNull() {
-		d.Warn(cloudInitPath, "is restored without its cloud-init image", "A backup holds no ISO image. To give the VM one, repeat its cloud_init block.")
+	const way = "To give the VM one of its own, write a cloud_init block."
+	switch slot := firstDrive(d.Target, isSeed); {
+	case slot == "" || !d.Want.Get(cloudInitPath...).IsNull():
+	case isOptical(d.Target[slot]):
+		d.Warn(cloudInitPath, "is restored without its cloud-init image", "A backup holds no ISO image. "+way)
 		dropDrive(d, slot)
+	case d.RestoresUnique() && d.Phase == guest.NotCreated:
+		d.Warn(cloudInitPath, "keeps the cloud-init image of the original", "That has the original's name, and may name its MAC addresses. "+way)
 	}
 }
 
@@ -86,9 +91,18 @@ type dropEFIDiskStep struct{ Volume pve.VolumeID }
 func (dropEFIDiskStep) String() string { return "remove the EFI disk that its backup does not hold" }
 
 func (s dropEFIDiskStep) Run(ctx context.Context, h *guest.Handle) error {
-	node := h.Record.Seen.Node()
-	if _, err := h.Client.VolumeSize(ctx, node, s.Volume); errors.Is(err, pve.ErrNotFound) { // It would be listed as detached.
-		h.Record.AddTempVolume(node, s.Volume)
+	seen := h.Record.Seen
+	isAnothers := s.Volume.Owner() != seen.ID() || slices.ContainsFunc(seen.Current.Keys(), func(key string) bool {
+		return key != keyEFIDisk && isDrive(key) && guest.VolumeOf(seen.Current[key]) == s.Volume
+	})
+	if !isAnothers {
+		_, err := h.Client.VolumeSize(ctx, seen.Node(), s.Volume)
+		if h.Sent[keyEFIDisk] = err == nil; err == nil || pve.Transient(err) { // One that is there is the work of a killed apply.
+			return err
+		}
+		if errors.Is(err, pve.ErrNotFound) { // It would be listed as detached.
+			h.Record.AddTempVolume(seen.Node(), s.Volume)
+		}
 	}
 	return guest.Write{Delete: []string{keyEFIDisk}}.Run(ctx, h)
 }
