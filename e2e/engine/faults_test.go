@@ -134,10 +134,6 @@ func TestFaultSweep(t *testing.T) {
 	for kind := range kinds {
 		for name, prepare := range scenarios(kind) {
 			for fault, arm := range mishaps() {
-				// The client takes a drop and a hang for a failure, which the other scenarios show.
-				if slices.Contains([]string{"restore", "roll-back", backedUp}, name) && (strings.HasPrefix(fault, "drop") || strings.HasPrefix(fault, "hang")) {
-					continue
-				}
 				t.Run(kind+"/"+name+"/"+fault, func(t *testing.T) {
 					t.Parallel()
 					for skip, struck := 0, true; struck && !t.Failed(); skip++ {
