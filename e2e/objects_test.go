@@ -41,15 +41,13 @@ func clusterObjects(t *testing.T, e *harness.Env) string {
 var importLine = regexp.MustCompile(`terraform import (\S+) '?([^'\s]+)`)
 
 // furnishForObjects makes what the examples take for granted. The saved states of releases rely on it too.
-func furnishForObjects(e *harness.Env, secret string) {
+func furnishForObjects(e *harness.Env) {
 	e.API.Post("/storage", "storage=tank", "type=zfspool", "pool=tank")
 	e.CreateVM(100, "scsi0=tank:1")
 	e.CreateVM(101)
 	e.CreateVM(102)
 	e.CreateVM(103)
 	furnishCertificate(e)
-	e.Setenv("TF_VAR_first_password", secret)
-	e.Setenv("TF_VAR_backup_secret", secret)
 }
 
 // objectTypes joins the areas that are built on the object engine.
@@ -90,7 +88,7 @@ func objectExamples(t *testing.T) (configuration, importBlocks string) {
 func TestTheExamplesOfClusterObjectsApplyImportAndDestroy(t *testing.T) {
 	const secret = "never-in-state"
 	e := harness.NewWith(t, pvesim.Options{Nodes: 3})
-	furnishForObjects(e, secret)
+	furnishForObjects(e)
 	e.UseRoot()
 	before := clusterObjects(t, e)
 

@@ -24,17 +24,28 @@ func TestADeadNodeFailsThePlanOfNoResource(t *testing.T) {
 			dir := filepath.Join(releasesDir, "0.1.0", name)
 			var cluster savedCluster
 			check(t, json.Unmarshal(readSaved(t, dir, "cluster.json"), &cluster))
-			e := releaseEnv(t, cluster.Version)
+			config := string(readSaved(t, dir, "main.tf"))
+			e := releaseEnv(t, cluster.Version, config)
 			cluster.rebuild(t, e)
 			e.WriteFile("terraform.tfstate", string(readSaved(t, dir, "state.json")))
-			// A data source has no last value to keep. The other nodes have the same devices.
-			e.Config(strings.Replace(string(readSaved(t, dir, "main.tf")), "\"with_gpus\" {\n  node = \"pve\"", "\"with_gpus\" {\n  node = \"pve2\"", 1))
-			e.Setenv("PROXMOX_VE_ENDPOINT", e.Sim().NodeEndpoint("pve2"))
-			for _, state := range []pvesim.NodeState{pvesim.NodeDying, pvesim.NodeDown} {
-				check(t, e.Sim().SetNodeState("pve", state))
-				e.ExpectEmptyPlan().ExpectWarning("could not be refreshed")
-			}
+			planWithoutFirstNode(t, e, config)
 		})
+	}
+	t.Run("examples", func(t *testing.T) {
+		config, _ := objectExamples(t)
+		e := releaseEnv(t, 9, config)
+		e.Config(config).Apply()
+		planWithoutFirstNode(t, e, config)
+	})
+}
+
+func planWithoutFirstNode(t *testing.T, e *harness.Env, config string) {
+	// A data source has no last value to keep. The other nodes have the same devices.
+	e.Config(strings.Replace(config, "\"with_gpus\" {\n  node = \"pve\"", "\"with_gpus\" {\n  node = \"pve2\"", 1))
+	e.Setenv("PROXMOX_VE_ENDPOINT", e.Sim().NodeEndpoint("pve2"))
+	for _, state := range []pvesim.NodeState{pvesim.NodeDying, pvesim.NodeDown} {
+		check(t, e.Sim().SetNodeState("pve", state))
+		e.ExpectEmptyPlan().ExpectWarning("could not be refreshed")
 	}
 }
 

@@ -59,10 +59,11 @@ func TestStatesOfEveryReleaseOpenWithAnEmptyPlan(t *testing.T) {
 		t.Run(strings.TrimPrefix(dir, releasesDir+"/"), func(t *testing.T) {
 			var cluster savedCluster
 			check(t, json.Unmarshal(readSaved(t, dir, "cluster.json"), &cluster))
-			e := releaseEnv(t, cluster.Version)
+			config := string(readSaved(t, dir, "main.tf"))
+			e := releaseEnv(t, cluster.Version, config)
 			cluster.rebuild(t, e)
 			e.WriteFile("terraform.tfstate", string(readSaved(t, dir, "state.json")))
-			e.Config(string(readSaved(t, dir, "main.tf")))
+			e.Config(config)
 			if dir == releasesDir+"/0.1.0/guests" {
 				expectOnlyTheSeedRepair(t, e)
 			}
@@ -101,9 +102,14 @@ func readSaved(t *testing.T, dir, name string) []byte {
 	return data
 }
 
-func releaseEnv(t *testing.T, version int) *harness.Env {
+func releaseEnv(t *testing.T, version int, config string) *harness.Env {
+	const secret = "not-a-real-secret"
 	e := harness.NewWith(t, pvesim.Options{Nodes: 3, Version: version})
-	furnishForObjects(e, "not-a-real-secret")
+	furnishForObjects(e)
+	giveSecrets(e, config, secret)
+	if strings.Contains(config, "proxmox_acme_account") {
+		e.UseRoot()
+	}
 	return e
 }
 
@@ -114,7 +120,7 @@ func (c savedCluster) rebuild(t *testing.T, e *harness.Env) {
 			continue
 		}
 		method, path, _ := strings.Cut(step.Call, " ")
-		_, err := e.API.Try(method, path, step.Params...)
+		_, err := e.Root().Try(method, path, step.Params...)
 		check(t, err)
 		e.Sim().Settle()
 	}
@@ -230,7 +236,7 @@ func saveRelease(t *testing.T) {
 		"guests": {9, releaseGuests}, "objects": {9, objects}, "objects-pve8": {8, objectExample(t, "resources", "proxmox_ha_group", "resource.tf")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e := releaseEnv(t, scenario.version)
+			e := releaseEnv(t, scenario.version, scenario.config)
 			cluster := recordApply(t, e, scenario.config)
 			cluster.Version = scenario.version
 			var state struct{ Resources []struct{ Type string } }
@@ -297,7 +303,9 @@ func recordApply(t *testing.T, e *harness.Env, config string) savedCluster {
 			cluster.Steps = append(cluster.Steps, step)
 		}
 	})
-	e.Config(config).Converge("-parallelism=1")
+	// WireGuard's nodes can be made only together. They take turns at the SDN.
+	e.Config(config).Apply("-target=proxmox_sdn_fabric_node.vpn")
+	e.Converge("-parallelism=1")
 	mu.Lock()
 	defer mu.Unlock()
 	for _, g := range e.Sim().Guests() {

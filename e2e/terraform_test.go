@@ -24,7 +24,7 @@ func TestTerraformInvokesTheExampleOfEachAction(t *testing.T) {
 		for _, action := range area.Actions {
 			t.Run(action.Name, func(t *testing.T) {
 				e := harness.NewCluster(t)
-				furnishForObjects(e, secret)
+				furnishForObjects(e)
 				check(t, e.Sim().PutFile("", "local:import/debian-13.qcow2", pvesim.QCOW2(harness.GiB)))
 				config := objectExample(t, "actions", action.TypeName(), "action.tf")
 				giveSecrets(e, config, secret)
