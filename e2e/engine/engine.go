@@ -51,6 +51,9 @@ type Resource struct {
 	// Root logs in as root@pam instead of with the token.
 	Root bool
 
+	// AutoIDs is the provider's range for automatic ids.
+	AutoIDs contract.IDRange
+
 	// Run, if set, is the process that applies. By default each apply has its own.
 	Run *contract.Run
 
@@ -146,7 +149,7 @@ func (r *Resource) NewRun(maxRestarts int) *contract.Run {
 	if err != nil {
 		r.t.Fatalf("making a client: %v", err)
 	}
-	return &contract.Run{Client: client, MaxRestarts: maxRestarts, Notes: contract.Notebook{Dir: r.notes}}
+	return &contract.Run{Client: client, MaxRestarts: maxRestarts, AutoIDs: r.AutoIDs, Notes: contract.Notebook{Dir: r.notes}}
 }
 
 // save stores a reply as the CLI does, and returns its errors.

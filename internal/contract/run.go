@@ -27,6 +27,8 @@ type Run struct {
 	SSHUnknown bool
 	// MaxRestarts limits the guests that restart at once. Zero is no limit.
 	MaxRestarts int
+	// AutoIDs is where a guest without a vm_id gets its id. If it is zero, Proxmox chooses.
+	AutoIDs IDRange
 	// Plans says what the run's other resources are going to do.
 	Plans Plans
 	// Notes reach the runs that follow in the same folder.
@@ -39,6 +41,18 @@ type Run struct {
 	atClose sync.Map
 	shared  sync.Map // by type, a function that returns the one value of that type
 }
+
+// IDRange is the guest ids from Start to End, both included.
+type IDRange struct{ Start, End int }
+
+// IsZero reports whether no range is set.
+func (r IDRange) IsZero() bool { return r == IDRange{} }
+
+// Has reports whether the id is in the range.
+func (r IDRange) Has(id int) bool { return !r.IsZero() && r.Start <= id && id <= r.End }
+
+// LastAutoID is where an IDRange ends at the latest. The ids above it are for the temporary owners of volumes.
+const LastAutoID = 899999999
 
 type runID string
 

@@ -6,10 +6,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/pve/proxmox/internal/contract"
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 type arguments struct {
@@ -26,6 +30,8 @@ type arguments struct {
 	ClientAddress     types.String `tfsdk:"client_address"`
 	MaxRequests       types.Int64  `tfsdk:"max_requests"`
 	MaxRestarts       types.Int64  `tfsdk:"max_restarts"`
+	AutoVMIDStart     types.Int64  `tfsdk:"auto_vm_id_start"`
+	AutoVMIDEnd       types.Int64  `tfsdk:"auto_vm_id_end"`
 	SSH               types.Object `tfsdk:"ssh"`
 }
 
@@ -39,6 +45,13 @@ func secret(doc string) schema.StringAttribute {
 
 func limit(doc string) schema.Int64Attribute {
 	return schema.Int64Attribute{Optional: true, MarkdownDescription: doc, Validators: []validator.Int64{int64validator.AtLeast(1)}}
+}
+
+// rangeLimit is one end of the range for automatic ids.
+func rangeLimit(other, doc string) schema.Int64Attribute {
+	return schema.Int64Attribute{Optional: true, MarkdownDescription: doc, Validators: []validator.Int64{
+		int64validator.Between(pve.MinGuestID, contract.LastAutoID), int64validator.AlsoRequires(path.MatchRoot(other)),
+	}}
 }
 
 func (*proxmox) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
@@ -74,6 +87,9 @@ func (*proxmox) Schema(_ context.Context, _ provider.SchemaRequest, resp *provid
 			"max_requests": limit("Most requests in flight. By default each node gets three writes or guest agent calls at a time, " +
 				"one for each of its API workers, and reads go up to 32."),
 			"max_restarts": limit("Most guests that restart at the same time to apply changes. By default there is no limit."),
+			"auto_vm_id_start": rangeLimit("auto_vm_id_end", "A new VM or container without a `vm_id` takes the lowest free id from this one to `auto_vm_id_end`. "+
+				"By default Proxmox chooses. A change leaves existing guests as they are."),
+			"auto_vm_id_end": rangeLimit("auto_vm_id_start", "The highest id that a new VM or container without a `vm_id` may take. Set it together with `auto_vm_id_start`."),
 		},
 		Blocks: map[string]schema.Block{"ssh": sshBlock()},
 	}

@@ -26,13 +26,15 @@ func (p *proxmox) Configure(ctx context.Context, req provider.ConfigureRequest, 
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &args)...); resp.Diagnostics.HasError() {
 		return
 	}
-	run := &contract.Run{MaxRestarts: int(args.MaxRestarts.ValueInt64())}
+	run := &contract.Run{MaxRestarts: int(args.MaxRestarts.ValueInt64()), AutoIDs: autoIDs(args, &resp.Diagnostics)}
 	unknown := unknownArguments(req.Config.Raw)
 	if run.SSHUnknown = slices.Contains(unknown, "ssh"); !run.SSHUnknown {
 		run.SSH = sshSettings(ctx, args.SSH, &resp.Diagnostics)
 	}
 	// The API can be used without these.
-	unknown = slices.DeleteFunc(unknown, func(name string) bool { return name == "ssh" || strings.HasPrefix(name, "max_") })
+	unknown = slices.DeleteFunc(unknown, func(name string) bool {
+		return name == "ssh" || strings.HasPrefix(name, "max_") || strings.HasPrefix(name, "auto_vm_id_")
+	})
 	if len(unknown) == 0 {
 		run.Client, run.Password = p.newClient(ctx, args, &resp.Diagnostics)
 	} else {
@@ -48,6 +50,19 @@ func (p *proxmox) Configure(ctx context.Context, req provider.ConfigureRequest, 
 		}
 		p.run.Store(run)
 	}
+}
+
+// autoIDs is zero while either end is not known. Only an apply gives out ids, and it knows both.
+func autoIDs(args arguments, diags *diag.Diagnostics) contract.IDRange {
+	ids := contract.IDRange{Start: int(args.AutoVMIDStart.ValueInt64()), End: int(args.AutoVMIDEnd.ValueInt64())}
+	if ids.Start == 0 || ids.End == 0 {
+		return contract.IDRange{}
+	}
+	if ids.End < ids.Start {
+		diags.AddAttributeError(path.Root("auto_vm_id_end"), "Cannot use the Proxmox provider's auto_vm_id_end",
+			fmt.Sprintf("It is %d, and must be at least auto_vm_id_start, which is %d.", ids.End, ids.Start))
+	}
+	return ids
 }
 
 // unknownArguments names those that depend on something not yet applied.

@@ -188,7 +188,10 @@ func (c *creation) findResumable(ctx context.Context) (*Observed, error) {
 
 // nextID returns an id that this run has not given out. Proxmox reserves none, so another client
 // can take it first. After losing twice it skips a few at random, so that the two stop colliding.
-func (m Manager) nextID(ctx context.Context, lost int) (int, error) {
+func (m Manager) nextID(ctx context.Context, want option.Value, lost int) (int, error) {
+	if !m.run.AutoIDs.IsZero() {
+		return m.claimIDInRange(ctx, want)
+	}
 	id, err := m.client.NextID(ctx)
 	if err != nil {
 		return 0, err
@@ -212,7 +215,7 @@ func (c *creation) createGuest(ctx context.Context) error {
 	again := pve.RetryPolicy()
 	return pve.Retry(ctx, func(err error) bool { return errors.Is(err, errLostID) || again(err) }, func() (err error) {
 		if id = cmp.Or(id, written); id == 0 {
-			if id, err = c.m.nextID(ctx, lost); err != nil {
+			if id, err = c.m.nextID(ctx, c.want, lost); err != nil {
 				return err
 			}
 		}

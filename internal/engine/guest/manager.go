@@ -28,6 +28,8 @@ type shared struct {
 	unread sync.Map
 	// formerIDs holds, by name, the id of each replaced guest whose new id the plan did not know.
 	formerIDs sync.Map
+	// plannedIDs and triedIDs are the ids of Run.AutoIDs that plans and creations have come to. See idSearch.
+	plannedIDs, triedIDs sync.Map
 
 	mu sync.Mutex
 	// placed is the memory in bytes that this run has put on each node.

@@ -96,7 +96,7 @@ func (m Manager) scanNamesakes(ctx context.Context, name string) []Observed {
 	guests, _ := m.client.Guests(pve.Stale(ctx), m.Kind.Traits().Type)
 	for _, g := range guests {
 		unfinished := isCreationLock(g.Lock)
-		if m.plans.Writes(contract.GuestRef(g.ID)) || !unfinished && g.Name != name && (name != "" || !defaultName.MatchString(g.Name)) {
+		if m.plans.Writes(contract.GuestRef(g.ID)) || !mayBeNamed(g, name) {
 			continue
 		}
 		now, err := m.readAt(ctx, g.Node, g.ID, g.Pool)
@@ -108,6 +108,11 @@ func (m Manager) scanNamesakes(ctx context.Context, name string) []Observed {
 		}
 	}
 	return found
+}
+
+// mayBeNamed reports whether a guest has the name, or may have it once its creation has ended.
+func mayBeNamed(g pve.Guest, name string) bool {
+	return isCreationLock(g.Lock) || g.Name == name || name == "" && defaultName.MatchString(g.Name)
 }
 
 func isCreationLock(lock string) bool { return lock == "clone" || lock == "create" }

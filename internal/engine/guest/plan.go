@@ -94,7 +94,7 @@ func (m Manager) planCreate(ctx context.Context, want option.Value) contract.Res
 			proposal.Problems.Add(p)
 		}
 	}
-	proposal.Problems = slices.Concat(proposal.Problems, m.checkID(ctx, want), m.checkNamesakes(ctx, want))
+	proposal.Problems = slices.Concat(proposal.Problems, m.checkID(ctx, want), m.checkRange(ctx, want, &m.plannedIDs), m.checkNamesakes(ctx, want))
 	return proposal
 }
 

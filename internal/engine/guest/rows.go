@@ -94,7 +94,7 @@ func CommonRows(waitChoices ...string) option.Rows {
 		Pattern(`[a-zA-Z0-9_][a-zA-Z0-9_+.-]*`, `a tag of letters, digits, "_", "+", "." and "-"`)
 	addresses := option.List("", option.String(""))
 	return option.Rows{
-		option.GuestID("vm_id").Key(KeyID).Sticky().Doc("The guest's id. A free one is chosen if it is left out. Changing it replaces the guest."),
+		option.GuestID("vm_id").Key(KeyID).Sticky().Doc("The guest's id. A free one is chosen if it is left out, from the provider's range (`auto_vm_id_start`) if there is one. Changing it replaces the guest."),
 		option.String("id").Key(KeyID).Output().Doc("The guest's id, as a string."),
 		description(),
 		option.Set("tags", tag).Joined(";").Live().Needs(pve.ConfigOptions).Doc("Tags. Their order and case mean nothing."),

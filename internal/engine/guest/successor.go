@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -101,6 +102,7 @@ func (m Manager) checkSuccessor(ctx context.Context, req *request, seen Observed
 		occupant, err := m.find(ctx, id, Observed{})
 		problems = append(problems, m.refuseID(want, occupant, err)...)
 	}
+	problems = append(problems, m.checkRange(ctx, want, &sync.Map{})...)
 	for i := range problems {
 		problems[i].Detail += fmt.Sprintf("\n\n%s was to be replaced, and is left as it is.", m.Kind.Traits().LabelOf(req.Prior))
 	}
