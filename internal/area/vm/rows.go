@@ -28,7 +28,7 @@ var (
 // Rows returns every attribute of a VM.
 var Rows = sync.OnceValue(func() option.Rows {
 	return slices.Concat(
-		guest.CommonRows(guest.WaitIPv4, guest.WaitIPv6, guest.WaitAgent, guest.WaitCloudInit, guest.WaitNone),
+		guest.CommonRows(guest.WaitIPv4, guest.WaitIPv6, guest.WaitIPv4AndIPv6, guest.WaitAgent, guest.WaitCloudInit, guest.WaitNone),
 		option.Rows{
 			option.Hostname("name").Live().Needs(pve.ConfigOptions).Doc("The VM's name, which cloud-init makes its hostname."),
 			guest.CloneBlock(), guest.RestoreBlock(),

@@ -11,16 +11,16 @@ import (
 
 // family is one version of IP, with the names of its attributes.
 type family struct {
-	first, all string
-	configured func(NIC) string
+	name, first, all string
+	configured       func(NIC) string
 	// wait is its word in wait_for.
 	wait string
 	has  func(netip.Addr) bool
 }
 
 var families = []family{
-	{"ipv4_address", "ipv4_addresses", func(n NIC) string { return n.IPv4 }, WaitIPv4, netip.Addr.Is4},
-	{"ipv6_address", "ipv6_addresses", func(n NIC) string { return n.IPv6 }, WaitIPv6, netip.Addr.Is6},
+	{"IPv4", "ipv4_address", "ipv4_addresses", func(n NIC) string { return n.IPv4 }, WaitIPv4, netip.Addr.Is4},
+	{"IPv6", "ipv6_address", "ipv6_addresses", func(n NIC) string { return n.IPv6 }, WaitIPv6, netip.Addr.Is6},
 }
 
 // addresses returns the four address attributes. Those of a NIC that is unreported are unknown, unless they are static.

@@ -12,7 +12,8 @@ func (p *planner) plannedAddresses() option.Fields {
 		p.Want.Get("absent_devices").HasUnknown())
 	nics, now := p.plannedNICs(), p.Record.nics(p.Kind)
 	fields := addresses(nics, p.Record.Leases, func(key string, f family) bool {
-		return unknownNICs || isRunning(p.outcome) && p.Kind.CanReport(p.outcome) && p.mayGetOtherLease(key, now[key], nics[key]) && p.mayLease(f, nics[key])
+		return unknownNICs || isRunning(p.outcome) && p.Kind.CanReport(p.outcome) &&
+			(p.mayGetOtherLease(key, now[key], nics[key]) && p.mayLease(f, nics[key]) || p.awaitsFirstLease(f, now[key]))
 	})
 	for _, f := range families {
 		if unknownNICs {
@@ -64,11 +65,17 @@ func (p *planner) mayGetOtherLease(key string, now, planned NIC) bool {
 	return len(p.Record.Leases[strings.ToUpper(now.MAC)]) == 0 && (p.Power.starts() || p.hasUnknowns())
 }
 
+// awaitsFirstLease reports whether the apply may start the guest, and wait for an address of a family that a NIC has not reported yet.
+func (p *planner) awaitsFirstLease(f family, now NIC) bool {
+	word := p.Want.Get("wait_for")
+	return (word.IsUnknown() || f.isAwaitedBy(word.Text())) && len(f.leased(now, p.Record.Leases)) == 0 && (p.Power.starts() || p.hasUnknowns())
+}
+
 // mayLease reports whether an address of a family can be expected by the end of the apply. An IPv6 one
 // can where it is asked for, where the guest has had one, or while the apply waits for a new guest.
 func (p *planner) mayLease(f family, nic NIC) bool {
 	word := p.Want.Get("wait_for")
-	if f.wait == WaitIPv4 || word.IsUnknown() || strings.EqualFold(word.Text(), f.wait) || f.configured(nic) != "" && f.configured(nic) != "manual" {
+	if f.wait == WaitIPv4 || word.IsUnknown() || f.isAwaitedBy(word.Text()) || f.configured(nic) != "" && f.configured(nic) != "manual" {
 		return true
 	}
 	if p.Phase == NotCreated {

@@ -43,11 +43,12 @@ const (
 
 // The words of wait_for.
 const (
-	WaitIPv4      = "ipv4"
-	WaitIPv6      = "ipv6"
-	WaitAgent     = "agent"
-	WaitCloudInit = "cloud_init"
-	WaitNone      = "none"
+	WaitIPv4        = "ipv4"
+	WaitIPv6        = "ipv6"
+	WaitIPv4AndIPv6 = "ipv4_and_ipv6"
+	WaitAgent       = "agent"
+	WaitCloudInit   = "cloud_init"
+	WaitNone        = "none"
 )
 
 // What a plan can depend on, beside the objects that contract names.

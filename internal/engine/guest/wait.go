@@ -85,9 +85,23 @@ func awaited(kind Kind, want option.Value, config option.Config, rolling bool) s
 	return WaitNone
 }
 
+// awaitedFamilies returns the versions of IP of which a word of wait_for asks for an address.
+func awaitedFamilies(word string) (asked []family) {
+	for _, f := range families {
+		if f.isAwaitedBy(word) {
+			asked = append(asked, f)
+		}
+	}
+	return asked
+}
+
+func (f family) isAwaitedBy(word string) bool {
+	return strings.EqualFold(word, f.wait) || strings.EqualFold(word, WaitIPv4AndIPv6)
+}
+
 // canTell reports whether a guest can be asked about a word of wait_for.
 func canTell(kind Kind, word string, config option.Config) bool {
-	if word == WaitIPv4 || word == WaitIPv6 {
+	if awaitedFamilies(word) != nil {
 		return kind.CanReport(config)
 	}
 	return word != WaitNone && kind.HasAgent(config)
@@ -119,7 +133,8 @@ func (m Manager) await(parent context.Context, h *Handle, want option.Value, rol
 		return done, nil
 	})
 	what := map[string]string{
-		WaitIPv4: "an IPv4 address", WaitIPv6: "an IPv6 address", WaitAgent: "the guest agent", WaitCloudInit: "cloud-init to finish",
+		WaitIPv4: "an IPv4 address", WaitIPv6: "an IPv6 address", WaitIPv4AndIPv6: "an IPv4 and an IPv6 address",
+		WaitAgent: "the guest agent", WaitCloudInit: "cloud-init to finish",
 	}[word]
 	var summary, detail string
 	switch {
@@ -148,7 +163,8 @@ func (m Manager) await(parent context.Context, h *Handle, want option.Value, rol
 var ErrNeverReady = errors.New("waiting would not help")
 
 func (m Manager) isReady(ctx context.Context, h *Handle, word string) (bool, error) {
-	if word != WaitIPv4 && word != WaitIPv6 {
+	asked := awaitedFamilies(word)
+	if asked == nil {
 		ready, err := m.Kind.Ready(ctx, h, word)
 		if ready && m.Kind.CanReport(h.Record.Seen.Current) {
 			_, _ = m.askLeases(ctx, h) // The addresses are a bonus here; the next refresh asks again.
@@ -159,13 +175,19 @@ func (m Manager) isReady(ctx context.Context, h *Handle, word string) (bool, err
 	if err != nil {
 		return false, err
 	}
-	config := h.Record.Seen.Current
-	f := families[slices.IndexFunc(families, func(f family) bool { return f.wait == word })]
-	// The first NIC that is configured for an address is the one to wait for, else the first of all.
+	lacking := slices.DeleteFunc(slices.Clone(asked), func(f family) bool { return f.isReported(m.Kind, h.Record.Seen.Current, report) })
+	if len(lacking) == 1 && len(asked) > 1 {
+		return false, fmt.Errorf("the guest reported no %s address", lacking[0].name)
+	}
+	return len(lacking) == 0, nil
+}
+
+// isReported looks at the first NIC that is configured for an address of the family, else at the first of all.
+func (f family) isReported(kind Kind, config option.Config, report Leases) bool {
 	nics := NICKeys(config)
 	i := slices.IndexFunc(nics, func(key string) bool {
-		word := f.configured(m.Kind.NIC(config, key))
+		word := f.configured(kind.NIC(config, key))
 		return word != "" && word != "manual"
 	})
-	return len(f.leased(m.Kind.NIC(config, nics[max(i, 0)]), report)) > 0, nil
+	return len(f.leased(kind.NIC(config, nics[max(i, 0)]), report)) > 0
 }
