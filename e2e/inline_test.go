@@ -324,6 +324,31 @@ func TestAFailedDeliveryLeavesNothingBehind(t *testing.T) {
 	expectSeedFiles(t, e, vm)
 }
 
+func TestWriteOnlyUserDataIsKeptNowhere(t *testing.T) {
+	e := harness.New(t)
+	seeds, log := watchSeeds(t, e), e.WriteFile("trace.log", "")
+	e.Setenv("TF_LOG_PROVIDER", "TRACE")
+	e.Setenv("TF_LOG_PATH", log)
+	e.Setenv("TF_VAR_token", "join-one")
+	e.Config("variable \"token\" { ephemeral = true }\n" +
+		stoppedVM(imageDisk+"cloud_init {\nuser_data_wo = \"#!/bin/sh\\necho ${var.token}\"\nuser_data_wo_version = 1\n}")).ApplyRendered().ExpectNoText("join-one")
+	e.Setenv("TF_VAR_token", "join-two")
+	e.ExpectEmptyPlan()
+	e.Edit("_version = 1", "_version = 2").ApplyRendered().ExpectText("Send the present value of user_data_wo").ExpectNoText("join-two")
+	expectAllIn(t, seeds.in(e.Guest(e.ID), seedSlot)["user-data"], "join-two")
+
+	// The folder has the state, the notes and the log.
+	_ = filepath.WalkDir(filepath.Dir(log), func(name string, entry fs.DirEntry, _ error) error {
+		if entry.Name() == "seeds" { // The copies that watchSeeds makes.
+			return fs.SkipDir
+		}
+		if text, _ := os.ReadFile(name); regexp.MustCompile(`join-(one|two)`).Match(text) || name == log && !strings.Contains(string(text), "/upload") {
+			t.Errorf("%s has the secret, or is a log without the upload", name)
+		}
+		return nil
+	})
+}
+
 func TestWriteOnlyPasswordIsSentOnlyWhenItsVersionChanges(t *testing.T) {
 	const login = "user = \"ops\"\npassword_wo = var.password\npassword_wo_version = var.revision"
 	e := harness.New(t)

@@ -39,6 +39,7 @@ var editsToKill = map[string]editCase{
 	"add a seed image":          {"vm", "", "cloud_init", "null", seedImage},
 	"add a seed disk":           {"vm", noHotplug, "cloud_init", "null", seedDisk},
 	"edit a seed disk":          {"vm", noHotplug, "cloud_init", seedDisk, `{ user_data = "#!/bin/sh\necho\n" }`},
+	"resend secret user data":   {"vm", "", "cloud_init", secretData, `{ user_data_wo = "#!/bin/sh\n", user_data_wo_version = 2 }`},
 	"move a seed":               {"vm", "", "cloud_init", seedDisk, seedImage},
 	"move a seed's storage":     {"vm", "", "cloud_init", seedDisk, `{ user_data = "#!/bin/sh\n", storage = "data" }`},
 	"remove a seed disk":        {"vm", noHotplug, "cloud_init", seedDisk, "null"},

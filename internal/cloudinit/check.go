@@ -48,6 +48,17 @@ func CheckUserData(data string) error {
 	return nil
 }
 
+// CheckSecretUserData is CheckUserData with errors that quote no key either.
+func CheckSecretUserData(data string) error {
+	err := CheckUserData(data)
+	if fault, ok := errors.AsType[*LineError](err); ok {
+		fault.Problem = quotedKey.ReplaceAllString(fault.Problem, "this key repeats")
+	}
+	return err
+}
+
+var quotedKey = regexp.MustCompile(`^the key ".*" repeats`)
+
 // CheckNetworkData refuses network data that is not a YAML mapping.
 func CheckNetworkData(data string) error { return checkMapping(data) }
 

@@ -1,6 +1,7 @@
 package cloudinit
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -26,6 +27,9 @@ func (s Seed) Image() ([]byte, error) {
 	image, err := ISO(files)
 	if err != nil {
 		return nil, fmt.Errorf("building the cloud-init image: %w", err)
+	}
+	if s.UserDataVersion != "" { // An upload's checksum can end up in an error, and must not confirm a guess at the secret.
+		image = append(image, rand.Text()...)
 	}
 	return append(image, make([]byte, imageUnit-len(image)%imageUnit)...), nil
 }

@@ -56,6 +56,8 @@ type Seed struct {
 	// UserData, VendorData and NetworkData are the user's own documents.
 	// NetworkData takes the place of NICs and the DNS settings.
 	UserData, VendorData, NetworkData string
+	// UserDataVersion is set if UserData is a secret, and replaces it in the digest.
+	UserDataVersion string
 }
 
 // ForClones returns the seed for a template. Its clones have other names and
@@ -83,7 +85,9 @@ func (s Seed) Digest() string {
 	add("password", s.PasswordRevision)
 	add("key", s.keys()...)
 	add("upgrade", fmt.Sprint(s.Upgrade))
-	add(UserDataFile, s.UserData)
+	if add("user-data-version", s.UserDataVersion); s.UserDataVersion == "" {
+		add(UserDataFile, s.UserData)
+	}
 	add(VendorDataFile, s.VendorData)
 	add(NetworkDataFile, s.NetworkData)
 	for _, n := range s.configuredNICs() {

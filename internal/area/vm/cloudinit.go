@@ -32,10 +32,13 @@ func isCloudInitKey(key string) bool {
 func ipConfigKey(nic string) string { return "ipconfig" + strings.TrimPrefix(nic, "net") }
 
 func isInline(block option.Value) bool {
-	return slices.ContainsFunc([]string{"user_data", "vendor_data", "network_data"}, func(name string) bool {
+	return slices.ContainsFunc([]string{"user_data", "user_data_wo_version", "vendor_data", "network_data"}, func(name string) bool {
 		return block.Get(name).IsUnknown() || block.Get(name).Text() != ""
 	})
 }
+
+// hasSecretUserData goes by the version, which is in state. The text may be another in each run, or be left out of some.
+func hasSecretUserData(block option.Value) bool { return !block.Get("user_data_wo_version").IsNull() }
 
 func password(block option.Value) option.Value {
 	return block.Get("password").Or(block.Get("password_wo"))
@@ -45,6 +48,9 @@ func validateCloudInit(problems *contract.Problems, want option.Value) {
 	block := want.Get(cloudInitPath...)
 	if slot := block.Get("slot").Text(); slot != "" && (want.Get("disks", slot).IsSet() || want.Get("cdroms", slot).IsSet() || want.Get("absent_devices").Has(slot)) {
 		problems.AddInvalid(cloudInitPath.Child("slot"), "is %s, which disks, cdroms or absent_devices names too; move one of them", slot)
+	}
+	if block.Get("user_data_wo").Text() != "" && !hasSecretUserData(block) {
+		problems.AddInvalid(cloudInitPath.Child("user_data_wo"), "needs user_data_wo_version, which is all that the state keeps of it; set that to 1, and remove any user_data")
 	}
 	secret := password(block).Text()
 	switch layout := strings.ToLower(block.Get("type").Text()); {

@@ -50,6 +50,11 @@ func cloudInitBlock() *option.Option {
 		), "ipconfig").MayBeEmpty().Doc("Addresses by NIC slot. If no NIC has any, the first uses DHCP."),
 		inline("user_data", cloudinit.CheckUserData).Triggers(guest.TriggerUserData).
 			Doc("User data: cloud-config, a script, a MIME message or a Talos configuration. It reaches the guest byte for byte, with no snippet and no SSH, and the other settings take effect beside it."),
+		inline("user_data_wo", cloudinit.CheckSecretUserData).WriteOnly().
+			Doc("Like `user_data`, but never in plan or state, for secrets such as join tokens. An edit is sent only when `user_data_wo_version` changes, or when the image is rebuilt for another reason. "+
+				"Takes OpenTofu or Terraform 1.11."),
+		option.Int("user_data_wo_version").Input().Excludes(append([]string{"user_data"}, snippetNames...)...).Triggers(guest.TriggerUserData).
+			Doc("Required with `user_data_wo`. Change this number to send that again."),
 		inline("vendor_data", cloudinit.CheckUserData).Triggers(guest.TriggerUserData).Doc("Vendor data, delivered like `user_data`."),
 		inline("network_data", cloudinit.CheckNetworkData).Excludes(append([]string{"ip_configs"}, snippetNames...)...).
 			Doc("A network configuration, delivered like `user_data`. It replaces `ip_configs` and the DNS settings."),

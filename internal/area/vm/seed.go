@@ -169,6 +169,7 @@ func targetSeed(d *guest.Draft, block option.Value) {
 	}
 	planLogin(d, block, &deliver)
 	planDelivery(d, block, deliver)
+	planSecretUserData(d, block)
 	switch {
 	case isCopy && hadSeed && d.IsRestoring():
 		announceFirstBoot(d, "it is restored under another id or with new MAC addresses")
@@ -239,6 +240,18 @@ func planDelivery(d *guest.Draft, block option.Value, deliver deliverStep) {
 	}
 }
 
+// planSecretUserData says that a delivery takes the present value of user_data_wo, as the old one cannot be read back.
+func planSecretUserData(d *guest.Draft, block option.Value) {
+	switch {
+	case !hasSecretUserData(block):
+	case block.Get("user_data_wo").IsNull() && block.Get("user_data_wo_version").IsSet() && !d.LacksSecrets:
+		d.Refuse(cloudInitPath.Child("user_data_wo"), "its cloud-init image must be built, and user_data_wo is empty",
+			"The provider keeps no copy of that text. Give it a value in this run, or remove user_data_wo_version to do without it.")
+	default:
+		d.ListSideEffect("Send the present value of user_data_wo, in a new cloud-init image")
+	}
+}
+
 func seedOf(d *guest.Draft, block option.Value) cloudinit.Seed {
 	setting := func(name string) option.Value { return read(d.Target, "cloud_init", name) }
 	seed := cloudinit.Seed{
@@ -246,6 +259,9 @@ func seedOf(d *guest.Draft, block option.Value) cloudinit.Seed {
 		DNSServers: setting("dns_servers").Texts(), DNSDomains: pve.SplitList(setting("dns_domain").Text()), Upgrade: setting("upgrade").Bool(),
 		UserData: block.Get("user_data").Text(), VendorData: block.Get("vendor_data").Text(), NetworkData: block.Get("network_data").Text(),
 		PasswordVersion: passwordVersion(block), Windows: isWindows(d.Target),
+	}
+	if hasSecretUserData(block) {
+		seed.UserData, seed.UserDataVersion = block.Get("user_data_wo").Text(), block.Get("user_data_wo_version").PlannedText()
 	}
 	if seed.Password != "" {
 		seed.PasswordRevision = "set"
@@ -264,5 +280,5 @@ func seedOf(d *guest.Draft, block option.Value) cloudinit.Seed {
 }
 
 func seedIsUnknown(d *guest.Draft, block option.Value) bool {
-	return block.With(option.Null(), "password_wo").HasUnknown() || d.Want.Get("name").IsUnknown()
+	return block.Without("password_wo").Without("user_data_wo").HasUnknown() || d.Want.Get("name").IsUnknown()
 }

@@ -13,14 +13,15 @@ import (
 // that comes later only reads it. None of its methods changes anything.
 type Comparison struct {
 	// These are the Input's. In Want, an empty string that means "left out" is null.
-	Kind        Kind
-	Phase       Phase
-	Want, Prior option.Value
-	Seen        Observed
-	Sent        map[string]bool
-	Offline     bool
-	Passage     Passage
-	Nonce       string
+	Kind         Kind
+	Phase        Phase
+	Want, Prior  option.Value
+	Seen         Observed
+	Sent         map[string]bool
+	Offline      bool
+	Passage      Passage
+	Nonce        string
+	LacksSecrets bool
 
 	// Current is the config in effect. Base is what the guest would come to without this plan, and Target with it.
 	Current, Base, Target option.Config

@@ -36,6 +36,8 @@ type Input struct {
 	Nonce string
 	// Sent holds the keys that this apply has written.
 	Sent map[string]bool
+	// LacksSecrets says that Want has been through private state, which keeps none.
+	LacksSecrets bool
 	// NoRestart overrides allow_restart, because the plan listed no restart or the apply has made it.
 	NoRestart bool
 }

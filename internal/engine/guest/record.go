@@ -223,6 +223,9 @@ func (r Record) applied(d *Delta, written option.Value) Record {
 // digests returns the value of Record.Applied. Secrets are left out, as a digest would allow guessing them.
 func digests(rows option.Rows, want option.Value) map[string]string {
 	texts := map[string]string{}
+	if want.HasUnknown() { // A write-only value that is not known must not make its block count as changed.
+		want = rows.Omit(want, func(row *option.Option) bool { return row.Spec.WriteOnly })
+	}
 	eachValue(rows, want, nil, func(row *option.Option, path option.Path, v option.Value) {
 		// A default that is spelled out plans nothing, and so is never recorded.
 		if row.Spec.Sensitive || v.IsNull() || !row.IsGroup() && row.Same(v, option.Null()) {

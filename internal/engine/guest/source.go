@@ -71,7 +71,7 @@ func (m Manager) planNew(ctx context.Context, want option.Value, nonce string) (
 	}
 	node, problems := m.chooseNode(ctx, want, memory, func(node string) contract.Problems {
 		in := newGuestInput(m.Kind, want)
-		in.Node, in.Nonce = node, nonce
+		in.Node, in.Nonce, in.LacksSecrets = node, nonce, m.beforeDestruction
 		var problems contract.Problems
 		if clone := want.Get("clone"); clone.IsSet() && !clone.HasUnknown() {
 			if c.source, problems = m.findSource(pve.Stale(ctx), want, node); c.source == nil {

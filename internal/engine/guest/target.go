@@ -50,7 +50,8 @@ func buildTarget(in Input) target {
 	b := &builder{Draft{
 		Comparison: Comparison{
 			Kind: in.Kind, Phase: in.Phase, Want: withoutBlanks(traits.Rows, in.Want), Prior: in.Prior, Seen: seen,
-			Offline: in.Offline, Passage: in.Passage, Sent: in.Sent, Nonce: in.Nonce, Current: seen.Current, Booted: in.Record.Booted, effective: seen.Effective(),
+			Offline: in.Offline, Passage: in.Passage, Sent: in.Sent, Nonce: in.Nonce, LacksSecrets: in.LacksSecrets,
+			Current: seen.Current, Booted: in.Record.Booted, effective: seen.Effective(),
 			traits: traits, rawWant: in.Want, managed: in.Record.Managed, hasSource: in.Record.CloneSource != nil,
 		},
 		Record: in.Record.clone(), Renamed: map[string]string{}, attributes: attributes{keepPrior: map[string]bool{}},
