@@ -24,7 +24,7 @@ var leftOut = map[string]map[string]string{
 		`autostart`:                                                         "PVE ignores it",
 		`lock`:                                                              "PVE's own mark of work in progress",
 		`unused0(\..*)?`:                                                    "PVE's list of detached volumes",
-		`efidisk0\.ms-cert`:                                                 "PVE's note of the certificates that it enrolled",
+		`efidisk0\.ms-cert`:                                                 "written through efi_disk.enroll_2023_certificates",
 	},
 	"container": {
 		`delete|digest|node|revert|vmid`: "steers the request, and is no option",

@@ -20,6 +20,7 @@ func (Kind) Refine(d *guest.Draft) {
 	refineCloudInit(d)
 	repairSeed(d)
 	noteNetworkData(d)
+	refineCertificates(d) // The two above take any step after the write for a seed's delivery.
 	noteClosedDisks(d)
 	ejectCloudInit(d)
 	for _, config := range []option.Config{d.Current, d.Target} {

@@ -33,6 +33,8 @@ func driveRows() option.Rows {
 		option.Block("efi_disk", append(guest.StorageRows(), guest.FormatRow(),
 			option.Enum("type", "2m", "4m").Sub("efitype").Default(option.Of("2m")).Initial(option.Of("4m")).Fixed().Sticky().Doc("The size of the variable store. Secure Boot needs `4m`."),
 			option.Bool("pre_enrolled_keys").Sub("pre-enrolled-keys").Fixed().Sticky().Doc("Starts out with Microsoft's and the distributions' keys, and Secure Boot on."),
+			option.Bool("enroll_2023_certificates").Input().
+				Doc("Adds Microsoft's Secure Boot certificates of 2023 to a disk with `pre_enrolled_keys` that lacks them, which takes a restart. Suspend BitLocker first. Turning it off removes none."),
 		)...).Key("efidisk0").Needs(pve.ConfigDisk).Doc("Where UEFI keeps its variables. By default on the boot disk's storage."),
 		option.Block("tpm", append(guest.StorageRows(), guest.FormatRow(),
 			option.Enum("version", "v1.2", "v2.0").Default(option.Of("v1.2")).Initial(option.Of("v2.0")).Fixed().Sticky().Doc("The TPM's version. Windows 11 needs `v2.0`."),

@@ -107,7 +107,7 @@ func (a *allocation) allocateDisk(d guest.Disk) (*core.Volume, error) {
 	if d.SetSize(disk.Size); d.Key == "efidisk0" {
 		d.SetSize(volume.Size)
 		if d.Options.Bool("pre-enrolled-keys") && d.Options["efitype"] == "4m" && a.Version >= core.PVE9 {
-			d.Options["ms-cert"] = "2023k"
+			d.Options["ms-cert"] = allCertificates
 		}
 	}
 	return volume, nil

@@ -150,7 +150,7 @@ func optionsOf(version core.Version) api.Schema {
 		return options()
 	}
 	schema := guest.Older(options(), "allow-ksm intel-tdx", map[string]string{
-		"net": "host-tunnel", "machine": "aw-bits", "hostpci": "driver", "cpu": "level guest-phys-bits", "tpmstate": "format",
+		"net": "host-tunnel", "machine": "aw-bits", "hostpci": "driver", "cpu": "level guest-phys-bits", "tpmstate": "format", "efidisk": "ms-cert",
 	})
 	schema["agent"] = text.Props(agentKeys.With(api.Schema{"enabled": flag.DefaultKey().Required(), "freeze-fs-on-backup": flag})).
 		Without("freeze-fs", "guest-fsfreeze")

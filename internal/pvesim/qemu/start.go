@@ -25,6 +25,7 @@ func (kind) Start(h *guest.Handle) error {
 		return err
 	}
 	v.warnOfIgnoredOptions()
+	v.warnOfOldCertificates()
 	if v.Config.Has("vmstate") {
 		v.Resume()
 		v.Note(v.Free(v.Config["vmstate"]))

@@ -353,6 +353,7 @@ func (v vm) applyPending() error {
 		}
 	}
 	v.DropIdlePending()
+	v.enrollCertificates()
 	for _, key := range guest.Keys(v.Pending) {
 		if isDrive(key) && v.Config.Has(key) && !succeeded(key, v.detach(v.Disk(key))) {
 			continue
