@@ -37,6 +37,10 @@ func (handler) Plan(ctx context.Context, req *request) (plan contract.Result, _ 
 		}
 		plan.Uses = []contract.Ref{{Kind: contract.RefStorage, Name: cmp.Or(plan.State.Get("storage").Text(), req.Prior.Get("storage").Text())}}
 	}
+	if ids, owner := req.AutoIDs, plan.State.Get("owner_id").Int(); ids.Has(owner) {
+		plan.Problems.Add(problem(contract.Error, plan.State, "owner_id", fmt.Sprintf("a new guest could take its owner_id, %d", owner), fmt.Sprintf(
+			"The provider gives out the ids from %d to %d, and destroying that guest could free the volume. Keep owner_id outside auto_vm_id_start and auto_vm_id_end.", ids.Start, ids.End)))
+	}
 	return plan, nil
 }
 

@@ -37,7 +37,7 @@ func provider() *Mapping {
 		Same("endpoint api_token username password otp insecure"),
 		Obsolete("min_tls", "TLS 1.2 and later are accepted"),
 		Obsolete("tmp_dir", "temporary files go where TMPDIR says"),
-		Obsolete("random_vm_ids random_vm_id_start random_vm_id_end", "parallel runs get different ids anyway"),
+		Obsolete("random_vm_ids random_vm_id_start random_vm_id_end", "parallel runs get different ids anyway; for a range, set auto_vm_id_start and auto_vm_id_end"),
 		Unsupported("auth_ticket csrf_prevention_token", "log in with api_token, or with username and password"),
 		Block("ssh", "ssh",
 			Same("username password private_key agent agent_socket"),

@@ -90,7 +90,8 @@ func machine() Rules {
 func waitForIP() *Rule {
 	return Block("wait_for_ip", "", ReadElsewhere("disabled ipv4 ipv6")).Custom(func(c Cursor) {
 		is := func(name string) expr.Expr { return c.BoolOr(name, expr.False) }
-		c.Set("/wait_for", expr.If(is("disabled"), `"none"`, expr.If(is("ipv4"), `"ipv4"`, expr.If(is("ipv6"), `"ipv6"`, expr.Null))))
+		withIPv4 := expr.If(is("ipv6"), `"ipv4_and_ipv6"`, `"ipv4"`)
+		c.Set("/wait_for", expr.If(is("disabled"), `"none"`, expr.If(is("ipv4"), withIPv4, expr.If(is("ipv6"), `"ipv6"`, expr.Null))))
 	}, "/wait_for")
 }
 
