@@ -39,8 +39,8 @@ var (
 	declaration    = regexp.MustCompile(`(?m)^(resource|data) "`)
 	imageAddress   = regexp.MustCompile(`https?://[^"]+\.qcow2`)
 	nodeAddress    = regexp.MustCompile(`https://pve\d\.example\.com:8006`)
-	// These take an OVA and an SSH server, which file_test.go and snippet_outside_test.go have.
-	elaborateFiles = regexp.MustCompile(`(?ms)^# (An appliance|A snippet)\..*?^\}`)
+	// These take an OVA and an SSH server, which file_test.go, snippet_outside_test.go and engine/rawlines_test.go have.
+	elaborateFiles = regexp.MustCompile(`(?ms)^# (An appliance|A snippet|Raw lines)\..*?^\}`)
 )
 
 // furnish gives a cluster and its work folder all that the examples take for granted.

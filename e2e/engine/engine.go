@@ -23,6 +23,7 @@ import (
 	"terraform.local/pve/proxmox/internal/option"
 	"terraform.local/pve/proxmox/internal/pve"
 	"terraform.local/pve/proxmox/internal/pvesim"
+	"terraform.local/pve/proxmox/internal/sshfile"
 )
 
 // TB is what the engine needs of a test, rapid's included.
@@ -50,6 +51,8 @@ type Resource struct {
 	Config, State option.Value
 	// Root logs in as root@pam instead of with the token.
 	Root bool
+	// SSH is the provider's ssh block.
+	SSH *sshfile.Config
 
 	// AutoIDs is the provider's range for automatic ids.
 	AutoIDs contract.IDRange
@@ -149,7 +152,7 @@ func (r *Resource) NewRun(maxRestarts int) *contract.Run {
 	if err != nil {
 		r.t.Fatalf("making a client: %v", err)
 	}
-	return &contract.Run{Client: client, MaxRestarts: maxRestarts, AutoIDs: r.AutoIDs, Notes: contract.Notebook{Dir: r.notes}}
+	return &contract.Run{Client: client, SSH: r.SSH, MaxRestarts: maxRestarts, AutoIDs: r.AutoIDs, Notes: contract.Notebook{Dir: r.notes}}
 }
 
 // save stores a reply as the CLI does, and returns its errors.

@@ -233,8 +233,8 @@ func expectReset(t *testing.T, kind guest.Kind, c optionCase, initial option.Val
 
 func TestEveryOptionHasACase(t *testing.T) {
 	for name, k := range kinds {
-		// These make or replace a guest, and have tests of their own.
-		covered := []string{"vm_id", "running", "template", "unprivileged"}
+		// These make or replace a guest, or take SSH, and have tests of their own.
+		covered := []string{"vm_id", "running", "template", "unprivileged", "id_map", "lxc_config"}
 		for _, c := range k.cases {
 			covered = append(covered, c.covers...)
 		}

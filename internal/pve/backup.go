@@ -54,8 +54,8 @@ type Archived struct {
 	Config map[string]string
 	// Formats has the format of each disk of a VM whose data the backup holds, by slot.
 	Formats map[string]string
-	// HasRawLines says that a container has lxc.* lines, which Config leaves out.
-	HasRawLines bool
+	// RawLines are a container's lxc.* lines, which Config leaves out.
+	RawLines RawLines
 }
 
 // ReadArchive reads the guest in a backup that a node sees.
@@ -88,7 +88,7 @@ func parseArchived(text string) Archived {
 		case key == "lxc.environment.runtime":
 			environment = append(environment, value)
 		case strings.HasPrefix(key, "lxc."):
-			a.HasRawLines = true
+			a.RawLines.add(key, value)
 		case isPair:
 			a.Config[key] = value
 		}

@@ -39,7 +39,7 @@ func (k Kind) Restore(r *guest.Restoration) {
 	if guest.IsTemplate(r.Config) && !r.Want.Get(guest.KeyTemplate).Bool() {
 		r.Refuse(option.Path{guest.KeyTemplate}, "its backup is of a template", "Proxmox restores that only as a template. Set template = true, and clone containers from it.")
 	}
-	if r.Archived.HasRawLines && !r.IsRoot {
+	if len(r.Archived.RawLines) > 0 && !r.IsRoot {
 		r.Warn(option.Path{"restore"}, "is restored without its raw lxc.* lines", "Proxmox restores them only for root@pam logged in with its password. The restore's warning lists them.")
 	}
 }

@@ -24,7 +24,7 @@ func (e *StorageError) Error() string { return e.message }
 
 // CheckTarget refuses a file that the cluster would not take.
 func (m *Manager) CheckTarget(ctx context.Context, o Origin, t Target) error {
-	if t.Content == pve.ContentSnippets && m.ssh == nil {
+	if t.Content == pve.ContentSnippets && m.run.SSH == nil {
 		return ErrNeedsSSH
 	}
 	if err := checkNode(ctx, m.client, t.Node); err != nil {

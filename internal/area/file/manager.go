@@ -8,7 +8,6 @@ import (
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/pve"
-	"terraform.local/pve/proxmox/internal/sshfile"
 )
 
 // ErrExists is a file in the way that is not ours to overwrite.
@@ -38,8 +37,7 @@ func (s Stamp) sameFile(other Stamp) bool {
 type Manager struct {
 	run    *contract.Run
 	client *pve.Client
-	ssh    *sshfile.Pool // nil unless configured
-	seen   sync.Map      // key to *history
+	seen   sync.Map // key to *history
 }
 
 // history is what this run knows of one stored name. With create_before_destroy
@@ -53,14 +51,9 @@ type history struct {
 	leaving Stamp
 }
 
-// managerOf returns the run's one manager. Without SSH it cannot write snippets.
+// managerOf returns the run's one manager.
 func managerOf(run *contract.Run) *Manager {
-	return contract.Shared(run, func() *Manager {
-		if run.SSH == nil {
-			return &Manager{run: run, client: run.Client}
-		}
-		return &Manager{run: run, client: run.Client, ssh: sshfile.NewPool(*run.SSH)}
-	})
+	return contract.Shared(run, func() *Manager { return &Manager{run: run, client: run.Client} })
 }
 
 // key is the same for targets that are one file.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"path"
 
 	"terraform.local/pve/proxmox/internal/pve"
@@ -15,7 +14,9 @@ import (
 
 // overSFTP prefers SFTP even for reading: the API shows neither a snippet's
 // text nor, to most tokens, that it exists.
-func (m *Manager) overSFTP(t Target) bool { return t.Content == pve.ContentSnippets && m.ssh != nil }
+func (m *Manager) overSFTP(t Target) bool {
+	return t.Content == pve.ContentSnippets && m.run.SSH != nil
+}
 
 // snippet connects to the target's node and returns the file's path there.
 func (m *Manager) snippet(ctx context.Context, t Target) (*sshfile.Host, string, error) {
@@ -33,33 +34,10 @@ func (m *Manager) snippet(ctx context.Context, t Target) (*sshfile.Host, string,
 			continue
 		}
 		dir := cmp.Or(s.Dirs[pve.ContentSnippets], string(pve.ContentSnippets))
-		host, err := m.ssh.Connect(ctx, t.Node, func() string { return m.nodeAddress(ctx, t.Node) })
-		if dial, failed := errors.AsType[*net.OpError](err); failed && dial.Op == "dial" {
-			err = fmt.Errorf("its node seems to be %w: %w", pve.ErrOffline, err)
-		}
+		host, err := m.run.ConnectSSH(ctx, t.Node)
 		return host, path.Join(s.Path, dir, t.Name), err
 	}
 	return nil, "", fmt.Errorf("no directory is known for storage %q. Check that it exists and that this login has Datastore.Audit on it", t.Storage)
-}
-
-// nodeAddress is where a node is reached unless the user says otherwise.
-func (m *Manager) nodeAddress(ctx context.Context, node string) string {
-	if cluster, err := m.client.Resources(ctx); err == nil && len(cluster.Nodes) == 1 {
-		return m.client.Endpoint().Host
-	}
-	var members []struct {
-		Type string   `json:"type"`
-		Name pve.Text `json:"name"`
-		IP   string   `json:"ip"`
-	}
-	// This needs Sys.Audit. Without it, the node's name is the best address.
-	_ = m.client.Get(ctx, "/cluster/status", nil, &members)
-	for _, member := range members {
-		if member.Type == "node" && string(member.Name) == node {
-			return cmp.Or(member.IP, node)
-		}
-	}
-	return node
 }
 
 func (m *Manager) statSnippet(ctx context.Context, t Target) (Stamp, bool, error) {

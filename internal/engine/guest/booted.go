@@ -6,16 +6,18 @@ import (
 	"strings"
 
 	"terraform.local/pve/proxmox/internal/option"
+	"terraform.local/pve/proxmox/internal/pve"
 )
 
 // Proxmox shows some changes as made, such as those of cloud-init, though they reach the guest only when it boots. So the record keeps track.
 
-// followBoot brings Booted up to date after a new reading. A migration starts another process, but is no boot.
+// followBoot brings Booted up to date after a new reading. A VM's migration starts another process, but is no boot.
 func (r *Record) followBoot(kind Kind, before Observed) {
-	was, is := before.Process, r.Seen.Process
+	was, is, isContainer := before.Process, r.Seen.Process, kind.Traits().Type == pve.LXC
 	switch {
-	case was.PID == 0 || is.PID == 0 || was.PID != is.PID && was.Node == is.Node:
+	case was.PID == 0 || is.PID == 0 || was.PID != is.PID && (was.Node == is.Node || isContainer):
 		r.Booted = nil
+	case isContainer && before.RawDigest == "": // Release 0.1.0 did not read the raw lines.
 	case r.Booted == nil && len(kind.ReadAtBoot(before.Current, r.Seen.Current)) > 0:
 		r.Booted = before.Current
 	}
@@ -23,6 +25,9 @@ func (r *Record) followBoot(kind Kind, before Observed) {
 
 // noticeReboot counts the guest as booted if it reports a static address that it was given since, as after a reboot from inside.
 func (r *Record) noticeReboot(kind Kind, report Leases) {
+	if kind.Traits().Type == pve.LXC { // Its addresses change without a boot.
+		return
+	}
 	for _, key := range NICKeys(r.Booted) {
 		was, is := kind.NIC(r.Booted, key), kind.NIC(r.Seen.Current, key)
 		for _, f := range families {
@@ -88,7 +93,7 @@ func nicsAfterBoot(kind Kind, config option.Config) map[string]NIC {
 
 // nicsWithoutBoot returns the NICs of a config as the running guest has them until it restarts.
 func (r *Record) nicsWithoutBoot(kind Kind, config option.Config, isPending func(key string) bool) map[string]NIC {
-	nics, unread := nicsAfterBoot(kind, config), len(kind.ReadAtBoot(r.BootConfig(), config)) > 0
+	nics, unread := nicsAfterBoot(kind, config), kind.Traits().Type == pve.QEMU && len(kind.ReadAtBoot(r.BootConfig(), config)) > 0
 	for key, nic := range nics {
 		if isPending(key) {
 			nic = kind.NIC(r.Seen.Current, key)

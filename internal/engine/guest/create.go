@@ -333,7 +333,7 @@ func (c *creation) request(id int) (path string, params pve.Params, node string)
 	config := option.Config{}
 	for key, text := range target {
 		// A container's creation would unpack the template into another's volume, and record no size, which a restore needs.
-		if isOption(key) && key != KeyProtection && !traits.cannotGrow(key, text, id) {
+		if isParameter(key) && key != KeyProtection && !traits.cannotGrow(key, text, id) {
 			config.Put(key, text)
 		}
 	}

@@ -122,7 +122,7 @@ func (m Manager) checkNamesakes(ctx context.Context, want option.Value) (problem
 			m.noteInState(g.ID)
 			continue
 		}
-		now, err := m.readAt(ctx, g.Node, g.ID, g.Pool)
+		now, err := m.readAt(ctx, g.Node, g.ID, g.Pool, Observed{})
 		if _, marked := readCreationMarker(now.Current); err != nil || marked {
 			continue
 		}

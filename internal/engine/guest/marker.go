@@ -99,7 +99,7 @@ func (m Manager) scanNamesakes(ctx context.Context, name string) []Observed {
 		if m.plans.Writes(contract.GuestRef(g.ID)) || !mayBeNamed(g, name) {
 			continue
 		}
-		now, err := m.readAt(ctx, g.Node, g.ID, g.Pool)
+		now, err := m.readAt(ctx, g.Node, g.ID, g.Pool, Observed{})
 		if _, marked := readCreationMarker(now.Current); err == nil && !marked && unfinished {
 			now, _ = m.readCreated(ctx, g.ID)
 		}

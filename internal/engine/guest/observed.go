@@ -26,7 +26,9 @@ type Observed struct {
 	Uptime time.Duration `json:"-"`
 
 	Digest string `json:"-"`
-	HA     bool   `json:"ha,omitempty"`
+	// RawDigest is that of the file from which a container's raw lines were read.
+	RawDigest string `json:"raw-digest,omitempty"`
+	HA        bool   `json:"ha,omitempty"`
 	// Restarting says that its description ends in the restart marker, which Current leaves out.
 	Restarting bool `json:"restarting,omitempty"`
 }

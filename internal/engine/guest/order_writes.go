@@ -57,7 +57,7 @@ type writes struct{ preMigration, main, last Write }
 func (s *scheduler) writes(blockers blockers, migrating bool) writes {
 	w := writes{Write{Set: option.Config{}}, Write{Set: option.Config{}}, Write{Set: option.Config{}}}
 	for _, key := range s.keys {
-		if !isOption(key) {
+		if !isParameter(key) {
 			continue
 		}
 		write := &w.main

@@ -55,6 +55,9 @@ func (m Manager) check(ctx context.Context, d Delta, planning bool) contract.Pro
 			checked.Preflight(ctx, p)
 		}
 	}
+	if checked, ok := m.Kind.(PreflightKind); ok {
+		checked.Preflight(ctx, p, &d.Comparison)
+	}
 	for _, need := range d.needs {
 		if !d.cloneSourceUnread() {
 			p.Need(ctx, need)

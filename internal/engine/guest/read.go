@@ -90,7 +90,7 @@ func (m Manager) find(ctx context.Context, id int, last Observed) (now Observed,
 		return err
 	})
 	if errors.Is(err, pve.ErrGuestHidden) && last.Node() != "" { // Asking for the guest itself says which right is missing.
-		return m.readAt(ctx, last.Node(), id, last.Current[KeyPool])
+		return m.readAt(ctx, last.Node(), id, last.Current[KeyPool], last)
 	}
 	return now, err
 }
@@ -103,7 +103,7 @@ func (m Manager) readListed(ctx context.Context, row pve.Guest, last Observed) (
 	if node, found := resources.Node(row.Node); found && !node.Online {
 		return Observed{}, fmt.Errorf("its node %s is %w", row.Node, pve.ErrOffline)
 	}
-	now, err := m.readConfig(ctx, row.Node, row.ID)
+	now, err := m.readConfig(ctx, row.Node, row.ID, last)
 	if err == nil {
 		err = m.readListedPower(ctx, &now)
 	}
@@ -148,12 +148,12 @@ func (m Manager) readStatus(ctx context.Context, node string, id int) (status, e
 	return readStatus(ctx, m.client, pve.GuestPath(node, m.Kind.Traits().Type, id))
 }
 
-// readAt reads a guest on a known node, without any cache.
-func (m Manager) readAt(ctx context.Context, node string, id int, pool string) (Observed, error) {
+// readAt reads a guest on a known node, without any cache. last is its reading before, if it has one.
+func (m Manager) readAt(ctx context.Context, node string, id int, pool string, last Observed) (Observed, error) {
 	var now Observed
 	var power status
 	var both errgroup.Group
-	both.Go(func() (err error) { now, err = m.readConfig(ctx, node, id); return err })
+	both.Go(func() (err error) { now, err = m.readConfig(ctx, node, id, last); return err })
 	both.Go(func() (err error) { power, err = m.readStatus(ctx, node, id); return err })
 	if err := both.Wait(); err != nil {
 		return Observed{}, err
@@ -168,7 +168,7 @@ func (m Manager) readAt(ctx context.Context, node string, id int, pool string) (
 // reread brings a handle up to date, and makes sure that its guest is still the same one.
 func (m Manager) reread(ctx context.Context, h *Handle) error {
 	last := h.Record.Seen
-	now, err := m.readAt(ctx, last.Node(), last.ID(), last.Current[KeyPool])
+	now, err := m.readAt(ctx, last.Node(), last.ID(), last.Current[KeyPool], last)
 	if errors.Is(err, pve.ErrGuestNotOnNode) || errors.Is(err, pve.ErrForbidden) || errors.Is(err, pve.ErrUnreachable) {
 		m.client.Forget()
 		return m.findOwn(ctx, last.ID(), h.Record)
@@ -179,7 +179,7 @@ func (m Manager) reread(ctx context.Context, h *Handle) error {
 	return m.checkIdentity(ctx, h.Record, now)
 }
 
-func (m Manager) readConfig(ctx context.Context, node string, id int) (Observed, error) {
+func (m Manager) readConfig(ctx context.Context, node string, id int, last Observed) (Observed, error) {
 	config, err := m.client.GuestConfig(ctx, pve.Guest{ID: id, Node: node, Type: m.Kind.Traits().Type})
 	if err != nil {
 		return Observed{}, err
@@ -189,7 +189,7 @@ func (m Manager) readConfig(ctx context.Context, node string, id int) (Observed,
 	m.normalize(now.Current, id)
 	m.normalize(now.Pending, id)
 	now.Current[KeyID], now.Current[KeyNode] = strconv.Itoa(id), node
-	return now, nil
+	return m.withRawLines(ctx, now, last)
 }
 
 // normalize drops blanks, masks passwords, and puts the volume of each drive first, without a name.

@@ -113,6 +113,9 @@ type Notes struct {
 	ImageEntrypoint  string `json:"image-entrypoint,omitempty"`
 	ImageEnvironment string `json:"image-env,omitempty"`
 	ImageConsoleMode string `json:"image-cmode,omitempty"`
+	ImageLines       string `json:"image-lxc,omitempty"`
+	// WrittenLines are the raw lines that the provider has given a container.
+	WrittenLines string `json:"written-lxc,omitempty"`
 }
 
 // flag is a boolean that is stored as "1" or "0".
@@ -176,6 +179,7 @@ func (r *Record) matches(kind Kind, config option.Config) bool {
 func (r *Record) update(kind Kind, now Observed) {
 	before := r.Seen
 	now.Current.Put(KeyImageEnvironment, r.Notes.ImageEnvironment)
+	now.Current.Put(KeyImageLines, r.Notes.ImageLines)
 	r.Seen, r.changingFingerprints = now, false
 	effective, typ := now.Effective(), kind.Traits().Type
 	if now.Restarting && !now.Running() {

@@ -64,7 +64,7 @@ func (c *creation) findUnnamedRestores(ctx context.Context) (found []Observed, _
 		if m.plans.Writes(contract.GuestRef(g.ID)) || name != "" && !defaultName.MatchString(g.Name) {
 			continue
 		}
-		now, err := m.readAt(ctx, g.Node, g.ID, g.Pool)
+		now, err := m.readAt(ctx, g.Node, g.ID, g.Pool, Observed{})
 		if isBare(now) {
 			now, err = m.readCreated(ctx, g.ID)
 		}

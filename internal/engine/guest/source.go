@@ -1,7 +1,9 @@
 package guest
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -180,7 +182,10 @@ func (m Manager) readSource(ctx context.Context, s *source, snapshot string) (op
 	}
 	takeRestartMarker(config)
 	m.normalize(config, s.id)
-	return config, nil
+	var lines pve.RawLines
+	err := json.Unmarshal([]byte(cmp.Or(texts["lxc"], "[]")), &lines)
+	PutRawLines(config, lines)
+	return config, err
 }
 
 // isCopied reports whether a new guest gets a key of its source.
