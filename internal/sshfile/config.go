@@ -1,5 +1,5 @@
-// Package sshfile reads and writes files on a node over SFTP. It runs no
-// command there, so there is no shell injection.
+// Package sshfile reaches a node over SSH. It reads and writes files over SFTP, and runs
+// programs that take users' text on their standard input, so there is no shell injection.
 package sshfile
 
 import (
@@ -33,7 +33,9 @@ type Config struct {
 	Nodes map[string]string
 }
 
-func (c Config) username() string { return cmp.Or(c.Username, "root") }
+const root = "root"
+
+func (c Config) username() string { return cmp.Or(c.Username, root) }
 
 // authMethods returns the ways to log in, and a function to call once logged in.
 func (c Config) authMethods(ctx context.Context) (methods []ssh.AuthMethod, done func(), err error) {

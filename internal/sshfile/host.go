@@ -15,12 +15,16 @@ import (
 	"time"
 
 	"github.com/pkg/sftp"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/semaphore"
 )
 
 // Host is a connection to one node. It is safe for concurrent use.
 type Host struct {
-	sftp *sftp.Client
-	user string
+	ssh      *ssh.Client
+	sftp     *sftp.Client
+	user     string
+	commands *semaphore.Weighted
 }
 
 // Info describes a file on a node.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/semaphore"
 )
 
 const loginTimeout = 30 * time.Second
@@ -54,23 +55,23 @@ func (p *Pool) Connect(ctx context.Context, node string, locate func() string) (
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		address = net.JoinHostPort(strings.Trim(address, "[]"), strconv.Itoa(cmp.Or(p.config.Port, 22)))
 	}
-	client, err := p.config.connect(ctx, address)
+	host, err := p.config.connect(ctx, address)
 	if err != nil {
 		p.failed[node] = fmt.Errorf("SSH to node %s as %s at %s: %w", node, p.config.username(), address, err)
 		return nil, p.failed[node]
 	}
-	p.hosts[node] = &Host{sftp: client, user: p.config.username()}
+	p.hosts[node] = host
 	go func() {
 		// A connection that ends, for whatever reason, is made again when next needed.
-		_ = client.Wait()
+		_ = host.sftp.Wait()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.hosts, node)
 	}()
-	return p.hosts[node], nil
+	return host, nil
 }
 
-func (c Config) connect(ctx context.Context, address string) (*sftp.Client, error) {
+func (c Config) connect(ctx context.Context, address string) (*Host, error) {
 	check, trustSource, err := c.hostKeyCheck()
 	if err != nil {
 		return nil, err
@@ -98,9 +99,9 @@ func (c Config) connect(ctx context.Context, address string) (*sftp.Client, erro
 		} else if dialErr != nil {
 			break
 		}
-		var client *sftp.Client
-		if client, err = startSFTP(ctx, conn, address, &login); err == nil {
-			return client, nil
+		var host *Host
+		if host, err = logIn(ctx, conn, address, &login); err == nil {
+			return host, nil
 		} else if trusted {
 			return nil, fmt.Errorf("%w. Check ssh.username and its key or password, and that the server offers SFTP", err)
 		}
@@ -112,15 +113,16 @@ func (c Config) connect(ctx context.Context, address string) (*sftp.Client, erro
 		refused[0], trustSource)
 }
 
-func startSFTP(ctx context.Context, conn net.Conn, address string, login *ssh.ClientConfig) (*sftp.Client, error) {
+func logIn(ctx context.Context, conn net.Conn, address string, login *ssh.ClientConfig) (*Host, error) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	session, channels, requests, err := ssh.NewClientConn(conn, address, login)
 	if err != nil {
 		return nil, err
 	}
-	client, err := sftp.NewClient(ssh.NewClient(session, channels, requests))
-	if err != nil {
+	host := &Host{ssh: ssh.NewClient(session, channels, requests), user: login.User, commands: semaphore.NewWeighted(maxCommands)}
+	if host.sftp, err = sftp.NewClient(host.ssh); err != nil {
 		_ = session.Close()
+		return nil, err
 	}
-	return client, err
+	return host, nil
 }

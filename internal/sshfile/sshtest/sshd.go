@@ -1,6 +1,5 @@
 //go:build outside
 
-// Package sshtest runs OpenSSH's server on loopback for tests.
 package sshtest
 
 import (
@@ -22,20 +21,13 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// Server is an sshd that offers the current user SFTP and no shell.
+// Server is an sshd for the current user.
 type Server struct {
 	Address, Username string
 	// PrivateKey is the PEM text of the one key that may log in.
 	PrivateKey string
 	// HostKeys are its Ed25519 and its ECDSA key, as in authorized_keys.
 	HostKeys [2]string
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // NewKey returns a new Ed25519 key as PEM text, and its public half.
@@ -48,8 +40,19 @@ func encode(key crypto.Signer) (private, public string) {
 		strings.TrimSpace(string(ssh.MarshalAuthorizedKey(must(ssh.NewPublicKey(key.Public())))))
 }
 
-// Start serves until the test ends.
+// Start serves SFTP and no shell until the test ends.
 func Start(t *testing.T) Server {
+	t.Helper()
+	return start(t, "ForceCommand internal-sftp")
+}
+
+// StartWithShell also runs commands. They find programs and Perl modules in dir first.
+func StartWithShell(t *testing.T, dir string) Server {
+	t.Helper()
+	return start(t, fmt.Sprintf("SetEnv %q %q %q", "HOME="+dir, "PATH="+dir+":/usr/bin:/bin", "PERL5LIB="+dir))
+}
+
+func start(t *testing.T, setting string) Server {
 	t.Helper()
 	dir := t.TempDir()
 	write := func(name, content string) string {
@@ -68,8 +71,8 @@ func Start(t *testing.T) Server {
 	second, s.HostKeys[1] = encode(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)))
 	config := write("sshd_config", fmt.Sprintf(
 		"HostKey %q\nHostKey %q\nAuthorizedKeysFile %q\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"+
-			"DisableForwarding yes\nSubsystem sftp internal-sftp\nForceCommand internal-sftp\n",
-		write("ed25519", first), write("ecdsa", second), write("authorized_keys", authorized)))
+			"DisableForwarding yes\nSubsystem sftp internal-sftp\n%s\n",
+		write("ed25519", first), write("ecdsa", second), write("authorized_keys", authorized), setting))
 	const sshd = "/usr/sbin/sshd"
 	if out, err := exec.Command(sshd, "-t", "-f", config).CombinedOutput(); err != nil {
 		t.Fatalf("OpenSSH's server is needed: %v: %s", err, out)
