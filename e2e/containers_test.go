@@ -77,3 +77,18 @@ func TestAContainerThatIgnoresShutdownIsStoppedHardAfterItsTimeout(t *testing.T)
 	e.Destroy()
 	e.Guest(e.ID + 1).ExpectGone()
 }
+
+func TestAContainersRawLinesAreReadWithoutSSH(t *testing.T) {
+	e := harness.New(t)
+	check(t, e.Sim().LoadGuest(pvesim.RawGuest{ID: 130, Type: "lxc", Running: true, Config: "arch: amd64\nostype: alpine\nunprivileged: 1\nrootfs: local-lvm:vm-130-disk-0,size=1G\n" +
+		"lxc.idmap: u 0 200000 65536\nlxc.cap.drop:\nlxc.idmap: g 0 200000 65536\nlxc.cap.drop: mknod\n"}))
+	e.Config(`import {
+	  to = proxmox_container.box
+	  id = "130"
+	}
+	resource "proxmox_container" "box" {
+	  id_map     = ["g:0:200000:65536", "u:0:200000:65536"]
+	  lxc_config = ["lxc.cap.drop =", "lxc.cap.drop = mknod"]
+	}`).Converge().ExpectNoWarning().ExpectNoWrites()
+	e.Edit("mknod", "sys_time").ApplyFails("it takes SSH to write lxc_config").ExpectNoWrites()
+}

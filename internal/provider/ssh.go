@@ -35,9 +35,9 @@ type sshArguments struct {
 
 func sshBlock() schema.Block {
 	return schema.SingleNestedBlock{
-		MarkdownDescription: "SSH access to the nodes. It is needed only to write snippets, which the API cannot do.",
+		MarkdownDescription: "SSH access to the nodes. It is needed only to write what the API cannot: snippets, and a container's `id_map` and `lxc_config`.",
 		Attributes: map[string]schema.Attribute{
-			"username":     text("User on the nodes. Default `root`. Environment: `PROXMOX_VE_SSH_USERNAME`."),
+			"username":     text("User on the nodes. Default `root`. For `id_map` and `lxc_config`, another user must be allowed to run `perl` with `sudo` and no password. Environment: `PROXMOX_VE_SSH_USERNAME`."),
 			"password":     secret("That user's password. Environment: `PROXMOX_VE_SSH_PASSWORD`."),
 			"private_key":  secret("Private key, as PEM text. Environment: `PROXMOX_VE_SSH_PRIVATE_KEY`."),
 			"agent":        schema.BoolAttribute{Optional: true, MarkdownDescription: "Use the keys of an SSH agent. On by default without `private_key` and `password`. Environment: `PROXMOX_VE_SSH_AGENT`."},

@@ -53,8 +53,11 @@ func addToEnvironment(d *guest.Draft) {
 	}
 }
 
-// Satisfies implements guest.Kind: the environment also has the image's own variables.
+// Satisfies implements guest.Kind: the environment and the raw lines also have the image's own.
 func (Kind) Satisfies(field option.Field, want option.Value, config option.Config) bool {
+	if field.Key == guest.KeyRawLines {
+		return withImageLines(config[guest.KeyImageLines], writtenLines(want)) == config[field.Key]
+	}
 	return field.Key == keyEnvironment && overlay(decodeEnvironment(config[guest.KeyImageEnvironment]), want).Equal(decodeEnvironment(config[keyEnvironment]))
 }
 

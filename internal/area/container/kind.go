@@ -36,8 +36,8 @@ func isDrive(key string) bool { return key == guest.KeyRootDisk || mountSlots.Ha
 
 func isBindMount(drive string) bool { return strings.HasPrefix(string(guest.VolumeOf(drive)), "/") }
 
-// Canonical implements guest.Kind. It drops the raw "lxc" lines, which the API cannot write.
-func (Kind) Canonical(config option.Config) { delete(config, "lxc") }
+// Canonical implements guest.Kind. The rows read a container's config as it is.
+func (Kind) Canonical(option.Config) {}
 
 // BootDisk implements guest.Kind.
 func (Kind) BootDisk(option.Config) string { return guest.KeyRootDisk }
@@ -47,6 +47,8 @@ func (Kind) Effect(change guest.Change, current, target option.Config) guest.Eff
 	bus, number := option.SplitSlot(change.Key)
 	isLive := change.Plug() == option.Live
 	switch {
+	case change.Key == guest.KeyIDMap || change.Key == guest.KeyRawLines:
+		return guest.Irrelevant // ReadAtBoot tells whether the container runs with other lines.
 	case bus == "mp" || bus == "dev":
 		isLive = current[change.Key] == ""
 	case bus == "net" && target[change.Key] == "":
@@ -57,9 +59,6 @@ func (Kind) Effect(change guest.Change, current, target option.Config) guest.Eff
 	}
 	return guest.AtRestart
 }
-
-// ReadAtBoot implements guest.Kind. Proxmox changes a container's network while it runs.
-func (Kind) ReadAtBoot(_, _ option.Config) []guest.Change { return nil }
 
 // NodeBinding implements guest.Kind.
 func (Kind) NodeBinding(key, value string) guest.NodeBinding {

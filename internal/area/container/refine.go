@@ -75,6 +75,7 @@ func (Kind) Refine(d *guest.Draft) {
 	refineFeatures(d)
 	resetToImage(d)
 	addToEnvironment(d)
+	refineRawLines(d)
 	warnOfValidKeys(d)
 }
 

@@ -2,6 +2,7 @@ package container
 
 import (
 	"cmp"
+	"fmt"
 
 	"terraform.local/pve/proxmox/internal/engine/guest"
 	"terraform.local/pve/proxmox/internal/option"
@@ -39,8 +40,22 @@ func (k Kind) Restore(r *guest.Restoration) {
 	if guest.IsTemplate(r.Config) && !r.Want.Get(guest.KeyTemplate).Bool() {
 		r.Refuse(option.Path{guest.KeyTemplate}, "its backup is of a template", "Proxmox restores that only as a template. Set template = true, and clone containers from it.")
 	}
-	if len(r.Archived.RawLines) > 0 && !r.IsRoot {
-		r.Warn(option.Path{"restore"}, "is restored without its raw lxc.* lines", "Proxmox restores them only for root@pam logged in with its password. The restore's warning lists them.")
+	restoreRawLines(r)
+}
+
+// restoreRawLines warns of the lines that neither Proxmox nor the configuration brings back.
+func restoreRawLines(r *guest.Restoration) {
+	if r.IsRoot {
+		guest.PutRawLines(r.Config, r.Archived.RawLines)
+		return
+	}
+	archived := option.Config{}
+	guest.PutRawLines(archived, r.Archived.RawLines)
+	for _, field := range rawFields() {
+		if archived[field.Key] != "" && r.Want.Get(field.Path...).IsNull() {
+			r.Warn(option.Path{"restore"}, "is restored without its raw lxc.* lines", fmt.Sprintf(
+				"Proxmox restores them only for root@pam logged in with its password. To have them written over SSH, set %s = %s", field.Path, field.Row.Literal(field.Read(archived))))
+		}
 	}
 }
 

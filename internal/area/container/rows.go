@@ -21,7 +21,7 @@ var (
 
 // Rows returns every attribute of a container.
 var Rows = sync.OnceValue(func() option.Rows {
-	return slices.Concat(guest.CommonRows(guest.WaitIPv4, guest.WaitIPv6, guest.WaitIPv4AndIPv6, guest.WaitNone), sourceRows(), systemRows(), volumeRows(), deviceRows())
+	return slices.Concat(guest.CommonRows(guest.WaitIPv4, guest.WaitIPv6, guest.WaitIPv4AndIPv6, guest.WaitNone), sourceRows(), systemRows(), volumeRows(), deviceRows(), rawRows())
 })
 
 func sourceRows() option.Rows {
