@@ -37,10 +37,11 @@ func fabricRoutes(rt *core.Router) {
 		}
 		return listFabrics(r, fabricNodes), nil
 	})
-	rt.Get(fabric, core.NeedAny("/sdn/fabrics/{id}", readers...), nil, getFabric)
-	rt.Get(node, core.All(core.NeedAny("/sdn/fabrics/{fabric_id}", readers...), core.NeedAny("/nodes/{node_id}", "Sys.Audit", "Sys.Modify")), nil, getFabric)
+	audit := core.All(core.NeedAny("/sdn/fabrics/{fabric_id}", readers...), core.NeedAny("/nodes/{node_id}", "Sys.Audit", "Sys.Modify"))
 	token := api.Schema{"lock-token": api.String(), "digest": api.Digest()}
 	rt.Add(
+		core.Route{Method: http.MethodGet, Path: fabric, Allow: core.NeedAny("/sdn/fabrics/{id}", readers...), ParamsFor: anyParams, Handle: getFabric},
+		core.Route{Method: http.MethodGet, Path: node, Allow: audit, ParamsFor: anyParams, Handle: getFabric},
 		core.Route{Method: http.MethodPost, Path: fabricsPath + "/fabric", Allow: core.Need("/sdn/fabrics", "SDN.Allocate"), ParamsFor: schemaFor(fabrics, false), Handle: editing("adding fabric", addFabric)},
 		core.Route{Method: http.MethodPut, Path: fabric, Allow: allocate, ParamsFor: schemaFor(fabrics, true), Handle: editing("updating fabric", updateFabric)},
 		core.Route{Method: http.MethodDelete, Path: fabric, Allow: allocate, Params: token, Handle: editing("deleting fabric", deleteFabric)},
@@ -52,6 +53,15 @@ func fabricRoutes(rt *core.Router) {
 			return err
 		})},
 	)
+}
+
+// anyParams is for a call whose schema does not forbid parameters that it lacks. PVE ignores those.
+func anyParams(_ *core.Cluster, input api.Input) api.Schema {
+	schema := api.Schema{}
+	for name := range input {
+		schema[name] = api.String()
+	}
+	return schema
 }
 
 func nodeKey(node api.Params) string { return node["fabric_id"] + "_" + node["node_id"] }
