@@ -102,6 +102,41 @@ func TestARepositoryIsTurnedOffInEveryFileAndNoOtherIs(t *testing.T) {
 	r.Has(found[3], `{"enabled": true, "handle": "ceph-squid-enterprise"}`)
 }
 
+func TestOnlyTheNameOfAnotherRepositoryReplacesIt(t *testing.T) {
+	r := twoNodes(t)
+	r.Sim.AddAPTSource("pve2", "/etc/apt/sources.list", "deb https://example.test/apt trixie stable extra")
+	r.Sim.AddAPTSource("pve2", "/etc/apt/sources.list", "deb https://example.test/apt trixie edge")
+	r.Sim.AddAPTSource("pve2", "/etc/apt/sources.list", "deb http://example.test/ceph-quincy trixie no-subscription") // The node offers no handle for it.
+	for source, moved := range map[string]string{
+		"http://example.test/ceph-quincy trixie":           `"uris": ["http://example.test/ceph-quincy"], "components": ["no-subscription"]`,
+		"https://enterprise.proxmox.com/debian/pve trixie": `"uris": ["https://enterprise.proxmox.com/debian/pve"], "components": ["pve-enterprise"]`,
+		"https://example.test/apt trixie stable":           `"uris": ["https://example.test/apt/"], "components": ["stable", "extra"]`,
+	} {
+		it, config := r.Resource("apt_repository"), areatest.Value(`{"node": "pve2", "source": "`+source+`"}`)
+		r.Quiet(it.TakeOver("proxmox_apt_repository", `{"node": "pve2", "enabled": true, "package_types": ["deb"], "suites": ["trixie"], `+moved+`}`))
+		if r.Quiet(it.Refresh()); it.State.IsNull() {
+			t.Errorf("the refresh loses %s", source)
+		}
+		r.WroteNothing(func() { it.Converge(config) })
+		for _, other := range []string{`{"node": "pve2", "source": "https://example.test/apt trixie edge"}`, `{"node": "pve", "handle": "enterprise"}`} {
+			if it.Plan(areatest.Value(other)).Replace == nil {
+				t.Errorf("%s does not replace %s", other, source)
+			}
+		}
+	}
+}
+
+func TestARepositoryUnderAnotherNameStillGoesBackToWhereItWasFound(t *testing.T) {
+	r := twoNodes(t)
+	it := r.Resource("apt_repository")
+	it.Converge(areatest.Value(`{"node": "pve2", "handle": "enterprise", "enabled": false}`))
+	r.WroteNothing(func() {
+		it.Converge(areatest.Value(`{"node": "pve2", "source": "https://enterprise.proxmox.com/debian/pve trixie", "enabled": false}`))
+	})
+	r.Quiet(it.Destroy())
+	r.Holds(aptPath, `"name":"Enterprise","status":1`)
+}
+
 func TestAWriteOnlyKeyStaysOutOfStateAndIsSentAgainUntilTheShopAnswers(t *testing.T) {
 	r := twoNodes(t)
 	it := r.Resource("subscription")

@@ -17,10 +17,13 @@ func TestAnotherProvidersStateIsTakenOverWithoutAWrite(t *testing.T) {
 		{Life: "node_time", From: "proxmox_virtual_environment_time", State: `"id": "pve2_time", "node_name": "pve2", "time_zone": "America/Port-au-Prince"`},
 		{Life: "node_hosts", From: "proxmox_virtual_environment_hosts", State: `"id": "pve2_hosts", "node_name": "pve2", "entry": [{"address": "127.0.0.1", "hostnames": ["localhost"]}]`},
 		{Life: "node_options", From: "proxmox_node_config", State: `"id": "pve2", "node_name": "pve2", "description": "Rack 4"`},
-		{Life: "apt_repository/enterprise", From: "proxmox_apt_standard_repository", State: `"id": "apt_standard_repository_pve2_enterprise", "node": "pve2", "handle": "enterprise", "index": 0, "status": 0`},
-		{Life: "apt_repository/enterprise", From: "proxmox_apt_repository", State: `"node": "pve2", "file_path": "/etc/apt/sources.list.d/pve-enterprise.sources", "index": 0, "enabled": false,
+		{Life: "apt_repository/enterprise", From: "proxmox_apt_standard_repository", State: `"id": "apt_standard_repository_pve2_enterprise", "node": "pve2", "handle": "enterprise",
+			"name": "Enterprise", "description": "Stable.", "file_path": "/etc/apt/sources.list.d/pve-enterprise.sources", "index": 0, "status": 0`},
+		{Life: "apt_repository/enterprise", From: "proxmox_apt_repository", State: `"id": "apt_repository_pve2_etc_apt_sources_list_d_pve_enterprise_sources_0", "node": "pve2",
+			"file_path": "/etc/apt/sources.list.d/pve-enterprise.sources", "file_type": "sources", "index": 0, "enabled": false, "comment": null,
 			"package_types": ["deb"], "uris": ["https://enterprise.proxmox.com/debian/pve"], "suites": ["trixie"], "components": ["pve-enterprise"]`},
-		{Life: "apt_repository/source", From: "proxmox_virtual_environment_apt_repository", State: `"node": "pve2", "file_path": "/etc/apt/sources.list", "index": 1, "enabled": false,
+		{Life: "apt_repository/source", From: "proxmox_virtual_environment_apt_repository", State: `"id": "apt_repository_pve2_etc_apt_sources_list_1", "node": "pve2",
+			"file_path": "/etc/apt/sources.list", "file_type": "list", "index": 1, "enabled": false, "comment": null,
 			"package_types": ["deb"], "uris": ["http://deb.debian.org/debian/"], "suites": ["bookworm-updates"], "components": ["main", "contrib"]`},
 	})
 }

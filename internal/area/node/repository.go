@@ -21,9 +21,10 @@ var enabledRow = object.On("enabled").Doc("Whether APT uses the repository.")
 
 // Repository switches one of a node's APT repositories. It goes by what an entry is, because a position changes when a file is edited.
 var Repository = &object.Resource{
-	Name: "apt_repository", Noun: "APT repository", Singleton: true, Authoritative: true, List: object.ListOnNodes(listRepositories), Review: onNode(reviewRepository),
+	Name: "apt_repository", Noun: "APT repository", Singleton: true, Authoritative: true, Renames: true, List: object.ListOnNodes(listRepositories), Review: onNode(reviewRepository),
 	Doc: "Turns one of a node's APT repositories on or off. Proxmox can add only its own repositories, and remove none. " +
-		"Destroying the resource puts the switch back to where it was found, so a repository that it added stays in its file, turned off.",
+		"Destroying the resource puts the switch back to where it was found, so a repository that it added stays in its file, turned off. " +
+		"Another `handle` or `source` replaces the resource only if it names another repository.",
 	Identity: object.Identity{
 		Names: []string{"node", "handle", "source"}, Form: "NODE/HANDLE or NODE/URI SUITE",
 		Format: func(v option.Value) string {
@@ -38,11 +39,11 @@ var Repository = &object.Resource{
 	},
 	Peers: object.Peers{Types: []string{"apt_repository", "apt_standard_repository"}, ID: peerRepository},
 	Rows: option.Rows{
-		nodeRow(),
-		option.String("handle").Input().Normalize(func(text string) string { return strings.ToLower(strings.TrimSpace(text)) }).Pattern(`[a-z][a-z0-9-]*`, `a handle such as "no-subscription"`).
+		nodeRow().Fixed(),
+		option.String("handle").Input().Fixed().Normalize(func(text string) string { return strings.ToLower(strings.TrimSpace(text)) }).Pattern(`[a-z][a-z0-9-]*`, `a handle such as "no-subscription"`).
 			Doc("Names one of Proxmox's own repositories: `enterprise`, `no-subscription` or `test`, or one of Ceph's, such as `ceph-squid-no-subscription`. " +
 				"It is added if the node lacks it. Write this or `source`."),
-		option.String("source").Input().Normalize(spellSource).Check(checkNoLogin).Pattern(`\S+:\S+( \S+)+`, `a URI and a suite, such as "http://deb.debian.org/debian trixie"`).
+		option.String("source").Input().Fixed().Normalize(spellSource).Check(checkNoLogin).Pattern(`\S+:\S+( \S+)+`, `a URI and a suite, such as "http://deb.debian.org/debian trixie"`).
 			Doc("Names any repository that the node has already, by its URI and suite, such as `http://deb.debian.org/debian trixie`. " +
 				"Add a component if several entries share those. The switch acts on the whole entry, with any other suites that it lists. Write this or `handle`."),
 		enabledRow,
@@ -79,9 +80,11 @@ func checkNoLogin(v option.Value) error {
 }
 
 // peerRepository turns the position by which bpg names an entry into what the entry is.
+// One of Ceph's goes by its source, because a node offers no handle for an old release.
 func peerRepository(old contract.PeerState) string {
 	entry := aptEntry{Types: old.Texts("package_types"), URIs: old.Texts("uris"), Suites: old.Texts("suites"), Components: old.Texts("components")}
-	return old.Text("node") + "/" + cmp.Or(slices.Concat([]string{old.Text("handle")}, entry.handles(), []string{entry.source()})...)
+	own := slices.DeleteFunc(entry.handles(), func(handle string) bool { return strings.HasPrefix(handle, "ceph-") })
+	return old.Text("node") + "/" + cmp.Or(slices.Concat([]string{old.Text("handle")}, own, []string{entry.fullSource()})...)
 }
 
 func listRepositories(node string) object.Lister {
@@ -179,11 +182,26 @@ func switchRepository(ctx context.Context, c *object.Cluster, edit object.Edit, 
 
 type repositoryHandler struct{ object.Handler }
 
-// Plan turns a new repository on by default, where a Singleton would leave it as it is.
+// staysTheSame reports whether a new id is for the entries that the old one named.
+func staysTheSame(ctx context.Context, c *object.Cluster, oldID, newID option.Value) bool {
+	prior, planned := Repository.Identity.Parse(oldID.Text()), Repository.Identity.Parse(newID.Text())
+	if !prior.Get("node").Equal(planned.Get("node")) {
+		return false
+	}
+	all, err := readSources(ctx, c, prior)
+	old, _, _ := all.find(prior) // What is not found has no entries.
+	now, _, _ := all.find(planned)
+	return err == nil && len(now) > 0 && slices.EqualFunc(old, now, func(a, b aptEntry) bool { return a.file == b.file && a.index == b.index })
+}
+
+// Plan turns a new repository on by default, where a Singleton would leave it as it is. It replaces none that only gets another name.
 func (h repositoryHandler) Plan(ctx context.Context, req *object.Request) (contract.Result, error) {
 	result, err := h.Handler.Plan(ctx, req)
 	if !result.State.IsNull() && req.Config.Get("enabled").IsNull() {
 		result.State = result.State.With(option.Of(true), "enabled")
+	}
+	if result.Replace != nil && !req.Unknown && staysTheSame(ctx, object.ClusterOf(req.Run), req.Prior.Get(object.ID), result.State.Get(object.ID)) {
+		result.Replace = nil
 	}
 	return result, err
 }

@@ -110,6 +110,10 @@ func (e aptEntry) source() string {
 	return spellSource(withoutLogin(e.URIs[0]) + " " + e.Suites[0])
 }
 
+func (e aptEntry) fullSource() string {
+	return strings.Join(append([]string{e.source()}, e.Components...), " ")
+}
+
 // isNamedBy reports whether the entry has all the parts of a source.
 func (e aptEntry) isNamedBy(source string) bool {
 	words := strings.Fields(source)
@@ -131,7 +135,7 @@ func (all aptSources) sourceOf(e aptEntry) string {
 	if areOne(all.namedBy(e.source())) {
 		return e.source()
 	}
-	return strings.Join(append([]string{e.source()}, e.Components...), " ")
+	return e.fullSource()
 }
 
 var repositories = &contract.DataSource{
