@@ -147,7 +147,8 @@ func TestAnUploadTakesPEMAsPeopleHaveIt(t *testing.T) {
 	const parameters = "-----BEGIN EC PARAMETERS-----\nBggqhkjOPQMBBw==\n-----END EC PARAMETERS-----\n"
 	config := areatest.Value(`{"node": "pve"}`).With(messy(first.pem()), "certificate")
 	it.Converge(config.With(messy(parameters+first.key()), "private_key"))
-	r.Has(it.State, `{"names": ["127.0.0.1", "a.example.test"], "subject": "CN=a.example.test", "issuer": "CN=Company CA"}`)
+	r.Has(it.State, `{"names": ["127.0.0.1", "a.example.test"], "subject": "CN=a.example.test", "issuer": "CN=Company CA", "key_type": "ECDSA"}`)
+	r.Has(it.State, fmt.Sprintf(`{"pem": %q}`, first.pem()))
 	r.WroteNothing(func() { it.Converge(areatest.Value(first.on("pve"))) })
 	if state := areatest.Show(it.State) + string(it.Private); strings.Contains(state, "PRIVATE") {
 		t.Errorf("the state has the key: %s", state)
@@ -158,14 +159,45 @@ func TestAnUploadTakesPEMAsPeopleHaveIt(t *testing.T) {
 	expectWrites(t, r, func() { r.Quiet(it.ApplyRun(t.Context(), it.PlanReplacement(chained))) }, "POST /nodes/pve/certificates/custom")
 }
 
-func TestBpgsChainIsTakenOverWithoutAWrite(t *testing.T) {
+// movedFromBpg has a certificate that bpg uploaded. Its state never has the chain, because each read puts Proxmox's answer there.
+func movedFromBpg(t *testing.T, uploaded issued) *areatest.Instance {
 	r := newRig(t, areatest.AsToken)
-	first.uploadTo(t, r, "pve")
+	uploaded.uploadTo(t, r, "pve2")
 	it := r.Resource("node_certificate")
-	r.Quiet(it.TakeOver("proxmox_virtual_environment_certificate", fmt.Sprintf(`{"node_name": "pve", "certificate": %q, "certificate_chain": %q}`, strings.TrimSpace(first.pem()), companyRoot)))
-	r.WroteNothing(func() {
-		it.Converge(areatest.Value(first.on("pve")).With(option.Of(first.pem()+companyRoot), "certificate"))
+	r.Quiet(it.TakeOver("proxmox_virtual_environment_certificate",
+		fmt.Sprintf(`{"id": "pve2_certificate", "node_name": "pve2", "certificate": %q, "certificate_chain": "", "private_key": %q}`, first.pem(), first.key())))
+	return it
+}
+
+func withChain(leaf issued) option.Value {
+	return areatest.Value(leaf.on("pve2")).With(option.Of(leaf.pem()+companyRoot), "certificate")
+}
+
+func TestBpgsChainIsTakenOverWithoutAWrite(t *testing.T) {
+	it := movedFromBpg(t, first)
+	it.WroteNothing(func() {
+		it.Says(it.Apply(withChain(first)), "WARNING", "the chain is not sent")
+		it.Settled(withChain(first))
 	})
+}
+
+func TestAnyOtherChangeOfAMovedCertificateIsSent(t *testing.T) {
+	for name, c := range map[string]struct {
+		uploaded, written issued
+		isLater           bool
+	}{
+		"a chain after the move": {first, first, true}, "another certificate": {first, second, false}, "one that bpg did not upload": {second, second, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			it := movedFromBpg(t, c.uploaded)
+			if c.isLater {
+				it.Quiet(it.Refresh()) // All that a move saves if it plans no change.
+			}
+			if writes := it.Writes(func() { it.Converge(withChain(c.written)) }); len(writes) != 1 {
+				t.Errorf("the apply sent %v, and not one upload", writes)
+			}
+		})
+	}
 }
 
 func TestMistakesAreRefusedInThePlan(t *testing.T) {

@@ -14,11 +14,15 @@ func TestLives(t *testing.T) {
 
 func TestAnotherProvidersStateIsTakenOverWithoutAWrite(t *testing.T) {
 	areatest.RunMoves(t, certificate.Area(), lives, []areatest.Move{
-		{Life: "acme_account", From: "proxmox_acme_account", State: `"name": "ca", "contact": "a@example.test", "directory": null, "tos": "https://acme.invalid/terms", "eab_kid": "k", "eab_hmac_key": "secret"`},
-		{Life: "acme_plugin", From: "proxmox_virtual_environment_acme_dns_plugin", State: `"plugin": "dns", "api": "hetzner", "data": {"Token": "a b=é"}, "digest": "0", "validation_delay": 0`},
-		{Life: "acme_certificate", From: "proxmox_acme_certificate", State: `"id": "pve2", "node_name": "pve2", "account": "other", "force": false, "domains": [{"domain": "a.example.test", "plugin": null, "alias": null}]`},
+		{Life: "acme_account", From: "proxmox_acme_account", State: `"name": "ca", "contact": "a@example.test", "directory": null, "tos": "https://acme.invalid/terms",
+			"eab_kid": "k", "eab_hmac_key": "secret", "created_at": "", "location": "https://acme.invalid/account/1"`},
+		{Life: "acme_plugin", From: "proxmox_virtual_environment_acme_dns_plugin", State: `"plugin": "dns", "api": "hetzner", "data": {"Token": "a b=é"}, "data_wo": null, "data_wo_version": null,
+			"digest": "0", "disable": true, "validation_delay": 0`},
+		{Life: "acme_certificate", From: "proxmox_acme_certificate", State: `"id": "pve2", "node_name": "pve2", "account": "other", "force": false, "domains": [{"domain": "a.example.test", "plugin": null, "alias": null}],
+			"fingerprint": "04:6F", "issuer": "/CN=CA", "subject": "", "subject_alternative_names": ["a.example.test"], "not_after": "2030-01-31T12:00:00Z"`},
 		{Life: "node_certificate", From: "proxmox_virtual_environment_certificate",
-			State: fmt.Sprintf(`"id": "pve2_certificate", "node_name": "pve2", "certificate": %q, "certificate_chain": "", "private_key": %q, "overwrite": false`, second.pem(), second.key())},
+			State: fmt.Sprintf(`"id": "pve2_certificate", "node_name": "pve2", "certificate": %q, "certificate_chain": "", "private_key": %q, "overwrite": false,
+				"file_name": "pveproxy-ssl.pem", "issuer": "/CN=Company CA", "public_key_type": "ecdsa", "ssl_fingerprint": %q`, second.pem(), second.key(), second.fingerprint())},
 	})
 }
 

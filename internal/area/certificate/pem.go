@@ -123,6 +123,8 @@ func factRows() option.Rows {
 		option.List("names", option.String("")).Output().Doc("The host names and addresses that the certificate is valid for, sorted."),
 		option.String("not_before").Output().Doc("When the certificate becomes valid, in RFC 3339."),
 		option.String("not_after").Output().Doc("When the certificate expires, in RFC 3339."),
+		option.String("key_type").Output().Doc("The kind of the certificate's key, such as `RSA` or `ECDSA`."),
+		option.String("pem").Output().Doc("The certificate as PEM text, without those of the authorities."),
 	}
 }
 
@@ -133,6 +135,7 @@ func withFacts(state option.Value, cert *x509.Certificate) option.Value {
 	}
 	return state.With(option.Of(pve.Fingerprint(cert)), "fingerprint").With(option.TextsOf(namesOf(cert)...), "names").
 		With(option.Of(cert.Subject.String()), "subject").With(option.Of(cert.Issuer.String()), "issuer").
+		With(option.Of(cert.PublicKeyAlgorithm.String()), "key_type").With(option.Of(pemOf(cert)), "pem").
 		With(option.Of(cert.NotBefore.UTC().Format(time.RFC3339)), "not_before").With(option.Of(cert.NotAfter.UTC().Format(time.RFC3339)), "not_after")
 }
 

@@ -36,7 +36,7 @@ var nodeCertificate = &object.Resource{
 		Types: []string{"certificate"},
 		ID:    func(old contract.PeerState) string { return old.Text("node_name") },
 		Keep: func(old contract.PeerState, state option.Value) option.Value {
-			return state.With(option.OrNull(tidy(old.Text("certificate")+"\n"+old.Text("certificate_chain"))), "certificate").With(option.OrNull(old.Text("private_key")), "private_key")
+			return state.With(option.OrNull(tidy(old.Text("certificate"))), "certificate").With(option.OrNull(old.Text("private_key")), "private_key")
 		},
 	},
 }
@@ -65,6 +65,14 @@ func chainOf(v option.Value) []*x509.Certificate {
 type uploaded struct {
 	// Fingerprint is that of the certificate which the last apply left on the node.
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Moved lasts from the refresh that finds the certificate of another provider's state on the node, until the next.
+	Moved bool `json:"moved,omitempty"`
+}
+
+// onlyNamesChain reports whether a change adds the chain that bpg has uploaded, and never keeps in its state.
+func onlyNamesChain(req *uploadRequest) bool {
+	had, written := chainOf(req.Prior), chainOf(req.Config)
+	return req.Private.Moved && len(had) == 1 && len(written) > 1 && had[0].Equal(written[0])
 }
 
 type (
@@ -78,7 +86,9 @@ func (h uploadHandler) Read(ctx context.Context, req *uploadRequest) (contract.R
 		return contract.Result{}, err
 	}
 	state := withFacts(req.Prior, n.custom)
-	if chain := chainOf(state); chain == nil || !chain[0].Equal(n.custom) {
+	chain := chainOf(state)
+	isThere := chain != nil && chain[0].Equal(n.custom)
+	if req.Private.Moved = isThere && req.Prior.Get("fingerprint").IsNull(); !isThere {
 		state = state.With(option.Of(pemOf(n.custom)), "certificate")
 	}
 	return contract.Result{State: state}, nil
@@ -94,7 +104,12 @@ func (h uploadHandler) Plan(ctx context.Context, req *uploadRequest) (contract.R
 	if chain := chainOf(req.Config); chain != nil {
 		plan.State = withFacts(plan.State, chain[0])
 	}
-	if plan.Replace == nil && !certificateRow.Same(req.Prior.Get("certificate"), req.Config.Get("certificate")) {
+	switch {
+	case plan.Replace != nil || certificateRow.Same(req.Prior.Get("certificate"), req.Config.Get("certificate")):
+	case onlyNamesChain(req):
+		plan.Problems.Add(contract.Problem{Summary: "the chain is not sent", Detail: "Proxmox does not report a chain, so the node is taken to have this one from the old provider. " +
+			"If the chain is new, run `apply -replace` on this resource afterwards."})
+	default:
 		plan.Problems = append(plan.Problems, review(ctx, req.Run, nodeOf(req.Config), func(n node) contract.Problems { return h.planUpload(ctx, req, n) })...)
 	}
 	if plan.Problems = h.labelled(req.Config, plan.Problems); !req.Replaces.IsNull() && !staysOn(req.Replaces, req.Config) {
@@ -177,7 +192,7 @@ func (h uploadHandler) Create(ctx context.Context, req *uploadRequest) (contract
 }
 
 func (h uploadHandler) Update(ctx context.Context, req *uploadRequest) (contract.Result, error) {
-	if certificateRow.Same(req.Prior.Get("certificate"), req.Planned.Get("certificate")) {
+	if certificateRow.Same(req.Prior.Get("certificate"), req.Planned.Get("certificate")) || onlyNamesChain(req) {
 		return contract.Result{State: h.done(req)}, nil
 	}
 	n, err := readIdleNode(ctx, req.Client, nodeOf(req.Planned))
@@ -207,7 +222,7 @@ func (h uploadHandler) upload(ctx context.Context, req *uploadRequest, n node) (
 
 func (h uploadHandler) done(req *uploadRequest) option.Value {
 	leaf := chainOf(req.Config)[0]
-	req.Private.Fingerprint = pve.Fingerprint(leaf)
+	req.Private = uploaded{Fingerprint: pve.Fingerprint(leaf)}
 	return withFacts(req.Planned, leaf)
 }
 
