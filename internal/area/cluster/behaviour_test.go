@@ -106,6 +106,7 @@ func TestOneNodeHasItsAddressAlsoWhileItIsOffline(t *testing.T) {
 	r := threeNodes(t)
 	r.Has(r.Data("node", `{"name": "pve2"}`), `{"online": true, "address": "192.0.2.11", "cpus": 64, "cpu_sockets": 1, "memory": 24102, "memory_used": 2048, "version": "9.2.11"}`)
 	r.Has(r.Data("node", `{"name": "pve3"}`), `{"online": false, "address": "192.0.2.12", "cpus": null}`)
+	r.Holds("/nodes", `"ssl_fingerprint":"`+r.Data("node", `{"name": "pve2"}`).Get("fingerprint").Text()+`"`)
 	_, diags := r.TryData("node", `{"name": "nope"}`)
 	r.Says(diags, "ERROR", "pve, pve2 and pve3")
 }

@@ -18,6 +18,8 @@ var oneNode = &contract.DataSource{
 		object.Node("name").Required().Doc("The name of the node."),
 		option.Bool("online").Output().Doc("Whether the node is online."),
 		option.String("address").Output().Doc("The IP address by which the cluster knows the node. It is null if the login lacks `Sys.Audit` on `/`."),
+		option.String("fingerprint").Output().Doc("The SHA-256 fingerprint of the certificate that the node presents."),
+		option.String("subscription_level").Output().Doc("The first letter of the level of the node's subscription, such as `c` for community. It is null without one."),
 		option.String("version").Output().Doc("The node's version of Proxmox VE, such as `9.2.11`."),
 		option.String("kernel").Output().Doc("The release of the kernel that runs."),
 		option.Int("uptime").Output().Doc("The seconds since the node booted."),
@@ -46,7 +48,12 @@ func fetchNode(ctx context.Context, run *contract.Run, arguments option.Value) (
 	if err != nil && !errors.Is(err, pve.ErrForbidden) {
 		return contract.Result{}, err
 	}
-	state := arguments.With(option.Of(node.Online), "online").With(option.OrNull(member["ip"]), "address")
+	listed, err := c.Find(ctx, "/nodes", nil, option.Config{"node": name})
+	if err != nil {
+		return contract.Result{}, err
+	}
+	state := arguments.With(option.Of(node.Online), "online").With(option.OrNull(member["ip"]), "address").
+		With(option.OrNull(listed["ssl_fingerprint"]), "fingerprint").With(option.OrNull(listed["level"]), "subscription_level")
 	if !node.Online {
 		return contract.Result{State: state}, nil
 	}

@@ -23,6 +23,7 @@ func TestHAKeepsARunningGuestRunning(t *testing.T) {
 	it, config := r.Resource("ha_resource"), areatest.Value(`{"vm_id": 100}`)
 	it.Converge(config)
 	r.Holds("/cluster/ha/resources/100", `"state":"started"`)
+	r.Has(r.Data("ha_resource", `{"vm_id": 100}`), `{"type": "vm", "state": "started"}`)
 	r.Admin("POST /nodes/pve/qemu/100/status/stop")
 	it.Settled(config)
 	r.Says(r.Resource("ha_resource").Apply(areatest.Value(`{"vm_id": 200}`)), "there is no guest 200")

@@ -34,6 +34,7 @@ func TestAReplicationJobThatTurnedRoundPlansNothing(t *testing.T) {
 	r.Admin("POST /nodes/pve/qemu/100/migrate target=pve2")
 	r.Holds("/cluster/replication/100-0", `"target":"pve"`)
 	job.Settled(config)
+	r.Has(r.Data("replication_job", `{"vm_id": 100}`), `{"source": "pve2", "target": "pve"}`)
 }
 
 func TestADefaultThatIsNotWhatAbsenceMeansIsSent(t *testing.T) {

@@ -15,7 +15,7 @@ func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
 func TestPCIDevicesAreListedAsAMappingNeedsThem(t *testing.T) {
 	r := areatest.Simple(t)
 	r.Has(r.Data("pci_devices", `{"node": "pve"}`).Get("devices").Items()[0],
-		`{"path": "0000:01:00.0", "id": "10de:1eb8", "subsystem_id": "10de:12a2", "iommu_group": 1, "vendor_name": "NVIDIA Corporation"}`)
+		`{"path": "0000:01:00.0", "id": "10de:1eb8", "subsystem_id": "10de:12a2", "iommu_group": 1, "vendor_name": "NVIDIA Corporation", "subsystem_vendor_name": "NVIDIA Corporation"}`)
 }
 
 func TestSpaceAfterADirectorySettles(t *testing.T) {

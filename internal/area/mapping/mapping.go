@@ -103,6 +103,8 @@ var PCIDevices = &object.Listing{
 		option.String("class").Doc("The class code, such as `0x030200`."),
 		option.String("vendor_name").Doc("The vendor's name."),
 		option.String("device_name").Doc("The device's name."),
+		option.String("subsystem_vendor_name").Doc("The name of the subsystem's vendor, who made the card."),
+		option.String("subsystem_device_name").Doc("The subsystem's name, such as the model of the card."),
 		option.Bool("mediated_devices").Key("mdev").Doc("Whether it can be shared out as mediated devices."),
 	},
 	Path: "/nodes/{node}/hardware/pci",
