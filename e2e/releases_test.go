@@ -65,10 +65,21 @@ func TestStatesOfEveryReleaseOpenWithAnEmptyPlan(t *testing.T) {
 			e.WriteFile("terraform.tfstate", string(readSaved(t, dir, "state.json")))
 			e.Config(config)
 			if dir == releasesDir+"/0.1.0/guests" {
+				expectNoNewValuesWithoutRefresh(t, e)
 				expectOnlyTheSeedRepair(t, e)
 			}
 			e.ExpectEmptyPlan().ExpectNoWarning().ExpectNoWrites()
 		})
+	}
+}
+
+// expectNoNewValuesWithoutRefresh looks at values, as the CLI itself plans an update to mark a new attribute as sensitive.
+func expectNoNewValuesWithoutRefresh(t *testing.T, e *harness.Env) {
+	plan := e.Plan("-refresh=false")
+	for _, address := range []string{"proxmox_container.dns", "proxmox_vm.template", "proxmox_vm.clone"} {
+		if changed := plan.Changed(address); len(changed) > 0 {
+			t.Errorf("%s changes %q", address, changed)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -40,24 +41,29 @@ func firewallsOf(ctx context.Context, c *object.Cluster, at ...level) (map[firew
 	return paths, err
 }
 
-// listIn is the Lister that asks each firewall at some levels. One that fails does not hide the objects of the others.
+// listIn is the Lister that asks each firewall at some levels. One that fails does not hide the objects of the others,
+// and a node that is offline hides no other failure.
 func listIn(look func(ctx context.Context, c *object.Cluster, in firewallID, path string) ([]string, error), at ...level) object.Lister {
 	return func(ctx context.Context, c *object.Cluster) (ids []string, _ error) {
 		firewalls, err := firewallsOf(ctx, c, at...)
 		var mu sync.Mutex
 		var all errgroup.Group
+		var offline error
 		all.SetLimit(8)
 		for in, path := range firewalls {
 			all.Go(func() error {
 				found, err := look(ctx, c, in, path)
 				mu.Lock()
 				defer mu.Unlock()
-				ids = append(ids, found...)
+				if ids = append(ids, found...); errors.Is(err, pve.ErrOffline) {
+					offline = err
+					return nil
+				}
 				return ignoring(err, pve.ErrForbidden)
 			})
 		}
 		err = errors.Join(err, all.Wait())
-		return ids, err
+		return ids, cmp.Or(err, offline)
 	}
 }
 

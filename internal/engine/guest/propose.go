@@ -49,6 +49,8 @@ func Propose(d Delta) Plan {
 		actions = option.ListOf()
 	case p.hasUnknowns():
 		plan.Problems = slices.Concat(d.Problems, p.risksOfUnknowns())
+	case p.onlyFillsNewAttributes(state):
+		state, actions = p.Prior, p.Prior.Get("planned_actions")
 	default:
 		actions = p.plannedActions(state)
 		for _, action := range d.Actions {
@@ -57,6 +59,21 @@ func Propose(d Delta) Plan {
 	}
 	plan.State = state.With(actions, "planned_actions")
 	return plan
+}
+
+// onlyFillsNewAttributes reports whether an update would do nothing but set attributes that an earlier release lacked.
+// Its state has null there until the guest is refreshed, which waits while the node is offline.
+func (p *planner) onlyFillsNewAttributes(planned option.Value) bool {
+	planned = planned.With(p.Prior.Get("planned_actions"), "planned_actions")
+	if len(p.Steps)+len(p.Actions)+len(p.unrecorded) > 0 || p.IsAdopted() || planned.Equal(p.Prior) {
+		return false
+	}
+	return stateBuilder{leaf: func(field option.Field) option.Value {
+		if p.Prior.Get(field.Path...).IsNull() && p.rawWant.Get(field.Path...).IsNull() {
+			return option.Null()
+		}
+		return planned.Get(field.Path...)
+	}}.object(p.traits.Rows, p.Want, nil, "").Equal(p.Prior)
 }
 
 func (p *planner) hasUnknowns() bool {

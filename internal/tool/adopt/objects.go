@@ -22,9 +22,11 @@ func findObjects(ctx context.Context, run *contract.Run, types []*contract.Resou
 			continue
 		}
 		ids, err := r.List(ctx, run)
-		if errors.Is(err, pve.ErrForbidden) {
+		switch {
+		case errors.Is(err, pve.ErrForbidden):
 			closed = append(closed, r.TypeName())
-		} else if err != nil && !errors.Is(err, pve.ErrNotImplemented) {
+		case errors.Is(err, pve.ErrOffline) && selection.picksGuests(): // If it has one of the guests, reading that guest fails.
+		case err != nil && !errors.Is(err, pve.ErrNotImplemented):
 			failures = errors.Join(failures, fmt.Errorf("cannot list %s: %w", r.TypeName(), err))
 		}
 		for _, id := range ids {
