@@ -377,3 +377,13 @@ func TestACloneAndARestoreHaveTheirSourcesRawLines(t *testing.T) {
 	expectPlanSays(t, byToken.Converge(), "belong to user 1000")
 	expectLines(t, byToken, inherited, 0)
 }
+
+func TestAMapOnTheRootDiskIsNamedAsAThreatToTheStart(t *testing.T) {
+	t.Parallel()
+	r := web(t, quick(t, 1), "container")
+	r.Converge()
+	expectPlanSays(t, r.Set("root_disk.id_map", `"passthrough"`).Plan(), "may not start with root_disk.id_map", "unmanaged")
+	if problems := r.Set("os_type", `"unmanaged"`).Plan().Problems.Error(); strings.Contains(problems, "may not start") {
+		t.Errorf("an unmanaged container gets: %s", problems)
+	}
+}

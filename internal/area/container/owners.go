@@ -78,3 +78,14 @@ func warnOfOwners(d *guest.Draft, key string, was, is idMap) {
 	d.Warn(idMapPath, "may lose access to files on "+volume,
 		fmt.Sprintf("A new map changes no file, so any that belong to %s there will show another owner, usually nobody. %s", owners, way))
 }
+
+// warnOfRootDiskMap speaks up when a container gets the map, or loses the type that made it harmless.
+func warnOfRootDiskMap(d *guest.Draft) {
+	cannotStart := func(config option.Config) bool {
+		return config.Props(guest.KeyRootDisk).Get("idmap") != "" && config["unprivileged"] == "1" && config["ostype"] != "unmanaged"
+	}
+	if cannotStart(d.Target) && !cannotStart(d.Current) {
+		d.Warn(option.Path{"root_disk", "id_map"}, "may not start with root_disk.id_map",
+			`Proxmox VE 9.2 cannot write the network and other files to such a disk, and then fails the start. Remove root_disk.id_map, or set os_type = "unmanaged".`)
+	}
+}

@@ -76,6 +76,7 @@ func (Kind) Refine(d *guest.Draft) {
 	resetToImage(d)
 	addToEnvironment(d)
 	refineRawLines(d)
+	warnOfRootDiskMap(d)
 	warnOfValidKeys(d)
 }
 

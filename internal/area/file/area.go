@@ -16,7 +16,7 @@ func Area() contract.Area {
 	resource := contract.NewResource(contract.Definition{
 		Schema: contract.Schema{Name: "file", Rows: rows, Doc: "A disk image, ISO image, container template or snippet on a storage. " +
 			"Every change is made in place. If it gives the file another `id` or node, the new file is stored first, and the former one is deleted once no guest uses it. " +
-			"An ISO image or snippet that a guest uses is not destroyed. Only snippets need SSH."},
+			"An ISO image or snippet that a guest uses is not destroyed. No other file than a snippet needs SSH."},
 		Identity: contract.Identity{
 			Rows:     option.Rows{option.String("id").Required().Doc("The volume id."), option.String("node").Doc("The node. It may be left out if the cluster has only one, or the storage is shared.")},
 			ImportID: func(v option.Value) string { return strings.TrimPrefix(model{v}.importID(), "/") },

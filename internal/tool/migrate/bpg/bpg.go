@@ -25,7 +25,7 @@ func New() *Peer {
 		},
 		Advice: map[string]string{
 			"sdn_applier":     "SDN objects now apply themselves, so delete it, with what refers to it, and take it out of state with `state rm`",
-			"pool_membership": "to switch it, set pool on the guest, or storages on the pool, and take it out of state with `state rm`",
+			"pool_membership": "to switch it, write a proxmox_pool_member and a moved block",
 		},
 	}
 }
@@ -41,7 +41,7 @@ func provider() *Mapping {
 		Unsupported("auth_ticket csrf_prevention_token", "log in with api_token, or with username and password"),
 		Block("ssh", "ssh",
 			Same("username password private_key agent agent_socket"),
-			Obsolete("agent_forwarding", "no command is run on the nodes"),
+			Obsolete("agent_forwarding", "no command on the nodes needs it"),
 			Obsolete("node_address_source", "a node's address is the cluster's, unless ssh.nodes has another"),
 			Unsupported("socks5_server socks5_username socks5_password", "forward a local port to each node and name it in ssh.nodes"),
 			Block("node", "", ReadElsewhere("name address port")).Custom(func(Cursor) {}),

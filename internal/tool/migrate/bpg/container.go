@@ -12,7 +12,7 @@ func container() *Mapping {
 	return &Mapping{From: prefix + "container", To: "proxmox_container", IsClone: HasCloneBlock, Rules: List(
 		guestRules(),
 		Obsolete("timeout_clone timeout_create timeout_delete timeout_start timeout_update", seeTimeouts),
-		Unsupported("idmap", "the lxc.idmap lines stay in the container's file, but a rebuilt container needs them added on the node"),
+		Unsupported("idmap", `write each block as an element of id_map, such as "u 0 100000 1000"`),
 		Arg("start_on_boot", "on_boot").Default(expr.True),
 		Keep("unprivileged").DefaultIf(NotCloned, expr.False),
 		Arg("environment_variables", "environment"),

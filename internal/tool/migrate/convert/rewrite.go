@@ -91,7 +91,7 @@ func (w *rewriter) todoAbove(at hcl.Range, text string) {
 
 func (w *rewriter) reportKept(block *hclsyntax.Block, p *Peer) {
 	advice := cmp.Or(p.Advice[strings.TrimPrefix(strings.TrimPrefix(block.Labels[0], p.TypePrefix), "proxmox_")], "it works as before")
-	text := fmt.Sprintf("%s has no counterpart and stays with %s; %s", oldAddress(block), p.Source, advice)
+	text := fmt.Sprintf("%s is not converted and stays with %s; %s", oldAddress(block), p.Source, advice)
 	if w.migrated {
 		w.run.note(w.file.Path, block.Range().Start.Line, text)
 	} else {
