@@ -12,7 +12,7 @@ RUN ?=
 PACKAGES ?= ./...
 # "outside" adds the tests that need outside programs.
 TAGS ?=
-# End-to-end tests spend part of their time waiting, so more of them run at once than there are cores.
+# Tests spend part of their time waiting, so more of them, and more packages, run at once than two cores would get.
 PARALLEL ?= 6
 TERRAFORM = $(filter terraform,$(CLI))
 GOTEST = cli=$$($(TOOL) $(if $(TERRAFORM),-pinned) '$(CLI)') && E2E_CLI="$$cli" go test -count=1 -tags '$(TAGS) $(TERRAFORM)' -parallel $(PARALLEL)
@@ -30,14 +30,14 @@ demo: build
 	@cli=$$($(TOOL) '$(CLI)') && scripts/demo.sh "$$cli"
 
 test:
-	$(GOTEST) -timeout 40m -run '$(RUN)' $(PACKAGES)
+	$(GOTEST) -p 4 -timeout 40m -run '$(RUN)' $(PACKAGES)
 
 # GOFLAGS also reaches the provider that the end-to-end tests build, and GORACE makes a race there fail its test.
 # The engine's three sweeps are left out: they are slow, and apply one resource at a time.
 race: export GOFLAGS += -race
 race: export GORACE = halt_on_error=1
 race:
-	$(GOTEST) -skip 'FaultSweep|RandomEdits|EveryOptionIsSet' ./internal/pve ./internal/contract ./internal/provider ./internal/engine/... ./e2e/engine
+	$(GOTEST) -p 4 -skip 'FaultSweep|RandomEdits|EveryOptionIsSet' ./internal/pve ./internal/contract ./internal/provider ./internal/engine/... ./e2e/engine
 	$(GOTEST) -run 'ParallelClones|FiftyGuests|MaxRestarts|CtrlC|ATeamsEnvironment' ./e2e
 
 # Tests named TestAcc... need only the API, so they also run on the cluster that PROXMOX_VE_* names. See e2e/README.md.

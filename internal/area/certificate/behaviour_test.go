@@ -150,6 +150,9 @@ func TestAnUploadTakesPEMAsPeopleHaveIt(t *testing.T) {
 	r.Has(it.State, `{"names": ["127.0.0.1", "a.example.test"], "subject": "CN=a.example.test", "issuer": "CN=Company CA", "key_type": "ECDSA"}`)
 	r.Has(it.State, fmt.Sprintf(`{"pem": %q}`, first.pem()))
 	r.WroteNothing(func() { it.Converge(areatest.Value(first.on("pve"))) })
+	r.WroteNothing(func() {
+		it.Converge(areatest.Value(first.on("pve")).With(option.Of(strings.ReplaceAll(first.pem(), "\n", "\r")), "certificate"))
+	})
 	if state := areatest.Show(it.State) + string(it.Private); strings.Contains(state, "PRIVATE") {
 		t.Errorf("the state has the key: %s", state)
 	}

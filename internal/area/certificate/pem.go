@@ -16,7 +16,7 @@ import (
 // blocksOf reads PEM text, whatever its line ends and indentation, and whatever stands between the blocks.
 func blocksOf(text string) (blocks []*pem.Block) {
 	var trimmed []byte
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(text, "\ufeff"), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		trimmed = append(trimmed, strings.TrimSpace(line)+"\n"...)
 	}
 	for block, rest := pem.Decode(trimmed); block != nil; block, rest = pem.Decode(rest) {
