@@ -136,17 +136,31 @@ func TestFaultSweep(t *testing.T) {
 			for fault, arm := range mishaps() {
 				t.Run(kind+"/"+name+"/"+fault, func(t *testing.T) {
 					t.Parallel()
-					for skip, struck := 0, true; struck && !t.Failed(); skip++ {
-						t.Run(fmt.Sprint(skip), func(t *testing.T) { struck = strike(t, name, fault, prepare, arm, skip) })
-						if !struck && skip < 4 {
-							t.Errorf("the apply sent only %d requests", skip)
-						}
+					var lanes sync.WaitGroup
+					for first := range sweepLanes {
+						lanes.Go(func() {
+							for skip, struck := first, true; struck && skip < mostRequests && !t.Failed(); skip += sweepLanes {
+								t.Run(fmt.Sprint(skip), func(t *testing.T) {
+									if struck = strike(t, name, fault, prepare, arm, skip); !struck && skip < 4 || struck && skip+sweepLanes >= mostRequests {
+										t.Errorf("the apply must send 4 to %d requests", mostRequests-sweepLanes)
+									}
+								})
+							}
+						})
 					}
+					lanes.Wait()
 				})
 			}
 		}
 	}
 }
+
+const (
+	// sweepLanes is how many requests of a scenario are struck at once. A run spends most of its time waiting.
+	sweepLanes = 2
+	// mostRequests ends the sweep where -run leaves out the case that would.
+	mostRequests = 500
+)
 
 func strike(t *testing.T, name, fault string, prepare scenario, arm mishap, skip int) bool {
 	sim := quick(t, 2)

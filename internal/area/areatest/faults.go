@@ -103,8 +103,11 @@ func (l Life) strike(it *Instance, config option.Value, mishap string, at int, w
 		fault = pvesim.Fault{Skip: at, Kind: pvesim.FaultKind(mishap), For: time.Millisecond}
 	}
 	it.Sim.ClearRequests()
-	it.Sim.Inject(fault)
+	injection := it.Sim.Inject(fault)
 	diags := run.ApplyRun(ctx, plan)
+	if injection.Hits() == 0 { // It has asked for a task less often than the undisturbed run, and ended before that request.
+		it, left = run, run.dataDir
+	}
 	it.Sim.ClearFaults()
 	it.Sim.Settle()
 	t.Logf("the first run says:\n%s\nrequests: %v", Render(diags), it.Sim.Requests())
