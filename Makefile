@@ -15,7 +15,7 @@ TAGS ?=
 # Tests spend part of their time waiting, so more of them, and more packages, run at once than two cores would get.
 PARALLEL ?= 6
 TERRAFORM = $(filter terraform,$(CLI))
-GOTEST = cli=$$($(TOOL) $(if $(TERRAFORM),-pinned) '$(CLI)') && E2E_CLI="$$cli" go test -count=1 -tags '$(TAGS) $(TERRAFORM)' -parallel $(PARALLEL)
+GOTEST = cli=$$($(TOOL) $(if $(TERRAFORM),-pinned) '$(CLI)') && E2E_CLI="$$cli" go test -count=1 -vet=off -tags '$(TAGS) $(TERRAFORM)' -parallel $(PARALLEL)
 
 .PHONY: build install demo test race testacc bench lint docs snapshot states check-generated check-install dist clean
 

@@ -106,17 +106,18 @@ func (c *Client) exitStatus(ctx context.Context, task UPID) (string, error) {
 		Exit   string `json:"exitstatus"`
 	}
 	start := time.Now()
-	answered, reported := start, start
+	reported, failingSince := start, time.Time{}
 	err := Poll(ctx, func() (bool, error) {
 		if err := c.Get(ctx, task.path("status"), nil, &status); err != nil {
-			if ctx.Err() == nil && mayClear(err) && time.Since(answered) < c.taskPollTimeout {
+			now := time.Now()
+			if failingSince = cmp.Or(failingSince, now); ctx.Err() == nil && mayClear(err) && now.Sub(failingSince) < c.taskPollTimeout {
 				return false, nil
 			}
 			return false, err
 		}
-		answered = time.Now()
+		failingSince = time.Time{}
 		if status.Status == "running" && time.Since(reported) >= progressEvery {
-			reported = answered
+			reported = time.Now()
 			c.logf(ctx, slog.LevelInfo, "task %s has run for %s: %s", task.Label(), time.Since(start).Round(time.Second), c.lastLine(ctx, task))
 		}
 		return status.Status == "stopped", nil

@@ -90,6 +90,15 @@ func TestWaitingSurvivesFailedPolls(t *testing.T) {
 	})
 }
 
+// The pause between two polls can be longer than the patience, as when the machine has slept.
+func TestPatienceWithATaskCountsFromTheFirstFailedPoll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := script(started, running, answer{status: 595}, ended("OK"))
+		_, err := run(t, server, func(cfg *pve.Config) { cfg.TaskPollTimeout = time.Microsecond })
+		must(t, err)
+	})
+}
+
 func TestALostTaskIsOnlyAnUnknownOutcome(t *testing.T) {
 	for _, poll := range []answer{{status: 595}, refusal(400, "no such task"), refusal(403, "Permission check failed")} {
 		synctest.Test(t, func(t *testing.T) {
