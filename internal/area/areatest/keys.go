@@ -30,7 +30,7 @@ func RunKeys(t *testing.T, area contract.Area, reasons Reasons, unlisted ...stri
 		keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return strings.Contains(key, ".") })
 		if taken, found := r.Sim.Parameters(words[1], words[2], words[3]); !found {
 			t.Errorf("the simulator lacks %s", call)
-		} else if lacks, invents := without(keys, taken), without(taken, keys); len(lacks)+len(invents) > 0 {
+		} else if lacks, invents := option.Except(keys, taken), option.Except(taken, keys); len(lacks)+len(invents) > 0 {
 			t.Errorf("%s: the simulator lacks %v, and Proxmox %v", call, lacks, invents)
 		}
 	}
@@ -40,10 +40,6 @@ func RunKeys(t *testing.T, area contract.Area, reasons Reasons, unlisted ...stri
 		}
 		checkKeys(t, resource, keysOf[resource.Name], reasons[resource.Name], unlisted)
 	}
-}
-
-func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return slices.Contains(some, name) })
 }
 
 func checkKeys(t *testing.T, resource *contract.Resource, keys []string, reasons map[string]string, unlisted []string) {

@@ -120,7 +120,7 @@ func (Kind) Preflight(ctx context.Context, p *guest.Preflight, c *guest.Comparis
 	}
 	var added []string
 	if text := c.Target[guest.KeyRawLines]; !option.HasUnknown(text) {
-		added = without(linesOf(text), linesOf(c.Base[guest.KeyRawLines]))
+		added = option.Except(linesOf(text), linesOf(c.Base[guest.KeyRawLines]))
 	}
 	var facts nodeFacts
 	err := pve.Retry(ctx, pve.RetryPolicy(), func() error {

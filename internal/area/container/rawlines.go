@@ -46,10 +46,6 @@ func linesOf(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
 }
 
-func without(lines, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
-}
-
 // rawLine matches Proxmox's "key: value" and LXC's "key = value".
 var rawLine = regexp.MustCompile(`(?s)^(lxc\.[^\s:=]+)[ \t]*[:=][ \t]*(.*)$`)
 
@@ -136,20 +132,20 @@ func targetRawLines(d *guest.Draft) {
 	case want.IsSet():
 		written := writtenLines(want)
 		if notes.ImageLines == "" && !d.WasWritten(rawLinesPath) {
-			notes.ImageLines = strings.Join(slices.DeleteFunc(without(have, written), func(line string) bool {
+			notes.ImageLines = strings.Join(slices.DeleteFunc(option.Except(have, written), func(line string) bool {
 				key, _ := splitLine(line)
 				return !slices.Contains(imageKeys, key)
 			}), "\n")
 		}
 		// The former ones count for as long as they are there, as the write may fail.
 		former := slices.DeleteFunc(linesOf(notes.WrittenLines), func(line string) bool { return !slices.Contains(have, line) })
-		notes.WrittenLines = strings.Join(append(without(former, written), written...), "\n")
+		notes.WrittenLines = strings.Join(append(option.Except(former, written), written...), "\n")
 		if d.Changes(key) {
 			d.Target.Put(key, withImageLines(notes.ImageLines, written))
 		}
 	case d.WasWritten(rawLinesPath):
 		original := linesOf(withImageLines(notes.ImageLines, linesOf(d.Record.CloneSource[key])))
-		others := without(have, slices.Concat(original, linesOf(notes.WrittenLines)))
+		others := option.Except(have, slices.Concat(original, linesOf(notes.WrittenLines)))
 		d.Target.Put(key, strings.Join(append(original, others...), "\n"))
 	case d.IsFresh():
 		d.PredictGenerated(key)

@@ -212,7 +212,7 @@ func reviewFabric(ctx context.Context, c *object.Cluster, change contract.Change
 func reviewClashes(ctx context.Context, c *object.Cluster, replaced, planned option.Value) (problems contract.Problems) {
 	all, _ := readFabrics(ctx, c, running()) // Proxmox checks again.
 	want := fabricConfig(fabricRows, planned)
-	for _, other := range without(sortedKeys(all.fabrics), []string{planned.Get("name").Text(), replaced.Get("name").Text()}) {
+	for _, other := range option.Except(sortedKeys(all.fabrics), []string{planned.Get("name").Text(), replaced.Get("name").Text()}) {
 		theirs, ref := all.fabrics[other], contract.Ref{Kind: refFabric, Name: other}
 		clashes := want["area"] != "" && dottedArea(want["area"]) == dottedArea(theirs["area"]) ||
 			prefixOf(want["ip_prefix"]).Overlaps(prefixOf(theirs["ip_prefix"])) || prefixOf(want["ip6_prefix"]).Overlaps(prefixOf(theirs["ip6_prefix"]))

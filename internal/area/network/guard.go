@@ -75,7 +75,7 @@ func allowedBy(steps []step) (addresses []string) {
 func (g guard) isWhole(come []step, coming ...step) bool {
 	steps := slices.Concat(come, coming)
 	next := g.now.with(steps...)
-	return g.losses(steps, allowedBy(come)) == nil && next.orphans() == nil && len(without(next.clashes(), g.now.clashes())) == 0
+	return g.losses(steps, allowedBy(come)) == nil && next.orphans() == nil && len(option.Except(next.clashes(), g.now.clashes())) == 0
 }
 
 // isReady is isWhole, and keeps steps that give up an address waiting for those that bring the new one.
@@ -117,7 +117,7 @@ func (s interfaces) reviewStep(ctx context.Context, c *object.Cluster, prior, pl
 	}
 	n, this := nodeOf(c, iface.Get("node").Text()), stepOf(iface, s.config(prior), s.config(planned))
 	others := n.notePlanned(this)
-	if owed := without(n.owedNames(), []string{this.Name}); len(owed) > 0 {
+	if owed := option.Except(n.owedNames(), []string{this.Name}); len(owed) > 0 {
 		problems.Add(contract.Problem{Summary: "its apply also removes " + option.Enumerate(owed, "and"),
 			Detail: "An earlier apply destroyed that resource, and ended before the node could do without the interface. A physical NIC only loses the settings that it had from there. To keep it, import it."})
 	}
@@ -132,7 +132,7 @@ func (s interfaces) reviewStep(ctx context.Context, c *object.Cluster, prior, pl
 		return problems
 	}
 	added := func(allowed []string) string {
-		return strings.Join(without(g.losses(steps, allowed), g.losses(steps[:len(steps)-1], allowed)), "; ")
+		return strings.Join(option.Except(g.losses(steps, allowed), g.losses(steps[:len(steps)-1], allowed)), "; ")
 	}
 	if losses := added(allowedBy(steps)); losses != "" {
 		problems.Add(contract.Problem{Summary: "on its own, this change would cut node " + n.name + " off", Detail: fmt.Sprintf(

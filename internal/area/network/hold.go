@@ -122,7 +122,7 @@ func (n *node) heldAs(name string) (last step, held bool) {
 func (n *node) owedNames() []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return without(n.owed.names(), namesOf(n.held))
+	return option.Except(n.owed.names(), namesOf(n.held))
 }
 
 // forgive forgets that the interfaces were to be removed.

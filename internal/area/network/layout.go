@@ -259,8 +259,3 @@ func withoutKeys(config option.Config, keys ...string) option.Config {
 	maps.DeleteFunc(config, func(key, _ string) bool { return slices.Contains(keys, key) })
 	return config
 }
-
-// without returns the items that are not among others.
-func without(items, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return slices.Contains(others, item) })
-}

@@ -46,7 +46,7 @@ func (j journal) differences(now layout) (names []string) {
 }
 
 func same(a, b option.Config, ignored ...string) bool {
-	return (a == nil) == (b == nil) && !slices.ContainsFunc(without(settingKeys, ignored), func(key string) bool { return a[key] != b[key] })
+	return (a == nil) == (b == nil) && !slices.ContainsFunc(option.Except(settingKeys, ignored), func(key string) bool { return a[key] != b[key] })
 }
 
 // list returns the node's interfaces with the staged edits, and those as a diff.
@@ -203,7 +203,7 @@ func (s step) releasing() step {
 	want := s.Have.Clone()
 	for _, key := range portKeys {
 		have := strings.Fields(s.Have[key])
-		want.Put(key, strings.Join(without(have, without(have, strings.Fields(s.Want[key]))), " "))
+		want.Put(key, strings.Join(option.Except(have, option.Except(have, strings.Fields(s.Want[key]))), " "))
 	}
 	for _, key := range []string{"cidr", "cidr6", "gateway", "gateway6", "bond-primary"} {
 		if s.Want[key] != s.Have[key] {
@@ -269,7 +269,7 @@ func (n *node) Commit(ctx context.Context) error {
 		n.mayReload = errors.Is(err, pve.ErrOutcomeUnknown)
 		return err
 	}
-	n.forgive(without(carried, namesOf(n.held))...)
+	n.forgive(option.Except(carried, namesOf(n.held))...)
 	stagedSteps.Drop(n.c.Session, n.name)
 	return nil
 }

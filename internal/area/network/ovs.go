@@ -117,7 +117,7 @@ func checkOVSBridge(config option.Value) contract.Problems {
 
 // reviewOVSPorts refuses a new port that is no NIC.
 func reviewOVSPorts(now layout, s step) contract.Problems {
-	for _, port := range without(strings.Fields(s.Want["ovs_ports"]), strings.Fields(s.Have["ovs_ports"])) {
+	for _, port := range option.Except(strings.Fields(s.Want["ovs_ports"]), strings.Fields(s.Have["ovs_ports"])) {
 		if kind := now[port]["type"]; kind != "" && kind != nic {
 			return object.Refuse(port+" is no NIC", "It has the type %s. %s", kind, onlyNICs)
 		}
@@ -133,7 +133,7 @@ func (l layout) attached(bridge string) []string {
 // withOnlyNICs takes what is attached to a bridge out of its ports.
 func (l layout) withOnlyNICs(name string, bridge option.Config) option.Config {
 	if bridge["type"] == ovsBridge {
-		bridge.Put("ovs_ports", strings.Join(without(strings.Fields(bridge["ovs_ports"]), l.attached(name)), " "))
+		bridge.Put("ovs_ports", strings.Join(option.Except(strings.Fields(bridge["ovs_ports"]), l.attached(name)), " "))
 	}
 	return bridge
 }
@@ -148,7 +148,7 @@ func (n *node) sendOVSBridge(ctx context.Context, before layout, edit object.Edi
 	if err != nil {
 		return err
 	}
-	wiped, leaving := option.Config{"type": nic}, without(strings.Fields(edit.Have["ovs_ports"]), strings.Fields(edit.Want["ovs_ports"]))
+	wiped, leaving := option.Config{"type": nic}, option.Except(strings.Fields(edit.Have["ovs_ports"]), strings.Fields(edit.Want["ovs_ports"]))
 	for _, name := range leaving {
 		n.noteWrite(before, step{Name: name, Want: wiped})
 	}

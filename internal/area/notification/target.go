@@ -133,14 +133,7 @@ var Target = &object.Resource{
 func isBuiltInTarget(target option.Value) bool { return nameOf(target) == builtInTarget }
 
 // typeOf returns the name of the target's block, or "".
-func typeOf(target option.Value) string {
-	for _, kind := range targetTypes {
-		if target.Get(kind).IsSet() {
-			return kind
-		}
-	}
-	return ""
-}
+func typeOf(target option.Value) string { return target.FirstSet(targetTypes) }
 
 func reviewTarget(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
 	kind := typeOf(change.Planned)

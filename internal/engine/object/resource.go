@@ -124,14 +124,7 @@ func (r *Resource) typeBlocks() []string {
 }
 
 // typeOf returns the name of the type block that the object has, or "".
-func (r *Resource) typeOf(object option.Value) string {
-	for _, name := range r.typeBlocks() {
-		if object.Get(name).IsSet() {
-			return name
-		}
-	}
-	return ""
-}
+func (r *Resource) typeOf(object option.Value) string { return object.FirstSet(r.typeBlocks()) }
 
 func (r *Resource) rowsOf(object option.Value) option.Rows {
 	rows := r.Rows
