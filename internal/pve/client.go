@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -79,6 +80,7 @@ type Client struct {
 	logger          Logger
 	cache           cache
 	readings        readings
+	nodeWatches     sync.Map // of *nodeWatch, by node
 	quorum          quorumWatch
 	ignoresQuorum   bool
 	disabled        error

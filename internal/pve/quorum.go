@@ -89,7 +89,7 @@ var needsNoQuorum = regexp.MustCompile(`^/access/ticket$|^/nodes/[^/]+/tasks/`)
 
 // attemptWithQuorum sends a request once, unless the endpoint or the node that is to run it has no quorum.
 func (c *Client) attemptWithQuorum(ctx context.Context, endpoint Endpoint, req request) (Reply, error) {
-	if c.ignoresQuorum || needsNoQuorum.MatchString(req.path) {
+	if c.ignoresQuorum || req.trueWithoutQuorum || needsNoQuorum.MatchString(req.path) {
 		return c.attempt(ctx, endpoint, req)
 	}
 	m, asked := c.quorum.of(endpoint)

@@ -36,6 +36,8 @@ type request struct {
 	ticket       *ticket
 	repeatable   bool // running it twice does no harm
 	onlyCheck    bool // it ends with the check for quorum
+	// trueWithoutQuorum says that the reply is the node's own knowledge.
+	trueWithoutQuorum bool
 }
 
 // send authenticates a request and delivers it.

@@ -100,29 +100,42 @@ func (c *Client) Wait(ctx context.Context, task UPID) (TaskResult, error) {
 	return result, failure
 }
 
+// exitStatus waits for the end of a task. Proxmox can be late to list that, so the task's own status is read before each report of progress too.
 func (c *Client) exitStatus(ctx context.Context, task UPID) (string, error) {
-	var status struct {
-		Status string `json:"status"`
-		Exit   string `json:"exitstatus"`
-	}
-	start := time.Now()
-	reported, failingSince := start, time.Time{}
-	err := Poll(ctx, func() (bool, error) {
+	watch := c.watch(task)
+	defer watch.stop()
+	reported, failingSince := watch.began, time.Time{}
+	for {
+		listed, err := watch.poll(ctx)
+		switch {
+		case err != nil:
+			return "", err
+		case listed == listedOK:
+			return "OK", nil
+		case listed == listedRunning && time.Since(reported) < progressEvery:
+			failingSince = time.Time{}
+			continue
+		}
+		var status struct {
+			Status string `json:"status"`
+			Exit   string `json:"exitstatus"`
+		}
 		if err := c.Get(ctx, task.path("status"), nil, &status); err != nil {
 			now := time.Now()
 			if failingSince = cmp.Or(failingSince, now); ctx.Err() == nil && mayClear(err) && now.Sub(failingSince) < c.taskPollTimeout {
-				return false, nil
+				continue
 			}
-			return false, err
+			return "", err
+		}
+		if status.Status == "stopped" {
+			return status.Exit, nil
 		}
 		failingSince = time.Time{}
-		if status.Status == "running" && time.Since(reported) >= progressEvery {
+		if time.Since(reported) >= progressEvery {
 			reported = time.Now()
-			c.logf(ctx, slog.LevelInfo, "task %s has run for %s: %s", task.Label(), time.Since(start).Round(time.Second), c.lastLine(ctx, task))
+			c.logf(ctx, slog.LevelInfo, "task %s has run for %s: %s", task.Label(), time.Since(watch.began).Round(time.Second), c.lastLine(ctx, task))
 		}
-		return status.Status == "stopped", nil
-	})
-	return status.Exit, err
+	}
 }
 
 // mayClear reports whether asking again later can give an answer.
