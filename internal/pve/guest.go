@@ -137,6 +137,16 @@ func (c *Client) GuestConfig(ctx context.Context, guest Guest) (GuestConfig, err
 	return config, nil
 }
 
+// SourceConfig returns the config that a clone would copy: the one in effect, or a snapshot's. Clones of one source share
+// a reading until the next write to any guest, whatever Stale says. Callers must not change it.
+func (c *Client) SourceConfig(ctx context.Context, guest Guest, snapshot string) (map[string]Text, error) {
+	path := guest.Path("config")
+	return cached(context.WithValue(ctx, staleKey{}, nil), c, path+"@"+snapshot, aboutGuests, func(ctx context.Context) (config map[string]Text, err error) {
+		err = c.Get(ctx, path, Params{}.SetBool("current", snapshot == "").SetNonEmpty("snapshot", snapshot), &config)
+		return config, err
+	})
+}
+
 // Snapshot is an entry in a guest's list of snapshots.
 type Snapshot struct {
 	Name        string

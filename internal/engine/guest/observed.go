@@ -25,7 +25,7 @@ type Observed struct {
 	// Uptime is known only during an apply.
 	Uptime time.Duration `json:"-"`
 
-	Digest string `json:"-"`
+	Digest string `json:"digest,omitempty"`
 	// RawDigest is that of the file from which a container's raw lines were read.
 	RawDigest string `json:"raw-digest,omitempty"`
 	HA        bool   `json:"ha,omitempty"`

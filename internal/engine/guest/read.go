@@ -168,10 +168,15 @@ func (m Manager) readAt(ctx context.Context, node string, id int, pool string, l
 // reread brings a handle up to date, and makes sure that its guest is still the same one.
 func (m Manager) reread(ctx context.Context, h *Handle) error {
 	last := h.Record.Seen
-	now, err := m.readAt(ctx, last.Node(), last.ID(), last.Current[KeyPool], last)
+	return m.rereadWith(ctx, h, func() (Observed, error) { return m.readAt(ctx, last.Node(), last.ID(), last.Current[KeyPool], last) })
+}
+
+// rereadWith is reread with a given way to read the guest on its last known node.
+func (m Manager) rereadWith(ctx context.Context, h *Handle, read func() (Observed, error)) error {
+	now, err := read()
 	if errors.Is(err, pve.ErrGuestNotOnNode) || errors.Is(err, pve.ErrForbidden) || errors.Is(err, pve.ErrUnreachable) {
 		m.client.Forget()
-		return m.findOwn(ctx, last.ID(), h.Record)
+		return m.findOwn(ctx, h.Record.Seen.ID(), h.Record)
 	}
 	if err != nil {
 		return err

@@ -169,9 +169,8 @@ func (m Manager) findSource(ctx context.Context, want option.Value, node string)
 
 // readSource returns what a clone would copy.
 func (m Manager) readSource(ctx context.Context, s *source, snapshot string) (option.Config, error) {
-	var texts map[string]pve.Text
-	params := pve.Params{}.SetBool("current", snapshot == "").SetNonEmpty("snapshot", snapshot)
-	if err := m.client.Get(ctx, pve.GuestPath(s.node, m.Kind.Traits().Type, s.id, "config"), params, &texts); err != nil {
+	texts, err := m.client.SourceConfig(ctx, pve.Guest{ID: s.id, Node: s.node, Type: m.Kind.Traits().Type}, snapshot)
+	if err != nil {
 		return nil, err
 	}
 	config := option.Config{}
@@ -183,7 +182,7 @@ func (m Manager) readSource(ctx context.Context, s *source, snapshot string) (op
 	takeRestartMarker(config)
 	m.normalize(config, s.id)
 	var lines pve.RawLines
-	err := json.Unmarshal([]byte(cmp.Or(texts["lxc"], "[]")), &lines)
+	err = json.Unmarshal([]byte(cmp.Or(texts["lxc"], "[]")), &lines)
 	PutRawLines(config, lines)
 	return config, err
 }

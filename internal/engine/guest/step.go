@@ -92,11 +92,8 @@ func (w Write) Run(ctx context.Context, h *Handle) error {
 	}
 	params := h.digest().SetNonEmpty("delete", strings.Join(w.Delete, ",")).SetNonEmpty("revert", strings.Join(w.Revert, ","))
 	putConfig(params, h.Traits, w.Set)
-	// Allocating, copying and hot-plugging can outlast the 30 seconds that Proxmox's proxy allows a request.
 	method := http.MethodPut
-	if h.Traits.ConfigTasks && slices.ContainsFunc(w.keys(), func(key string) bool {
-		return h.Traits.IsDrive(key) || option.Bus(key) == "unused" || key == "memory" && h.Record.Seen.Running()
-	}) {
+	if w.takesTask(h) {
 		method = http.MethodPost
 	}
 	for _, key := range w.keys() {
@@ -115,6 +112,13 @@ func (w Write) Run(ctx context.Context, h *Handle) error {
 		h.Sent[key] = h.Sent[key] || err == nil
 	}
 	return err
+}
+
+// takesTask holds for allocating, copying and hot-plugging, which can outlast the 30 seconds that Proxmox's proxy allows a request.
+func (w Write) takesTask(h *Handle) bool {
+	return h.Traits.ConfigTasks && slices.ContainsFunc(w.keys(), func(key string) bool {
+		return h.Traits.IsDrive(key) || option.Bus(key) == "unused" || key == "memory" && h.Record.Seen.Running()
+	})
 }
 
 func putConfig(params pve.Params, traits *Traits, config option.Config) {

@@ -11,10 +11,11 @@ import (
 
 // status is the reply of status/current.
 type status struct {
-	Status string  `json:"status"`
-	Lock   string  `json:"lock"`
-	PID    pve.Int `json:"pid"`
-	Uptime pve.Int `json:"uptime"`
+	Name   pve.Text `json:"name"`
+	Status string   `json:"status"`
+	Lock   string   `json:"lock"`
+	PID    pve.Int  `json:"pid"`
+	Uptime pve.Int  `json:"uptime"`
 	HA     struct {
 		Managed pve.Bool `json:"managed"`
 		State   haState  `json:"state"`

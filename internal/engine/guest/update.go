@@ -19,7 +19,7 @@ func (m Manager) update(ctx context.Context, change contract.Change, saved priva
 	record, err := m.ensureSeen(ctx, change.Prior, saved.clone(), "cannot read it")
 	want := withSecrets(traits.Rows, saved.Want.Or(change.Config), change.Planned, change.Config)
 	j := &job{
-		m: m, h: m.handle(&record, traits.LabelOf(change.Planned)), permitted: saved.Permitted,
+		m: m, h: m.handle(&record, traits.LabelOf(change.Planned)), permitted: saved.Permitted, unread: true,
 		in: Input{Kind: m.Kind, Want: want, Prior: change.Prior, Nonce: rand.Text()},
 	}
 	defer m.releaseVolumes(j.in.Nonce)
@@ -54,6 +54,8 @@ type job struct {
 	permitted []ActionKey
 
 	checked, wrote, marked bool
+	// unread says that the record still holds the plan's reading, and powerHolds that the next reading can leave out the power.
+	unread, powerHolds bool
 	// outcomeUnknown says that the last step may still be running on the node.
 	outcomeUnknown bool
 	// restarting says that the job holds one of the max_restarts places, and starting that it has yet to wait for the guest.
@@ -91,7 +93,15 @@ func (j *job) reconcile(ctx context.Context) error {
 }
 
 func (j *job) advance(ctx context.Context) (finished bool, err error) {
-	if err := j.read(ctx); err != nil {
+	if j.unread {
+		j.unread = false
+		if sent, err := j.writeAsPlanned(ctx); sent {
+			return false, err
+		}
+	}
+	err = j.read(ctx)
+	withoutPower := j.powerHolds
+	if j.powerHolds = false; err != nil {
 		return false, contract.Failed(j.h.label+": cannot read it", err)
 	}
 	if j.starting && j.h.Record.Seen.Running() {
@@ -105,9 +115,9 @@ func (j *job) advance(ctx context.Context) (finished bool, err error) {
 	if err := j.compare(ctx); err != nil {
 		return false, err
 	}
-	var step Step
-	if len(j.delta.Steps) > 0 {
-		step = j.delta.Steps[0]
+	step := firstOf(j.delta.Steps)
+	if withoutPower && !isSafeAtAnyPower(step) {
+		return false, nil // The write has left more to do than was foreseen, so the guest is read in whole.
 	}
 	if step == nil && j.delta.Power == PowerBlocked || j.repeatsRefusal(step) {
 		return false, j.needsGuestOff()
@@ -119,17 +129,6 @@ func (j *job) advance(ctx context.Context) (finished bool, err error) {
 		return true, nil
 	}
 	return false, contract.Failed(fmt.Sprintf("%s: cannot %s", j.h.label, step), j.run(ctx, step))
-}
-
-func (j *job) read(ctx context.Context) error {
-	if seen := j.h.Record.Seen; j.outcomeUnknown {
-		// If the node is gone, reading the guest says so, or finds it elsewhere.
-		if err := j.m.client.WaitIdle(ctx, seen.Node(), seen.ID()); err != nil && !errors.Is(err, pve.ErrUnreachable) {
-			return err
-		}
-		j.outcomeUnknown = false
-	}
-	return j.m.reread(ctx, j.h)
 }
 
 // compare makes the next delta, and refuses one that the plan did not announce.
@@ -204,6 +203,7 @@ func (j *job) run(ctx context.Context, step Step) error {
 	j.outcomeUnknown = errors.Is(err, pve.ErrOutcomeUnknown)
 	if err == nil {
 		j.done[step.String()]++
+		j.powerHolds = j.keepsPower(step)
 	}
 	return err
 }
