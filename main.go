@@ -33,8 +33,9 @@ func main() {
 	omissions := sync.OnceValue(func() func(string, string) bool { return command().Omissions(".", dataDir) })
 	server := provider.NewServer(provider.Options{
 		Version: provider.Version, Areas: provider.Areas(), DataDir: dataDir, Review: reviewer.Review,
-		Omits:     func(typeName, attribute string) bool { return omissions()(typeName, attribute) },
-		Refreshes: func() bool { return command().Refreshes },
+		Omits:                func(typeName, attribute string) bool { return omissions()(typeName, attribute) },
+		Refreshes:            func() bool { return command().AppliesAfterRefresh() },
+		DestroysAfterRefresh: func() bool { return command().DestroysAfterRefresh() },
 	})
 	if err := tf6server.Serve(provider.Address, func() tfprotov6.ProviderServer { return server }, options...); err != nil {
 		log.Fatal(err)

@@ -47,4 +47,9 @@ func TestRequestsStayWithinTheirBudget(t *testing.T) {
 	expectBudget(e.ExpectEmptyPlan().Requests)
 
 	e.Edit(`"first"`, `"edited"`).Apply().ExpectOnly(harness.Update, web+"[0]").ExpectWrites(1)
+
+	// Its refresh, the search for borrowed disks in the plan and in the apply, and the proof that it is the same guest.
+	if reads := e.Destroy().Requests.Matching(`/qemu/\d+/pending`); len(reads) > 4*fleetSize {
+		t.Errorf("a destroy read %d configs:\n%s", len(reads), reads)
+	}
 }

@@ -79,7 +79,7 @@ func (r *Resource) Plan(ctx context.Context, run *Run, config, prior option.Valu
 		r.noteLeaving(run, prior)
 		// Terraform refreshes an orphan only after this plan, whose private state the destruction gets. If the refresh fails, that one says why.
 		// Without private state a refresh would take whatever it finds for the resource's own.
-		if !refreshed && len(private) > 0 {
+		if !refreshed && !run.DestroysAfterRefresh && len(private) > 0 {
 			if now := r.refresh(ctx, run, prior, private); !now.State.IsNull() {
 				prior, private = now.State, now.Private
 			}

@@ -22,6 +22,8 @@ type Run struct {
 	// Unknown is set during a plan in which the endpoint or the credentials depend on
 	// something not yet applied. Planning then skips its checks against the cluster.
 	Unknown bool
+	// DestroysAfterRefresh says that the CLI is destroying everything, and has had another run refresh it just before.
+	DestroysAfterRefresh bool
 	// SSH is nil when SSH is not configured, or when SSHUnknown says that its settings are not known until apply.
 	SSH        *sshfile.Config
 	SSHUnknown bool

@@ -27,6 +27,7 @@ func (p *proxmox) Configure(ctx context.Context, req provider.ConfigureRequest, 
 		return
 	}
 	run := &contract.Run{MaxRestarts: int(args.MaxRestarts.ValueInt64()), AutoIDs: autoIDs(args, &resp.Diagnostics)}
+	run.DestroysAfterRefresh = p.DestroysAfterRefresh != nil && p.DestroysAfterRefresh()
 	unknown := unknownArguments(req.Config.Raw)
 	if run.SSHUnknown = slices.Contains(unknown, "ssh"); !run.SSHUnknown {
 		run.SSH = sshSettings(ctx, args.SSH, &resp.Diagnostics)

@@ -31,6 +31,8 @@ type Options struct {
 	Omits func(typeName, attribute string) bool
 	// Refreshes reports whether the CLI is known to refresh each resource before its first plan. It may be nil.
 	Refreshes func() bool
+	// DestroysAfterRefresh reports whether the CLI is known to refresh all resources before it plans to destroy them. It may be nil.
+	DestroysAfterRefresh func() bool
 	// Transport replaces the network, for tests in one process. It may be nil.
 	Transport http.RoundTripper
 	// TaskPollTimeout is that of pve.Config, which tests shorten.

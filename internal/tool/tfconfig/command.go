@@ -18,10 +18,17 @@ type Command struct {
 	Terraform bool
 	// Destroys and SavedPlan say that the run makes nothing from the files as they are now.
 	Destroys, SavedPlan bool
-	// PrintsPlan says that it shows a plan, and Refreshes that it is an apply whose plan refreshes each resource first.
-	PrintsPlan, Refreshes bool
+	// PrintsPlan says that it shows a plan.
+	PrintsPlan            bool
+	applies, skipsRefresh bool
 	variables             []flag
 }
+
+// AppliesAfterRefresh reports whether the run is an apply whose plan refreshes each resource first.
+func (c Command) AppliesAfterRefresh() bool { return c.applies && !c.skipsRefresh }
+
+// DestroysAfterRefresh reports whether the run refreshes all resources, and then plans their destruction with a new provider process.
+func (c Command) DestroysAfterRefresh() bool { return c.Destroys && !c.skipsRefresh }
 
 type flag struct{ name, value string }
 
@@ -50,7 +57,7 @@ func ParseCommand(program string, args []string) Command {
 	name := args[at]
 	added, _ := shellwords.Parse(os.Getenv("TF_CLI_ARGS_"+name) + " " + os.Getenv("TF_CLI_ARGS")) // The CLI has parsed them already.
 	args = slices.Concat(added, args[at+1:])
-	c.Destroys, c.Refreshes = name == "destroy", name == "apply"
+	c.Destroys, c.applies = name == "destroy", name == "apply"
 	c.PrintsPlan = name == "plan" || name == "apply" || name == "show"
 	for i := 0; i < len(args); i++ {
 		if !strings.HasPrefix(args[i], "-") {
@@ -70,7 +77,7 @@ func ParseCommand(program string, args []string) Command {
 			c.Destroys = on || !joined
 		case "refresh":
 			on, _ := strconv.ParseBool(value)
-			c.Refreshes = c.Refreshes && (on || !joined)
+			c.skipsRefresh = c.skipsRefresh || joined && !on
 		}
 	}
 	return c
