@@ -8,7 +8,7 @@ override ADDRESS := $(or $(shell echo '$(ADDRESS)' | tr A-Z a-z | grep -Ex '([a-
 PROVIDER := terraform.local/pve/proxmox/internal/provider
 LINK := -X $(PROVIDER).Address=$(ADDRESS) -X $(PROVIDER).Version=$(VERSION)
 export ADDRESS VERSION LINK
-GOBUILD := go build -trimpath -ldflags '$(LINK)'
+GOBUILD := go build -trimpath -ldflags '-s -w $(LINK)'
 
 # Prints a program's path, first installing it into .tools/ if it is not on PATH.
 TOOL := go run ./scripts/tool

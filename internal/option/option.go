@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"terraform.local/pve/proxmox/internal/pve"
 )
@@ -227,10 +228,10 @@ func (o *Option) Range(lowest, highest float64) *Option {
 // Pattern makes a string match the whole expression; expected says in words what that takes.
 // An empty string passes, because it means the same as no value.
 func (o *Option) Pattern(expression, expected string) *Option {
-	pattern := regexp.MustCompile(`^(?:` + expression + `)$`)
+	pattern := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + expression + `)$`) }) // A run uses few of them.
 	return o.Check(func(v Value) error {
 		switch {
-		case v.text == "" && !o.Spec.Required, pattern.MatchString(o.Normal(v.text)):
+		case v.text == "" && !o.Spec.Required, pattern().MatchString(o.Normal(v.text)):
 			return nil
 		case o.Spec.Sensitive:
 			return fmt.Errorf("must be %s", expected)

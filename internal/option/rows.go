@@ -51,7 +51,9 @@ func (rows Rows) Omit(v Value, drop func(*Option) bool) Value {
 		case drop(row):
 			v = v.With(Null(), row.Name)
 		case field.IsSet() && row.Fields() != nil:
-			v = v.With(row.omitBelow(field, drop), row.Name)
+			if kept := row.omitBelow(field, drop); !kept.Equal(field) {
+				v = v.With(kept, row.Name)
+			}
 		}
 	}
 	return v

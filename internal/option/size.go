@@ -80,6 +80,9 @@ func VolumeSize(name string) *Option {
 
 // Size returns a value of a VolumeSize row, and 0 if it is left out.
 func (v Value) Size() Size {
+	if v.text == "" {
+		return 0
+	}
 	size, _ := ParseSize(v.text)
 	return size
 }

@@ -64,6 +64,48 @@ func TestEverySecretIsHiddenInTheSchema(t *testing.T) {
 	}
 }
 
+// A pattern is compiled when it is first used, and panics then if it is malformed.
+func TestEveryCheckCanRun(t *testing.T) {
+	refusals := 0
+	var try func(option.Rows)
+	try = func(rows option.Rows) {
+		for _, row := range rows {
+			for _, check := range row.Spec.Checks {
+				if check(option.Of("\x01")) != nil {
+					refusals++
+				}
+			}
+			if try(row.Spec.Rows); row.Spec.Elem != nil {
+				try(option.Rows{row.Spec.Elem})
+			}
+		}
+	}
+	for _, schema := range schemasOf(provider.Areas()) {
+		try(schema.Rows)
+	}
+	if refusals == 0 {
+		t.Error("no check has refused a control character")
+	}
+}
+
+func schemasOf(areas []contract.Area) (all []contract.Schema) {
+	for _, area := range areas {
+		for _, r := range area.Resources {
+			all = append(all, r.Schema)
+		}
+		for _, d := range area.DataSources {
+			all = append(all, d.Schema)
+		}
+		for _, e := range area.Ephemerals {
+			all = append(all, e.Schema)
+		}
+		for _, a := range area.Actions {
+			all = append(all, a.Schema)
+		}
+	}
+	return all
+}
+
 func TestSensitiveAndWriteOnlyReachEveryTypeThatCanHaveThem(t *testing.T) {
 	rows := func(mark func(*option.Option) *option.Option) (rows option.Rows) {
 		object := func(name string) *option.Option { return option.Object(name, option.String("inner")) }

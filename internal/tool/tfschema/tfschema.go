@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
+	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/provider"
 )
 
@@ -60,11 +61,29 @@ func (s *Shape) HasObjects() bool {
 }
 
 // Of returns the shape of a top-level block, such as ("resource", "proxmox_vm") or ("provider", "proxmox"), or nil.
-func Of(blockType, name string) *Shape { return all().Find(blockType, name) }
+func Of(blockType, name string) *Shape {
+	if shapes, found := resources()[name]; found && blockType == "resource" {
+		return shapes().Find(blockType, name)
+	}
+	return all().Find(blockType, name)
+}
 
-var all = sync.OnceValue(func() *Shape {
+var all = sync.OnceValue(func() *Shape { return ofAreas(provider.Areas()...) })
+
+// resources makes each resource's shape on its own, because every plan asks for those of a few.
+var resources = sync.OnceValue(func() map[string]func() *Shape {
+	byName := map[string]func() *Shape{}
+	for _, area := range provider.Areas() {
+		for _, r := range area.Resources {
+			byName[r.TypeName()] = sync.OnceValue(func() *Shape { return ofAreas(contract.Area{Resources: []*contract.Resource{r}}) })
+		}
+	}
+	return byName
+})
+
+func ofAreas(areas ...contract.Area) *Shape {
 	// The schema is static and a test pins it, so the call cannot fail.
-	schemas, _ := provider.NewServer(provider.Options{Areas: provider.Areas()}).GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{})
+	schemas, _ := provider.NewServer(provider.Options{Areas: areas}).GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{})
 	group := func(byName map[string]*tfprotov6.Schema) *Shape {
 		shape := &Shape{Fields: map[string]*Shape{}}
 		for name, schema := range byName {
@@ -78,7 +97,7 @@ var all = sync.OnceValue(func() *Shape {
 		"data":      group(schemas.DataSourceSchemas),
 		"ephemeral": group(schemas.EphemeralResourceSchemas),
 	}}
-})
+}
 
 func ofBlock(block *tfprotov6.SchemaBlock) *Shape {
 	shape := &Shape{Form: Block, Fields: ofAttributes(block.Attributes)}
