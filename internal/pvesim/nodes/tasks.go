@@ -117,10 +117,7 @@ func taskLog(r *core.Request, task *core.Task) any {
 
 func listTasks(r *core.Request) (any, error) {
 	rows, total := []api.Object{}, 0
-	for _, task := range slices.Backward(r.Tasks) {
-		if task.Node != r.Node || !wanted(r, task) {
-			continue
-		}
+	for _, task := range inListOrder(r) {
 		if total++; total <= r.Params.Int("start") || len(rows) >= r.Params.IntOr("limit", pageSize) {
 			continue
 		}
@@ -134,6 +131,23 @@ func listTasks(r *core.Request) (any, error) {
 	}
 	r.Extra["total"] = total
 	return rows, nil
+}
+
+// inListOrder returns the tasks that are asked for: the running ones as they began, then the others from the last to end.
+func inListOrder(r *core.Request) []*core.Task {
+	var running, ended []*core.Task
+	for _, task := range r.Tasks {
+		switch {
+		case task.Node != r.Node || !wanted(r, task):
+		case task.Running():
+			running = append(running, task)
+		default:
+			ended = append(ended, task)
+		}
+	}
+	slices.SortStableFunc(ended, func(a, b *core.Task) int { return a.Ended.Compare(b.Ended) })
+	slices.Reverse(ended)
+	return append(running, ended...)
 }
 
 func wanted(r *core.Request, task *core.Task) bool {
