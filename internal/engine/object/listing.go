@@ -70,11 +70,11 @@ func (l *Listing) One(name string) *contract.DataSource {
 func (l *Listing) fetch(ctx context.Context, run *contract.Run, arguments option.Value) (contract.Result, error) {
 	c := ClusterOf(run)
 	configs, err := c.List(ctx, fillPath(l.Path, arguments), l.Params)
+	if l.Complete != nil && err == nil {
+		configs, err = readEach(ctx, configs, func(ctx context.Context, listed option.Config) (option.Config, error) { return l.Complete(ctx, c, listed) })
+	}
 	items := make([]option.Value, len(configs))
 	for i, config := range configs {
-		if l.Complete != nil && err == nil {
-			config, err = l.Complete(ctx, c, config)
-		}
 		items[i] = DecodeItem(l.Rows, config)
 	}
 	key := l.Rows[0].Name

@@ -71,18 +71,20 @@ func LookupAll(r *Resource, name, attribute string) *contract.DataSource {
 			if err != nil {
 				return contract.Result{}, err
 			}
-			var items []option.Value
-			for _, id := range ids {
+			items, err := readEach(ctx, ids, func(ctx context.Context, id string) (option.Value, error) {
 				state, err := r.Import(id)
 				if err == nil {
 					state, err = r.read(ctx, ClusterOf(run), state)
 				}
-				if err == nil {
-					items = append(items, state)
-				} else if !errors.Is(err, pve.ErrGone) {
-					return contract.Result{}, fmt.Errorf("%s %s: %w", r.Noun, id, err)
+				if err != nil && !errors.Is(err, pve.ErrGone) {
+					return state, fmt.Errorf("%s %s: %w", r.Noun, id, err)
 				}
+				return state, nil
+			})
+			if err != nil {
+				return contract.Result{}, err
 			}
+			items = slices.DeleteFunc(items, option.Value.IsNull)
 			return contract.Result{State: option.Null().With(option.ListOf(items...), attribute)}, nil
 		},
 	}
