@@ -100,12 +100,25 @@ func (o *Option) decodeNumber(text string) Value {
 func (o *Option) decodeItems(text string) Value {
 	var items []Value
 	for _, word := range pve.SplitList(text) {
-		item := o.Spec.Elem.Decode(word)
-		if item.IsSet() && (o.Type == TypeList || !slices.ContainsFunc(items, item.Equal)) {
+		if item := o.Spec.Elem.Decode(word); item.IsSet() {
 			items = append(items, item)
 		}
 	}
-	return ListOf(items...)
+	return o.Collect(items)
+}
+
+// Collect returns the items as the row's list or set, and takes ownership of them. A set drops those that repeat an earlier one.
+func (o *Option) Collect(items []Value) Value {
+	if o.Type == TypeList {
+		return ListOf(items...)
+	}
+	seen := make(map[string]bool, len(items))
+	return ListOf(slices.DeleteFunc(items, func(item Value) bool {
+		spelling, _ := item.MarshalJSON() // A Value always encodes.
+		repeats := seen[string(spelling)]
+		seen[string(spelling)] = true
+		return repeats
+	})...)
 }
 
 // Meaning returns a text that is equal for all spellings of one known value.
@@ -128,9 +141,11 @@ func (o *Option) meaning(v Value) string {
 	case o.Type == TypeList || o.Type == TypeSet:
 		text = strings.Join(o.eachItem(v, o.Spec.Elem.Meaning), "\x00")
 	case o.Type == TypeMap:
+		var entries []byte
 		for _, name := range v.Names() {
-			text += strconv.Quote(name) + strconv.Quote(o.Spec.Elem.Meaning(v.Get(name)))
+			entries = strconv.AppendQuote(strconv.AppendQuote(entries, name), o.Spec.Elem.Meaning(v.Get(name)))
 		}
+		text = string(entries)
 	default:
 		for _, row := range o.Spec.Rows {
 			text += strconv.Quote(row.Meaning(v.Get(row.Name)))

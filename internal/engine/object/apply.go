@@ -51,9 +51,9 @@ func (r *Resource) decode(config option.Config, prior option.Value) (option.Valu
 			// PVE shows a secret only when it makes it.
 			continue
 		case f.Row.IsRepeated():
-			items := slices.Clone(fresh.Items())
+			items, same := slices.Clone(fresh.Items()), sameBlockIn(f.Row, had)
 			for i, item := range items {
-				items[i] = sameBlock(f.Row, had, item).Or(item)
+				items[i] = same(item).Or(item)
 			}
 			fresh = option.ListOf(items...)
 		}

@@ -80,14 +80,14 @@ func planItems(row *option.Option, had, written option.Value) option.Value {
 	case had.IsSet() && row.Same(had, written) && row.Type == option.TypeSet:
 		return had
 	}
-	items := slices.Clone(written.Items())
+	items, same := slices.Clone(written.Items()), sameBlockIn(row, had)
 	for i, item := range items {
 		if !item.IsSet() {
 			continue
 		}
 		before := option.Null()
 		if row.Type == option.TypeSet {
-			before = sameBlock(row, had, item)
+			before = same(item)
 		} else if i < len(had.Items()) {
 			before = had.Items()[i]
 		}
@@ -102,14 +102,20 @@ func planItems(row *option.Option, had, written option.Value) option.Value {
 	return option.ListOf(items...)
 }
 
-// sameBlock returns the block among blocks that means the same as item, or null.
-func sameBlock(row *option.Option, blocks, item option.Value) option.Value {
-	for _, other := range blocks.Items() {
-		if row.Spec.Elem.Same(other, item) {
-			return other
+// sameBlockIn returns a function that finds the first of the blocks that means the same as an item, or null.
+func sameBlockIn(row *option.Option, blocks option.Value) func(item option.Value) option.Value {
+	byMeaning := make(map[string]option.Value, len(blocks.Items()))
+	for _, block := range slices.Backward(blocks.Items()) {
+		if !block.HasUnknown() {
+			byMeaning[row.Spec.Elem.Meaning(block)] = block
 		}
 	}
-	return option.Null()
+	return func(item option.Value) option.Value {
+		if len(byMeaning) == 0 || item.HasUnknown() {
+			return option.Null()
+		}
+		return byMeaning[row.Spec.Elem.Meaning(item)]
+	}
 }
 
 // review checks a change against the cluster, unless it leaves the object as it is.

@@ -55,12 +55,11 @@ func (f *flat) UnmarshalJSON(data []byte) (err error) {
 	case bytes.HasPrefix(data, []byte("[")):
 		var items []flat
 		err = json.Unmarshal(data, &items)
+		lines := make([]string, len(items))
 		for i, item := range items {
-			if i > 0 {
-				*f += "\n"
-			}
-			*f += item
+			lines[i] = string(item)
 		}
+		*f = flat(strings.Join(lines, "\n"))
 	default:
 		err = json.Unmarshal(data, (*pve.Text)(f))
 		*f = flat(pve.RepairUTF8(string(*f)))

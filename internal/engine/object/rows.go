@@ -136,11 +136,9 @@ func repeated(row *option.Option) *option.Option {
 	}, func(text string) option.Value {
 		var items []option.Value
 		for _, config := range SplitItems(text) {
-			if item := DecodeItem(row.Fields(), config); row.Type == option.TypeList || !slices.ContainsFunc(items, item.Equal) {
-				items = append(items, item)
-			}
+			items = append(items, DecodeItem(row.Fields(), config))
 		}
-		return option.ListOf(items...)
+		return row.Collect(items)
 	})
 }
 
