@@ -182,14 +182,21 @@ func inEffect(rule option.Config) bool {
 	return option.Of(rule["enable"]).Int() > 0 && (rule["errors"] == "" || lacksName)
 }
 
-func (c compiler) match(rule option.Config, direction string) (m match, applies bool) {
+// tcpPorts returns the destination ports of a rule, and whether it can apply to a packet of the direction.
+func tcpPorts(rule option.Config, direction string) (ports string, applies bool) {
 	ports, isWeb := macroPorts[strings.ToLower(rule["macro"])]
-	if !inEffect(rule) || rule["type"] != direction || rule["macro"] != "" && !isWeb || !slices.Contains([]string{"", "tcp", "6", "ip", "0"}, rule["proto"]) {
+	return cmp.Or(ports, rule["dport"]),
+		inEffect(rule) && rule["type"] == direction && (rule["macro"] == "" || isWeb) && slices.Contains([]string{"", "tcp", "6", "ip", "0"}, rule["proto"])
+}
+
+func (c compiler) match(rule option.Config, direction string) (m match, applies bool) {
+	ports, applies := tcpPorts(rule, direction)
+	if !applies {
 		return m, false
 	}
 	return match{
 		source: c.addresses(rule["source"]), dest: c.addresses(rule["dest"]),
-		fromPorts: rule["sport"], toPorts: cmp.Or(ports, rule["dport"]), accepts: rule["action"] == "ACCEPT",
+		fromPorts: rule["sport"], toPorts: ports, accepts: rule["action"] == "ACCEPT",
 	}, true
 }
 

@@ -38,10 +38,8 @@ func reviewChanges(_ context.Context, _ *object.Cluster, change contract.Change)
 			list("changed", "~ rule.%d (%s) %s", j, strings.Join(altered, ", "), outline(want[j]))
 		}
 	}
-	for i, rule := range have {
-		if !slices.Contains(source, i) {
-			list("removed", "- the former rule.%d %s", i, outline(rule))
-		}
+	for _, i := range unpaired(source, len(have)) {
+		list("removed", "- the former rule.%d %s", i, outline(have[i]))
 	}
 	if !shifts {
 		return nil

@@ -41,11 +41,14 @@ func (e *runEdits) await(ctx context.Context, c *object.Cluster, holds func() bo
 	})
 }
 
+// stateSafety is safety for the firewalls as a whole.
+type stateSafety func(state parts, by swap) bool
+
 // guarded runs write if the edits leave the provider's requests a way through, or once the run's other resources have made one.
 // write can ask whether the same holds for a state that it passes through.
-func guarded(ctx context.Context, c *object.Cluster, kind option.Reference, v option.Value, edits parts, write func(isSafe func(parts) bool) error) (err error) {
+func guarded(ctx context.Context, c *object.Cluster, kind option.Reference, v option.Value, edits parts, write func(isSafe stateSafety) error) (err error) {
 	if !idOf(v).guardsNodes() {
-		return write(func(parts) bool { return true })
+		return write(func(parts, swap) bool { return true })
 	}
 	run := editsOf(c)
 	run.await(ctx, c, func() bool {
@@ -57,7 +60,9 @@ func guarded(ctx context.Context, c *object.Cluster, kind option.Reference, v op
 		if err = ignoring(s.err, pve.ErrForbidden); err == nil {
 			defer run.version.Add(1)
 			failed := s.err
-			err = write(func(state parts) bool { return s.cut(state) == nil && s.err == failed }) //nolint:errorlint // It is the same failure, or a new one.
+			err = write(func(state parts, by swap) bool {
+				return !s.mayCut(by) || s.cut(state) == nil && s.err == failed //nolint:errorlint // It is the same failure, or a new one.
+			})
 		}
 		return true
 	})

@@ -185,7 +185,7 @@ func (n namedLists) Update(ctx context.Context, c *object.Cluster, edit object.E
 	holding := func(items []option.Config) parts {
 		return parts{refOf(n.kind, edit.Was.Or(v)): items, refOf(n.kind, v): items}
 	}
-	return guarded(ctx, c, n.kind, v, holding(allOnWire(want)), func(isSafe func(parts) bool) (err error) {
+	return guarded(ctx, c, n.kind, v, holding(allOnWire(want)), func(isSafe stateSafety) (err error) {
 		defer readingsOf(c).Clear()
 		if renames {
 			err = renameGroup(ctx, c, edit.Was, name)
@@ -205,7 +205,7 @@ func (n namedLists) Update(ctx context.Context, c *object.Cluster, edit object.E
 			if n.kind == setKind {
 				return writeEntries(ctx, c, v, path+pve.Path(name), slices.Clone(want))
 			}
-			return writeSafely(ctx, c, path+pve.Path(name), want, func(rules []option.Config) bool { return isSafe(holding(rules)) })
+			return writeSafely(ctx, c, path+pve.Path(name), want, func(rules []option.Config, by swap) bool { return isSafe(holding(rules), by) })
 		})
 	})
 }
@@ -215,7 +215,7 @@ func (n namedLists) Delete(ctx context.Context, c *object.Cluster, edit object.E
 	if err != nil {
 		return err
 	}
-	return guarded(ctx, c, n.kind, edit.Object, parts{refOf(n.kind, edit.Object): nil}, func(func(parts) bool) error {
+	return guarded(ctx, c, n.kind, edit.Object, parts{refOf(n.kind, edit.Object): nil}, func(stateSafety) error {
 		if n.kind == groupKind {
 			return removeGroup(ctx, c, path)
 		}
@@ -266,7 +266,7 @@ func (a aliases) Read(ctx context.Context, c *object.Cluster, v option.Value) (c
 
 // write runs a call that leaves the alias as items has it.
 func (a aliases) write(ctx context.Context, c *object.Cluster, v option.Value, items []option.Config, call func(object.Endpoint) error) error {
-	return guarded(ctx, c, aliasKind, v, parts{refOf(aliasKind, v): items}, func(func(parts) bool) error { return a.at(ctx, c, v, call) })
+	return guarded(ctx, c, aliasKind, v, parts{refOf(aliasKind, v): items}, func(stateSafety) error { return a.at(ctx, c, v, call) })
 }
 
 func (a aliases) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {

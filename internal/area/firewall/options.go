@@ -164,7 +164,7 @@ func (s settings) Update(ctx context.Context, c *object.Cluster, edit object.Edi
 	case len(limit) > 0 && limit.Get("enable", "") == "":
 		edit.Want[rateLimit] = limit.With("1", "enable").String()
 	}
-	return guarded(ctx, c, optionsKind, edit.Object, parts{refOf(optionsKind, edit.Object): {edit.Want}}, func(func(parts) bool) error {
+	return guarded(ctx, c, optionsKind, edit.Object, parts{refOf(optionsKind, edit.Object): {edit.Want}}, func(stateSafety) error {
 		return interlockOf(c, edit.Object).writeOptions(ctx, c, endpoint, edit)
 	})
 }

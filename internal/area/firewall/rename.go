@@ -82,8 +82,8 @@ func renameGroup(ctx context.Context, c *object.Cluster, was option.Value, to st
 // finishRename does the rest of what Proxmox began.
 func finishRename(ctx context.Context, c *object.Cluster, was option.Value, to string) error {
 	from := was.Get("name").Text()
-	original, _, err := readRules(ctx, c, groupsPath+pve.Path(from))
-	duplicate, _, again := readRules(ctx, c, groupsPath+pve.Path(to))
+	original, err := readRules(ctx, c, groupsPath+pve.Path(from))
+	duplicate, again := readRules(ctx, c, groupsPath+pve.Path(to))
 	if err = cmp.Or(err, again); err != nil {
 		return err
 	}

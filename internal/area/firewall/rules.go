@@ -130,9 +130,9 @@ func (lists) write(ctx context.Context, c *object.Cluster, edit object.Edit, cre
 	}
 	part, want := refOf(rulesKind, edit.Object), object.SplitItems(edit.Want[rulesKey])
 	spellSets(ctx, c, edit.Object, want)
-	return guarded(ctx, c, rulesKind, edit.Object, parts{part: allOnWire(want)}, func(isSafe func(parts) bool) error {
+	return guarded(ctx, c, rulesKind, edit.Object, parts{part: allOnWire(want)}, func(isSafe stateSafety) error {
 		defer readingsOf(c).Delete(path)
-		err := writeSafely(ctx, c, path, want, func(rules []option.Config) bool { return isSafe(parts{part: rules}) })
+		err := writeSafely(ctx, c, path, want, func(rules []option.Config, by swap) bool { return isSafe(parts{part: rules}, by) })
 		if creates && err != nil {
 			halfWritten.Put(c.Session, part.Name, true)
 		} else {

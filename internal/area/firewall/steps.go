@@ -2,24 +2,17 @@ package firewall
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"terraform.local/pve/proxmox/internal/engine/object"
 	"terraform.local/pve/proxmox/internal/option"
-	"terraform.local/pve/proxmox/internal/pve"
 )
 
-// readRules returns a list in the form of ruleRows, with its digest.
-func readRules(ctx context.Context, c *object.Cluster, path string) (rules []option.Config, digest string, err error) {
-	rules, err = c.List(ctx, path, nil)
-	if len(rules) > 0 {
-		digest = rules[0]["digest"]
-	}
-	return fromWire(rules), digest, object.GoneIfMissing(err)
+// readRules returns a list in the form of ruleRows.
+func readRules(ctx context.Context, c *object.Cluster, path string) ([]option.Config, error) {
+	rules, err := c.List(ctx, path, nil)
+	return fromWire(rules), object.GoneIfMissing(err)
 }
 
 // showRules is readRules for a state.
@@ -32,8 +25,10 @@ func showRules(ctx context.Context, c *object.Cluster, path string) ([]option.Co
 	return fromWire(markSkipped(rules)), err
 }
 
+func byPosition(a, b option.Config) int { return option.Of(a["pos"]).Int() - option.Of(b["pos"]).Int() }
+
 func fromWire(rules []option.Config) []option.Config {
-	slices.SortFunc(rules, func(a, b option.Config) int { return option.Of(a["pos"]).Int() - option.Of(b["pos"]).Int() })
+	slices.SortFunc(rules, byPosition)
 	for i, rule := range rules {
 		if rule["type"] == "group" {
 			rule["group"], rule["type"], rule["action"] = rule["action"], "", ""
@@ -80,8 +75,7 @@ func identical(a, b option.Config) bool {
 type verb uint8
 
 const (
-	finished verb = iota
-	insert        // at the top, which is the only place where PVE adds a rule
+	insert verb = iota // at the top, which is the only place where PVE adds a rule
 	move
 	rewrite
 	remove
@@ -94,90 +88,150 @@ type step struct {
 	rule   option.Config
 }
 
-// nextStep returns the next write on the way from have to want. It needs no
-// memory, so a run that was cut short is continued from wherever it stopped.
-// Rules get their places first, are then switched on from the top, and go last.
-func nextStep(have, want []option.Config) step {
+// shortWay returns the writes that lead from have to want. They follow from the two lists alone, so a run that was
+// cut short is continued from wherever it stopped. Rules get their places first, are then switched on from the top, and go last.
+func shortWay(have, want []option.Config) []step {
 	source, settled := pair(have, want)
-	for j, i := range source {
-		if i < 0 || settled[j] {
-			continue
+	gone := unpaired(source, len(have))
+	d := newDraft(have)
+	above := -1
+	for j, id := range source {
+		if id >= 0 && !settled[j] {
+			d.moveBelow(id, above)
 		}
-		// It follows the nearest rule above it that is in the list.
-		to := 0
-		for _, above := range source[:j] {
-			if above >= 0 {
-				to = above + 1
-			}
-		}
-		return step{verb: move, at: i, to: to}
-	}
-	if j := slices.Index(source, -1); j >= 0 {
-		// New rules at the top need no move if they are added from the last to the first.
-		for leads := j == 0; leads && j+1 < len(source) && source[j+1] < 0; {
-			j++
-		}
-		rule := want[j].Clone()
-		if j > 0 {
-			rule["enable"] = "0"
-		}
-		return step{verb: insert, rule: rule}
-	}
-	for j, i := range source {
-		if !identical(have[i], want[j]) {
-			return step{verb: rewrite, at: i, rule: want[j]}
+		if id >= 0 {
+			above = id
 		}
 	}
-	for i := len(have) - 1; i >= 0; i-- {
-		if !slices.Contains(source, i) {
-			return step{verb: remove, at: i}
+	// New rules at the top need no move if they are added from the last to the first.
+	for j := liftNewRules(source, have, want) - 1; j >= 0; j-- {
+		source[j] = d.insert(want[j], j == 0)
+	}
+	for j := range source {
+		if source[j] < 0 {
+			source[j] = d.insert(want[j], false)
+			d.moveBelow(source[j], source[j-1])
 		}
 	}
-	return step{}
+	for j, id := range source {
+		if !identical(d.rules[id], want[j]) {
+			d.steps = append(d.steps, step{verb: rewrite, at: d.position(id), rule: want[j]})
+		}
+	}
+	for _, id := range slices.Backward(gone) {
+		d.add(step{verb: remove, at: d.position(id)}, id)
+	}
+	return d.steps
 }
 
-// on returns the list after the step.
-func (s step) on(rules []option.Config) []option.Config {
-	rules = slices.Clone(rules)
+// liftNewRules returns how many rules are added at the top. Above the first rule that stays,
+// it lets the rules that are rewritten become the lowest, so that the others are among those.
+func liftNewRules(source []int, have, want []option.Config) (added int) {
+	var rewritten []int
+	for j, i := range source {
+		if i >= 0 && traffic(have[i]) == traffic(want[j]) {
+			break
+		} else if i >= 0 {
+			rewritten = append(rewritten, i)
+		} else {
+			added++
+		}
+	}
+	copy(source, append(slices.Repeat([]int{-1}, added), rewritten...))
+	return added
+}
+
+// draft is a list on which steps are tried out. A rule's id is its index in rules.
+type draft struct {
+	rules []option.Config
+	order []int
+	steps []step
+}
+
+func newDraft(rules []option.Config) *draft {
+	d := &draft{rules: slices.Clone(rules)}
+	for id := range rules {
+		d.order = append(d.order, id)
+	}
+	return d
+}
+
+func (d *draft) position(id int) int { return slices.Index(d.order, id) }
+
+func (d *draft) add(s step, id int) { d.steps, d.order = append(d.steps, s), take(s, d.order, id) }
+
+// moveBelow moves a rule to the top if above is -1.
+func (d *draft) moveBelow(id, above int) {
+	d.add(step{verb: move, at: d.position(id), to: d.position(above) + 1}, id)
+}
+
+// insert adds a rule, switched off unless the top is its place.
+func (d *draft) insert(rule option.Config, inPlace bool) (id int) {
+	if !inPlace {
+		rule = switchedOff(rule)
+	}
+	id, d.rules = len(d.rules), append(d.rules, rule)
+	d.add(step{verb: insert, rule: rule}, id)
+	return id
+}
+
+func switchedOff(rule option.Config) option.Config {
+	off := rule.Clone()
+	off["enable"] = "0"
+	return off
+}
+
+// take carries a step out, in place, on a list with an item for each rule. written stands for the step's own rule.
+func take[T any](s step, list []T, written T) []T {
 	switch s.verb {
 	case insert:
-		return slices.Insert(rules, 0, s.rule)
+		return slices.Insert(list, 0, written)
 	case move:
-		if rules = slices.Insert(rules, s.to, rules[s.at]); s.to <= s.at {
+		if list = slices.Insert(list, s.to, list[s.at]); s.to <= s.at {
 			s.at++
 		}
-		return slices.Delete(rules, s.at, s.at+1)
+		return slices.Delete(list, s.at, s.at+1)
 	case rewrite:
-		rules[s.at] = s.rule
+		list[s.at] = written
 	case remove:
-		return slices.Delete(rules, s.at, s.at+1)
+		return slices.Delete(list, s.at, s.at+1)
 	}
-	return rules
+	return list
 }
 
 func stepLimit(have, want []option.Config) int { return 4*len(want) + len(have) + 4 }
 
-// isSafeThroughout reports whether every list that nextStep leads through is safe.
-func isSafeThroughout(have, want []option.Config, isSafe func([]option.Config) bool) bool {
-	for range stepLimit(have, want) {
-		next := nextStep(have, want)
-		if next.verb == finished {
-			break
+// swap is the rule that a step takes out of a list and the one that it puts in, under the API's keys. Either may be empty.
+type swap struct{ out, in option.Config }
+
+// safety reports whether a list, under the API's keys, is safe. It follows by one swap from a list that is.
+type safety func(rules []option.Config, by swap) bool
+
+// isSafeThroughout reports whether every list that the steps lead through is safe.
+func isSafeThroughout(have []option.Config, steps []step, isSafe safety) bool {
+	rules := allOnWire(have)
+	for _, s := range steps {
+		by := swap{in: onWire(s.rule)}
+		if s.verb != insert {
+			by.out = rules[s.at]
 		}
-		if have = next.on(have); !isSafe(allOnWire(have)) {
+		if s.verb == move {
+			by.in = by.out
+		}
+		rules = take(s, rules, by.in)
+		onlyAnnotates := s.verb == rewrite && traffic(by.out) == traffic(by.in) && by.out["enable"] == by.in["enable"]
+		if !onlyAnnotates && !isSafe(rules, by) {
 			return false
 		}
 	}
 	return true
 }
 
-// stacked returns more steps than nextStep takes, but every packet meets either its old or its new fate after each.
+// stacked returns more steps than shortWay does, but every packet meets either its old or its new fate after each.
 // The new list is put above the old one and switched on from the top, and the old one is removed from the bottom.
 func stacked(have, want []option.Config) (steps []step) {
 	for _, rule := range slices.Backward(want) {
-		off := rule.Clone()
-		off["enable"] = "0"
-		steps = append(steps, step{verb: insert, rule: off})
+		steps = append(steps, step{verb: insert, rule: switchedOff(rule)})
 	}
 	for i, rule := range want {
 		if rule["enable"] != "0" {
@@ -188,172 +242,4 @@ func stacked(have, want []option.Config) (steps []step) {
 		steps = append(steps, step{verb: remove, at: len(want) + i})
 	}
 	return steps
-}
-
-// pair finds, for each wanted rule, the position of the rule that will become
-// it, or -1. settled marks those that need not move.
-func pair(have, want []option.Config) (source []int, settled []bool) {
-	source, settled = commonRules(keys(have), keys(want)), make([]bool, len(want))
-	taken := make([]bool, len(have))
-	for j, i := range source {
-		if settled[j] = i >= 0; settled[j] {
-			taken[i] = true
-		}
-	}
-	for j := range source {
-		for i := 0; source[j] < 0 && i < len(have); i++ {
-			if !taken[i] && traffic(have[i]) == traffic(want[j]) {
-				source[j], taken[i] = i, true
-			}
-		}
-	}
-	// A rule that goes is rewritten as one that comes in its place, which is one write and leaves no gap.
-	next := 0
-	for j, i := range source {
-		if settled[j] {
-			next = i + 1
-		}
-		for at := next; source[j] < 0 && at < len(have) && !isSettled(source, settled, at); at++ {
-			if !taken[at] {
-				source[j], settled[j], taken[at], next = at, true, true, at+1
-			}
-		}
-	}
-	return source, settled
-}
-
-func isSettled(source []int, settled []bool, at int) bool {
-	j := slices.Index(source, at)
-	return j >= 0 && settled[j]
-}
-
-type key struct {
-	traffic string
-	on      bool
-}
-
-func keys(rules []option.Config) []key {
-	all := make([]key, len(rules))
-	for i, rule := range rules {
-		all[i] = key{traffic(rule), rule["enable"] == "1"}
-	}
-	return all
-}
-
-// commonRules matches a longest common subsequence. Among those it prefers the
-// one with the most rules in force, so that a new rule moves and they stay.
-func commonRules(have, want []key) []int {
-	worth := func(i int) int {
-		if have[i].on {
-			return len(have) + 2
-		}
-		return len(have) + 1
-	}
-	best := make([][]int, len(have)+1)
-	for i := len(have); i >= 0; i-- {
-		best[i] = make([]int, len(want)+1)
-		for j := len(want) - 1; j >= 0 && i < len(have); j-- {
-			if best[i][j] = max(best[i+1][j], best[i][j+1]); have[i].traffic == want[j].traffic {
-				best[i][j] = max(best[i][j], best[i+1][j+1]+worth(i))
-			}
-		}
-	}
-	source := slices.Repeat([]int{-1}, len(want))
-	for i, j := 0, 0; i < len(have) && j < len(want); {
-		switch {
-		case have[i].traffic == want[j].traffic && best[i][j] == best[i+1][j+1]+worth(i):
-			source[j] = i
-			i, j = i+1, j+1
-		case best[i][j] == best[i+1][j]:
-			i++
-		default:
-			j++
-		}
-	}
-	return source
-}
-
-// writeRules brings a list to want. Rules have no id but their position, so
-// each write is worked out from a fresh read and carries its digest.
-func writeRules(ctx context.Context, c *object.Cluster, path string, want []option.Config) error {
-	return writeSafely(ctx, c, path, want, func([]option.Config) bool { return true })
-}
-
-// refusal is Proxmox's answer to a rule that it does not take.
-type refusal struct {
-	error
-	rule option.Config
-	// before is the list as it was before the first step.
-	before []option.Config
-}
-
-func (r refusal) Unwrap() error { return r.error }
-
-// writeSafely is writeRules that takes the detour if a list on the short way, under the API's keys, is not safe.
-// After a refusal it puts the list back, because half of a new one can block what both lists let through.
-func writeSafely(ctx context.Context, c *object.Cluster, path string, want []option.Config, isSafe func([]option.Config) bool) error {
-	err := takeSteps(ctx, c, path, want, isSafe)
-	refused, isRefused := errors.AsType[refusal](err)
-	if !isRefused {
-		return err
-	}
-	for before := refused.before; ; {
-		failure := pve.Retry(ctx, pve.RetryPolicy(), func() error { return takeSteps(ctx, c, path, before, isSafe) })
-		again, isRefused := errors.AsType[refusal](failure)
-		switch {
-		case failure == nil:
-			return fmt.Errorf("%w\n\nThe list of rules is as it was before the apply", err)
-		case !isRefused || !errors.Is(failure, pve.ErrInvalidParameters):
-			return fmt.Errorf("%w\n\nThe previous list of rules could not be restored: %v", err, failure) //nolint:errorlint // Only the refusal's kinds hold.
-		}
-		// Proxmox does not take back a rule that it was skipping.
-		before = slices.DeleteFunc(before, func(rule option.Config) bool { return traffic(rule) == traffic(again.rule) })
-	}
-}
-
-func takeSteps(ctx context.Context, c *object.Cluster, path string, want []option.Config, isSafe func([]option.Config) bool) error {
-	var last step
-	var detour []step
-	var before, expected []option.Config
-	for budget := -1; budget != 0; budget-- {
-		have, digest, err := readRules(ctx, c, path)
-		if err != nil {
-			return err
-		}
-		if budget < 0 {
-			if budget, before, expected = stepLimit(have, want), have, have; !isSafeThroughout(have, want, isSafe) {
-				detour = stacked(have, want)
-			}
-		}
-		if last.rule != nil && !slices.ContainsFunc(have, func(rule option.Config) bool { return identical(rule, last.rule) }) {
-			return fmt.Errorf("Proxmox did not keep this rule as written, or someone else is editing the list: %s", describe(last.rule))
-		}
-		if last = nextStep(have, want); len(detour) > 0 {
-			if !slices.EqualFunc(have, expected, identical) {
-				break
-			}
-			last, detour, expected = detour[0], detour[1:], detour[0].on(have)
-		}
-		at := path + "/" + strconv.Itoa(last.at)
-		switch last.verb {
-		case finished:
-			return nil
-		case insert:
-			err = c.Post(ctx, path, object.Edit{Want: onWire(last.rule)}.Params(), nil)
-		case move:
-			err = c.Put(ctx, at, pve.Params{}.SetInt("moveto", last.to).Set("digest", digest), nil)
-		case rewrite:
-			err = c.Put(ctx, at, object.Edit{Have: onWire(have[last.at]), Want: onWire(last.rule)}.Params().Set("digest", digest), nil)
-		case remove:
-			err = c.Delete(ctx, at, pve.Params{}.Set("digest", digest), nil)
-		}
-		switch {
-		case err == nil:
-		case last.rule == nil || pve.Contended(err) || pve.Transient(err) || ctx.Err() != nil:
-			return err
-		default:
-			return refusal{fmt.Errorf("the rule %s: %w", describe(last.rule), err), last.rule, before}
-		}
-	}
-	return errors.New("the list of rules keeps changing; someone else is editing it")
 }

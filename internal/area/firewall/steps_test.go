@@ -83,6 +83,7 @@ func TestAListChangesByTheFewestWrites(t *testing.T) {
 		{"abcd", "axcd", "axcd"},
 		{"abcd", "aBcd", "abcd"},
 		{"a", "ax", "a a ax"},
+		{"d", "abc", "d ad abd abc"},
 		{"", "abc", "  a ab abc"},
 	} {
 		if _, err := s.change(c[0]); err != nil {
@@ -153,7 +154,7 @@ func TestOnTheDetourEveryPacketMeetsItsOldOrItsNewFate(t *testing.T) {
 				return fate(rules, port) != fate(old, port) && fate(rules, port) != fate(want, port)
 			})
 		}
-		if have = want; writeSafely(s.t.Context(), s.c, listPath, want, isSafe) != nil {
+		if have = want; writeSafely(s.t.Context(), s.c, listPath, want, func(rules []option.Config, _ swap) bool { return isSafe(rules) }) != nil {
 			t.Fatal("it was not written")
 		}
 		for _, moment := range s.RuleHistory("cluster")[before:] {

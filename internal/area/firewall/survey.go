@@ -53,6 +53,21 @@ func (s *survey) cut(edits parts) *hop {
 	return nil
 }
 
+// mayCut reports whether a swap can block a hop that was open before it. That takes the loss of a rule
+// that can accept the hop's packets, or a new one that can drop them. The cost does not grow with the list.
+func (s *survey) mayCut(by swap) bool {
+	can := func(rule option.Config, accept bool) bool {
+		if rule["type"] == "group" {
+			return inEffect(rule)
+		}
+		return (rule["action"] == "ACCEPT") == accept && slices.ContainsFunc(s.hops(), func(h hop) bool {
+			ports, applies := tcpPorts(rule, h.direction)
+			return applies && hasPort(ports, h.toPort)
+		})
+	}
+	return s.now.isOn() && (can(by.out, true) || can(by.in, false))
+}
+
 func readPart(ctx context.Context, c *object.Cluster, part contract.Ref) (items []option.Config, err error) {
 	firewall, name := clusterPath, strings.TrimPrefix(part.Name, string(clusterID)+"/")
 	if node, found := strings.CutPrefix(part.Name, string(nodeID(""))); found {

@@ -56,11 +56,9 @@ func rulesTaken(c *object.Cluster, edit object.Edit) bool {
 		return false
 	}
 	_, resumes := halfWritten.Get(c.Session, string(idOf(edit.Object)))
-	return !resumes && !isOwnGuest(c, edit.Object) || slices.ContainsFunc(have, func(rule option.Config) bool {
-		return !slices.ContainsFunc(want, func(other option.Config) bool {
-			return traffic(rule) == traffic(other) || option.HasUnknown(edit.Want[rulesKey])
-		})
-	})
+	wanted := positionsByTraffic(want)
+	return !resumes && !isOwnGuest(c, edit.Object) ||
+		!option.HasUnknown(edit.Want[rulesKey]) && slices.ContainsFunc(have, func(rule option.Config) bool { return wanted[traffic(rule)] == nil })
 }
 
 // singleton is what the plan of a creation needs to tell that the apply will find it taken.
