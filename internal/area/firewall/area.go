@@ -13,7 +13,7 @@ import (
 
 // Area lists what the package adds to the provider.
 func Area() contract.Area {
-	return contract.Area{Resources: append(object.Resources(Group, IPSet, Alias), withVnet(Options), withVnet(Rules))}
+	return contract.Area{Resources: append(object.Resources(Group, Alias), withEntryMap(IPSet), withVnet(Options), withVnet(Rules))}
 }
 
 type check = func(context.Context, *object.Cluster, contract.Change) contract.Problems

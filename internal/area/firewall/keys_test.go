@@ -14,5 +14,5 @@ func TestEveryKeyOfProxmoxHasAnAttributeOrAReason(t *testing.T) {
 		"firewall_group": {rule: "are the attributes of a rule block", "pos": order, "group|rename": "is the name"},
 		"firewall_ipset": {"cidr|nomatch": "are the attributes of an entry block", "rename": "would leave behind the rules that name it"},
 		"firewall_alias": {"rename": "would leave behind the rules that name it"},
-	}, "firewall_rules.rule", "firewall_group.rule", "firewall_ipset.entry")
+	}, "firewall_rules.rule", "firewall_group.rule", "firewall_ipset.entry", "firewall_ipset.entries")
 }

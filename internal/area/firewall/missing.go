@@ -57,11 +57,11 @@ func existing(ctx context.Context, c *object.Cluster, v option.Value, m mention)
 // missingNames returns the names in an object's rules or entries that stand for nothing. It passes over those that
 // the login cannot check, and those that a guest which is not made yet may get from its template.
 func missingNames(ctx context.Context, c *object.Cluster, v option.Value) (missing []mention, _ error) {
-	var there []contract.Ref
+	there, checked := map[contract.Ref]bool{}, map[mention]bool{}
 	read := map[bool]bool{} // by whether it is the groups
 	for _, item := range itemsOf(v) {
 		for _, m := range mentionsIn(item) {
-			if slices.Contains(missing, m) {
+			if checked[m] {
 				continue
 			}
 			if !read[m.kind == groupKind] {
@@ -71,10 +71,13 @@ func missingNames(ctx context.Context, c *object.Cluster, v option.Value) (missi
 				} else if err != nil {
 					return nil, err
 				}
-				there, read[m.kind == groupKind] = append(there, parts...), true
+				for _, part := range parts {
+					there[part] = true
+				}
+				read[m.kind == groupKind] = true
 			}
-			isThere := func(part contract.Ref) bool { return slices.Contains(there, part) }
-			if !slices.ContainsFunc(m.meanings(idOf(v)), isThere) && (!m.mayBeSDN() || !isThere(m.asSDNSet())) {
+			isThere := func(part contract.Ref) bool { return there[part] }
+			if checked[m] = true; !slices.ContainsFunc(m.meanings(idOf(v)), isThere) && (!m.mayBeSDN() || !isThere(m.asSDNSet())) {
 				missing = append(missing, m)
 			}
 		}

@@ -76,6 +76,9 @@ var entryRows = option.Rows{
 	comment(),
 }
 
+var entryBlocks = object.UniqueBy(object.Collection("entry", entryRows...), "cidr").Key(entriesKey).
+	Doc("One address or network in the IP set. Repeat the block for each. For more than a few hundred, use `entries` instead.")
+
 // IPSet is a named set of addresses.
 var IPSet = &object.Resource{
 	Name: "firewall_ipset", Noun: string(setKind), Identity: scoped(namedForm, "vm_id", "name"), List: listNamed("ipset"),
@@ -83,7 +86,7 @@ var IPSet = &object.Resource{
 	Doc:   "An IP set, which is a named list of addresses and networks. It belongs to the cluster, or to one guest if `vm_id` is set. A rule refers to it as `+NAME`.",
 	Rows: option.Rows{
 		name("name", maxNameLength).Required().Doc("The IP set's name."), guestRow, comment(),
-		object.UniqueBy(object.Collection("entry", entryRows...), "cidr").Key(entriesKey).Doc("One address or network in the IP set. Repeat the block for each."),
+		entryBlocks,
 	},
 	Review: review(setKind),
 	Guest:  object.InGuest, Ref: refTo(setKind), Uses: uses, Usage: usage(setKind, "change those rules. To rename it, add a second IP set and point the rules at that one"),
@@ -106,23 +109,29 @@ func writeEntries(ctx context.Context, c *object.Cluster, v option.Value, path s
 		slices.SortStableFunc(want, func(a, b option.Config) int { return bits[b["cidr"]] - bits[a["cidr"]] })
 		slices.SortStableFunc(have, func(a, b option.Config) int { return bits[a["cidr"]] - bits[b["cidr"]] })
 	}
+	if err != nil {
+		return err
+	}
+	positions, kept := make(map[string]int, len(have)), make([]bool, len(have))
+	for i, old := range slices.Backward(have) {
+		positions[network(old["cidr"])] = i
+	}
 	for _, entry := range want {
-		at := slices.IndexFunc(have, func(old option.Config) bool { return network(old["cidr"]) == entry["cidr"] })
 		params := object.Edit{Want: entry}.Params()
-		switch {
-		case err != nil:
-			return err
-		case at < 0:
+		if at, found := positions[entry["cidr"]]; !found {
 			err = c.Post(ctx, path, params, nil)
-			continue
-		case !maps.Equal(object.EncodeItem(entryRows, object.DecodeItem(entryRows, have[at])), entry):
+		} else if kept[at] = true; !maps.Equal(object.EncodeItem(entryRows, object.DecodeItem(entryRows, have[at])), entry) {
 			delete(params, "cidr")
 			err = c.Put(ctx, path+pve.Path(have[at]["cidr"]), params, nil)
 		}
-		have = slices.Delete(have, at, at+1)
+		if err != nil {
+			return err
+		}
 	}
 	for i := 0; i < len(have) && err == nil; i++ {
-		err = c.Delete(ctx, path+pve.Path(have[i]["cidr"]), nil, nil)
+		if !kept[i] {
+			err = c.Delete(ctx, path+pve.Path(have[i]["cidr"]), nil, nil)
+		}
 	}
 	return err
 }
