@@ -137,3 +137,18 @@ func TestABadRuleStopsThePlanAndAShiftIsExplained(t *testing.T) {
 	e.Edit("# top", "rule {\ndirection = \"out\"\naction = \"DROP\"\n}").Converge().ExpectWarning("1 rule added", `+ rule.0 { direction = "out", action = "DROP" }`).ExpectWrites(1)
 	vm.Get("/firewall/rules/2").Expect("macro=SSH", "enable=1")
 }
+
+// The CLI holds the plan of a map against its configuration, key by key.
+func TestAnIPSetGoesFromBlocksToAMap(t *testing.T) {
+	e := harness.New(t)
+	e.Config(`
+	resource "terraform_data" "late" { input = "10.1.0.0/16" }
+	resource "proxmox_firewall_ipset" "s" {
+	  name = "ours"
+	  entry { cidr = "10.0.0.7" }
+	}`).Apply()
+	e.Edit(`entry { cidr = "10.0.0.7" }`, `entries = { "10.0.0.7/32" = {} }`).Apply().ExpectNoWrites()
+	e.Edit(`"10.0.0.7/32" = {}`, `"10.0.0.7" = { comment = "" }`).ExpectEmptyPlan()
+	e.Edit(`"10.1.0.0/16"`, `"10.2.0.0/16"`).Edit(`entries = {`, `entries = { (terraform_data.late.output) = { no_match = true },`).Converge().ExpectWrites(1)
+	e.Edit(`no_match`, `nomatch`).PlanFails("nomatch", "no_match")
+}
