@@ -10,7 +10,8 @@ import (
 )
 
 func TestLives(t *testing.T) {
-	areatest.RunObjects(t, firewall.Area(), lives)
+	// A small set is imported as blocks, so the map has its case in TestAnEntryMapLivesAsBlocksDo.
+	areatest.RunObjects(t, firewall.Area(), lives, "firewall_ipset.entries")
 }
 
 func TestAnotherProvidersStateIsTakenOverWithoutAWrite(t *testing.T) {

@@ -45,7 +45,9 @@ func TestOnlyAStepThatCannotLockTheProviderOutGoesUnchecked(t *testing.T) {
 		if !slices.EqualFunc(rules, allOnWire(want), identical) {
 			t.Fatalf("the steps lead to %v", rules)
 		}
-		if isSafe != isSafeThroughout(have, steps, func(rules []option.Config, by swap) bool { return !s.mayCut(by) || s.cut(parts{clusterRules: rules}) == nil }) {
+		if isSafe != isSafeThroughout(have, steps, func(rules []option.Config, by swap) bool {
+			return !s.mayCut(by) || s.cut(parts{clusterRules: rules}) == nil
+		}) {
 			t.Fatalf("checking every list says that the way is safe: %v", isSafe)
 		}
 	})

@@ -71,7 +71,9 @@ func (l *Listing) fetch(ctx context.Context, run *contract.Run, arguments option
 	c := ClusterOf(run)
 	configs, err := c.List(ctx, fillPath(l.Path, arguments), l.Params)
 	if l.Complete != nil && err == nil {
-		configs, err = readEach(ctx, configs, func(ctx context.Context, listed option.Config) (option.Config, error) { return l.Complete(ctx, c, listed) })
+		configs, err = readEach(ctx, configs, func(ctx context.Context, listed option.Config) (option.Config, error) {
+			return l.Complete(ctx, c, listed)
+		})
 	}
 	items := make([]option.Value, len(configs))
 	for i, config := range configs {
