@@ -76,6 +76,9 @@ var entryRows = option.Rows{
 	comment(),
 }
 
+var entryBlocks = object.UniqueBy(object.Collection("entry", entryRows...), "cidr").Key(entriesKey).
+	Doc("One address or network in the IP set. Repeat the block for each. For more than a few hundred, use `entries` instead.")
+
 // IPSet is a named set of addresses.
 var IPSet = &object.Resource{
 	Name: "firewall_ipset", Noun: string(setKind), Identity: scoped(namedForm, "vm_id", "name"), List: listNamed("ipset"),
@@ -83,7 +86,7 @@ var IPSet = &object.Resource{
 	Doc:   "An IP set, which is a named list of addresses and networks. It belongs to the cluster, or to one guest if `vm_id` is set. A rule refers to it as `+NAME`.",
 	Rows: option.Rows{
 		name("name", maxNameLength).Required().Doc("The IP set's name."), guestRow, comment(),
-		object.UniqueBy(object.Collection("entry", entryRows...), "cidr").Key(entriesKey).Doc("One address or network in the IP set. Repeat the block for each."),
+		entryBlocks,
 	},
 	Review: review(setKind),
 	Guest:  object.InGuest, Ref: refTo(setKind), Uses: uses, Usage: usage(setKind, "change those rules. To rename it, add a second IP set and point the rules at that one"),
@@ -106,23 +109,29 @@ func writeEntries(ctx context.Context, c *object.Cluster, v option.Value, path s
 		slices.SortStableFunc(want, func(a, b option.Config) int { return bits[b["cidr"]] - bits[a["cidr"]] })
 		slices.SortStableFunc(have, func(a, b option.Config) int { return bits[a["cidr"]] - bits[b["cidr"]] })
 	}
+	if err != nil {
+		return err
+	}
+	positions, kept := make(map[string]int, len(have)), make([]bool, len(have))
+	for i, old := range slices.Backward(have) {
+		positions[network(old["cidr"])] = i
+	}
 	for _, entry := range want {
-		at := slices.IndexFunc(have, func(old option.Config) bool { return network(old["cidr"]) == entry["cidr"] })
 		params := object.Edit{Want: entry}.Params()
-		switch {
-		case err != nil:
-			return err
-		case at < 0:
+		if at, found := positions[entry["cidr"]]; !found {
 			err = c.Post(ctx, path, params, nil)
-			continue
-		case !maps.Equal(object.EncodeItem(entryRows, object.DecodeItem(entryRows, have[at])), entry):
+		} else if kept[at] = true; !maps.Equal(object.EncodeItem(entryRows, object.DecodeItem(entryRows, have[at])), entry) {
 			delete(params, "cidr")
 			err = c.Put(ctx, path+pve.Path(have[at]["cidr"]), params, nil)
 		}
-		have = slices.Delete(have, at, at+1)
+		if err != nil {
+			return err
+		}
 	}
 	for i := 0; i < len(have) && err == nil; i++ {
-		err = c.Delete(ctx, path+pve.Path(have[i]["cidr"]), nil, nil)
+		if !kept[i] {
+			err = c.Delete(ctx, path+pve.Path(have[i]["cidr"]), nil, nil)
+		}
 	}
 	return err
 }
@@ -185,7 +194,7 @@ func (n namedLists) Update(ctx context.Context, c *object.Cluster, edit object.E
 	holding := func(items []option.Config) parts {
 		return parts{refOf(n.kind, edit.Was.Or(v)): items, refOf(n.kind, v): items}
 	}
-	return guarded(ctx, c, n.kind, v, holding(allOnWire(want)), func(isSafe func(parts) bool) (err error) {
+	return guarded(ctx, c, n.kind, v, holding(allOnWire(want)), func(isSafe stateSafety) (err error) {
 		defer readingsOf(c).Clear()
 		if renames {
 			err = renameGroup(ctx, c, edit.Was, name)
@@ -205,7 +214,7 @@ func (n namedLists) Update(ctx context.Context, c *object.Cluster, edit object.E
 			if n.kind == setKind {
 				return writeEntries(ctx, c, v, path+pve.Path(name), slices.Clone(want))
 			}
-			return writeSafely(ctx, c, path+pve.Path(name), want, func(rules []option.Config) bool { return isSafe(holding(rules)) })
+			return writeSafely(ctx, c, path+pve.Path(name), want, func(rules []option.Config, by swap) bool { return isSafe(holding(rules), by) })
 		})
 	})
 }
@@ -215,7 +224,7 @@ func (n namedLists) Delete(ctx context.Context, c *object.Cluster, edit object.E
 	if err != nil {
 		return err
 	}
-	return guarded(ctx, c, n.kind, edit.Object, parts{refOf(n.kind, edit.Object): nil}, func(func(parts) bool) error {
+	return guarded(ctx, c, n.kind, edit.Object, parts{refOf(n.kind, edit.Object): nil}, func(stateSafety) error {
 		if n.kind == groupKind {
 			return removeGroup(ctx, c, path)
 		}
@@ -266,7 +275,7 @@ func (a aliases) Read(ctx context.Context, c *object.Cluster, v option.Value) (c
 
 // write runs a call that leaves the alias as items has it.
 func (a aliases) write(ctx context.Context, c *object.Cluster, v option.Value, items []option.Config, call func(object.Endpoint) error) error {
-	return guarded(ctx, c, aliasKind, v, parts{refOf(aliasKind, v): items}, func(func(parts) bool) error { return a.at(ctx, c, v, call) })
+	return guarded(ctx, c, aliasKind, v, parts{refOf(aliasKind, v): items}, func(stateSafety) error { return a.at(ctx, c, v, call) })
 }
 
 func (a aliases) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
