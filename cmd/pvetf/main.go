@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,9 @@ import (
 )
 
 func main() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(440 << 20) // Beyond this, garbage is collected sooner. Nothing fails.
+	}
 	root := &cobra.Command{Use: "pvetf", Short: "Tools for the Proxmox provider of Terraform and OpenTofu", Version: provider.Version, SilenceUsage: true}
 	root.AddCommand(adoptCommand(), doctorCommand(), installCommand(), lintCommand(), migrateCommand(), mirrorCommand(), simCommand())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -28,6 +28,8 @@ var pathFunctions = map[string]function.Function{
 }
 
 func (t *tracer) textsOf(values []*value) (texts []text) {
+	t.depth++
+	defer func() { t.depth-- }()
 	for _, v := range values {
 		if v.texts != nil && t.spend(1) {
 			texts = append(texts, v.texts()...)
@@ -58,12 +60,19 @@ func (t *tracer) combinations(args [][]*value) [][]string {
 		var longer [][]string
 		for _, pick := range picks {
 			for _, choice := range choices {
-				if t.spend(1 + len(pick) + len(choice)/16) {
+				if t.spend(1 + len(pick)) {
 					longer = append(longer, append(slices.Clip(pick), choice))
 				}
 			}
 		}
 		picks = longer
+	}
+	for _, pick := range picks {
+		for _, choice := range pick {
+			if !t.spend(len(choice) / 16) {
+				return nil
+			}
+		}
 	}
 	return picks
 }
@@ -106,6 +115,9 @@ func (t *tracer) stringFunction(name string, args [][]*value) []*value {
 			for _, body := range pick {
 				arguments = append(arguments, cty.StringVal(body))
 			}
+			if !t.spend(tfconfig.ResultSize(name, arguments) / 16) {
+				return nil
+			}
 			if result, err := call.Call(arguments); err == nil && sources != nil {
 				texts = append(texts, text{body: result.AsString(), at: sources[0].at, isOutline: sources[0].isOutline})
 			}
@@ -147,19 +159,28 @@ func (t *tracer) read(paths []*value) (texts []text) {
 
 // render follows templatefile: into the template for what it reads, and on as its outline.
 func (t *tracer) render(paths, variables []*value) []*value {
-	files := t.read(paths)
+	var files []text
+	read := t.read(paths)
 	results := stringOf(func() (outlines []text) {
 		for _, file := range files {
 			outlines = append(outlines, text{body: tfconfig.Outline(file.body), at: file.at, isOutline: true})
 		}
 		return outlines
 	})
-	if len(files) == 0 {
+	if len(read) == 0 {
 		t.escape(variables)
 	}
-	for _, file := range files {
+	for _, file := range read {
+		if !t.spend(len(file.body) / 4) {
+			return nil
+		}
 		template, err := tfconfig.ParseTemplate(file.body, file.at)
-		if !t.spend(len(file.body)/16) || err != nil {
+		if tfconfig.IsPastLimit(err) {
+			t.unread = append(t.unread, err)
+		} else {
+			files = append(files, file)
+		}
+		if err != nil {
 			t.escape(variables)
 			continue
 		}

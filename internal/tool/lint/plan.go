@@ -66,13 +66,17 @@ func (r *Reviewer) check() contract.Problems {
 		return nil
 	}
 	report, err := Check(r.Dir, r.DataDir, command)
-	if err == nil {
-		r.left = report.Findings
-	}
-	if err == nil || errors.Is(err, tfconfig.ErrNoFiles) {
+	if errors.Is(err, tfconfig.ErrNoFiles) {
 		return nil
 	}
-	return contract.Problems{{Summary: "The configuration is not checked for misspelled names", Detail: err.Error()}}
+	if err != nil {
+		return contract.Problems{{Summary: "The configuration is not checked for misspelled names", Detail: err.Error()}}
+	}
+	r.left = report.Findings
+	if i := slices.IndexFunc(report.Unread, tfconfig.IsPastLimit); i >= 0 {
+		return contract.Problems{{Summary: "A file is not checked for misspelled names", Detail: report.Unread[i].Error()}}
+	}
+	return nil
 }
 
 func (f Finding) problem(block *hclsyntax.Block, path option.Path) contract.Problem {

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,6 +38,8 @@ type tracer struct {
 	looped bool
 
 	steps, depth int
+	// at is the expression that was begun last.
+	at hcl.Range
 	// unread says why files were passed over, and err why the check gave up.
 	unread []error
 	err    error
@@ -48,6 +51,10 @@ func newTracer(modules []*tfconfig.Module, dataDir string, command tfconfig.Comm
 		files: map[string][]text{}, documents: map[text][]*value{}, readUntraced: map[string]bool{}, defaulted: map[string]bool{},
 	}
 	t.inputs, t.unread = command.Inputs(t.root)
+	// Without an input, a default or an earlier value would be blamed for what it does not cause.
+	if i := slices.IndexFunc(t.unread, tfconfig.IsPastLimit); i >= 0 {
+		t.err = t.unread[i]
+	}
 	workspace := t.root.Workspace(dataDir)
 	for _, module := range modules {
 		t.scopes[module] = t.declare(module, workspace)
@@ -58,8 +65,8 @@ func newTracer(modules []*tfconfig.Module, dataDir string, command tfconfig.Comm
 // spend reports whether the work may go on.
 func (t *tracer) spend(steps int) bool {
 	if t.steps += steps; t.err == nil && (t.steps > maxSteps || t.depth > maxDepth) {
-		t.err = fmt.Errorf("the configuration in %s is too large to check: it takes over %d steps, or a chain of over %d expressions; split it into several root modules",
-			t.root.Dir, maxSteps, maxDepth)
+		t.err = tfconfig.PastLimit(t.at, "the configuration is too large to check: it takes over %d steps, or a chain of over %d expressions; "+
+			"simplify what leads here, or split it into several root modules", maxSteps, maxDepth)
 	}
 	return t.err == nil
 }
@@ -69,7 +76,7 @@ func (t *tracer) trace(e hclsyntax.Expression, in *env) []*value {
 		t.looped = t.looped || begun && values == nil
 		return values
 	}
-	t.traced[e] = nil
+	t.traced[e], t.at = nil, cmp.Or(e.Range(), t.at)
 	t.depth++
 	values := t.follow(tfconfig.Unparen(e), in)
 	t.depth--

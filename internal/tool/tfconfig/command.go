@@ -85,9 +85,10 @@ func (c Command) Inputs(root *Module) (inputs map[string]hclsyntax.Expression, u
 		constraint := Argument(block.Body, "type")
 		hasType[block.Labels[0]] = constraint != nil && !slices.Equal(Names(constraint), []string{"string"})
 	}
+	var code embedded
 	set := func(name, text, place string) {
 		if inputs[name] = stringAt(text, start(place)); hasType[name] {
-			inputs[name] = parseExpression(text, start(place))
+			inputs[name] = code.expression(text, start(place))
 		}
 	}
 	for name := range hasType {
@@ -102,6 +103,9 @@ func (c Command) Inputs(root *Module) (inputs map[string]hclsyntax.Expression, u
 		} else if err := readInputs(inputs, root.Resolve(source.value)); err != nil {
 			unread = append(unread, err)
 		}
+	}
+	if code.err != nil {
+		unread = append(unread, code.err)
 	}
 	return inputs, unread
 }

@@ -88,6 +88,21 @@ func (i installed) serves(call *Call) bool {
 type site struct {
 	manifest map[string]installed
 	home     string
+	// prefixes holds the paths of names below which the manifest has an entry, and followed the modules that were reached.
+	prefixes map[string]bool
+	followed map[*Module]bool
+}
+
+func newSite(dir, dataDir, home string) site {
+	at := site{manifest: readManifest(dir, dataDir), home: home, prefixes: map[string]bool{}, followed: map[*Module]bool{}}
+	for key := range at.manifest {
+		for i := range key {
+			if key[i] == '.' {
+				at.prefixes[key[:i+1]] = true
+			}
+		}
+	}
+	return at
 }
 
 // downloads adds the downloaded modules to those that a loader has read. The CLI downloads a package again for each
@@ -99,9 +114,11 @@ type downloads struct {
 
 // follow links the calls of a module, which the path of names in prefix leads to through the modules above.
 func (d downloads) follow(m *Module, at site, prefix string, above []*Module) error {
-	if slices.Contains(above, m) {
+	// The paths to a module can double with each level, and only those in the manifest can lead to something new.
+	if slices.Contains(above, m) || at.followed[m] && !at.prefixes[prefix] {
 		return nil
 	}
+	at.followed[m] = true
 	for _, call := range m.Calls {
 		key := prefix + call.Block.Labels[0]
 		if entry, found := at.manifest[key]; call.IsRemote() && found && entry.serves(call) {
@@ -113,10 +130,13 @@ func (d downloads) follow(m *Module, at site, prefix string, above []*Module) er
 			continue
 		}
 		if m.Package != nil && call.Child.Package == nil {
-			call.Child.Package = m.Package
+			call.Child.Package, at.followed[call.Child] = m.Package, false
 		}
 		if in := call.Child.Package; in != nil && !Within(in.Dir, call.Child.Dir) {
 			return fmt.Errorf("%s:%d: the source of this downloaded module lies outside its package; run `tofu get -update`", call.File.Path, call.Block.TypeRange.Start.Line)
+		}
+		if len(above) >= maxModuleDepth {
+			return call.tooDeep()
 		}
 		if err := d.follow(call.Child, at, key+".", append(above, m)); err != nil {
 			return err

@@ -14,13 +14,6 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-const (
-	// MaxFileSize is the size of the largest file that is read.
-	MaxFileSize = 10 << 20
-	// maxDepth keeps the recursive parser within its stack.
-	maxDepth = 200
-)
-
 // File is one file of a module.
 type File struct {
 	Path string
@@ -42,7 +35,7 @@ func Read(path string) (string, error) {
 	case !info.Mode().IsRegular():
 		return "", fmt.Errorf("%s is not a regular file; move it out of the module", path)
 	case info.Size() > MaxFileSize:
-		return "", fmt.Errorf("%s is larger than 10 MB; split it into several files", path)
+		return "", LimitError(path + " is larger than 10 MB; split it into several files")
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -61,53 +54,33 @@ func unreadable(path string, err error) error {
 	return fmt.Errorf("cannot read %s: %w", path, err)
 }
 
-// Parse reads the text of a file.
+// Parse reads the text of a file, if it is within the limits.
 func Parse(path, text string) (*File, error) {
-	source := strings.TrimPrefix(text, "\uFEFF")
-	file := &File{Path: path, Source: source, byteOrderMark: text[:len(text)-len(source)]}
-	if err := checkDepth(source, start(path), hclsyntax.LexConfig); err != nil {
+	source, pieces := strings.TrimPrefix(text, "\uFEFF"), parsedPieces{}
+	body, err := parseInPieces(path, source, pieces.add)
+	if err != nil {
 		return nil, err
 	}
-	parsed, diags := hclsyntax.ParseConfig([]byte(source), path, hcl.InitialPos)
-	if err := syntaxError(diags); err != nil {
-		return nil, err
-	}
-	file.Body = parsed.Body.(*hclsyntax.Body)
-	return file, nil
+	pieces.putInto(body)
+	return &File{Path: path, Source: source, Body: body, byteOrderMark: text[:len(text)-len(source)]}, nil
+}
+
+// Check returns the error that Parse would, and holds little memory meanwhile.
+func Check(path, source string) error {
+	_, err := parseInPieces(path, source, func(int, hclsyntax.Node) {})
+	return err
+}
+
+// Reparse reads a block or a few that were made from what Parse has accepted. No limits apply.
+func Reparse(path, source string) (*File, error) {
+	body, err := parseBody([]byte(source), path, hcl.InitialPos)
+	return &File{Path: path, Source: source, Body: body}, err
 }
 
 func syntaxError(diags hcl.Diagnostics) error {
 	for _, diag := range diags {
 		if diag.Severity == hcl.DiagError {
 			return fmt.Errorf("%s:%d: syntax error: %s. %s", diag.Subject.Filename, diag.Subject.Start.Line, diag.Summary, diag.Detail)
-		}
-	}
-	return nil
-}
-
-// checkDepth fails if nesting passes maxDepth.
-func checkDepth(source string, at hcl.Range, lex func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)) error {
-	openers := 0
-	for _, opener := range []string{"{", "[", "(", "!", "-"} {
-		openers += strings.Count(source, opener)
-	}
-	if openers <= maxDepth {
-		return nil
-	}
-	tokens, _ := lex([]byte(source), at.Filename, at.Start)
-	depth, signs := 0, 0
-	for _, token := range tokens {
-		if signs++; token.Type != hclsyntax.TokenBang && token.Type != hclsyntax.TokenMinus {
-			signs = 0
-		}
-		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			depth++
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			depth = max(depth-1, 0)
-		}
-		if depth+signs > maxDepth {
-			return fmt.Errorf("%s:%d: brackets are nested more than %d deep; check that each is closed", at.Filename, token.Range.Start.Line, maxDepth)
 		}
 	}
 	return nil

@@ -32,7 +32,8 @@ var (
 	// standIns matches a name with the braces that it has in a string, or else a sign that Terragrunt would interpret.
 	standIns = regexp.MustCompile(`\$\{` + standIn + `(\d+)_\}|` + standIn + `(\d+)_|\$\{|%\{`)
 	// opaque matches an interpolation that may stand for whole blocks.
-	opaque = regexp.MustCompile(`(?m)^\s*\$\{.*\}\s*$`)
+	opaque    = regexp.MustCompile(`(?m)^\s*\$\{.*\}\s*$`)
+	unescaper = strings.NewReplacer("$${", "${", "%%{", "%{")
 )
 
 // generate adds the file that a generate block writes.
@@ -81,7 +82,8 @@ func (h *Heredoc) parse(contents hclsyntax.Expression) *File {
 
 func (h *Heredoc) padding() string { return strings.Repeat("\n", h.At.Start.Line-1) }
 
-func (h *Heredoc) withStandIns(template string) (text string, ok bool) {
+func (h *Heredoc) withStandIns(template string) (string, bool) {
+	var text strings.Builder
 	tokens, _ := hclsyntax.LexTemplate([]byte(template), "", hcl.InitialPos) // The host file has been parsed.
 	depth, from := 0, 0
 	for _, token := range tokens {
@@ -94,31 +96,34 @@ func (h *Heredoc) withStandIns(template string) (text string, ok bool) {
 			}
 		case token.Type == hclsyntax.TokenTemplateSeqEnd:
 			if depth--; depth == 0 {
-				text += fmt.Sprintf("%s%d_", standIn, len(h.interpolations))
+				fmt.Fprintf(&text, "%s%d_", standIn, len(h.interpolations))
 				h.interpolations = append(h.interpolations, template[from:token.Range.End.Byte])
 			}
 		case depth == 0:
-			text += strings.NewReplacer("$${", "${", "%%{", "%{").Replace(string(token.Bytes))
+			text.WriteString(unescaper.Replace(string(token.Bytes)))
 		}
 	}
-	return text, true
+	return text.String(), true
 }
 
 // quoteStandIns interpolates the names that are inside strings, so that nothing takes them for the value.
 func (h *Heredoc) quoteStandIns(text string) string {
 	tokens, _ := hclsyntax.LexConfig([]byte(text), "", hcl.InitialPos) // Parse reports what is wrong.
-	for _, token := range slices.Backward(tokens) {
+	var quoted strings.Builder
+	from := 0
+	for _, token := range tokens {
 		if token.Type == hclsyntax.TokenQuotedLit || token.Type == hclsyntax.TokenStringLit {
-			text = text[:token.Range.Start.Byte] + standIns.ReplaceAllStringFunc(string(token.Bytes), func(name string) string {
+			quoted.WriteString(text[from:token.Range.Start.Byte] + standIns.ReplaceAllStringFunc(string(token.Bytes), func(name string) string {
 				if !strings.HasPrefix(name, standIn) {
 					return name
 				}
 				h.Strings = append(h.Strings, name)
 				return "${" + name + "}"
-			}) + text[token.Range.End.Byte:]
+			}))
+			from = token.Range.End.Byte
 		}
 	}
-	return text
+	return quoted.String() + text[from:]
 }
 
 // dedent removes the indentation that all lines share.

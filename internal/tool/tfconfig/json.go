@@ -1,6 +1,8 @@
 package tfconfig
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -35,8 +37,31 @@ func parseJSON(text string, at hcl.Range) (hcl.Expression, error) {
 	if err := json.Unmarshal(source, new(json.RawMessage)); err != nil {
 		return nil, fmt.Errorf("%s is not valid JSON: %w", at.Filename, err)
 	}
+	if err := checkJSONLimits(source, at); err != nil {
+		return nil, err
+	}
 	document, diags := hcljson.ParseExpressionWithStartPos(source, at.Filename, at.Start)
 	return document, syntaxError(diags)
+}
+
+// checkJSONLimits goes over a valid document.
+func checkJSONLimits(source []byte, at hcl.Range) (err error) {
+	decoder := json.NewDecoder(bytes.NewReader(source))
+	decoder.UseNumber()
+	for values := 1; err == nil; values++ {
+		from := decoder.InputOffset()
+		token, end := decoder.Token()
+		at.Start.Line += bytes.Count(source[from:decoder.InputOffset()], []byte("\n"))
+		switch number, isNumber := token.(json.Number); {
+		case end != nil:
+			return nil //nolint:nilerr // The document is valid, so this is its end.
+		case values > maxJSONValues:
+			err = PastLimit(at, "the JSON has more than %d names, values and brackets; split it into several files", maxJSONValues)
+		case isNumber:
+			err = checkNumber(number.String(), at)
+		}
+	}
+	return err
 }
 
 // members yields the members of an object, or of each object in a list, without comments.
@@ -90,33 +115,33 @@ func fromJSON(e hcl.Expression, ofString func(string, hcl.Range) hclsyntax.Expre
 // A provider's own blocks become arguments, because only its schema tells the two apart.
 func parseJSONFile(path string) (*File, error) {
 	document, err := readJSON(path)
-	file := &File{Path: path, Body: &hclsyntax.Body{}}
+	file, code := &File{Path: path, Body: &hclsyntax.Body{}}, &embedded{}
 	for name, pair := range members(document) {
-		file.Body.Blocks = append(file.Body.Blocks, jsonBlocks(name, nil, labelCounts[name], pair.Value)...)
+		file.Body.Blocks = append(file.Body.Blocks, code.jsonBlocks(name, nil, labelCounts[name], pair.Value)...)
 	}
-	return file, err
+	return file, cmp.Or(err, code.err)
 }
 
-func jsonBlocks(blockType string, labels []string, labelCount int, e hcl.Expression) (blocks hclsyntax.Blocks) {
+func (c *embedded) jsonBlocks(blockType string, labels []string, labelCount int, e hcl.Expression) (blocks hclsyntax.Blocks) {
 	if len(labels) < labelCount {
 		for label, pair := range members(e) {
-			blocks = append(blocks, jsonBlocks(blockType, append(labels[:len(labels):len(labels)], label), labelCount, pair.Value)...)
+			blocks = append(blocks, c.jsonBlocks(blockType, append(labels[:len(labels):len(labels)], label), labelCount, pair.Value)...)
 		}
 		return blocks
 	}
 	for _, object := range oneOrMany(e) {
 		body := &hclsyntax.Body{Attributes: hclsyntax.Attributes{}}
 		for name, pair := range members(object) {
-			ofString := templateAt
+			ofString := c.template
 			switch blockType + "." + name {
 			case "resource.dynamic", "data.dynamic", "content.dynamic":
-				body.Blocks = append(body.Blocks, jsonBlocks(name, nil, 1, pair.Value)...)
+				body.Blocks = append(body.Blocks, c.jsonBlocks(name, nil, 1, pair.Value)...)
 				continue
 			case "dynamic.content", "terraform.required_providers":
-				body.Blocks = append(body.Blocks, jsonBlocks(name, nil, 0, pair.Value)...)
+				body.Blocks = append(body.Blocks, c.jsonBlocks(name, nil, 0, pair.Value)...)
 				continue
 			case "variable.type", "dynamic.iterator":
-				ofString = parseExpression
+				ofString = c.expression
 			case "variable.default":
 				ofString = stringAt
 			}

@@ -50,6 +50,10 @@ func (c *Call) IsRemote() bool {
 	return c.Block.Body.Attributes["source"] != nil && !isLocalSource(c.Source)
 }
 
+func (c *Call) tooDeep() error {
+	return PastLimit(c.Block.TypeRange, "modules call each other more than %d deep; call the inner ones from nearer the root", maxModuleDepth)
+}
+
 func (l *loader) loadRoot(dir string) (*Module, error) {
 	module, err := l.load(filepath.Clean(dir), "")
 	if err != nil {
@@ -112,6 +116,9 @@ func (l *loader) load(dir, prefix string) (*Module, error) {
 		}
 		if _, err := os.Stat(childDir); err != nil {
 			return nil, fmt.Errorf("%s:%d: the module's source is missing: %w", file.Path, block.TypeRange.Start.Line, unreadable(childDir, err))
+		}
+		if strings.Count(prefix, ".") >= maxModuleDepth {
+			return nil, call.tooDeep()
 		}
 		if call.Child, err = l.load(childDir, prefix+block.Labels[0]+"."); err != nil {
 			return nil, err

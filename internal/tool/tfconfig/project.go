@@ -33,7 +33,7 @@ func Load(dataDir string, dirs ...string) (*Project, error) {
 	for _, dir := range plain {
 		root, err := l.loadRoot(dir)
 		if err == nil {
-			err = found.follow(root, site{manifest: readManifest(dir, dataDir)}, "", nil)
+			err = found.follow(root, newSite(dir, dataDir, ""), "", nil)
 		}
 		if err != nil {
 			return nil, err
@@ -43,7 +43,7 @@ func Load(dataDir string, dirs ...string) (*Project, error) {
 		root, err := l.loadRoot(u.source)
 		if err == nil {
 			root.Units = append(root.Units, u.dir)
-			err = found.follow(root, site{manifest: readManifest(u.workDir(dataDir), dataDir), home: u.source}, "", nil)
+			err = found.follow(root, newSite(u.workDir(dataDir), dataDir, u.source), "", nil)
 		}
 		if err != nil {
 			return nil, err
@@ -71,11 +71,11 @@ func (p *Project) Drop() {
 
 // Tree returns the module and all that it calls, each once.
 func (m *Module) Tree() []*Module {
-	tree := []*Module{m}
+	tree, seen := []*Module{m}, map[*Module]bool{m: true}
 	for i := 0; i < len(tree); i++ {
 		for _, call := range tree[i].Calls {
-			if call.Child != nil && !slices.Contains(tree, call.Child) {
-				tree = append(tree, call.Child)
+			if call.Child != nil && !seen[call.Child] {
+				tree, seen[call.Child] = append(tree, call.Child), true
 			}
 		}
 	}

@@ -36,7 +36,7 @@ func Unparen(e hclsyntax.Expression) hclsyntax.Expression {
 func Literal(e hclsyntax.Expression) string {
 	switch Unparen(e).(type) {
 	case *hclsyntax.TemplateExpr, *hclsyntax.LiteralValueExpr, *hclsyntax.ObjectConsKeyExpr:
-		if value, diags := e.Value(nil); !diags.HasErrors() && value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
+		if value, ok := Evaluate(e, nil); ok && value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
 			return value.AsString()
 		}
 	}

@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -13,7 +14,7 @@ const Placeholder = "\uFFFC"
 
 // ParseTemplate reads the text of a template, which starts at a place.
 func ParseTemplate(text string, at hcl.Range) (hclsyntax.Expression, error) {
-	if err := checkDepth(text, at, hclsyntax.LexTemplate); err != nil {
+	if err := checkLimits(text, at, hclsyntax.LexTemplate); err != nil {
 		return nil, err
 	}
 	template, diags := hclsyntax.ParseTemplate([]byte(text), at.Filename, at.Start)
@@ -55,21 +56,28 @@ func stringAt(text string, at hcl.Range) hclsyntax.Expression {
 	return &hclsyntax.LiteralValueExpr{Val: cty.StringVal(text), SrcRange: at}
 }
 
-// templateAt and parseExpression take what is malformed for a plain string. The CLI reports it.
-func templateAt(text string, at hcl.Range) hclsyntax.Expression {
+// embedded parses the code in strings, as JSON and the command line have it. It takes what is malformed for a plain
+// string, which the CLI reports, and keeps the error for the first that is past a limit.
+type embedded struct{ err error }
+
+func (c *embedded) template(text string, at hcl.Range) hclsyntax.Expression {
 	if strings.Contains(text, "{") {
-		if template, err := ParseTemplate(text, at); err == nil {
+		template, err := ParseTemplate(text, at)
+		if err == nil {
 			return template
+		}
+		if IsPastLimit(err) {
+			c.err = cmp.Or(c.err, err)
 		}
 	}
 	return stringAt(text, at)
 }
 
-func parseExpression(text string, at hcl.Range) hclsyntax.Expression {
-	if checkDepth(text, at, hclsyntax.LexExpression) == nil {
-		if e, diags := hclsyntax.ParseExpression([]byte(text), at.Filename, at.Start); !diags.HasErrors() {
-			return e
-		}
+func (c *embedded) expression(text string, at hcl.Range) hclsyntax.Expression {
+	if err := checkLimits(text, at, hclsyntax.LexExpression); err != nil {
+		c.err = cmp.Or(c.err, err)
+	} else if e, diags := hclsyntax.ParseExpression([]byte(text), at.Filename, at.Start); !diags.HasErrors() {
+		return e
 	}
 	return stringAt(text, at)
 }

@@ -65,7 +65,7 @@ func (p *Project) readUnits(dirs []string) (plain []string, err error) {
 		}
 	}
 	for _, u := range units {
-		if slices.ContainsFunc(units, func(other *unit) bool { return other.includes(u.configs[0].file.Path) }) {
+		if slices.ContainsFunc(units, func(other *unit) bool { return other.includes(u.configs[0].file) }) {
 			continue // Older projects give the shared file this name too.
 		}
 		if u.findSource() {
@@ -149,9 +149,8 @@ func (u *unit) gap(file *File, at hcl.Range, text, advice string) {
 	u.gaps = append(u.gaps, Gap{File: file, At: at, Text: text, Advice: advice})
 }
 
-func (u *unit) includes(path string) bool {
-	identity := identityOf(path)
-	return slices.ContainsFunc(u.configs[1:], func(c *config) bool { return c.file.identity == identity })
+func (u *unit) includes(file *File) bool {
+	return slices.ContainsFunc(u.configs[1:], func(c *config) bool { return c.file.identity == file.identity })
 }
 
 // resolve returns where a path leads from the unit, spelled like the unit's own.
@@ -256,7 +255,7 @@ func (u *unit) workDir(dataDir string) string {
 func (p *Project) UnreadIncluder(file *File) (dir, top string) {
 	top = filepath.Dir(file.Path)
 	for _, u := range p.units {
-		if u.includes(file.Path) {
+		if u.includes(file) {
 			top = CommonDir(top, u.dir)
 		}
 	}
@@ -265,7 +264,7 @@ func (p *Project) UnreadIncluder(file *File) (dir, top string) {
 		if slices.ContainsFunc(p.Terragrunt, func(read *File) bool { return read.identity == identity }) {
 			continue
 		}
-		if u, err := new(Project).readUnit(path); err == nil && u.includes(file.Path) {
+		if u, err := new(Project).readUnit(path); err == nil && u.includes(file) {
 			return u.dir, top
 		}
 	}

@@ -5,10 +5,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 )
@@ -19,18 +21,39 @@ type config struct {
 	// unitDir and parentDir are absolute. parentDir holds the included file.
 	unitDir, parentDir string
 	included           map[string]cty.Value
+
+	declared hclsyntax.Attributes
+	// locals holds those that were asked for. One that cannot be worked out is unknown.
+	locals map[string]cty.Value
+	known  map[string]function.Function
+	// spent is the size of all that was read and built. Past maxBuilt nothing more is worked out.
+	spent, depth int
 }
 
+// These bound the work on locals that double or form a chain.
+const (
+	maxBuilt      = 4 << 20
+	maxLocalChain = 1000
+)
+
 func newConfig(unitDir string, file *File) *config {
-	return &config{file: file, unitDir: absolute(unitDir), parentDir: absolute(filepath.Dir(file.Path)), included: map[string]cty.Value{}}
+	c := &config{file: file, unitDir: absolute(unitDir), parentDir: absolute(filepath.Dir(file.Path)), included: map[string]cty.Value{}, declared: hclsyntax.Attributes{}}
+	for _, block := range blocksOf(file, "locals") {
+		maps.Copy(c.declared, block.Body.Attributes)
+	}
+	c.forget()
+	return c
 }
+
+func (c *config) forget() { c.locals, c.known = map[string]cty.Value{}, c.functions() }
 
 // include makes an included file known under its label.
 func (c *config) include(label string, parent *config) {
 	if len(c.included) == 0 {
 		c.parentDir = parent.parentDir
 	}
-	c.included[label] = cty.ObjectVal(map[string]cty.Value{"locals": parent.context().Variables["local"]})
+	c.included[label] = cty.ObjectVal(map[string]cty.Value{"locals": parent.localsNamed(slices.Sorted(maps.Keys(parent.declared)))})
+	c.forget()
 }
 
 // text returns the value of an expression, if it is a string that can be worked out.
@@ -38,30 +61,69 @@ func (c *config) text(e hclsyntax.Expression) (text string, known bool) {
 	if e == nil {
 		return "", false
 	}
-	value, diags := e.Value(c.context())
-	if diags.HasErrors() || value.Type() != cty.String || !value.IsKnown() || value.IsNull() {
+	value := c.value(e)
+	if value.Type() != cty.String || !value.IsKnown() || value.IsNull() {
 		return "", false
 	}
 	return value.AsString(), true
 }
 
-func (c *config) context() *hcl.EvalContext {
-	scope := &hcl.EvalContext{Functions: c.functions(), Variables: map[string]cty.Value{"include": cty.ObjectVal(c.included)}}
-	open, locals := hclsyntax.Attributes{}, map[string]cty.Value{}
-	for _, block := range blocksOf(c.file, "locals") {
-		maps.Copy(open, block.Body.Attributes)
-	}
-	// Locals refer to each other in any order.
-	for before := -1; before != len(open); {
-		before, scope.Variables["local"] = len(open), cty.ObjectVal(locals)
-		for name, attribute := range open {
-			if value, diags := attribute.Expr.Value(scope); !diags.HasErrors() {
-				locals[name] = value
-				delete(open, name)
-			}
+func (c *config) spend(size int) bool {
+	c.spent += size
+	return c.spent <= maxBuilt
+}
+
+func (c *config) value(e hclsyntax.Expression) cty.Value {
+	var names []string
+	for _, read := range e.Variables() {
+		switch {
+		case read.RootName() != "local":
+		case len(read) > 1:
+			names = append(names, StepName(read[1]))
+		case c.spend(len(c.declared)):
+			names = append(names, slices.Sorted(maps.Keys(c.declared))...)
 		}
 	}
-	return scope
+	scope := &hcl.EvalContext{Functions: c.known, Variables: map[string]cty.Value{"include": cty.ObjectVal(c.included), "local": c.localsNamed(names)}}
+	if _, size := estimate(e, scope); c.spend(size) {
+		if value, ok := Evaluate(e, scope); ok && c.spend(sizeOf(value)) {
+			return value
+		}
+	}
+	return cty.DynamicVal
+}
+
+func (c *config) localsNamed(names []string) cty.Value {
+	values := map[string]cty.Value{}
+	for _, name := range names {
+		if _, begun := c.locals[name]; !begun {
+			c.locals[name] = cty.DynamicVal // so that a cycle ends here
+			if c.depth++; c.declared[name] != nil && c.depth <= maxLocalChain && c.spend(1) {
+				c.locals[name] = c.value(c.declared[name].Expr)
+			}
+			c.depth--
+		}
+		values[name] = c.locals[name]
+	}
+	return cty.ObjectVal(values)
+}
+
+// metered counts a function's result before it is built.
+func (c *config) metered(name string, f function.Function) function.Function {
+	return function.New(&function.Spec{
+		VarParam: &function.Parameter{Type: cty.DynamicPseudoType}, Type: function.StaticReturnType(cty.String),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			if !c.spend(ResultSize(name, args)) {
+				return cty.UnknownVal(cty.String), nil
+			}
+			for i := range min(len(args), len(f.Params())) {
+				if converted, err := convert.Convert(args[i], f.Params()[i].Type); err == nil {
+					args[i] = converted
+				}
+			}
+			return f.Call(args)
+		},
+	})
 }
 
 func (c *config) functions() map[string]function.Function {
@@ -76,7 +138,7 @@ func (c *config) functions() map[string]function.Function {
 		return path
 	}
 	all := map[string]function.Function{
-		"format": stdlib.FormatFunc, "replace": stdlib.ReplaceFunc, "lower": stdlib.LowerFunc,
+		"format": c.metered("format", stdlib.FormatFunc), "replace": c.metered("replace", stdlib.ReplaceFunc), "lower": stdlib.LowerFunc,
 		"dirname":  pathFunction(func(path, _ string) string { return filepath.Dir(path) }),
 		"basename": pathFunction(func(path, _ string) string { return filepath.Base(path) }),
 		"get_env":  pathFunction(func(name, fallback string) string { return cmp.Or(os.Getenv(name), fallback) }),

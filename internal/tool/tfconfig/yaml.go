@@ -12,6 +12,9 @@ import (
 // DecodeYAML returns a document as the expression that would give the same value, with the places of its names.
 // Every scalar becomes a string. An alias shares the expression of its anchor, so the result is no larger than the text.
 func DecodeYAML(text string, at hcl.Range) (hclsyntax.Expression, error) {
+	if len(text) > maxTextSize {
+		return nil, PastLimit(at, "the YAML is larger than 1 MB; split it into several files")
+	}
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
 		return nil, fmt.Errorf("%s is not valid YAML: %w", at.Filename, err)

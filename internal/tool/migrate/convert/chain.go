@@ -147,7 +147,11 @@ func (c *chain) root() (*resourceRefs, int) {
 // resolveAll returns a result for each type among the blocks. agree is false if blocks of one type need different ones.
 func (c *chain) resolveAll(blocks []*oldBlock, several bool) (results []expr.Expr, last *Reference, holds *resourceRefs, agree bool) {
 	byType, agree := map[*Mapping]expr.Expr{}, true
+	var held []*resourceRefs
 	for _, b := range blocks {
+		if len(blocks) > 1 && !c.run.spend(1) {
+			break
+		}
 		if b.parsed == nil {
 			b.parsed = newConversion(b)
 		}
@@ -158,14 +162,14 @@ func (c *chain) resolveAll(blocks []*oldBlock, several bool) (results []expr.Exp
 		if !ref.resolve() {
 			continue
 		}
-		holds = mergeRefs(holds, ref.holds)
+		held = append(held, ref.holds)
 		if earlier, seen := byType[b.mapping]; seen {
 			agree = agree && earlier == ref.Result
 		} else if byType[b.mapping] = ref.Result; (last == nil || last.Used == ref.Used) && !slices.Contains(results, ref.Result) {
 			results, last = append(results, ref.Result), ref
 		}
 	}
-	return results, last, holds, agree
+	return results, last, c.run.merge(held...), agree
 }
 
 // convert rewrites the steps after a resource instance, which ends at offset end, and consumes them. It returns

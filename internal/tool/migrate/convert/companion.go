@@ -91,11 +91,21 @@ func freeName(taken map[string]bool, typeName, wanted string) string {
 
 // numbered returns the name that is wanted, with a number if it is in use.
 func numbered(wanted string, isTaken func(name string) bool) string {
-	name := wanted
-	for n := 2; isTaken(name); n++ {
-		name = fmt.Sprintf("%s_%d", wanted, n)
-	}
+	name, _ := numberedFrom(wanted, 0, isTaken)
 	return name
+}
+
+// numberedFrom is numbered where the numbers up to one are known to be in use. It also returns the number that it took.
+func numberedFrom(wanted string, used int, isTaken func(name string) bool) (string, int) {
+	for n := used + 1; ; n++ {
+		name := fmt.Sprintf("%s_%d", wanted, n)
+		if n == 1 {
+			name = wanted
+		}
+		if !isTaken(name) {
+			return name, n
+		}
+	}
 }
 
 // instanceKeys holds, for each way to repeat a resource, the index that selects the current instance.

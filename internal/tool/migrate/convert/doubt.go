@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -81,16 +80,18 @@ func (r *resourceRefs) keys() *resourceRefs {
 }
 
 // allDoubts returns the doubts about the value and its parts.
-func (r *resourceRefs) allDoubts() []Doubt {
+func (r *resourceRefs) allDoubts() []Doubt { return r.doubtsBeyond(map[*module]bool{}) }
+
+// doubtsBeyond enters each module once, since several outputs may hold it, or one of its own.
+func (r *resourceRefs) doubtsBeyond(entered map[*module]bool) []Doubt {
 	if r == nil {
 		return nil
 	}
-	all := r.element.allDoubts()
-	if r.module != nil {
-		for _, name := range slices.Sorted(maps.Keys(r.module.declared)) {
-			if strings.HasPrefix(name, "output.") {
-				all = append(all, r.module.refsOf(name).allDoubts()...)
-			}
+	all := slices.Clip(r.element.doubtsBeyond(entered))
+	if r.module != nil && !entered[r.module] {
+		entered[r.module] = true
+		for _, name := range r.module.outputs {
+			all = append(all, r.module.refsOf(name).doubtsBeyond(entered)...)
 		}
 	}
 	if r.isInstance() {
@@ -202,7 +203,7 @@ func (v *visitor) reportDoubts(blockType string, attribute *hclsyntax.Attribute,
 	case v.addressOnly, blockType == "locals", blockType == "output" && len(v.Callers) > 0:
 	case attribute.Name == "for_each":
 		doubts = value.own(OtherOrder)
-	case blockType == "module" && attribute.Name != "count" && v.callsLocalModule():
+	case blockType == "module" && attribute.Name != "count" && v.localCalls[v.block]:
 	case blockType == "provisioner", blockType == "connection":
 		// These do not run in the switch.
 		doubts = without(value.allDoubts(), ShorterList)
@@ -219,8 +220,4 @@ func (v *visitor) reportDoubts(blockType string, attribute *hclsyntax.Attribute,
 			v.todoAt(attribute.Range().End.Byte, at.Line, text)
 		}
 	}
-}
-
-func (v *visitor) callsLocalModule() bool {
-	return slices.ContainsFunc(v.Calls, func(call *tfconfig.Call) bool { return call.Block == v.block && call.Child != nil })
 }

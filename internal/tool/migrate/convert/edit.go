@@ -45,8 +45,14 @@ func (e edits) applyIn(file *tfconfig.File, at hcl.Range) string {
 }
 
 // applyToFile applies the edits to a whole file, and keeps its CRLF line ends if it has them.
-func (e edits) applyToFile(source string) string {
-	if 2*strings.Count(source, "\r\n") > strings.Count(source, "\n") {
+func (e edits) applyToFile(source string) string { return e.applyWithLineEnds(source, hasCRLF(source)) }
+
+func hasCRLF(source string) bool {
+	return 2*strings.Count(source, "\r\n") > strings.Count(source, "\n")
+}
+
+func (e edits) applyWithLineEnds(source string, crlf bool) string {
+	if crlf {
 		for i := range e {
 			e[i].text = strings.ReplaceAll(unixLines(e[i].text), "\n", "\r\n")
 		}

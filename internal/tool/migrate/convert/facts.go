@@ -31,7 +31,7 @@ func factsOf(module *tfconfig.Module) Facts {
 		given := append(assigned[block.Labels[0]], text("default"))
 		getsNull := slices.ContainsFunc(module.Callers, func(call *tfconfig.Call) bool {
 			given := tfconfig.Argument(call.Block.Body, block.Labels[0])
-			return given != nil && Facts{}.mayBeNull(expr.Expr(call.File.Text(given.Range())))
+			return given != nil && (isLarge(call.File.Text(given.Range())) || Facts{}.mayBeNull(expr.Expr(call.File.Text(given.Range()))))
 		})
 		nullable := text("nullable") != expr.False
 		optional := nullable && (isLibrary || slices.Contains(given, expr.Null))
@@ -45,8 +45,9 @@ func factsOf(module *tfconfig.Module) Facts {
 	}
 	for file, block := range module.Blocks("locals") {
 		for _, local := range tfconfig.Attributes(block.Body) {
-			value := expr.Expr(file.Text(local.Expr.Range()))
-			known["local."+local.Name] = fact{neverNull: !known.mayBeNull(value), list: known.isList(value)}
+			if value := expr.Expr(file.Text(local.Expr.Range())); !isLarge(string(value)) {
+				known["local."+local.Name] = fact{neverNull: !known.mayBeNull(value), list: known.isList(value)}
+			}
 		}
 	}
 	return known

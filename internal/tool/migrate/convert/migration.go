@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
@@ -59,6 +58,9 @@ type migration struct {
 	result    *Result
 	modules   map[*tfconfig.Module]*module
 	visited   map[*hclsyntax.Attribute]*visitResult
+	mentions  map[search][]string
+	layouts   map[*tfconfig.File]layout
+	budget
 }
 
 func (r *migration) note(path string, line int, text string) {
@@ -88,7 +90,9 @@ func Run(peers []*Peer, options Options, dirs ...string) (*Result, error) {
 		return nil, err
 	}
 	for _, m := range project.Modules {
-		r.modules[m].findOldBlocks()
+		if err := r.modules[m].findOldBlocks(); err != nil {
+			return nil, err
+		}
 		for _, call := range m.Calls {
 			for _, p := range r.remote[call].peers {
 				r.modules[m].keepPeer(p)
@@ -168,22 +172,24 @@ func (r *migration) convertFile(m *module, file *tfconfig.File) error {
 
 // record adds a file's new text to the result.
 func (r *migration) record(file *tfconfig.File, source string) error {
-	if source != file.Source && formatted(file.Source) == file.Source {
-		source = formatted(source) // so that `tofu fmt -check` still passes
+	if source != file.Source {
+		old, sections := r.layoutOf(file), tfconfig.Sections(source)
+		for i, text := range sections {
+			var err error
+			if sections[i], err = old.finished(text); err != nil {
+				return cannotConvert(file.Path, 1)
+			}
+		}
+		source = strings.Join(sections, "")
 	}
 	r.result.Before = append(r.result.Before, markersIn(file.Path, file.Source)...)
 	r.result.After = append(r.result.After, markersIn(file.Path, source)...)
 	if source == file.Source {
 		return nil
 	}
-	if _, err := tfconfig.Parse(file.Path, source); err != nil {
-		return cannotConvert(file.Path, 1)
-	}
 	r.result.Changes = append(r.result.Changes, Change{r.afterCopy(file.Path), file.OnDisk(file.Source), file.OnDisk(source)})
 	return nil
 }
-
-func formatted(source string) string { return string(hclwrite.Format([]byte(source))) }
 
 // firstMention returns the offset at which a text first names one of the peers, or -1.
 func (r *migration) firstMention(text string) int {

@@ -15,6 +15,7 @@ type module struct {
 	*tfconfig.Module
 	run   *migration
 	facts Facts
+	neighbours
 
 	// peers holds the old providers by local name.
 	peers   map[string]*Peer
@@ -28,6 +29,11 @@ type module struct {
 	oldBlocks map[string]*oldBlock // by old address
 	removed   map[string]*removedBlock
 	declared  map[string]declaration
+	// outputs holds the keys of those in declared, in order, and localCalls the module blocks whose module is converted too.
+	outputs    []string
+	localCalls map[*hclsyntax.Block]bool
+	// numbers holds, for a local's name that was wanted, the number that it got last.
+	numbers map[string]int
 	// passedOn and followers hold the answers of passesOn and followsSwitch, by address.
 	passedOn, followers map[string]bool
 }
@@ -44,6 +50,7 @@ func newModule(of *tfconfig.Module, r *migration) *module {
 	m := &module{
 		Module: of, run: r, facts: factsOf(of), ourName: "proxmox",
 		peers: map[string]*Peer{}, stillNeeds: map[*Peer]bool{}, oldBlocks: map[string]*oldBlock{}, declared: map[string]declaration{},
+		numbers: map[string]int{}, localCalls: map[*hclsyntax.Block]bool{},
 	}
 	for _, requirement := range of.Requirements {
 		if tfschema.IsOurs(requirement.Source) {
@@ -80,14 +87,17 @@ func newModule(of *tfconfig.Module, r *migration) *module {
 			if block.Type == "locals" {
 				m.declared["local."+name] = declaration{file: file, block: block, attribute: attribute}
 			} else if name == "value" {
+				m.outputs = append(m.outputs, "output."+block.Labels[0])
 				m.declared["output."+block.Labels[0]] = declaration{file: file, block: block, attribute: attribute}
 			}
 		}
 	}
+	slices.Sort(m.outputs)
 	for file, block := range of.Blocks("resource", "data") {
 		m.declared[oldAddress(block)] = declaration{file: file, block: block}
 	}
 	for _, call := range of.Calls {
+		m.localCalls[call.Block] = call.Child != nil
 		if name := "module." + call.Block.Labels[0]; m.declared[name].call == nil || call.Source != "" {
 			m.declared[name] = declaration{call: call}
 		}

@@ -48,7 +48,7 @@ func (b *oldBlock) todo(line int, text string) string {
 }
 
 // findOldBlocks decides what is converted, and under which name.
-func (m *module) findOldBlocks() {
+func (m *module) findOldBlocks() error {
 	taken := map[string]bool{}
 	var found []*oldBlock
 	versionOf := map[*Peer]versions{}
@@ -65,6 +65,9 @@ func (m *module) findOldBlocks() {
 			m.keepPeer(p)
 			continue
 		}
+		if isLarge(file.Text(block.Range())) {
+			return tfconfig.PastLimit(block.TypeRange, "this block is larger than 500 kB, so no file was changed; move its data into locals")
+		}
 		b := &oldBlock{module: m, peer: p, mapping: how, Version: versionOf[p], newName: block.Labels[1], taken: taken, path: file.Path, source: file, block: block}
 		if earlier := m.oldBlocks[oldAddress(block)]; earlier == nil || earlier.source.IsOverride() {
 			m.oldBlocks[oldAddress(block)] = b
@@ -80,4 +83,5 @@ func (m *module) findOldBlocks() {
 	}
 	m.removed = map[string]*removedBlock{}
 	m.findRemovals()
+	return nil
 }

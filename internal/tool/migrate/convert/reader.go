@@ -141,6 +141,9 @@ func (r *reader) readNested(it *Item, block *hclsyntax.Block, iterators []iterat
 	it.body = r.readBody(block, iterators)
 }
 
+// longestInlined is the length up to which an element is written in its iterator's place. Nested blocks could double it.
+const longestInlined = 10_000
+
 // iterate reads a for_each. The idiom `condition ? [value] : []` needs no loop.
 func (r *reader) iterate(name string, over expr.Expr) (scope, iterator) {
 	condition, yes, no, ok := over.Branches()
@@ -151,7 +154,7 @@ func (r *reader) iterate(name string, over expr.Expr) (scope, iterator) {
 		condition, yes, no = expr.Not(condition), no, yes
 	}
 	none, isTuple := no.Items()
-	if items, _ := yes.Items(); len(items) == 1 && isTuple && len(none) == 0 {
+	if items, _ := yes.Items(); len(items) == 1 && len(items[0]) <= longestInlined && isTuple && len(none) == 0 {
 		return scope{}.when(condition), iterator{name, "0", items[0]}
 	}
 	r.loops++

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -178,23 +177,6 @@ func (r *Reference) Doubt(kind DoubtKind, text string) {
 // DoubtNames records that the result holds names, which are guessed to start with the prefix.
 func (r *Reference) DoubtNames(prefix, text string) {
 	r.holds = r.holds.with(Doubt{Kind: GuessedNames, Text: text, Prefix: prefix})
-}
-
-// Mentions returns the matches of a pattern in the code that may read the reference: the block that it is in, or if that
-// has none, the outputs, locals and other resources of all modules.
-func (r *Reference) Mentions(pattern *regexp.Regexp) []string {
-	found := pattern.FindAllString(r.user.file.Text(r.user.block.Range()), -1)
-	if found == nil {
-		for _, m := range r.module.run.modules {
-			for file, block := range m.Blocks("output", "locals", "resource", "data") {
-				if len(block.Labels) != 2 || m.oldBlocks[oldAddress(block)] == nil {
-					found = append(found, pattern.FindAllString(file.Text(block.Range()), -1)...)
-				}
-			}
-		}
-	}
-	slices.Sort(found)
-	return slices.Compact(found)
 }
 
 // InProvisioner reports whether the reference is in a provisioner or its connection, which the switch does not run.

@@ -248,7 +248,7 @@ func (r *Reference) oldObject(at place) expr.Expr {
 			value = expr.Splice("try(@, null)", value)
 		}
 		fields = append(fields, nested.From+" = "+string(value))
-		holds.fields[nested.From], holds.element = r.holds, mergeRefs(holds.element, r.holds)
+		holds.fields[nested.From], holds.element = r.holds, r.module.run.merge(holds.element, r.holds)
 	}
 	if fields == nil {
 		return ""

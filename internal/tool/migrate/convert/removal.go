@@ -136,7 +136,7 @@ func (w *rewriter) remove(r *removedBlock) {
 // asNested returns the resource as a nested block of its owner.
 func (r *removedBlock) asNested(m *module) string {
 	whole := m.run.referenceEdits(m, r.file, r.block).applyIn(r.file, r.block.Range())
-	file, err := tfconfig.Parse("", whole+"\n")
+	file, err := tfconfig.Reparse("", whole+"\n")
 	if err != nil {
 		return whole // The owner's conversion then fails with its line.
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -23,15 +24,25 @@ const (
 // A repeat is an expression that the conversion wrote, with its copies.
 type repeat struct {
 	value expr.Expr
-	// block is the one whose each or count the value reads, if it does.
-	block *hclsyntax.Block
+	// of is the block whose each or count the value reads, if it does.
+	of repeatedBlock
 	// argument is the old argument whose whole value this is, if there is one.
 	argument string
 }
 
+// A position is an offset in a section.
+type position struct{ section, offset int }
+
+// A repeatedBlock is a block's position, with its count or for_each.
+type repeatedBlock struct {
+	position
+	count, forEach expr.Expr
+}
+
 type copyOf struct {
 	start, end int
-	block      *hclsyntax.Block // top-level
+	// above is the place for a local above its top-level block.
+	above position
 	// argument is the name that the value is written under.
 	argument string
 	// always is set if the copy is evaluated whenever the local would be.
@@ -39,37 +50,44 @@ type copyOf struct {
 }
 
 // nameRepeats moves each long expression that occurs several times into a local, above the first block that has it.
-func (t *tidier) nameRepeats(file *tfconfig.File) (changes edits) {
+func (t *tidier) nameRepeats() {
 	if t.old.IsOverride() || slices.Contains(t.Tests, t.old) {
-		return nil
+		return
 	}
-	repeats, copies := t.findRepeats(file)
+	repeats, copies := t.findRepeats()
 	// The longest come first, and take the shorter ones in them along.
 	slices.SortStableFunc(repeats, func(a, b repeat) int { return len(b.value) - len(a.value) })
-	taken := make([]bool, len(file.Source))
-	locals := map[*hclsyntax.Block][]string{}
+	var taken map[int][]bool
+	changes, locals := map[int]edits{}, map[position][]string{}
 	for _, r := range repeats {
-		free := slices.DeleteFunc(copies[r], func(c copyOf) bool { return taken[c.start] })
+		free := slices.DeleteFunc(copies[r], func(c copyOf) bool { return taken[c.above.section] != nil && taken[c.above.section][c.start] })
+		if len(free) < 2 {
+			continue
+		}
 		saved, isRegexp := (len(free)-1)*len(r.value), r.value.IsConstant()
 		if isRegexp && len(free) < 3 || !isRegexp && saved < leastSaved ||
 			!cannotFail(r.value.Syntax()) && !slices.ContainsFunc(free, func(c copyOf) bool { return c.always }) {
 			continue
 		}
 		name := t.freeName(nameOf(r, free))
-		value, use := r.asLocal(file)
+		value, use := r.asLocal()
 		for _, c := range free {
-			changes.splice(c.start, c.end, "local."+name+use)
+			section := c.above.section
+			changes[section] = append(changes[section], edit{c.start, c.end, "local." + name + use})
+			marks := remembered(&taken, section, func() []bool { return make([]bool, len(t.sections[section])) })
 			for i := c.start; i < c.end; i++ {
-				taken[i] = true
+				marks[i] = true
 			}
 		}
-		locals[free[0].block] = append(locals[free[0].block], name+" = "+string(value))
+		locals[free[0].above] = append(locals[free[0].above], name+" = "+string(value))
 	}
-	for block, lines := range locals {
+	for at, lines := range locals {
 		slices.Sort(lines)
-		changes.insert(aboveComments(file.Source, block), formatted("locals {\n"+strings.Join(lines, "\n")+"\n}\n\n"))
+		changes[at.section] = append(changes[at.section], edit{at.offset, at.offset, formatted("locals {\n" + strings.Join(lines, "\n") + "\n}\n\n")})
 	}
-	return changes
+	for section, all := range changes {
+		t.edit(section, all)
+	}
 }
 
 // aboveComments returns the start of the comment lines that belong to a block, or else of the block.
@@ -85,49 +103,68 @@ func aboveComments(source string, block *hclsyntax.Block) int {
 	return start
 }
 
-func (t *tidier) findRepeats(file *tfconfig.File) (repeats []repeat, copies map[repeat][]copyOf) {
+func (t *tidier) findRepeats() (repeats []repeat, copies map[repeat][]copyOf) {
 	copies = map[repeat][]copyOf{}
-	for _, top := range file.Body.Blocks {
-		if !slices.Contains([]string{"resource", "data", "output", "locals", "module"}, top.Type) {
+	for section := range t.sections {
+		file := t.parse(section)
+		if file == nil {
 			continue
 		}
-		eachArgument(top, nil, func(attribute *hclsyntax.Attribute, blocks []*hclsyntax.Block) {
-			if slices.ContainsFunc(blocks, func(b *hclsyntax.Block) bool { return slices.Contains(metaBlocks, b.Type) }) {
-				return
+		for _, top := range file.Body.Blocks {
+			if slices.Contains([]string{"resource", "data", "output", "locals", "module"}, top.Type) {
+				t.eachCopy(file, top, position{section, aboveComments(file.Source, top)}, func(r repeat, c copyOf) {
+					if copies[r] == nil {
+						repeats = append(repeats, r)
+					}
+					copies[r] = append(copies[r], c)
+				})
 			}
-			expr.Walk(attribute.Expr, func(part hclsyntax.Expression, around []hclsyntax.Expression) bool {
-				if _, isLeaf := part.(*hclsyntax.AnonSymbolExpr); isLeaf {
-					return false
-				}
-				r := repeat{value: expr.Expr(unixLines(file.Text(part.Range())))}
-				// An old argument that was taken apart is copied into each part.
-				byUser := t.byUser(r.value)
-				if r.argument = t.arguments[squeezed(string(r.value))]; byUser && r.argument == "" || !isWorthAName(r.value, part, around) {
-					return !byUser
-				}
-				for _, read := range part.Variables() {
-					if name := read.RootName(); (name == "each" || name == "count") && isRepeated(top) {
-						r.block = top
-					} else if isBound(name, around, blocks) {
-						return !byUser
-					}
-				}
-				at := part.Range()
-				if parentheses, ok := last(around).(*hclsyntax.ParenthesesExpr); ok {
-					if _, isKey := last(around[:len(around)-1]).(*hclsyntax.ObjectConsKeyExpr); !isKey {
-						at = parentheses.Range()
-					}
-				}
-				if copies[r] == nil {
-					repeats = append(repeats, r)
-				}
-				always := (r.block != nil || !isRepeated(top)) && (byUser || isAlwaysEvaluated(at, around, blocks))
-				copies[r] = append(copies[r], copyOf{at.Start.Byte, at.End.Byte, top, argumentAt(at, around, attribute), always})
-				return !byUser
-			})
-		})
+		}
 	}
 	return repeats, copies
+}
+
+// eachCopy visits the expressions of a top-level block that a local could stand for.
+func (t *tidier) eachCopy(file *tfconfig.File, top *hclsyntax.Block, above position, visit func(repeat, copyOf)) {
+	given := func(name string) expr.Expr {
+		if e := tfconfig.Argument(top.Body, name); e != nil {
+			return expr.Expr(unixLines(file.Text(e.Range())))
+		}
+		return ""
+	}
+	own := repeatedBlock{above, given("count"), given("for_each")}
+	eachArgument(top, nil, func(attribute *hclsyntax.Attribute, blocks []*hclsyntax.Block) {
+		if slices.ContainsFunc(blocks, func(b *hclsyntax.Block) bool { return slices.Contains(metaBlocks, b.Type) }) {
+			return
+		}
+		expr.Walk(attribute.Expr, func(part hclsyntax.Expression, around []hclsyntax.Expression) bool {
+			if _, isLeaf := part.(*hclsyntax.AnonSymbolExpr); isLeaf {
+				return false
+			}
+			r := repeat{value: expr.Expr(unixLines(file.Text(part.Range())))}
+			// An old argument that was taken apart is copied into each part.
+			byUser := t.byUser(r.value)
+			if r.argument = t.arguments[squeezed(string(r.value))]; byUser && r.argument == "" || !isWorthAName(r.value, part, around) {
+				return !byUser
+			}
+			for _, read := range part.Variables() {
+				if name := read.RootName(); (name == "each" || name == "count") && isRepeated(top) {
+					r.of = own
+				} else if isBound(name, around, blocks) {
+					return !byUser
+				}
+			}
+			at := part.Range()
+			if parentheses, ok := last(around).(*hclsyntax.ParenthesesExpr); ok {
+				if _, isKey := last(around[:len(around)-1]).(*hclsyntax.ObjectConsKeyExpr); !isKey {
+					at = parentheses.Range()
+				}
+			}
+			always := (r.of == own || !isRepeated(top)) && (byUser || isAlwaysEvaluated(at, around, blocks))
+			visit(r, copyOf{at.Start.Byte, at.End.Byte, above, argumentAt(at, around, attribute), always})
+			return !byUser
+		})
+	})
 }
 
 func last(all []hclsyntax.Expression) hclsyntax.Expression {
@@ -222,10 +259,9 @@ func argumentAt(at hcl.Range, around []hclsyntax.Expression, attribute *hclsynta
 	name := attribute.Name
 	for _, e := range around {
 		if object, ok := e.(*hclsyntax.ObjectConsExpr); ok {
-			for _, item := range object.Items {
-				if item.ValueExpr.Range().ContainsOffset(at.Start.Byte) {
-					name = cmp.Or(tfconfig.Literal(item.KeyExpr), name)
-				}
+			i := sort.Search(len(object.Items), func(i int) bool { return object.Items[i].ValueExpr.Range().End.Byte > at.Start.Byte })
+			if i < len(object.Items) && object.Items[i].ValueExpr.Range().ContainsOffset(at.Start.Byte) {
+				name = cmp.Or(tfconfig.Literal(object.Items[i].KeyExpr), name)
 			}
 		}
 	}
@@ -234,18 +270,15 @@ func argumentAt(at hcl.Range, around []hclsyntax.Expression, attribute *hclsynta
 
 // asLocal returns the local's value, and what follows its name where it is used. A value that differs by instance is
 // a map or a list.
-func (r repeat) asLocal(file *tfconfig.File) (value expr.Expr, use string) {
-	if r.block == nil {
+func (r repeat) asLocal() (value expr.Expr, use string) {
+	if r.of == (repeatedBlock{}) {
 		return r.value, ""
 	}
 	value = rebind(r.value, map[string]expr.Expr{"each.key": "each_key", "each.value": "each_value", "count.index": "count_index"})
-	over := func(name string) expr.Expr {
-		return expr.Expr(unixLines(file.Text(r.block.Body.Attributes[name].Expr.Range())))
+	if r.of.count != "" {
+		return expr.Splice("[for count_index in range(@) : ", r.of.count) + value + "]", "[count.index]"
 	}
-	if r.block.Body.Attributes["count"] != nil {
-		return expr.Splice("[for count_index in range(@) : ", over("count")) + value + "]", "[count.index]"
-	}
-	return expr.Splice("{ for each_key, each_value in @ : each_key => ", over("for_each")) + value + " }", "[each.key]"
+	return expr.Splice("{ for each_key, each_value in @ : each_key => ", r.of.forEach) + value + " }", "[each.key]"
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
@@ -285,13 +318,16 @@ func nameOf(r repeat, copies []copyOf) string {
 
 // freeName returns a name that no local of the module has, and reserves it.
 func (t *tidier) freeName(wanted string) string {
-	name := numbered(wanted, func(name string) bool {
+	name, number := numberedFrom(wanted, t.numbers[wanted], func(name string) bool {
 		_, declared := t.declared["local."+name]
 		return declared || slices.ContainsFunc(t.JSONFiles, func(path string) bool {
-			text, _ := tfconfig.Read(path) // it has been read before
-			return strings.Contains(text, `"`+name+`"`)
+			return strings.Contains(remembered(&t.json, path, func() string {
+				text, _ := tfconfig.Read(path) // it has been read before
+				return text
+			}), `"`+name+`"`)
 		})
 	})
+	t.numbers[wanted] = number
 	t.declared["local."+name] = declaration{}
 	return name
 }

@@ -1,7 +1,7 @@
 package convert
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -50,38 +50,49 @@ func (r *resourceRefs) elements() *resourceRefs {
 	return r.element
 }
 
-// mergeRefs describes a value that is either a or b.
-func mergeRefs(a, b *resourceRefs) *resourceRefs {
-	if a == nil || a == b {
-		return b
+// merge describes a value that is any one of these.
+func (b *budget) merge(values ...*resourceRefs) *resourceRefs {
+	values = distinct(values)
+	if len(values) == 1 {
+		return values[0]
 	}
-	if b == nil {
-		return a
+	if len(values) == 0 || !b.spend(len(values)) {
+		return nil
 	}
-	both := &resourceRefs{blocks: slices.Clone(a.blocks), module: a.module, element: mergeRefs(a.element, b.element)}
-	for _, block := range b.blocks {
-		if !slices.Contains(both.blocks, block) {
-			both.blocks = append(both.blocks, block)
+	merged, fields := &resourceRefs{}, map[string][]*resourceRefs{}
+	var elements []*resourceRefs
+	var doubts []Doubt
+	for _, value := range values {
+		merged.blocks, merged.module = append(merged.blocks, value.blocks...), cmp.Or(merged.module, value.module)
+		elements, doubts = append(elements, value.element), append(doubts, value.doubts...)
+		for name, field := range value.fields {
+			fields[name] = append(fields[name], field)
 		}
 	}
-	if a.module == nil {
-		both.module = b.module
-	}
-	if a.fields != nil && b.fields != nil {
-		both.fields = maps.Clone(a.fields)
-		for name, field := range b.fields {
-			both.fields[name] = mergeRefs(both.fields[name], field)
+	b.spend(len(fields) + len(merged.blocks))
+	merged.blocks, merged.element = distinct(merged.blocks), b.merge(elements...)
+	if !slices.ContainsFunc(values, func(value *resourceRefs) bool { return value.fields == nil }) {
+		merged.fields = map[string]*resourceRefs{}
+		for name, all := range fields {
+			merged.fields[name] = b.merge(all...)
 		}
 	}
-	return both.with(a.doubts...).with(b.doubts...)
+	return merged.with(doubts...)
 }
 
-// refsOfCall describes a function's result. ok is false if the function may read a resource's attributes.
-func refsOfCall(name string, args []*resourceRefs) (result *resourceRefs, ok bool) {
-	var all *resourceRefs
-	for _, arg := range args {
-		all = mergeRefs(all, arg)
+// distinct returns those that are not nil, each once.
+func distinct[T any](all []*T) (kept []*T) {
+	seen := map[*T]bool{nil: true}
+	for _, one := range all {
+		if !seen[one] {
+			kept, seen[one] = append(kept, one), true
+		}
 	}
+	return kept
+}
+
+// refsOfCall describes a function's result, given its arguments merged. ok is false if the function may read a resource's attributes.
+func refsOfCall(name string, all *resourceRefs) (result *resourceRefs, ok bool) {
 	switch name {
 	case "length", "keys", "can", "contains", "index":
 		return nil, true

@@ -21,7 +21,7 @@ func (m *module) rewrite(file *tfconfig.File) (string, error) {
 	w := &rewriter{module: m, file: file}
 	w.requirements()
 	for _, block := range file.Body.Blocks {
-		if err := w.block(block); err != nil {
+		if err := cmp.Or(w.block(block), m.run.err); err != nil {
 			return "", err
 		}
 	}
@@ -134,7 +134,7 @@ func (w *rewriter) addArgument(changes *edits, block *hclsyntax.Block, argument 
 // convert returns a block's new text. inner converts the references in it.
 func (w *rewriter) convert(b oldBlock, block *hclsyntax.Block, inner edits, header string) (string, error) {
 	at := block.Range()
-	source, err := tfconfig.Parse(w.file.Path, inner.applyIn(w.file, at)+"\n")
+	source, err := tfconfig.Reparse(w.file.Path, inner.applyIn(w.file, at)+"\n")
 	if err != nil {
 		return "", cannotConvert(w.file.Path, at.Start.Line)
 	}
@@ -157,7 +157,7 @@ func (w *rewriter) convertResource(block *hclsyntax.Block, inner edits) error {
 	if err != nil {
 		return err
 	}
-	if _, err := tfconfig.Parse("", text+"\n"); err != nil {
+	if _, err := tfconfig.Reparse("", text+"\n"); err != nil {
 		return cannotConvert(w.file.Path, block.Range().Start.Line)
 	}
 	if b.block != block {

@@ -2,6 +2,8 @@ package convert
 
 import (
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -21,6 +23,11 @@ type tidier struct {
 	written map[string]bool
 	// arguments holds the names of the old resources' own arguments, by their values in the same form.
 	arguments map[string]string
+	// sections holds the new text. Only one of them is parsed at a time.
+	sections []string
+	crlf     bool
+	// json holds the text of the module's JSON files.
+	json map[string]string
 }
 
 // tidy returns the new text of a file with its expressions simplified, those that repeat named, and long ones broken.
@@ -28,29 +35,77 @@ func (m *module) tidy(old *tfconfig.File, source string) string {
 	if source == old.Source {
 		return source
 	}
-	t := &tidier{module: m, old: old, written: map[string]bool{}, arguments: map[string]string{}}
+	t := &tidier{
+		module: m, old: old, written: map[string]bool{}, arguments: map[string]string{},
+		sections: tfconfig.Sections(source), crlf: hasCRLF(source),
+	}
 	for _, block := range old.Body.Blocks {
-		t.written[squeezed(old.Text(block.Range()))] = true
-		eachArgument(block, nil, func(attribute *hclsyntax.Attribute, around []*hclsyntax.Block) {
-			if value := squeezed(old.Text(attribute.Expr.Range())); len(around) == 1 && block.Type == "resource" && !t.written[value] {
-				t.arguments[value] = attribute.Name
-			} else {
-				delete(t.arguments, value) // the user repeats it too
-			}
-			expr.Walk(attribute.Expr, func(part hclsyntax.Expression, _ []hclsyntax.Expression) bool {
-				t.written[squeezed(old.Text(part.Range()))] = true
-				return true
-			})
-		})
-	}
-	for _, step := range []func(*tfconfig.File) edits{t.simplify, t.nameRepeats, t.breakLines} {
-		file, err := tfconfig.Parse(old.Path, source)
-		if err != nil {
-			break // the caller reports it
+		if !isLarge(old.Text(block.Range())) {
+			t.learn(block)
 		}
-		source = step(file).applyToFile(source)
 	}
-	return source
+	t.editNew(t.simplify)
+	t.nameRepeats()
+	t.editNew(t.breakLines)
+	return strings.Join(t.sections, "")
+}
+
+// learn records what the user wrote in a block. Each part is cut from one squeezed text, so nesting costs no memory.
+func (t *tidier) learn(block *hclsyntax.Block) {
+	text, start := t.old.Text(block.Range()), block.Range().Start.Byte
+	whole, offsets := squeezed(text), make([]int, len(text)+1)
+	for i := 0; i < len(text); {
+		r, size := utf8.DecodeRuneInString(text[i:])
+		if offsets[i+size] = offsets[i]; !unicode.IsSpace(r) {
+			offsets[i+size] += size
+		}
+		i += size
+	}
+	cut := func(e hclsyntax.Expression) string {
+		from := offsets[e.Range().Start.Byte-start]
+		return whole[from:max(from, offsets[e.Range().End.Byte-start])]
+	}
+	t.written[whole] = true
+	eachArgument(block, nil, func(attribute *hclsyntax.Attribute, around []*hclsyntax.Block) {
+		if value := cut(attribute.Expr); len(around) == 1 && block.Type == "resource" && !t.written[value] {
+			t.arguments[value] = attribute.Name
+		} else {
+			delete(t.arguments, value) // the user repeats it too
+		}
+		expr.Walk(attribute.Expr, func(part hclsyntax.Expression, _ []hclsyntax.Expression) bool {
+			t.written[cut(part)] = true
+			return true
+		})
+	})
+}
+
+// parse returns nil for a section that is large, or is not valid, which is reported later.
+func (t *tidier) parse(section int) *tfconfig.File {
+	if !isLarge(t.sections[section]) {
+		if file, err := tfconfig.Reparse(t.old.Path, t.sections[section]); err == nil {
+			return file
+		}
+	}
+	return nil
+}
+
+func (t *tidier) edit(section int, changes edits) {
+	if changes != nil {
+		t.sections[section] = changes.applyWithLineEnds(t.sections[section], t.crlf)
+	}
+}
+
+// editNew applies a step to each section that the old file does not have.
+func (t *tidier) editNew(step func(*tfconfig.File) edits) {
+	old := t.run.layoutOf(t.old)
+	for i, text := range t.sections {
+		if old.sections[text] {
+			continue
+		}
+		if file := t.parse(i); file != nil {
+			t.edit(i, step(file))
+		}
+	}
 }
 
 func squeezed(text string) string { return strings.Join(strings.Fields(text), "") }
@@ -90,15 +145,13 @@ func (t *tidier) simplify(file *tfconfig.File) (changes edits) {
 
 // breakLines also keeps a formatted file formatted.
 func (t *tidier) breakLines(file *tfconfig.File) (changes edits) {
-	old := unixLines(t.old.Source)
-	wasFormatted := formatted(old) == old
 	for _, block := range file.Body.Blocks {
 		text := unixLines(file.Text(block.Range()))
 		if t.byUser(expr.Expr(text)) {
 			continue
 		}
 		aligned := text
-		if wasFormatted {
+		if t.run.layoutOf(t.old).isFormatted {
 			aligned = formatted(text)
 		}
 		if broken := t.broken(aligned); broken != text {
@@ -110,8 +163,8 @@ func (t *tidier) breakLines(file *tfconfig.File) (changes edits) {
 
 // broken breaks a block's lines one level at a time, because formatting moves the columns.
 func (t *tidier) broken(text string) string {
-	for {
-		file, err := tfconfig.Parse("", text+"\n")
+	for hasLongLine(text) {
+		file, err := tfconfig.Reparse("", text+"\n")
 		if err != nil {
 			return text
 		}
@@ -131,4 +184,14 @@ func (t *tidier) broken(text string) string {
 		})
 		text = strings.TrimSuffix(formatted(breaks.apply(file.Source, 0, len(file.Source))), "\n")
 	}
+	return text
+}
+
+func hasLongLine(text string) bool {
+	for line := range strings.Lines(text) {
+		if len(line) > lineWidth {
+			return true
+		}
+	}
+	return false
 }

@@ -45,6 +45,7 @@ func (r *migration) visitArgument(m *module, file *tfconfig.File, block *hclsynt
 		r.visited[attribute] = &visitResult{}
 		v := &visitor{module: m, file: file, block: block}
 		value := v.attribute(block.Type, attribute)
+		r.checkNesting(value, attribute.Range())
 		r.visited[attribute] = &visitResult{value, v.edits}
 	}
 	return r.visited[attribute]
@@ -101,14 +102,21 @@ func (v *visitor) visitEnclosed(e hclsyntax.Expression) *resourceRefs {
 	return v.visit(e)
 }
 
-func (v *visitor) visitAll(all ...hclsyntax.Expression) (found *resourceRefs) {
+func (v *visitor) visitAll(all ...hclsyntax.Expression) *resourceRefs {
+	var found []*resourceRefs
 	for _, e := range all {
-		found = mergeRefs(found, v.visitEnclosed(e))
+		found = append(found, v.visitEnclosed(e))
 	}
-	return found
+	return v.run.merge(found...)
 }
 
 func (v *visitor) visit(e hclsyntax.Expression) *resourceRefs {
+	if e == nil || !v.run.spend(0) {
+		return nil
+	}
+	v.run.at = e.Range()
+	v.run.depth++
+	defer func() { v.run.depth-- }()
 	switch e := e.(type) {
 	case *hclsyntax.ScopeTraversalExpr, *hclsyntax.RelativeTraversalExpr, *hclsyntax.IndexExpr, *hclsyntax.SplatExpr:
 		return v.chain(e, nil)
@@ -118,7 +126,7 @@ func (v *visitor) visit(e hclsyntax.Expression) *resourceRefs {
 		return v.visitEnclosed(e.Wrapped)
 	case *hclsyntax.ConditionalExpr:
 		condition := v.visit(e.Condition)
-		return mergeRefs(v.visit(e.TrueResult), v.visit(e.FalseResult)).with(condition.allDoubts()...)
+		return v.run.merge(v.visit(e.TrueResult), v.visit(e.FalseResult)).with(condition.allDoubts()...)
 	case *hclsyntax.TupleConsExpr:
 		return collectionOf(v.visitAll(e.Exprs...))
 	case *hclsyntax.ObjectConsExpr:
@@ -144,7 +152,7 @@ func (v *visitor) visit(e hclsyntax.Expression) *resourceRefs {
 }
 
 func (v *visitor) operation(e *hclsyntax.BinaryOpExpr) *resourceRefs {
-	doubts := mergeRefs(v.visit(e.LHS), v.visit(e.RHS)).allDoubts()
+	doubts := v.run.merge(v.visit(e.LHS), v.visit(e.RHS)).allDoubts()
 	if e.Op.Type == cty.Bool {
 		// A comparison asks whether something is there, as in length(list) > 1 and vm != null.
 		doubts = slices.DeleteFunc(without(doubts, ShorterList, fewerFields), func(d Doubt) bool { return d == wholeResource })
@@ -154,12 +162,13 @@ func (v *visitor) operation(e *hclsyntax.BinaryOpExpr) *resourceRefs {
 
 func (v *visitor) object(e *hclsyntax.ObjectConsExpr) *resourceRefs {
 	object, fixed := &resourceRefs{fields: map[string]*resourceRefs{}}, true
+	var values []*resourceRefs
 	for _, item := range e.Items {
 		object.doubts = append(object.doubts, v.visit(item.KeyExpr).allDoubts()...)
 		name, value := tfconfig.Literal(item.KeyExpr), v.visitEnclosed(item.ValueExpr)
-		object.fields[name], object.element, fixed = value, mergeRefs(object.element, value), fixed && name != ""
+		object.fields[name], values, fixed = value, append(values, value), fixed && name != ""
 	}
-	if !fixed || object.element == nil {
+	if object.element = v.run.merge(values...); !fixed || object.element == nil {
 		return collectionOf(object.element).with(object.doubts...)
 	}
 	return object
@@ -199,11 +208,11 @@ func (v *visitor) call(e *hclsyntax.FunctionCallExpr) *resourceRefs {
 	case picks && len(args) > 1 && (e.Name == "element" || e.Name == "lookup"):
 		picked := v.pick(args[0], tfconfig.Literal(e.Args[1]), e.Args[1]).with(args[1].allDoubts()...)
 		if len(args) > 2 {
-			return mergeRefs(picked, args[2])
+			return v.run.merge(picked, args[2])
 		}
 		return picked
 	}
-	result, ok := refsOfCall(e.Name, args)
+	result, ok := refsOfCall(e.Name, v.run.merge(args...))
 	if !ok {
 		v.todoAt(e.OpenParenRange.End.Byte, e.Range().Start.Line, e.Name+" gets a whole resource, whose attributes have new names; check what is read from it")
 	}
@@ -215,11 +224,12 @@ func (v *visitor) todoAt(at, line int, text string) {
 }
 
 // variable describes what the module's callers pass for a variable.
-func (v *visitor) variable(name string) (passed *resourceRefs) {
+func (v *visitor) variable(name string) *resourceRefs {
+	var passed []*resourceRefs
 	for _, call := range v.Callers {
-		passed = mergeRefs(passed, v.run.visitArgument(v.run.modules[call.Parent], call.File, call.Block, call.Block.Body.Attributes[name]).value)
+		passed = append(passed, v.run.visitArgument(v.run.modules[call.Parent], call.File, call.Block, call.Block.Body.Attributes[name]).value)
 	}
-	return passed
+	return v.run.merge(passed...)
 }
 
 func (m *module) refsOf(name string) *resourceRefs {

@@ -37,11 +37,12 @@ func Number(n int) Expr { return literal(cty.NumberIntVal(int64(n))) }
 func Bool(b bool) Expr { return Expr(fmt.Sprint(b)) }
 
 // List joins expressions with a separator.
-func List(items []Expr, separator Expr) (text Expr) {
-	for _, item := range items {
-		text += separator + item
+func List(items []Expr, separator Expr) Expr {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = string(item)
 	}
-	return text[min(len(separator), len(text)):]
+	return Expr(strings.Join(texts, string(separator)))
 }
 
 func literal(value cty.Value) Expr { return Expr(hclwrite.TokensForValue(value).Bytes()) }
@@ -62,15 +63,23 @@ func (e Expr) Part(part hclsyntax.Expression) Expr {
 	return e[part.Range().Start.Byte:min(part.Range().End.Byte, len(e))]
 }
 
-// Constant returns the value of an expression that has no reference and no call.
-func (e Expr) Constant() (cty.Value, bool) { return e.evaluate(nil) }
-
-func (e Expr) evaluate(ctx *hcl.EvalContext) (cty.Value, bool) {
+// Constant returns the value of an expression that has no reference and no call, and is cheap to work out.
+func (e Expr) Constant() (cty.Value, bool) {
 	parsed := e.parse()
 	if len(parsed.Variables()) > 0 {
 		return cty.NilVal, false
 	}
-	value, diags := parsed.Value(ctx)
+	value, ok := tfconfig.Evaluate(parsed, nil)
+	return value, ok && value.IsWhollyKnown()
+}
+
+// evaluate is for a rule's own template around constants, whose cost the rule knows.
+func (e Expr) evaluate() (cty.Value, bool) {
+	parsed := e.parse()
+	if len(parsed.Variables()) > 0 {
+		return cty.NilVal, false
+	}
+	value, diags := parsed.Value(functions)
 	return value, !diags.HasErrors() && value.IsWhollyKnown()
 }
 
@@ -97,7 +106,7 @@ func Fill(template string, args ...Expr) Expr {
 			return filled
 		}
 	}
-	if value, ok := filled.evaluate(functions); ok {
+	if value, ok := filled.evaluate(); ok {
 		return literal(value)
 	}
 	return filled
