@@ -16,7 +16,7 @@ import (
 
 func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(440 << 20) // Beyond this, garbage is collected sooner. Nothing fails.
+		debug.SetMemoryLimit(420 << 20) // Beyond this, garbage is collected sooner. Nothing fails.
 	}
 	root := &cobra.Command{Use: "pvetf", Short: "Tools for the Proxmox provider of Terraform and OpenTofu", Version: provider.Version, SilenceUsage: true}
 	root.AddCommand(adoptCommand(), doctorCommand(), installCommand(), lintCommand(), migrateCommand(), mirrorCommand(), simCommand())

@@ -101,3 +101,21 @@ func TestARunShowsTwentyErrorsAndOneWarningForAName(t *testing.T) {
 		t.Errorf("got %d: %v", len(got), got)
 	}
 }
+
+func TestAFilePastALimitOnlyWarnsInAPlan(t *testing.T) {
+	chain := strings.Repeat("var.a ? 1 : ", 1001) + "2"
+	variable := "variable \"n\" {\ndefault = { net0 = { tag = 1 } }\n}\n" + vm("nics = var.n")
+	for want, all := range map[string]files{
+		"b.tf:1: an expression chains":             {"main.tf": variable, "b.tf": "locals { a = " + chain + " }"},
+		"b.tf.json:1: an expression chains":        {"main.tf": variable, "b.tf.json": `{"locals": {"a": "${` + chain + `}"}}`},
+		"terraform.tfvars:1: an expression chains": {"main.tf": variable, "terraform.tfvars": "n = " + chain},
+		"n:1: an expression chains":                {"main.tf": vm(`nics = yamldecode(templatefile("n", {}))`), "n": "${" + chain + "}"},
+		"n:1: the YAML is larger":                  {"main.tf": vm(`nics = yamldecode(file("n"))`), "n": strings.Repeat("\n", 2<<20)},
+		"the configuration is too large":           {"main.tf": vm(`nics = yamldecode(format("%99999999999s", "a"))`)},
+	} {
+		got := review(t, all.reviewer(t, "plan"), `{"nics": {"net0": {"bridge": "b"}}}`)
+		if len(got) != 1 || got.HasError() || !strings.Contains(got[0].Detail, want) {
+			t.Errorf("got %v, want a warning with %q", got, want)
+		}
+	}
+}

@@ -146,6 +146,11 @@ func TestCostGrowsInLineWithSize(t *testing.T) {
 		"blocks": func(n int) string {
 			return "resource \"proxmox_virtual_environment_firewall_rules\" \"a\" {\n" + strings.Repeat("rule {\n# note\ndport = 1\n}\n", n) + "}\n"
 		},
+		"searches of the module": func(n int) string {
+			const vm = "proxmox_virtual_environment_vm"
+			return chained(n/4, `resource "`+vm+`" "a%[1]d" {}`+"\n"+`output "a%[1]d" { value = [`+vm+`.a%[1]d.network_interface_names[0]] }`) +
+				"locals {\n names = \"" + strings.Repeat("eth0 ", 8*n) + "\"\n}\n"
+		},
 		"references": func(n int) string {
 			return oneVM + "locals {\n a = [" + strings.Repeat("proxmox_vm_qemu.a.id, ", n) + "]\n}\n"
 		},

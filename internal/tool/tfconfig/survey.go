@@ -132,7 +132,7 @@ func (s *survey) check(token hclsyntax.Token) error {
 	case in.parts > maxStringParts:
 		return PastLimit(at, "a string has more than %d lines or parts; move the text to a file of its own, and read that with file()", maxStringParts)
 	case s.uncut > maxUncut:
-		return PastLimit(at, "one call, loop or string has more than %d tokens; split it into locals", maxUncut)
+		return PastLimit(at, "more than %d tokens are in one call, loop or string, or between two items; split it into locals", maxUncut)
 	case s.tokens > maxTokens:
 		return PastLimit(at, "the file has more than %d tokens; split it into several files", maxTokens)
 	case token.Type == hclsyntax.TokenNumberLit:

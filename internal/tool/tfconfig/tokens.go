@@ -47,7 +47,7 @@ func firstTokens(source []byte, at hcl.Range) (hclsyntax.Tokens, error) {
 			return tokens, nil
 		}
 		if size >= maxTextSize {
-			return nil, PastLimit(at, "a string, heredoc or comment is larger than 1 MB; check that it is closed, or move it to a file of its own")
+			return nil, PastLimit(at, "a line, string or comment is larger than 1 MB; check that it is closed, split it, or move it to a file of its own")
 		}
 	}
 }

@@ -152,11 +152,8 @@ func (c *chain) resolveAll(blocks []*oldBlock, several bool) (results []expr.Exp
 		if len(blocks) > 1 && !c.run.spend(1) {
 			break
 		}
-		if b.parsed == nil {
-			b.parsed = newConversion(b)
-		}
 		ref := &Reference{
-			conversion: b.parsed, Steps: c.steps, user: c.visitor, Several: several,
+			conversion: b.parsed(), Steps: c.steps, user: c.visitor, Several: several,
 			InTry: c.inTry, IsTrigger: c.isTrigger, inItself: c.block == b.block, InModule: c.module == b.module,
 		}
 		if !ref.resolve() {

@@ -76,6 +76,10 @@ func (m *module) followsSwitch(reference hcl.Traversal) bool {
 	if follows, known := m.followers[address]; known {
 		return follows
 	}
+	defer m.run.leave()
+	if !m.run.enter(reference.SourceRange()) {
+		return false
+	}
 	if m.followers == nil {
 		m.followers = map[string]bool{}
 	}

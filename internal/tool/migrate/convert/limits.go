@@ -36,6 +36,14 @@ func (b *budget) spend(steps int) bool {
 	return b.err == nil
 }
 
+// enter begins an expression that another leads to, and reports whether the work may go on. leave has to follow.
+func (b *budget) enter(at hcl.Range) bool {
+	b.at, b.depth = at, b.depth+1
+	return b.spend(0)
+}
+
+func (b *budget) leave() { b.depth-- }
+
 func (b *budget) checkNesting(value *resourceRefs, at hcl.Range) {
 	for range maxNesting {
 		value = value.elements()

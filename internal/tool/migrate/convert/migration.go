@@ -59,7 +59,9 @@ type migration struct {
 	modules   map[*tfconfig.Module]*module
 	visited   map[*hclsyntax.Attribute]*visitResult
 	mentions  map[search][]string
-	layouts   map[*tfconfig.File]layout
+	// parsed holds the old blocks that were read last, for references to them.
+	parsed map[*oldBlock]*conversion
+	drafts []draft
 	budget
 }
 
@@ -112,6 +114,9 @@ func Run(peers []*Peer, options Options, dirs ...string) (*Result, error) {
 			return nil, err
 		}
 	}
+	if err := r.finishDrafts(); err != nil {
+		return nil, err
+	}
 	r.sortNotes()
 	return r.result, nil
 }
@@ -163,24 +168,17 @@ func (r *migration) convertFile(m *module, file *tfconfig.File) error {
 	if file.Heredoc != nil {
 		return r.rewriteGenerated(m, file)
 	}
-	source, err := m.rewrite(file)
-	if err != nil {
-		return err
-	}
-	return r.record(file, source)
+	d, err := m.rewrite(file)
+	r.drafts = append(r.drafts, d)
+	return err
 }
 
 // record adds a file's new text to the result.
-func (r *migration) record(file *tfconfig.File, source string) error {
+func (r *migration) record(file *tfconfig.File, old layout, source string) (err error) {
 	if source != file.Source {
-		old, sections := r.layoutOf(file), tfconfig.Sections(source)
-		for i, text := range sections {
-			var err error
-			if sections[i], err = old.finished(text); err != nil {
-				return cannotConvert(file.Path, 1)
-			}
+		if source, err = old.finished(source); err != nil {
+			return cannotConvert(file.Path, 1)
 		}
-		source = strings.Join(sections, "")
 	}
 	r.result.Before = append(r.result.Before, markersIn(file.Path, file.Source)...)
 	r.result.After = append(r.result.After, markersIn(file.Path, source)...)

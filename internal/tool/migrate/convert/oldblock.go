@@ -27,8 +27,6 @@ type oldBlock struct {
 
 	// absorbs holds the resources that become nested blocks of this one.
 	absorbs []*removedBlock
-
-	parsed *conversion // for references to it
 }
 
 func address(blockType, typeName, name string) string {
@@ -45,6 +43,18 @@ func (b *oldBlock) note(line int, text string) { b.module.run.note(b.path, b.lin
 
 func (b *oldBlock) todo(line int, text string) string {
 	return b.module.run.todo(b.path, b.lineOffset+line, text)
+}
+
+// maxParsed is how many old blocks are kept as items, which are a third as large as their syntax.
+const maxParsed = 1000
+
+// parsed returns the block as references to it see it.
+func (b *oldBlock) parsed() *conversion {
+	run := b.module.run
+	if len(run.parsed) > maxParsed {
+		clear(run.parsed)
+	}
+	return remembered(&run.parsed, b, func() *conversion { return newConversion(b) })
 }
 
 // findOldBlocks decides what is converted, and under which name.

@@ -245,7 +245,7 @@ func (w *rewriter) convertProvider(block *hclsyntax.Block, p *Peer, inner edits)
 	if err != nil {
 		return err
 	}
-	if w.stillNeeds[p] {
+	if text = formatted(text); w.stillNeeds[p] {
 		old.replace(block.LabelRanges[0], fmt.Sprintf("%q", w.keptName(name)))
 		text += "\n\n" + old.applyIn(w.file, at)
 	}

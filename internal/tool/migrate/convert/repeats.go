@@ -105,8 +105,8 @@ func aboveComments(source string, block *hclsyntax.Block) int {
 
 func (t *tidier) findRepeats() (repeats []repeat, copies map[repeat][]copyOf) {
 	copies = map[repeat][]copyOf{}
-	for section := range t.sections {
-		file := t.parse(section)
+	for section, text := range t.sections {
+		file := parseSection(text)
 		if file == nil {
 			continue
 		}

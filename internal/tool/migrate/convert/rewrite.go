@@ -11,21 +11,17 @@ import (
 	"terraform.local/pve/proxmox/internal/tool/tfconfig"
 )
 
-type rewriter struct {
-	*module
-	file  *tfconfig.File
-	edits edits
-}
+type rewriter struct{ draft }
 
-func (m *module) rewrite(file *tfconfig.File) (string, error) {
-	w := &rewriter{module: m, file: file}
+func (m *module) rewrite(file *tfconfig.File) (draft, error) {
+	w := &rewriter{draft{module: m, file: file}}
 	w.requirements()
 	for _, block := range file.Body.Blocks {
 		if err := cmp.Or(w.block(block), m.run.err); err != nil {
-			return "", err
+			return draft{}, err
 		}
 	}
-	return m.tidy(file, w.edits.applyToFile(file.Source)), nil
+	return w.draft, nil
 }
 
 func (w *rewriter) block(block *hclsyntax.Block) error {
@@ -131,7 +127,7 @@ func (w *rewriter) addArgument(changes *edits, block *hclsyntax.Block, argument 
 	}
 }
 
-// convert returns a block's new text. inner converts the references in it.
+// convert returns a block's new text, which is not formatted. inner converts the references in it.
 func (w *rewriter) convert(b oldBlock, block *hclsyntax.Block, inner edits, header string) (string, error) {
 	at := block.Range()
 	source, err := tfconfig.Reparse(w.file.Path, inner.applyIn(w.file, at)+"\n")
@@ -139,7 +135,7 @@ func (w *rewriter) convert(b oldBlock, block *hclsyntax.Block, inner edits, head
 		return "", cannotConvert(w.file.Path, at.Start.Line)
 	}
 	b.path, b.source, b.block, b.lineOffset = w.file.Path, source, source.Body.Blocks[0], at.Start.Line-1
-	return formatted(header + " " + newConversion(&b).convert()), nil
+	return header + " " + newConversion(&b).convert(), nil
 }
 
 func cannotConvert(path string, line int) error {
@@ -157,15 +153,12 @@ func (w *rewriter) convertResource(block *hclsyntax.Block, inner edits) error {
 	if err != nil {
 		return err
 	}
-	if _, err := tfconfig.Reparse("", text+"\n"); err != nil {
-		return cannotConvert(w.file.Path, block.Range().Start.Line)
-	}
 	if b.block != block {
 		w.todoAbove(block.Range(), "an override replaces a whole map such as disks or nics; check that those here are complete")
 	} else {
 		w.run.result.Converted++
 	}
-	w.edits.replace(block.Range(), text)
+	w.converted = append(w.converted, convertedBlock{block.Range(), text})
 	if b.block == block && block.Type == "resource" && b.newAddress() != oldAddress(block) {
 		w.edits.insert(w.endOfLine(block), fmt.Sprintf("\n\nmoved {\n  from = %s\n  to   = %s\n}", oldAddress(block), b.newAddress()))
 	}

@@ -28,7 +28,11 @@ type generated struct {
 // rewriteGenerated works out what a module needs of a file that Terragrunt generates for it.
 func (r *migration) rewriteGenerated(m *module, file *tfconfig.File) error {
 	now, whole := &generated{Heredoc: file.Heredoc, settled: m.migrated}, *r.result
-	text, err := m.rewrite(file)
+	d, err := m.rewrite(file)
+	if err != nil {
+		return err
+	}
+	text, _, err := d.text()
 	if err != nil {
 		return err
 	}
@@ -140,7 +144,8 @@ func (r *migration) convertTerragrunt(file *tfconfig.File) error {
 			return err
 		}
 	}
-	return r.record(file, changes.applyToFile(file.Source))
+	r.drafts = append(r.drafts, draft{file: file, edits: changes})
+	return nil
 }
 
 func (r *migration) convertGenerate(block *hclsyntax.Block, changes *edits, mark func(hcl.Range, string)) error {

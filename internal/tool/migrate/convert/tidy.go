@@ -18,7 +18,8 @@ const lineWidth = 120
 // A tidier makes the expressions that the conversion wrote easy to read. It changes no value, and nothing that the user wrote.
 type tidier struct {
 	*module
-	old *tfconfig.File
+	old    *tfconfig.File
+	layout layout
 	// written holds each block and expression of the old file, without its white space.
 	written map[string]bool
 	// arguments holds the names of the old resources' own arguments, by their values in the same form.
@@ -31,17 +32,16 @@ type tidier struct {
 }
 
 // tidy returns the new text of a file with its expressions simplified, those that repeat named, and long ones broken.
-func (m *module) tidy(old *tfconfig.File, source string) string {
-	if source == old.Source {
-		return source
-	}
+func (m *module) tidy(old *tfconfig.File, was layout, source string) string {
 	t := &tidier{
-		module: m, old: old, written: map[string]bool{}, arguments: map[string]string{},
+		module: m, old: old, layout: was, written: map[string]bool{}, arguments: map[string]string{},
 		sections: tfconfig.Sections(source), crlf: hasCRLF(source),
 	}
-	for _, block := range old.Body.Blocks {
-		if !isLarge(old.Text(block.Range())) {
-			t.learn(block)
+	for _, text := range was.sections {
+		if file := parseSection(text); file != nil {
+			for _, block := range file.Body.Blocks {
+				t.learn(file, block)
+			}
 		}
 	}
 	t.editNew(t.simplify)
@@ -51,8 +51,8 @@ func (m *module) tidy(old *tfconfig.File, source string) string {
 }
 
 // learn records what the user wrote in a block. Each part is cut from one squeezed text, so nesting costs no memory.
-func (t *tidier) learn(block *hclsyntax.Block) {
-	text, start := t.old.Text(block.Range()), block.Range().Start.Byte
+func (t *tidier) learn(file *tfconfig.File, block *hclsyntax.Block) {
+	text, start := file.Text(block.Range()), block.Range().Start.Byte
 	whole, offsets := squeezed(text), make([]int, len(text)+1)
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRuneInString(text[i:])
@@ -79,10 +79,10 @@ func (t *tidier) learn(block *hclsyntax.Block) {
 	})
 }
 
-// parse returns nil for a section that is large, or is not valid, which is reported later.
-func (t *tidier) parse(section int) *tfconfig.File {
-	if !isLarge(t.sections[section]) {
-		if file, err := tfconfig.Reparse(t.old.Path, t.sections[section]); err == nil {
+// parseSection returns nil for a section that is large, or is not valid, which is reported later.
+func parseSection(text string) *tfconfig.File {
+	if !isLarge(text) {
+		if file, err := tfconfig.Reparse("", text); err == nil {
 			return file
 		}
 	}
@@ -97,12 +97,11 @@ func (t *tidier) edit(section int, changes edits) {
 
 // editNew applies a step to each section that the old file does not have.
 func (t *tidier) editNew(step func(*tfconfig.File) edits) {
-	old := t.run.layoutOf(t.old)
 	for i, text := range t.sections {
-		if old.sections[text] {
+		if t.layout.has[text] {
 			continue
 		}
-		if file := t.parse(i); file != nil {
+		if file := parseSection(text); file != nil {
 			t.edit(i, step(file))
 		}
 	}
@@ -151,7 +150,7 @@ func (t *tidier) breakLines(file *tfconfig.File) (changes edits) {
 			continue
 		}
 		aligned := text
-		if t.run.layoutOf(t.old).isFormatted {
+		if t.layout.isFormatted {
 			aligned = formatted(text)
 		}
 		if broken := t.broken(aligned); broken != text {

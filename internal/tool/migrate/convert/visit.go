@@ -111,12 +111,13 @@ func (v *visitor) visitAll(all ...hclsyntax.Expression) *resourceRefs {
 }
 
 func (v *visitor) visit(e hclsyntax.Expression) *resourceRefs {
-	if e == nil || !v.run.spend(0) {
+	if e == nil {
 		return nil
 	}
-	v.run.at = e.Range()
-	v.run.depth++
-	defer func() { v.run.depth-- }()
+	defer v.run.leave()
+	if !v.run.enter(e.Range()) {
+		return nil
+	}
 	switch e := e.(type) {
 	case *hclsyntax.ScopeTraversalExpr, *hclsyntax.RelativeTraversalExpr, *hclsyntax.IndexExpr, *hclsyntax.SplatExpr:
 		return v.chain(e, nil)
