@@ -175,18 +175,19 @@ func last(all []hclsyntax.Expression) hclsyntax.Expression {
 }
 
 func isWorthAName(text expr.Expr, part hclsyntax.Expression, around []hclsyntax.Expression) bool {
-	if strings.Contains(string(text), "\n") || strings.Contains(string(text), "/*") || slices.ContainsFunc(around, hasDirective) {
+	if len(text) < shortestRegexp || strings.Contains(string(text), "\n") || strings.Contains(string(text), "/*") || slices.ContainsFunc(around, hasDirective) {
 		return false
 	}
+	isConstant := func() bool { return len(part.Variables()) == 0 && text.IsConstant() } // most are spared the parsing
 	switch part.(type) {
 	case *hclsyntax.TemplateExpr:
-		if !text.IsConstant() {
+		if !isConstant() {
 			return len(text) >= shortestNamed && text[0] == '"'
 		}
 		call, ok := last(around).(*hclsyntax.FunctionCallExpr)
-		return ok && strings.HasPrefix(call.Name, "regex") && call.Args[0] == part && len(text) >= shortestRegexp
+		return ok && strings.HasPrefix(call.Name, "regex") && call.Args[0] == part
 	case *hclsyntax.FunctionCallExpr, *hclsyntax.ForExpr, *hclsyntax.ConditionalExpr, *hclsyntax.BinaryOpExpr:
-		return len(text) >= shortestNamed && !text.IsConstant()
+		return len(text) >= shortestNamed && !isConstant()
 	}
 	return false
 }
