@@ -27,8 +27,6 @@ type oldBlock struct {
 
 	// absorbs holds the resources that become nested blocks of this one.
 	absorbs []*removedBlock
-
-	parsed *conversion // for references to it
 }
 
 func address(blockType, typeName, name string) string {
@@ -47,8 +45,20 @@ func (b *oldBlock) todo(line int, text string) string {
 	return b.module.run.todo(b.path, b.lineOffset+line, text)
 }
 
+// maxParsed is how many old blocks are kept as items, which are a third as large as their syntax.
+const maxParsed = 1000
+
+// parsed returns the block as references to it see it.
+func (b *oldBlock) parsed() *conversion {
+	run := b.module.run
+	if len(run.parsed) > maxParsed {
+		clear(run.parsed)
+	}
+	return remembered(&run.parsed, b, func() *conversion { return newConversion(b) })
+}
+
 // findOldBlocks decides what is converted, and under which name.
-func (m *module) findOldBlocks() {
+func (m *module) findOldBlocks() error {
 	taken := map[string]bool{}
 	var found []*oldBlock
 	versionOf := map[*Peer]versions{}
@@ -65,6 +75,9 @@ func (m *module) findOldBlocks() {
 			m.keepPeer(p)
 			continue
 		}
+		if isLarge(file.Text(block.Range())) {
+			return tfconfig.PastLimit(block.TypeRange, "this block is larger than 500 kB, so no file was changed; move its data into locals")
+		}
 		b := &oldBlock{module: m, peer: p, mapping: how, Version: versionOf[p], newName: block.Labels[1], taken: taken, path: file.Path, source: file, block: block}
 		if earlier := m.oldBlocks[oldAddress(block)]; earlier == nil || earlier.source.IsOverride() {
 			m.oldBlocks[oldAddress(block)] = b
@@ -80,4 +93,5 @@ func (m *module) findOldBlocks() {
 	}
 	m.removed = map[string]*removedBlock{}
 	m.findRemovals()
+	return nil
 }
