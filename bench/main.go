@@ -9,7 +9,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,26 +20,38 @@ import (
 type settings struct {
 	cli, program, mirror string
 	providers, scenarios []string
-	sizes                []int
-	churn, fleet, silent int
-	plans                int
-	agent, stopped       bool
-	timeout              time.Duration
-	sim                  pvesim.Options
+	// sizes are those of each scenario.
+	sizes          map[string][]int
+	silent, plans  int
+	agent, stopped bool
+	timeout        time.Duration
+	sim            pvesim.Options
 }
 
+const everyScenario = "lifecycle,churn,silent,ipset,rules,mixed"
+
 func parse() (settings, error) {
-	s := settings{sim: pvesim.RealTime()}
+	s := settings{sim: pvesim.RealTime(), sizes: map[string][]int{}}
 	s.sim.CPUs = 64
 	flag.StringVar(&s.cli, "cli", "tofu", "the CLI")
 	flag.StringVar(&s.program, "provider", "bin/terraform-provider-proxmox", "this provider's program")
 	flag.StringVar(&s.mirror, "mirror", "", "an unpacked filesystem mirror that holds bpg/proxmox or telmate/proxmox")
 	providers := flag.String("providers", "", "some of ours, bpg and telmate (default ours and every peer in the mirror)")
-	scenarios := flag.String("scenarios", "lifecycle,churn,silent", "lifecycle: create, empty plan, update and destroy at each size; churn: create and destroy; silent: plan with silent agents")
-	sizes := flag.String("sizes", "10,100,1000", "VMs in the lifecycle scenario")
-	flag.IntVar(&s.churn, "churn", churnSize, "VMs in the churn scenario")
-	flag.IntVar(&s.fleet, "fleet", 200, "VMs in the silent scenario")
-	flag.IntVar(&s.silent, "silent", 20, "how many of those have a silent agent")
+	chosen := flag.String("scenarios", everyScenario, `lifecycle: create, empty plan, update and destroy of VMs
+churn: create and destroy of VMs
+silent: plan with silent agents
+ipset: create and empty plan of one IP set
+rules: create of one list of firewall rules
+mixed: the lifecycle of stopped VMs and containers on three nodes, each with a firewall, an ACL entry and an HA entry`)
+	sizes := map[string]*string{
+		lifecycle: flag.String("sizes", "10,100,1000", "VMs in the lifecycle scenario"),
+		churn:     flag.String("churn", "20", "VMs in the churn scenario"),
+		silent:    flag.String("fleet", "200", "VMs in the silent scenario"),
+		ipset:     flag.String("entries", "100,1000,5000", "entries in the ipset scenario"),
+		rules:     flag.String("rules", "50,500", "rules in the rules scenario"),
+		mixed:     flag.String("guests", "100,1000", "guests in the mixed scenario"),
+	}
+	flag.IntVar(&s.silent, "silent", 20, "how many VMs of the silent scenario have a silent agent")
 	flag.IntVar(&s.plans, "plans", 3, "runs of each empty plan, of which the median counts")
 	flag.BoolVar(&s.agent, "agent", false, "turn the guest agent on in the lifecycle and churn scenarios too")
 	flag.BoolVar(&s.stopped, "stopped", false, "never start the VMs of the lifecycle and churn scenarios, which leaves out the guests' own time to shut down")
@@ -51,21 +62,24 @@ func parse() (settings, error) {
 	flag.Parse()
 
 	list := func(text string) []string { return strings.Fields(strings.ReplaceAll(strings.ToLower(text), ",", " ")) }
-	s.providers, s.scenarios = list(*providers), list(*scenarios)
-	for _, text := range list(*sizes) {
-		size, err := strconv.Atoi(text)
-		if err != nil || size < 1 {
-			return s, fmt.Errorf("-sizes has %q: give numbers of VMs, as in 10,100", text)
-		}
-		s.sizes = append(s.sizes, size)
-	}
+	s.providers, s.scenarios = list(*providers), list(*chosen)
 	for _, name := range s.scenarios {
-		if !slices.Contains([]string{lifecycle, churn, silent}, name) {
-			return s, fmt.Errorf("-scenarios has %q: choose from lifecycle, churn and silent", name)
+		if sizes[name] == nil {
+			return s, fmt.Errorf("-scenarios has %q: choose from %s", name, everyScenario)
+		}
+		for _, text := range list(*sizes[name]) {
+			size, err := strconv.Atoi(text)
+			if err != nil || size < 1 {
+				return s, fmt.Errorf("%q is no size for the %s scenario: give numbers, as in 10,100", text, name)
+			}
+			if name == silent && size < s.silent {
+				return s, errors.New("-silent must be at most -fleet")
+			}
+			s.sizes[name] = append(s.sizes[name], size)
 		}
 	}
-	if min(s.churn, s.fleet, s.silent, s.plans) < 1 || s.silent > s.fleet || s.sim.TimeScale <= 0 {
-		return s, errors.New("-churn, -fleet, -silent, -plans and -time-scale must be above zero, and -silent at most -fleet")
+	if min(s.silent, s.plans) < 1 || s.sim.TimeScale <= 0 {
+		return s, errors.New("-silent, -plans and -time-scale must be above zero")
 	}
 	return s, nil
 }
@@ -95,7 +109,7 @@ func run() error {
 			return ctx.Err()
 		} else if err != nil {
 			// A peer that fails is a result.
-			log.Printf("%s, %s with %d VMs: %v", t.provider.name, t.scenario, t.size, err)
+			log.Printf("%s, %s of size %d: %v", t.provider.name, t.scenario.name, t.size, err)
 			if t.provider.name == ours {
 				ownFailure = errors.New("this provider failed a scenario")
 			}

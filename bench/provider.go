@@ -19,9 +19,10 @@ const (
 	platform   = runtime.GOOS + "_" + runtime.GOARCH
 )
 
-// configs holds the same VMs for each provider: running full clones with two disks, a NIC and cloud-init.
+// configs has a folder for each configuration, in which each provider's file declares the same objects.
+// Those in vms are full clones with two disks, a NIC and cloud-init.
 //
-//go:embed configs/*.tf
+//go:embed configs/*/*.tf
 var configs embed.FS
 
 // provider is one contestant, and its unpacked program.
@@ -60,18 +61,20 @@ func findPeer(mirror, name string) (peer provider, found bool) {
 	return peer, newest != nil
 }
 
-// install writes the configuration into dir, with a mirror that holds only this provider.
-func (p provider) install(dir string) error {
+// config returns the provider's file in a folder of configs, or nil if it has none.
+func (p provider) config(folder string) []byte {
+	text, _ := configs.ReadFile("configs/" + folder + "/" + p.name + ".tf")
+	return text
+}
+
+// install writes a configuration into dir, with a mirror that holds only this provider.
+func (p provider) install(dir string, config []byte) error {
 	program, err := filepath.Abs(p.program)
 	if err != nil {
 		return err
 	}
 	if _, err := os.Stat(program); err != nil {
 		return fmt.Errorf("%w; run make build", err)
-	}
-	config, err := configs.ReadFile("configs/" + p.name + ".tf")
-	if err != nil {
-		return err
 	}
 	preamble := fmt.Sprintf(`terraform {
   required_providers {

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -15,6 +15,9 @@ const (
 	lifecycle = "lifecycle"
 	churn     = "churn"
 	silent    = "silent"
+	ipset     = "ipset"
+	rules     = "rules"
+	mixed     = "mixed"
 )
 
 // The steps that are measured.
@@ -26,29 +29,53 @@ const (
 	destroy    = "destroy"
 )
 
-// firstID is the id of the first VM in configs.
-const firstID = 1000
-
-// trial is one provider's run of a scenario, on a cluster of its own.
-type trial struct {
-	provider provider
-	scenario string
-	size     int
+// scenario is a configuration, and the steps that it is taken through.
+type scenario struct {
+	name string
+	// config is a folder of configs.
+	config string
+	steps  []string
+	// list is the API path of the entries that the size counts. It is "" if the size counts guests.
+	list string
 }
+
+var scenarios = map[string]scenario{
+	lifecycle: {lifecycle, "vms", []string{create, plan, update, destroy}, ""},
+	churn:     {churn, "vms", []string{create, destroy}, ""},
+	silent:    {silent, "vms", []string{create, plan, silentPlan}, ""},
+	ipset:     {ipset, "ipset", []string{create, plan}, "/cluster/firewall/ipset/big"},
+	rules:     {rules, "rules", []string{create}, "/cluster/firewall/rules"},
+	mixed:     {mixed, "mixed", []string{create, plan, update, destroy}, ""},
+}
+
+const (
+	mixedNodes = 3
+	// mixedTimeScale shortens the HA manager's rounds of 10 s.
+	mixedTimeScale = 0.01
+	// mixedResources is how many resources each guest of the mixed scenario takes.
+	mixedResources = 5
+)
+
+// firstID is the id of the first guest in configs.
+const firstID = 1000
 
 // bootTime is how long a simulated VM takes to boot.
 const bootTime = 4 * time.Second
 
-func (t trial) runs(s settings) bool { return !s.stopped || t.scenario == silent }
+// trial is one provider's run of a scenario, on a cluster of its own.
+type trial struct {
+	provider provider
+	scenario scenario
+	size     int
+}
 
 func trials(s settings, providers []provider) (all []trial) {
-	sizes := map[string][]int{lifecycle: s.sizes, churn: {s.churn}, silent: {s.fleet}}
-	for _, scenario := range s.scenarios {
-		for _, size := range sizes[scenario] {
+	for _, name := range s.scenarios {
+		for _, size := range s.sizes[name] {
 			for _, p := range providers {
 				// A peer waits many minutes for a silent agent, so it takes part only when named.
-				if scenario != silent || p.name == ours || len(s.providers) > 0 {
-					all = append(all, trial{p, scenario, size})
+				if p.config(scenarios[name].config) != nil && (name != silent || p.name == ours || len(s.providers) > 0) {
+					all = append(all, trial{p, scenarios[name], size})
 				}
 			}
 		}
@@ -65,9 +92,11 @@ func (t trial) run(ctx context.Context, s settings, out *report) error {
 	if _, err := w.measure(ctx, "init"); err != nil {
 		return err
 	}
-	steps := map[string][]string{lifecycle: {create, plan, update, destroy}, churn: {create, destroy}, silent: {create, plan, silentPlan}}
-	for _, step := range steps[t.scenario] {
-		m, err := t.step(ctx, s, w, step)
+	for _, step := range t.scenario.steps {
+		m, err := w.take(ctx, step)
+		if err == nil { // A time counts only for work that was done.
+			err = w.verify(step)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", step, err)
 		}
@@ -76,45 +105,62 @@ func (t trial) run(ctx context.Context, s settings, out *report) error {
 	return nil
 }
 
-func (t trial) step(ctx context.Context, s settings, w *workspace, step string) (m measurement, err error) {
-	running := t.size
+func (w *workspace) take(ctx context.Context, step string) (measurement, error) {
 	switch step {
 	case create:
-		m, err = w.measure(ctx, "apply", "-auto-approve")
+		return w.measure(ctx, "apply", "-auto-approve")
 	case update:
-		m, err = w.measure(ctx, "apply", "-auto-approve", "-var", "description=after")
+		return w.measure(ctx, "apply", "-auto-approve", "-var", "description=after")
 	case destroy:
-		running = 0
-		if t.runs(s) { // A guest shuts down only once it is up, which would count against whoever created it sooner.
-			time.Sleep(time.Duration(float64(bootTime) * s.sim.TimeScale))
-		}
-		m, err = w.measure(ctx, "destroy", "-auto-approve")
+		return w.destroy(ctx)
 	case silentPlan:
-		for i := range s.silent {
-			w.sim.SetBehaviour(firstID+i*t.size/s.silent, pvesim.Behaviour{NoAgent: true})
+		for i := range w.silent {
+			w.sim.SetBehaviour(firstID+i*w.size/w.silent, pvesim.Behaviour{NoAgent: true})
 		}
-		fallthrough
-	default:
-		m, err = medianPlan(ctx, w, s.plans)
 	}
-	// A time counts only for work that was done.
-	done := slices.DeleteFunc(w.sim.Guests(), func(g pvesim.Guest) bool {
-		return g.ID < firstID || step != destroy && g.Running != t.runs(s) || step == update && g.Config["description"] != "after"
-	})
-	if err == nil && len(done) != running {
-		err = fmt.Errorf("%d VMs are as asked, not %d", len(done), running)
+	return w.medianPlan(ctx)
+}
+
+func (w *workspace) destroy(ctx context.Context) (measurement, error) {
+	if w.runs() { // A guest shuts down only once it is up, which would count against whoever created it sooner.
+		time.Sleep(time.Duration(float64(bootTime) * w.settings.sim.TimeScale))
+	}
+	guests := w.sim.FollowGuests()
+	before := guests()
+	m, err := w.measure(ctx, "destroy", "-auto-approve")
+	for i, after := range guests() {
+		if before[i].Running && after.Shutdowns == before[i].Shutdowns {
+			m.uncleanStops++
+		}
 	}
 	return m, err
 }
 
-func medianPlan(ctx context.Context, w *workspace, runs int) (measurement, error) {
-	all := make([]measurement, runs)
-	for i := range all {
-		var err error
-		if all[i], err = w.measure(ctx, "plan", "-detailed-exitcode"); err != nil {
-			return measurement{}, err
-		}
+// verify checks that the cluster is as a step should leave it.
+func (w *workspace) verify(step string) error {
+	want := w.size
+	if step == destroy {
+		want = 0
 	}
-	slices.SortFunc(all, func(a, b measurement) int { return cmp.Compare(a.wall, b.wall) })
-	return all[runs/2], nil
+	done, err := w.countDone(step)
+	if err == nil && done != want {
+		err = fmt.Errorf("%d objects are as asked, not %d", done, want)
+	}
+	return err
+}
+
+func (w *workspace) countDone(step string) (int, error) {
+	if w.scenario.list == "" {
+		return len(slices.DeleteFunc(w.sim.Guests(), func(g pvesim.Guest) bool {
+			// Proxmox ends a container's description with a newline.
+			updated := g.Config["description"] == "after" || g.Config["description"] == "after\n"
+			return g.ID < firstID || step != destroy && g.Running != w.runs() || step == update && !updated
+		})), nil
+	}
+	var entries []json.RawMessage
+	data, err := w.sim.Call("GET", w.scenario.list, nil)
+	if err == nil {
+		err = json.Unmarshal(data, &entries)
+	}
+	return len(entries), err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"terraform.local/pve/proxmox/internal/pvesim/core"
 	"terraform.local/pve/proxmox/internal/pvesim/guest"
@@ -55,6 +56,20 @@ func (s *Sim) Guests() (guests []Guest) {
 		}
 	})
 	return guests
+}
+
+// FollowGuests returns a function that describes the guests that exist now, even after they are destroyed.
+func (s *Sim) FollowGuests() func() []Guest {
+	var followed []*core.Guest
+	s.cluster.Do(func() { followed = slices.Clone(s.cluster.SortedGuests()) })
+	return func() (guests []Guest) {
+		s.cluster.Do(func() {
+			for _, g := range followed {
+				guests = append(guests, s.describe(g))
+			}
+		})
+		return guests
+	}
 }
 
 // Guest returns one guest.
@@ -157,13 +172,15 @@ type Task struct {
 	// ExitStatus is "" while it runs.
 	ExitStatus string
 	Log        []string
+	// Duration is 0 while it runs.
+	Duration time.Duration
 }
 
 // Tasks returns all tasks, oldest first.
 func (s *Sim) Tasks() (tasks []Task) {
 	s.cluster.Do(func() {
 		for _, t := range s.cluster.Tasks {
-			tasks = append(tasks, Task{t.UPID, t.Node, t.Type, t.ID, t.User, t.ExitStatus, slices.Clone(t.Log)})
+			tasks = append(tasks, Task{t.UPID, t.Node, t.Type, t.ID, t.User, t.ExitStatus, slices.Clone(t.Log), max(0, t.Ended.Sub(t.Started))})
 		}
 	})
 	return tasks

@@ -33,6 +33,8 @@ type Request struct {
 	// Status is 0 until there is a reply, and if none was sent.
 	Status int
 	Reason string
+	// ReplyBytes is the size of the reply's body.
+	ReplyBytes int
 }
 
 // IsWrite reports whether the request could change anything. A login does not.
@@ -139,7 +141,7 @@ func (t nodeTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	entry.Status, entry.Reason = reply.Status, reply.Reason
+	entry.Status, entry.Reason, entry.ReplyBytes = reply.Status, reply.Reason, len(reply.Body)
 	return reply.Response(req), nil
 }
 

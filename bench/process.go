@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,4 +54,17 @@ func highWater(pid int) float64 {
 	var kiB float64
 	_, _ = fmt.Sscan(rest, &kiB) // A process that has ended counts as zero.
 	return kiB * 1024 / 1e6
+}
+
+// childrenCPU is the CPU time of the children that a process has waited for. It is known only on Linux.
+func childrenCPU(pid int) time.Duration {
+	const tick, cutime = 10 * time.Millisecond, 13 // The field's index after the program's name. cstime follows it.
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) < cutime+2 {
+		return 0
+	}
+	user, _ := strconv.Atoi(fields[cutime])
+	system, _ := strconv.Atoi(fields[cutime+1])
+	return time.Duration(user+system) * tick
 }
