@@ -19,24 +19,31 @@ const (
 	aboutStorage                    // storages and their content
 	aboutAccess                     // permissions, which follow pool members
 	aboutSetup                      // bridges, pools, mappings
+	aboutPlaces                     // which guests there are, and on which nodes
 
 	// aboutNothing marks what no write changes.
 	aboutNothing topics = 0
-	guestChanges        = aboutGuests | aboutStorage | aboutAccess
+	guestChanges        = aboutGuests | aboutPlaces | aboutStorage | aboutAccess
 	anyChanges          = guestChanges | aboutSetup
 )
 
 var nodeWrite = regexp.MustCompile(`^/nodes/[^/]+/(?:(storage)/|(?:qemu|lxc)(?:$|/[^/]+(?:/(status|agent|firewall)/)?))`)
 
+var entryWrite = regexp.MustCompile(`^/access/acl$|^/cluster/ha/resources(/[^/]+)?$`)
+
 // changedBy says which lists a write to path can make stale.
 func changedBy(path string) topics {
 	switch m := nodeWrite.FindStringSubmatch(path); {
+	case entryWrite.MatchString(path):
+		return anyChanges &^ aboutPlaces
 	case m == nil:
 		return anyChanges
 	case m[1] != "":
 		return aboutStorage
-	case m[2] != "":
+	case m[2] == "firewall":
 		return aboutGuests
+	case m[2] != "":
+		return aboutGuests | aboutPlaces
 	}
 	return guestChanges
 }

@@ -80,7 +80,7 @@ func (r resources) Read(ctx context.Context, c *object.Cluster, resource option.
 // Create keeps a stopped guest stopped, where PVE's default would start it.
 func (r resources) Create(ctx context.Context, c *object.Cluster, edit object.Edit) (option.Config, error) {
 	id := edit.Object.Get("vm_id").Int()
-	g, err := c.FindGuest(ctx, id)
+	g, err := c.LocateGuest(ctx, id)
 	if err != nil {
 		return nil, err
 	}
