@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -210,6 +211,15 @@ func (r *Rig) WroteNothing(during func()) {
 	r.t.Helper()
 	if writes := r.Writes(during); writes != nil {
 		r.t.Fatalf("it wrote %v", writes)
+	}
+}
+
+// ReadAtMost limits the GETs of a path in the simulator's log.
+func (r *Rig) ReadAtMost(most int, path string) {
+	r.t.Helper()
+	reads := slices.DeleteFunc(r.Sim.Requests(), func(request pvesim.Request) bool { return request.IsWrite() || request.Path != path })
+	if len(reads) > most {
+		r.t.Errorf("%s was read %d times, want at most %d", path, len(reads), most)
 	}
 }
 

@@ -79,7 +79,7 @@ func pathOf(ctx context.Context, c *object.Cluster, v option.Value, parts ...str
 	parts = append([]string{"firewall"}, parts...)
 	switch levelOf(v) {
 	case ofGuest:
-		g, err := c.FindGuest(ctx, v.Get("vm_id").Int())
+		g, err := c.LocateGuest(ctx, v.Get("vm_id").Int())
 		return g.Path(parts...), err
 	case ofNode:
 		return pve.Path("nodes", v.Get("node").Text()) + pve.Path(parts...), nil

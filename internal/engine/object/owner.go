@@ -52,12 +52,9 @@ func (h handler) checkGuest(ctx context.Context, req *request, object option.Val
 		req.Private.Guest = []string{"gone"} // Release 0.1.0 did not record which guest it was.
 	}
 	if !managed {
-		err := pve.Retry(ctx, pve.RetryPolicy(), func() error {
-			return req.Client.ReadGuest(ctx, id, func(g pve.Guest) error {
-				config, err := req.Client.GuestConfig(ctx, g)
-				now = pve.Identity(g.Type, config.Current)
-				return err
-			})
+		err := pve.Retry(ctx, pve.RetryPolicy(), func() (err error) {
+			now, err = req.Client.GuestIdentity(ctx, id)
+			return err
 		})
 		switch {
 		case errors.Is(err, pve.ErrGone):
