@@ -25,16 +25,34 @@ func (g Grant) String() string {
 
 const aclPath = "/access/acl"
 
+// Grants returns the entries that the login may see.
+func (c *Client) Grants(ctx context.Context) (all []Grant, err error) {
+	err = c.Get(ctx, aclPath, nil, &all)
+	return all, err
+}
+
 // GrantsOn returns the entries on one path. A login that may remove what is there sees them all.
 func (c *Client) GrantsOn(ctx context.Context, path string) (grants []Grant, err error) {
-	var all []Grant
-	err = c.Get(ctx, aclPath, nil, &all)
+	all, err := c.Grants(ctx)
 	for _, g := range all {
 		if g.Path == path {
 			grants = append(grants, g)
 		}
 	}
 	return grants, err
+}
+
+// CachedGrantsOn is GrantsOn from a cached list. Do not change the result.
+func (c *Client) CachedGrantsOn(ctx context.Context, path string) ([]Grant, error) {
+	byPath, err := cached(ctx, c, "grants", aboutAccess, func(ctx context.Context) (map[string][]Grant, error) {
+		all, err := c.Grants(ctx)
+		byPath := map[string][]Grant{}
+		for _, g := range all {
+			byPath[g.Path] = append(byPath[g.Path], g)
+		}
+		return byPath, err
+	})
+	return byPath[path], err
 }
 
 // MayGrant reports whether the login can make an entry, given what it lacks on that path. Without PermissionsModify it can pass on only what it has.

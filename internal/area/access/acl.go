@@ -118,7 +118,7 @@ type acls struct{}
 
 func (acls) Read(ctx context.Context, c *object.Cluster, v option.Value) (option.Config, error) {
 	e := entryOf(v)
-	config, err := c.Find(ctx, aclPath, nil, option.Config{"path": e.Path, "roleid": e.Role, "type": string(e.Kind), "ugid": e.Subject})
+	config, err := e.read(ctx, c)
 	if c.Session.Plans.InState(e.ref()) { // Then its resource decides, whatever an earlier run has noted.
 		g := guardOf(c)
 		g.Lock()
@@ -149,5 +149,10 @@ func (acls) Delete(ctx context.Context, c *object.Cluster, edit object.Edit) err
 	if !mayBeOwn(c, e) {
 		return e.revoke(ctx, c)
 	}
-	return guarded(ctx, c, e.removed, func() error { return e.revoke(ctx, c) })
+	return unlessLockedOut(ctx, c, func(g *guard) error {
+		if err := g.permitEntries(ctx, c, []entry{e}, e.removed); err != nil {
+			return err
+		}
+		return e.revoke(ctx, c)
+	})
 }

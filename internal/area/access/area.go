@@ -8,8 +8,9 @@ import (
 
 // Area lists what the package adds to the provider.
 func Area() contract.Area {
+	acl := object.Extend(ACL, func(usual object.Handler) object.Handler { return aclHandler{usual} })
 	return contract.Area{
-		Resources:   object.Resources(User, Group, Role, ACL, Token, Pool, Member),
+		Resources:   append(object.Resources(User, Group, Role, Token, Pool, Member), acl),
 		DataSources: append(object.DataSources(Users, Groups, Roles, Pools), Users.One("user"), Groups.One("group"), Roles.One("role"), Pools.One("pool")),
 		Ephemerals:  []*contract.Ephemeral{EphemeralToken},
 	}

@@ -61,12 +61,17 @@ func (e entry) guest() int {
 	return id
 }
 
+// listed reads a row of Proxmox's list.
+func listed(row pve.Grant) grant {
+	return grant{entry{row.Path, subjectKind(row.Kind), pve.RepairUTF8(string(row.Subject)), row.Role}, bool(row.Propagate)}
+}
+
 // readEntries returns the entries that the login may see, sorted.
 func readEntries(ctx context.Context, c *object.Cluster) ([]grant, error) {
-	rows, err := c.List(ctx, aclPath, nil)
+	rows, err := c.Grants(ctx)
 	grants := make([]grant, len(rows))
 	for i, row := range rows {
-		grants[i] = grant{entry{row["path"], subjectKind(row["type"]), row["ugid"], row["roleid"]}, row["propagate"] == "1"}
+		grants[i] = listed(row)
 	}
 	slices.SortFunc(grants, func(a, b grant) int { return strings.Compare(a.id(), b.id()) })
 	return grants, err

@@ -102,6 +102,22 @@ func (g *guard) permit(ctx context.Context, c *object.Cluster, steps ...step) er
 	return check(ctx, c, now, now.after(steps...))
 }
 
+// permitEntries is permit for steps that only add or remove the entries. If none
+// of those is the login's own, it reads at most the login's groups, and not all of its rights.
+func (g *guard) permitEntries(ctx context.Context, c *object.Cluster, entries []entry, steps ...step) error {
+	for _, e := range entries {
+		if own, err := e.isOwn(ctx, c); own || err != nil {
+			return g.permit(ctx, c, steps...)
+		}
+	}
+	if g.seen != nil { // A later plan may put the login into their group.
+		for _, s := range steps {
+			s(g.seen)
+		}
+	}
+	return nil
+}
+
 // guarded makes a write, unless its step locks the login out.
 func guarded(ctx context.Context, c *object.Cluster, s step, write func() error) error {
 	return unlessLockedOut(ctx, c, func(g *guard) error {

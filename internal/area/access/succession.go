@@ -84,14 +84,12 @@ func (g grant) succeed(ctx context.Context, c *object.Cluster) error {
 	return unlessLockedOut(ctx, c, func(guard *guard) error {
 		dropSuccessions(c, g.isOld)
 		isNew := func(s succession) bool { return s.New.entry == g.entry }
-		ending, steps, own := findSuccessions(c, isNew), []step{g.added}, mayBeOwn(c, g.entry)
+		ending, steps, edited := findSuccessions(c, isNew), []step{g.added}, []entry{g.entry}
 		for _, s := range ending {
-			steps, own = append(steps, s.Old.removed), own || mayBeOwn(c, s.Old)
+			steps, edited = append(steps, s.Old.removed), append(edited, s.Old)
 		}
-		if own {
-			if err := guard.permit(ctx, c, steps...); err != nil {
-				return err
-			}
+		if err := guard.permitEntries(ctx, c, edited, steps...); err != nil {
+			return err
 		}
 		if err := g.put(ctx, c); err != nil || len(ending) == 0 {
 			return err
