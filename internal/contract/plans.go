@@ -2,7 +2,6 @@ package contract
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,6 +51,14 @@ func (r Ref) isAmong(uses []Ref) bool {
 	return slices.Contains(uses, r) || r.Kind == RefInterface && slices.Contains(uses, InterfaceRef(EveryNode, name))
 }
 
+// onAnyNode is the same for an interface on one node and on EveryNode.
+func (r Ref) onAnyNode() Ref {
+	if _, name, _ := strings.Cut(r.Name, "/"); r.Kind == RefInterface {
+		return InterfaceRef(EveryNode, name)
+	}
+	return r
+}
+
 // UnnumberedGuest is what a new guest provides whose id is not known yet.
 var UnnumberedGuest = Ref{Kind: "guest without an id"}
 
@@ -62,11 +69,15 @@ var UnnumberedGuest = Ref{Kind: "guest without an id"}
 type Plans struct {
 	mu    sync.Mutex
 	facts map[Ref]fact
+	// unnamed has, by kind, all facts about objects whose names are not known yet.
+	unnamed map[option.Reference]fact
 	// writtenKinds has the kind of each object that is written.
 	writtenKinds map[option.Reference]bool
 	// uses has what each planned object goes on using, and removals the objects with a Usage that are destroyed.
 	uses     map[Ref]usesOf
 	removals map[Ref]removal
+	// These spare a plan from going through all uses or all removals. An object is a key as onAnyNode spells it.
+	usersByObject, removalsByObject, removalsByUser index
 	// revisions has the content of each object that tells it.
 	revisions map[Ref]Revision
 	// identities has the pve.Identity of each guest that a resource of the run has proved to be its own.
@@ -97,6 +108,9 @@ func (p *Plans) note(f fact, refs ...Ref) bool {
 	for _, ref := range refs {
 		isNew = isNew && p.facts[ref]&f == 0
 		p.facts[ref] |= f
+		if ref.Name == "" || strings.HasSuffix(ref.Name, ":") {
+			put(&p.unnamed, ref.Kind, p.unnamed[ref.Kind]|f)
+		}
 		p.writtenKinds[ref.Kind] = p.writtenKinds[ref.Kind] || f&written != 0
 	}
 	return isNew
@@ -135,12 +149,7 @@ func (p *Plans) DoubtsUnnamed(kind option.Reference) bool { return p.anyUnnamed(
 func (p *Plans) anyUnnamed(f fact, kind option.Reference) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for ref, facts := range p.facts {
-		if ref.Kind == kind && facts&f != 0 && (ref.Name == "" || strings.HasSuffix(ref.Name, ":")) {
-			return true
-		}
-	}
-	return false
+	return p.unnamed[kind]&f != 0
 }
 
 // Writes reports whether the run creates or changes the object, or one of its kind whose name is not known yet.
@@ -224,27 +233,52 @@ func (p *Plans) Identity(id int) (identity []string, found bool) {
 	return p.identities[id], p.identities[id] != nil
 }
 
-// noteUses records the plan of a user, and returns the removals that were planned before it.
+// noteUses records the plan of a user, and returns the earlier removals of what it has now or goes on using.
 func (p *Plans) noteUses(user User, uses []Ref) map[Ref]removal {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	put(&p.uses, user.Ref, usesOf{user, uses})
-	return maps.Clone(p.removals)
+	met := p.lockedRemovalsUnder(user.Ref)
+	for _, used := range uses {
+		p.usersByObject.add(used.onAnyNode(), user.Ref)
+		for object := range p.removalsByObject[used.onAnyNode()] {
+			if object.isAmong(uses) {
+				met[object] = p.removals[object]
+			}
+		}
+	}
+	return met
 }
 
-func (p *Plans) removalsSoFar() map[Ref]removal {
+// removalsUnder returns the removals of what a user has now.
+func (p *Plans) removalsUnder(user Ref) map[Ref]removal {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return maps.Clone(p.removals)
+	return p.lockedRemovalsUnder(user)
+}
+
+func (p *Plans) lockedRemovalsUnder(user Ref) map[Ref]removal {
+	found := map[Ref]removal{}
+	for object := range p.removalsByUser[user] {
+		found[object] = p.removals[object]
+	}
+	return found
 }
 
 // noteRemoval records a removal, and returns the users that were planned before it and go on using the object.
 func (p *Plans) noteRemoval(object Ref, gone removal) (keeping []User) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for _, user := range p.removals[object].users {
+		delete(p.removalsByUser[user.Ref], object)
+	}
 	put(&p.removals, object, gone)
-	for _, uses := range p.uses {
-		if object.isAmong(uses.objects) {
+	p.removalsByObject.add(object.onAnyNode(), object)
+	for _, user := range gone.users {
+		p.removalsByUser.add(user.Ref, object)
+	}
+	for user := range p.usersByObject[object.onAnyNode()] {
+		if uses := p.uses[user]; object.isAmong(uses.objects) {
 			keeping = append(keeping, uses.user)
 		}
 	}
@@ -273,9 +307,18 @@ type usesOf struct {
 	objects []Ref
 }
 
-func put[K comparable, V any](m *map[K]V, key K, value V) {
+// index has a set of objects under each key.
+type index map[Ref]map[Ref]bool
+
+func (i *index) add(key, member Ref) {
+	members := (*i)[key]
+	put(&members, member, true)
+	put(i, key, members)
+}
+
+func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
 	if *m == nil {
-		*m = map[K]V{}
+		*m = M{}
 	}
 	(*m)[key] = value
 }

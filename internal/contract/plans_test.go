@@ -44,3 +44,34 @@ func TestADiagnosticGivesTheWayOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanMeetsOnlyTheRemovalsThatConcernIt(t *testing.T) {
+	var p Plans
+	pool := func(i int) Ref { return Ref{RefPool, fmt.Sprint("pool", i)} }
+	for i := range 100 {
+		p.noteRemoval(pool(i), removal{users: []User{{Ref: GuestRef(i)}}})
+	}
+	p.noteRemoval(InterfaceRef("pve", "vmbr1"), removal{})
+	p.noteRemoval(InterfaceRef("pve", "vmbr2"), removal{})
+	met := p.noteUses(User{Ref: GuestRef(1)}, []Ref{pool(2), InterfaceRef(EveryNode, "vmbr1"), InterfaceRef("pve2", "vmbr2")})
+	for _, object := range []Ref{pool(1), pool(2), InterfaceRef("pve", "vmbr1")} {
+		if _, found := met[object]; !found {
+			t.Errorf("%v is missing", object)
+		}
+	}
+	if len(met) != 3 {
+		t.Errorf("it meets %d removals, want 3", len(met))
+	}
+}
+
+func TestARemovalMeetsTheUsersWhoseLatestPlanKeepsTheObject(t *testing.T) {
+	var p Plans
+	bridge := InterfaceRef("pve", "vmbr1")
+	for id, uses := range [][]Ref{{bridge, InterfaceRef(EveryNode, "vmbr1")}, {InterfaceRef(EveryNode, "vmbr1")}, {InterfaceRef("pve2", "vmbr1")}, {bridge}} {
+		p.noteUses(User{GuestRef(id), fmt.Sprint(id)}, uses)
+	}
+	p.noteUses(User{GuestRef(3), "3"}, nil)
+	if got := p.noteRemoval(bridge, removal{}); len(got) != 2 || got[0].Label != "0" || got[1].Label != "1" {
+		t.Errorf("got %v, want the guests 0 and 1", got)
+	}
+}

@@ -101,10 +101,8 @@ func (r *Resource) planRename(run *Run, prior, planned option.Value) (problems P
 func (r *Resource) planRemoval(ctx context.Context, run *Run, state, successor option.Value) (problems Problems) {
 	refs, label := r.provided(state), r.label(state)
 	if run.Plans.note(destroyed, refs...); successor.IsNull() && len(refs) > 0 {
-		for object, gone := range run.Plans.removalsSoFar() {
-			if slices.ContainsFunc(gone.users, func(user User) bool { return user.Ref == refs[0] }) {
-				released.Put(run, releaseKey(run.ID(), object, refs[0]), true)
-			}
+		for object := range run.Plans.removalsUnder(refs[0]) {
+			released.Put(run, releaseKey(run.ID(), object, refs[0]), true)
 		}
 	}
 	if r.Usage == nil || run.Unknown {
