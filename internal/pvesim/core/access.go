@@ -173,10 +173,12 @@ func (a *Access) roles(caller, path string) Grants {
 	}
 	roles, best := Grants{}, 0
 	for _, e := range a.ACL {
-		inherited := e.Propagate && (e.Path == "/" || strings.HasPrefix(path, e.Path+"/"))
 		own := e.Type != SubjectGroup && e.Subject == caller
 		viaGroup := e.Type == SubjectGroup && slices.Contains(groups, e.Subject)
-		if e.Path != path && !inherited || !own && !viaGroup {
+		if !own && !viaGroup {
+			continue
+		}
+		if inherited := e.Propagate && (e.Path == "/" || strings.HasPrefix(path, e.Path+"/")); e.Path != path && !inherited {
 			continue
 		}
 		rank := 2*len(e.Path) + api.Flag(own)

@@ -35,7 +35,8 @@ func resourceRoutes(rt *core.Router) {
 		if res == nil {
 			return nil, api.Failf("no such resource '%s'", sid)
 		}
-		return stackOf(r.Cluster).describe(res), nil
+		s := stackOf(r.Cluster)
+		return s.describe(res, s.resourceDigest()), nil
 	}))
 	rt.Put(one, mayWrite, sid.With(options, editParams), withSID(updateResource))
 	rt.Delete(one, mayWrite, removal, withSID(func(r *core.Request, sid string, res *resource) (any, error) {
@@ -86,16 +87,17 @@ func (s *stack) resourceDigest() string {
 	return digestOf(sections)
 }
 
-func (s *stack) describe(res *resource) api.Object {
+func (s *stack) describe(res *resource, digest string) api.Object {
 	row := resourceOptions(s.cluster.Version).JSON(res.options)
-	row["sid"], row["type"], row["digest"] = res.sid(), resourceTypes[res.guest.Type], s.resourceDigest()
+	row["sid"], row["type"], row["digest"] = res.sid(), resourceTypes[res.guest.Type], digest
 	return row
 }
 
 func listResources(r *core.Request) (any, error) {
 	s, rows := stackOf(r.Cluster), []api.Object{}
+	digest := s.resourceDigest()
 	for _, res := range s.sorted() {
-		row := s.describe(res)
+		row := s.describe(res, digest)
 		if group := res.options["group"]; group != "" && s.groups[group] == nil {
 			row["errors"] = api.Object{"group": "group '" + group + "' does not exist"}
 		}
