@@ -4,6 +4,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -22,7 +23,7 @@ const (
 // configs has a folder for each configuration, in which each provider's file declares the same objects.
 // Those in vms are full clones with two disks, a NIC and cloud-init.
 //
-//go:embed configs/*/*.tf
+//go:embed configs
 var configs embed.FS
 
 // provider is one contestant, and its unpacked program.
@@ -68,7 +69,7 @@ func (p provider) config(folder string) []byte {
 }
 
 // install writes a configuration into dir, with a mirror that holds only this provider.
-func (p provider) install(dir string, config []byte) error {
+func (p provider) install(dir, folder string) error {
 	program, err := filepath.Abs(p.program)
 	if err != nil {
 		return err
@@ -89,9 +90,23 @@ variable "description" { default = "before" }
 	mirror := filepath.Join(dir, "mirror")
 	pack := filepath.Join(mirror, p.source, p.version, platform)
 	return errors.Join(
+		copyModule(dir, folder),
 		os.MkdirAll(pack, 0o700),
 		os.Symlink(program, filepath.Join(pack, filepath.Base(program))),
-		os.WriteFile(filepath.Join(dir, "main.tf"), append([]byte(preamble), config...), 0o600),
+		os.WriteFile(filepath.Join(dir, "main.tf"), append([]byte(preamble), p.config(folder)...), 0o600),
 		os.WriteFile(filepath.Join(dir, "cli.tfrc"), fmt.Appendf(nil, "provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror), 0o600),
 	)
+}
+
+// copyModule copies a configuration's module, if it has one.
+func copyModule(dir, folder string) error {
+	const name = "guest"
+	module, err := fs.Sub(configs, "configs/"+folder+"/"+name)
+	if err == nil {
+		err = os.CopyFS(filepath.Join(dir, name), module)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

@@ -33,7 +33,7 @@ func newWorkspace(s settings, t trial) (w *workspace, err error) {
 	if w.sim, err = pvesim.New(s.sim); err != nil {
 		return w, err
 	}
-	if err := errors.Join(w.sim.Listen("127.0.0.1:0"), t.provider.install(w.dir, t.provider.config(t.scenario.config)), w.makeTemplate()); err != nil {
+	if err := errors.Join(w.sim.Listen("127.0.0.1:0"), t.provider.install(w.dir, t.scenario.config), w.makeTemplate()); err != nil {
 		return w, err
 	}
 	id, secret, _ := strings.Cut(pvesim.Token, "=")
