@@ -47,10 +47,7 @@ func main() {
 // writes even when nobody reads them, and collecting its garbage too often.
 func tune() error {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
-	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(96 << 20) // Beyond this, garbage is collected sooner. Nothing fails.
+		debug.SetGCPercent(200)
 	}
 	for _, variable := range os.Environ() {
 		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "TF_LOG") && name != "TF_LOG_PATH" && value != "" {

@@ -28,7 +28,7 @@ type settings struct {
 	sim            pvesim.Options
 }
 
-const everyScenario = "lifecycle,churn,silent,ipset,rules,mixed"
+const everyScenario = "lifecycle,churn,silent,ipset,blocks,rules,mixed"
 
 func parse() (settings, error) {
 	s := settings{sim: pvesim.RealTime(), sizes: map[string][]int{}}
@@ -40,7 +40,8 @@ func parse() (settings, error) {
 	chosen := flag.String("scenarios", everyScenario, `lifecycle: create, empty plan, update and destroy of VMs
 churn: create and destroy of VMs
 silent: plan with silent agents
-ipset: create and empty plan of one IP set
+ipset: create and empty plan of one IP set, written as a map
+blocks: the same with entry blocks
 rules: create of one list of firewall rules
 mixed: the lifecycle of stopped VMs and containers on three nodes, each with a firewall, an ACL entry and an HA entry`)
 	sizes := map[string]*string{
@@ -48,6 +49,7 @@ mixed: the lifecycle of stopped VMs and containers on three nodes, each with a f
 		churn:     flag.String("churn", "20", "VMs in the churn scenario"),
 		silent:    flag.String("fleet", "200", "VMs in the silent scenario"),
 		ipset:     flag.String("entries", "100,1000,5000", "entries in the ipset scenario"),
+		blocks:    flag.String("blocks", "100,1000", "entries in the blocks scenario"),
 		rules:     flag.String("rules", "50,500", "rules in the rules scenario"),
 		mixed:     flag.String("guests", "100,1000", "guests in the mixed scenario"),
 	}

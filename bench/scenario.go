@@ -16,6 +16,7 @@ const (
 	churn     = "churn"
 	silent    = "silent"
 	ipset     = "ipset"
+	blocks    = "blocks"
 	rules     = "rules"
 	mixed     = "mixed"
 )
@@ -44,6 +45,7 @@ var scenarios = map[string]scenario{
 	churn:     {churn, "vms", []string{create, destroy}, ""},
 	silent:    {silent, "vms", []string{create, plan, silentPlan}, ""},
 	ipset:     {ipset, "ipset", []string{create, plan}, "/cluster/firewall/ipset/big"},
+	blocks:    {blocks, "blocks", []string{create, plan}, "/cluster/firewall/ipset/big"},
 	rules:     {rules, "rules", []string{create}, "/cluster/firewall/rules"},
 	mixed:     {mixed, "mixed", []string{create, plan, update, destroy}, ""},
 }
@@ -73,8 +75,9 @@ func trials(s settings, providers []provider) (all []trial) {
 	for _, name := range s.scenarios {
 		for _, size := range s.sizes[name] {
 			for _, p := range providers {
-				// A peer waits many minutes for a silent agent, so it takes part only when named.
-				if p.config(scenarios[name].config) != nil && (name != silent || p.name == ours || len(s.providers) > 0) {
+				// A peer takes many minutes over a silent agent or a very large set, so it takes part there only when named.
+				slow := name == silent || name == ipset && size > largeSize
+				if p.config(scenarios[name].config) != nil && (!slow || p.name == ours || len(s.providers) > 0) {
 					all = append(all, trial{p, scenarios[name], size})
 				}
 			}

@@ -42,6 +42,7 @@ func (r *report) targets() {
 		r.againstBPG(key{ours, ipset, size, ""}, wallTime, 1, size == ipsetSize, plan)
 	}
 	r.growth(ipset, []string{plan}, wallTime, providerCPU)
+	r.growth(blocks, []string{plan}, wallTime, providerCPU)
 	r.growth(rules, []string{create}, wallTime, requests, megabytesRead)
 	for _, size := range r.sizes[mixed] {
 		if m, found := r.results[key{ours, mixed, size, plan}]; found {

@@ -73,6 +73,9 @@ type staleKey struct{}
 // and spares a large apply from fetching every list again for every guest.
 func Stale(ctx context.Context) context.Context { return context.WithValue(ctx, staleKey{}, true) }
 
+// notStale undoes Stale.
+func notStale(ctx context.Context) context.Context { return context.WithValue(ctx, staleKey{}, nil) }
+
 type cacheEntry struct {
 	about topics
 	done  chan struct{}
@@ -134,9 +137,9 @@ func cached[T any](ctx context.Context, c *Client, key string, about topics, fet
 	}
 }
 
-// cachedList fetches rows of type R, and caches them converted and sorted.
-func cachedList[R, T any](ctx context.Context, c *Client, path string, params Params, about topics, convert func(R) T, order func(a, b T) int) ([]T, error) {
-	list, err := cached(ctx, c, path+"?"+url.Values(params).Encode(), about, func(ctx context.Context) ([]T, error) {
+// sharedList fetches rows of type R, and caches them converted and sorted.
+func sharedList[R, T any](ctx context.Context, c *Client, path string, params Params, about topics, convert func(R) T, order func(a, b T) int) ([]T, error) {
+	return cached(ctx, c, path+"?"+url.Values(params).Encode(), about, func(ctx context.Context) ([]T, error) {
 		var rows []R
 		if err := c.Get(ctx, path, params, &rows); err != nil {
 			return nil, err
@@ -148,7 +151,11 @@ func cachedList[R, T any](ctx context.Context, c *Client, path string, params Pa
 		slices.SortFunc(list, order)
 		return list, nil
 	})
-	// A copy, so that callers can filter and sort in place.
+}
+
+// cachedList is sharedList with a copy, which the caller can filter and sort in place.
+func cachedList[R, T any](ctx context.Context, c *Client, path string, params Params, about topics, convert func(R) T, order func(a, b T) int) ([]T, error) {
+	list, err := sharedList(ctx, c, path, params, about, convert, order)
 	return slices.Clone(list), err
 }
 

@@ -69,15 +69,21 @@ type Node struct {
 	Mem, MaxMem int64 // bytes used, and in all
 }
 
-// Resources holds the guests that the caller may see, by id, and the nodes, by name.
+// Resources holds the guests that the caller may see, by id, and the nodes, by name. Callers share it, and must not change it.
 type Resources struct {
 	Guests []Guest
 	Nodes  []Node
 }
 
 // Guest finds a guest by id.
-func (r Resources) Guest(id int) (Guest, bool) {
-	return find(r.Guests, func(g Guest) bool { return g.ID == id })
+func (r Resources) Guest(id int) (Guest, bool) { return guestIn(r.Guests, id) }
+
+// guestIn finds a guest in a list that is sorted by id.
+func guestIn(guests []Guest, id int) (Guest, bool) {
+	if i, found := slices.BinarySearchFunc(guests, Guest{ID: id}, byID); found {
+		return guests[i], true
+	}
+	return Guest{}, false
 }
 
 // Node finds a node by name.
@@ -134,7 +140,7 @@ func byID(a, b Guest) int { return cmp.Compare(a.ID, b.ID) }
 
 // Resources returns the cluster's guests and nodes, cached.
 func (c *Client) Resources(ctx context.Context) (Resources, error) {
-	all, err := cached(ctx, c, "resources", aboutGuests, func(ctx context.Context) (all Resources, err error) {
+	return cached(ctx, c, "resources", aboutGuests, func(ctx context.Context) (all Resources, err error) {
 		var rows []resourceRow
 		if err := c.Get(ctx, "/cluster/resources", nil, &rows); err != nil {
 			return all, err
@@ -154,13 +160,12 @@ func (c *Client) Resources(ctx context.Context) (Resources, error) {
 		slices.SortFunc(all.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 		return all, nil
 	})
-	return Resources{Guests: slices.Clone(all.Guests), Nodes: slices.Clone(all.Nodes)}, err
 }
 
 // NodeGuests returns a node's VMs or containers by id, cached. Unlike in
-// Resources, their names, states and template flags do not lag.
+// Resources, their names, states and template flags do not lag. Callers must not change the list.
 func (c *Client) NodeGuests(ctx context.Context, node string, typ GuestType) ([]Guest, error) {
-	return cachedList(ctx, c, Path("nodes", node, string(typ)), nil, aboutGuests, func(r resourceRow) Guest { return r.guest(node, typ) }, byID)
+	return sharedList(ctx, c, Path("nodes", node, string(typ)), nil, aboutGuests, func(r resourceRow) Guest { return r.guest(node, typ) }, byID)
 }
 
 // NextID returns the lowest free guest id. It reserves nothing, so concurrent
@@ -207,6 +212,12 @@ func (c *Client) Pools(ctx context.Context) ([]string, error) {
 		ID Text `json:"poolid"`
 	}
 	return cachedList(ctx, c, "/pools", nil, aboutSetup, func(r row) string { return string(r.ID) }, strings.Compare)
+}
+
+// FirewallMacros returns the names of the firewall's macros, sorted. They are fetched once.
+func (c *Client) FirewallMacros(ctx context.Context) ([]string, error) {
+	type row struct{ Macro Text }
+	return cachedList(ctx, c, "/cluster/firewall/macros", nil, aboutNothing, func(r row) string { return string(r.Macro) }, strings.Compare)
 }
 
 // MappingKind is a kind of resource mapping.

@@ -74,12 +74,7 @@ func (c *Client) Guests(ctx context.Context, typ GuestType) ([]Guest, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := map[int]Guest{}
-	for _, guest := range resources.Guests {
-		if guest.Type == typ {
-			all[guest.ID] = guest
-		}
-	}
+	all := slices.DeleteFunc(slices.Clone(resources.Guests), func(g Guest) bool { return g.Type != typ })
 	for _, node := range resources.Nodes {
 		if !node.Online {
 			continue
@@ -89,11 +84,15 @@ func (c *Client) Guests(ctx context.Context, typ GuestType) ([]Guest, error) {
 			return nil, err
 		}
 		for _, guest := range guests {
-			guest.Pool, guest.HAState = all[guest.ID].Pool, all[guest.ID].HAState
-			all[guest.ID] = guest
+			if i, listed := slices.BinarySearchFunc(all, guest, byID); listed {
+				guest.Pool, guest.HAState = all[i].Pool, all[i].HAState
+				all[i] = guest
+			} else {
+				all = slices.Insert(all, i, guest)
+			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(all), byID), nil
+	return all, nil
 }
 
 // GuestConfig is a guest's config, with the changes that wait for it to stop.
@@ -141,7 +140,7 @@ func (c *Client) GuestConfig(ctx context.Context, guest Guest) (GuestConfig, err
 // a reading until the next write to any guest, whatever Stale says. Callers must not change it.
 func (c *Client) SourceConfig(ctx context.Context, guest Guest, snapshot string) (map[string]Text, error) {
 	path := guest.Path("config")
-	return cached(context.WithValue(ctx, staleKey{}, nil), c, path+"@"+snapshot, aboutGuests, func(ctx context.Context) (config map[string]Text, err error) {
+	return cached(notStale(ctx), c, path+"@"+snapshot, aboutGuests, func(ctx context.Context) (config map[string]Text, err error) {
 		err = c.Get(ctx, path, Params{}.SetBool("current", snapshot == "").SetNonEmpty("snapshot", snapshot), &config)
 		return config, err
 	})

@@ -16,8 +16,7 @@ type places struct {
 }
 
 func (c *Client) places(ctx context.Context) (places, error) {
-	// placesLifetime holds under Stale too.
-	return cached(context.WithValue(ctx, staleKey{}, nil), c, "places", aboutPlaces, func(ctx context.Context) (places, error) {
+	return cached(notStale(ctx), c, "places", aboutPlaces, func(ctx context.Context) (places, error) {
 		all := places{map[int]Guest{}, time.Now()}
 		resources, err := c.Resources(ctx)
 		for _, g := range resources.Guests {

@@ -4,10 +4,6 @@ locals {
 }
 
 resource "proxmox_firewall_ipset" "big" {
-  name = "big"
-
-  dynamic "entry" {
-    for_each = local.numbers
-    content { cidr = "10.${entry.value}.0/24" }
-  }
+  name    = "big"
+  entries = { for number in local.numbers : "10.${number}.0/24" => {} }
 }

@@ -56,7 +56,7 @@ func foldRules(text string) string {
 
 // reviewMacros holds the rules' macros against the cluster's.
 func reviewMacros(ctx context.Context, c *object.Cluster, change contract.Change) contract.Problems {
-	var used, known []string
+	var used []string
 	for _, rule := range change.Planned.Get("rule").Items() {
 		if macro := rule.Get("macro").Text(); macro != "" {
 			used = append(used, macro)
@@ -65,15 +65,13 @@ func reviewMacros(ctx context.Context, c *object.Cluster, change contract.Change
 	if used == nil {
 		return nil
 	}
-	macros, err := c.List(ctx, "/cluster/firewall/macros", nil)
-	for _, macro := range macros {
-		known = append(known, macro["macro"])
-		used = slices.DeleteFunc(used, func(name string) bool { return strings.EqualFold(name, macro["macro"]) })
+	known, err := c.FirewallMacros(ctx)
+	for _, macro := range known {
+		used = slices.DeleteFunc(used, func(name string) bool { return strings.EqualFold(name, macro) })
 	}
 	if err != nil || len(used) == 0 {
 		return nil //nolint:nilerr // A check that cannot be made is skipped.
 	}
-	slices.Sort(known)
 	return object.Refuse("no such macro", "macro cannot be %s. This cluster knows: %s.", option.Alternatives(used), strings.Join(known, ", "))
 }
 

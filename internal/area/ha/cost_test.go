@@ -18,10 +18,12 @@ func TestWhatBelongsToGuestsSharesOneListOfThem(t *testing.T) {
 		for name, config := range map[string]string{
 			"ha_resource":      `{"vm_id": %d}`,
 			"firewall_options": `{"vm_id": %d, "enabled": true}`,
+			"firewall_rules":   `{"vm_id": %d, "rule": [{"direction": "in", "action": "ACCEPT", "macro": "SSH"}]}`,
 			"acl":              `{"path": "/vms/%d", "role": "Administrator", "user_id": "terraform@pve"}`,
 		} {
 			r.Quiet(r.Resource(name).Apply(areatest.Value(fmt.Sprintf(config, first+i))))
 		}
 	}
 	r.ReadAtMost(3, "/cluster/resources") // A slow machine outlasts the list.
+	r.ReadAtMost(1, "/cluster/firewall/macros")
 }
