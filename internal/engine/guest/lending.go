@@ -24,10 +24,9 @@ func (p *Preflight) lends(ctx context.Context, r ref, holder pve.Holder) bool {
 	}
 	power, err := readStatus(ctx, p.Client, holder.Guest.Path())
 	runs, onBoot := power.running(), config["onboot"] == "1"
-	if stored, planned := plannedStatesOf(p.m.run).Load(id); planned && p.planning {
+	if planned, found := plannedGuestsOf(p.m.run).find(id); found && p.planning {
 		// The CLI updates the owner before it attaches the disk here, but after it destroys a guest that is replaced.
-		state := stored.(option.Value)
-		runs, onBoot = state.Get("running").Bool() || runs && p.m.predecessor != 0, state.Get("on_boot").Bool()
+		runs, onBoot = planned.running || runs && p.m.predecessor != 0, planned.onBoot
 	}
 	if err != nil || runs {
 		return false

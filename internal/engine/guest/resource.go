@@ -139,7 +139,7 @@ func (h handler) Read(ctx context.Context, req *request) (contract.Result, error
 
 func (h handler) Plan(ctx context.Context, req *request) (contract.Result, error) {
 	result, err := h.plan(ctx, req)
-	plannedStatesOf(req.Run).Store(result.State.Get("vm_id").Int(), result.State)
+	plannedGuestsOf(req.Run).note(result.State)
 	return result, err
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"sync"
 
 	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/option"
@@ -29,13 +28,6 @@ func isSkipped(ctx context.Context, client *pve.Client, id int, node, drive stri
 	return !storage.Shared
 }
 
-// plannedStates has the planned state of each guest, by id.
-type plannedStates struct{ sync.Map }
-
-func plannedStatesOf(run *contract.Run) *plannedStates {
-	return contract.Shared(run, func() *plannedStates { return &plannedStates{} })
-}
-
 // SkippedByReplication returns the slots whose volumes a job would pass over. What the run has planned for the guest counts as done.
 func SkippedByReplication(ctx context.Context, run *contract.Run, id int) (slots []string, err error) {
 	var node string
@@ -45,15 +37,8 @@ func SkippedByReplication(ctx context.Context, run *contract.Run, id int) (slots
 		node, drives = g.Node, Observed{Current: config.Current, Pending: config.Pending, Removing: config.Removing}.Effective()
 		return err
 	})
-	if stored, planned := plannedStatesOf(run).Load(id); planned {
-		state := stored.(option.Value)
-		node, drives, err = cmp.Or(state.Get("node").Text(), node), option.Config{}, nil
-		for _, name := range []string{"disks", "mounts"} {
-			for _, key := range state.Get(name).Names() {
-				entry := state.Get(name, key)
-				drives[key] = cmp.Or(entry.Get("volume_id").Text(), entry.Get("volume").Text()) + ",replicate=" + entry.Get("replicate").Text()
-			}
-		}
+	if planned, found := plannedGuestsOf(run).find(id); found {
+		node, drives, err = cmp.Or(planned.node, node), planned.drives, nil
 	}
 	for _, key := range drives.Keys() {
 		if dataSlot.MatchString(key) && node != "" && isSkipped(ctx, run.Client, id, node, drives[key]) {
