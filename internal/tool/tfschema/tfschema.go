@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
-	"terraform.local/pve/proxmox/internal/contract"
 	"terraform.local/pve/proxmox/internal/provider"
 )
 
@@ -68,22 +67,23 @@ func Of(blockType, name string) *Shape {
 	return all().Find(blockType, name)
 }
 
-var all = sync.OnceValue(func() *Shape { return ofAreas(provider.Areas()...) })
+var all = sync.OnceValue(func() *Shape { return served(provider.Options{Areas: provider.Areas()}) })
 
-// resources makes each resource's shape on its own, because every plan asks for those of a few.
+// resources makes the shapes of one area at a time, because every plan asks for those of a few.
 var resources = sync.OnceValue(func() map[string]func() *Shape {
 	byName := map[string]func() *Shape{}
-	for _, area := range provider.Areas() {
+	for i, area := range provider.Areas() {
+		shapes := sync.OnceValue(func() *Shape { return served(provider.Options{Areas: provider.Areas()[i : i+1]}) })
 		for _, r := range area.Resources {
-			byName[r.TypeName()] = sync.OnceValue(func() *Shape { return ofAreas(contract.Area{Resources: []*contract.Resource{r}}) })
+			byName[r.TypeName()] = shapes
 		}
 	}
 	return byName
 })
 
-func ofAreas(areas ...contract.Area) *Shape {
+func served(options provider.Options) *Shape {
 	// The schema is static and a test pins it, so the call cannot fail.
-	schemas, _ := provider.NewServer(provider.Options{Areas: areas}).GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{})
+	schemas, _ := provider.NewServer(options).GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{})
 	group := func(byName map[string]*tfprotov6.Schema) *Shape {
 		shape := &Shape{Fields: map[string]*Shape{}}
 		for name, schema := range byName {
