@@ -70,7 +70,7 @@ func (r *report) lifecycleTargets(size int) {
 		}
 	}
 	if m, found := r.results[key{ours, lifecycle, size, update}]; found {
-		r.judge(what("update: requests"), float64(m.requests), float64(4*size+fewRequests), !r.agent)
+		r.judge(what("update: requests"), float64(m.requests), float64(4*size+fewRequests), !r.agent && !r.stopped)
 		r.judge(what("update: writes for each VM"), float64(m.writes)/float64(size), 1, true)
 	}
 	for _, k.step = range scenarios[lifecycle].steps {

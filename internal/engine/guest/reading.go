@@ -80,11 +80,13 @@ func (j *job) beginsWithWrite() bool {
 	return isWrite && len(write.madeVolumes(j.h.Traits)) == 0 && in.Record.matches(j.m.Kind, d.Target)
 }
 
-// runsAsPlanned reports whether the guest still has the name, the process and the HA entry that the plan saw, and no lock.
+// runsAsPlanned reports whether the guest still has the process and the HA entry that the plan saw, and no lock.
+// The process proves that it is the same guest. A stopped one has none, so its config must tell.
 func (j *job) runsAsPlanned(ctx context.Context) bool {
 	seen := j.h.Record.Seen
+	if seen.Process.PID == 0 {
+		return false
+	}
 	now, err := j.m.readStatus(ctx, seen.Node(), seen.ID())
-	name := seen.Current[j.h.Traits.NameKey] // For a guest without one, the status makes one up.
-	return err == nil && now.Lock == "" && (name == "" || name == string(now.Name)) &&
-		now.running() == seen.Running() && int(now.PID) == seen.Process.PID && now.underHA() == seen.HA
+	return err == nil && now.Lock == "" && now.running() && int(now.PID) == seen.Process.PID && now.underHA() == seen.HA
 }

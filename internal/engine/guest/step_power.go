@@ -11,11 +11,10 @@ import (
 
 // status is the reply of status/current.
 type status struct {
-	Name   pve.Text `json:"name"`
-	Status string   `json:"status"`
-	Lock   string   `json:"lock"`
-	PID    pve.Int  `json:"pid"`
-	Uptime pve.Int  `json:"uptime"`
+	Status string  `json:"status"`
+	Lock   string  `json:"lock"`
+	PID    pve.Int `json:"pid"`
+	Uptime pve.Int `json:"uptime"`
 	HA     struct {
 		Managed pve.Bool `json:"managed"`
 		State   haState  `json:"state"`
