@@ -76,12 +76,9 @@ type Resources struct {
 }
 
 // Guest finds a guest by id.
-func (r Resources) Guest(id int) (Guest, bool) { return guestIn(r.Guests, id) }
-
-// guestIn finds a guest in a list that is sorted by id.
-func guestIn(guests []Guest, id int) (Guest, bool) {
-	if i, found := slices.BinarySearchFunc(guests, Guest{ID: id}, byID); found {
-		return guests[i], true
+func (r Resources) Guest(id int) (Guest, bool) {
+	if i, found := slices.BinarySearchFunc(r.Guests, Guest{ID: id}, byID); found {
+		return r.Guests[i], true
 	}
 	return Guest{}, false
 }

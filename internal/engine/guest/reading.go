@@ -54,7 +54,8 @@ func firstOf(steps []Step) Step {
 // writeAsPlanned begins an update on the config that its plan was made on, since the digest makes Proxmox refuse
 // the write if that has changed. It reports false, with the job as it was, if the guest must be read first.
 func (j *job) writeAsPlanned(ctx context.Context) (sent bool, err error) {
-	if !j.beginsWithWrite() || !j.runsAsPlanned(ctx) {
+	// Its process proves that it is the same guest. A stopped one has none, so its config must tell.
+	if j.h.Record.Seen.Process.PID == 0 || !j.beginsWithWrite() || !j.runsAsPlanned(ctx) {
 		return false, nil
 	}
 	before, record := *j, j.h.Record.clone()
@@ -81,12 +82,8 @@ func (j *job) beginsWithWrite() bool {
 }
 
 // runsAsPlanned reports whether the guest still has the process and the HA entry that the plan saw, and no lock.
-// The process proves that it is the same guest. A stopped one has none, so its config must tell.
 func (j *job) runsAsPlanned(ctx context.Context) bool {
 	seen := j.h.Record.Seen
-	if seen.Process.PID == 0 {
-		return false
-	}
 	now, err := j.m.readStatus(ctx, seen.Node(), seen.ID())
 	return err == nil && now.Lock == "" && now.running() && int(now.PID) == seen.Process.PID && now.underHA() == seen.HA
 }
